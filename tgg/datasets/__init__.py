@@ -1,0 +1,1 @@
+"""Readers of data sets and of the files that users bring."""

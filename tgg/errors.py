@@ -1,0 +1,43 @@
+"""What users are told when their input cannot be used."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+warn = logging.getLogger("tgg").warning
+
+
+class TggError(ValueError):
+    """Input that cannot be used. The message names the file, the place and the remedy."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence naming the closest choice, or nothing."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """The first few names, quoted, for a message."""
+    listed = list(names)
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(f'"{name}"' for name in listed[:most]) + rest
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End a command with one line in place of a traceback."""
+    logging.basicConfig(format="warning: %(message)s")
+    try:
+        yield
+    except TggError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {place}{error.strerror or error}.")
+    except KeyboardInterrupt:
+        print("Interrupted. Finished stages are kept.", file=sys.stderr)
+        sys.exit(130)

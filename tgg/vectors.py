@@ -1,0 +1,70 @@
+"""Geometry of rows of vectors, in blocks so that nothing grows with rows times classes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+BLOCK_CELLS = 4_000_000
+
+
+def blocks(rows: int, width: int, most: int = 2_048) -> Iterator[slice]:
+    """Slices of rows, each small enough to be `width` wide."""
+    size = min(most, max(1, BLOCK_CELLS // max(width, 1)))
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def lengths(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(lengths(vectors), 1e-12)[..., None]
+
+
+def class_means(features: Array, labels: Array, classes: int) -> Array:
+    """(classes, width), with zeros for a class that has no rows."""
+    means = np.zeros((classes, features.shape[1]), features.dtype)
+    for label, members in enumerate(members_by_class(labels, classes)):
+        if len(members):
+            means[label] = features[members].mean(axis=0)
+    return means
+
+
+def members_by_class(labels: Array, classes: int) -> list[Array]:
+    ends = np.bincount(labels, minlength=classes).cumsum()
+    return np.split(np.argsort(labels, kind="stable"), ends[:-1])
+
+
+def largest(scores: Array, count: int) -> tuple[Array, Array]:
+    """The columns and the values of each row's `count` largest scores, best first."""
+    if count == 1:
+        index = scores.argmax(axis=1)[:, None]
+    elif count < scores.shape[1]:
+        index = np.argpartition(-scores, count, axis=1)[:, :count]
+    else:
+        index = np.broadcast_to(np.arange(scores.shape[1]), scores.shape)
+    values = np.take_along_axis(scores, index, axis=1)
+    order = np.argsort(-values, axis=1, kind="stable")
+    return np.take_along_axis(index, order, axis=1), np.take_along_axis(values, order, axis=1)
+
+
+def nearest_others(vectors: Array, count: int, among: Array | None = None) -> tuple[Array, Array]:
+    """Each vector's `count` largest dot products with the others, or with those in `among`."""
+    pool = np.arange(len(vectors)) if among is None else among
+    count = max(0, min(count, len(pool) - 1))
+    candidates = vectors[pool]
+    found = []
+    for block in blocks(len(vectors), len(pool)):
+        products = vectors[block] @ candidates.T
+        products[np.arange(block.start, block.stop)[:, None] == pool] = -np.inf
+        found.append(largest(products, count))
+    index, values = map(np.concatenate, zip(*found, strict=True))
+    return pool[index], values
+
+
+def softmax(scores: Array) -> Array:
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
