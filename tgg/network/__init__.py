@@ -1,0 +1,1 @@
+"""The TGG network and its training, one part a file."""

@@ -1,0 +1,40 @@
+"""How a layer changes a node's embedding: as a gated correction, or outright as printed."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# A node's role: whether it is a query, whether it is a support, and a support's doubt.
+ROLES = 3
+# Messages blur or sharpen every class at once, and overfit if their gates move as fast as others.
+MESSAGE_PACE = 0.03
+
+
+class Revision(nn.Module):
+    """ReLU(batch norm(W x)), as in TGG Eq. 2, 7 and 9.
+
+    As a residual it is added to the embedding, with a share of the neighbours' message, both
+    behind gates that start at zero.
+    """
+
+    def __init__(
+        self, inputs: int, embedding: int, width: int, residual: bool, batch_norm: bool
+    ) -> None:
+        super().__init__()
+        self.residual = residual
+        self.outputs = embedding if residual else width
+        self.linear = nn.Linear(inputs, width, bias=not batch_norm)
+        self.norm = nn.BatchNorm1d(width) if batch_norm else nn.Identity()
+        if residual:
+            self.back = nn.Linear(width, embedding, bias=False)
+            self.opening = nn.Parameter(torch.zeros(()))
+            self.message_gate = nn.Parameter(torch.zeros(ROLES))
+
+    def forward(self, inputs: Tensor, nodes: Tensor, message: Tensor, roles: Tensor) -> Tensor:
+        update = self.norm(self.linear(inputs)).relu()
+        if self.residual:
+            correction = self.back(update * (self.opening / self.outputs**0.5))
+            update = torch.addcmul(
+                nodes + correction, (MESSAGE_PACE * roles @ self.message_gate)[:, None], message
+            )
+        return functional.normalize(update, dim=1)

@@ -1,0 +1,125 @@
+"""Episodic training with early stopping (Eq. 14-15)."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tgg.class_graph import Neighbours
+from tgg.datasets.dataset import Rows
+from tgg.devices import seeded
+from tgg.errors import TggError
+from tgg.folds import thin
+from tgg.network.edges import dense
+from tgg.network.episodes import Episode, Episodes
+from tgg.network.graph_kernel import kernel_loss
+from tgg.network.inference import network_scorer
+from tgg.network.network import Network
+from tgg.network.propagation import dual_loss
+from tgg.progress import progress
+from tgg.prototypes import Prototypes
+from tgg.scores import best_offset, headline, merit, rank
+from tgg.settings import Settings, TrainSettings
+from tgg.space import Space
+
+CHECKED_ROWS = 6_000
+CURVE_COLUMNS = ["step", "classification", "dual", "kernel", "val_zsl", "val_hm"]
+Curve = list[list[float]]
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: Network
+    steps: int
+    curve: Curve
+
+
+def classification_loss(logits: Tensor, labels: Tensor, power: float) -> Tensor:
+    """The mean of (1 - P^power) / power: cross-entropy at 0, and Eq. 14 as printed at 1.
+
+    A power above zero bounds the loss, so that a few hopeless anchors do not steer training.
+    """
+    surprise = functional.cross_entropy(logits, labels, reduction="none")
+    return (-(-power * surprise).expm1() / power if power else surprise).mean()
+
+
+def losses(network: Network, episode: Episode) -> Tensor:
+    """The three terms of Eq. 15: classification, dual propagation and graph kernel."""
+    supports, labels = episode.supports, episode.labels
+    graph, log_edges = network(supports, episode.queries)
+    logits = network.classify(graph, log_edges)
+    seen = supports.doubt == 0
+    power = network.settings.loss_power
+    classification = classification_loss(logits, labels, power)
+    if network.settings.anchor_errors:
+        # Unseen queries are also asked among unseen classes only, as zero-shot scoring does.
+        asked = ~seen[labels]
+        among_unseen = logits[asked].masked_fill(seen, -1e4)
+        classification = classification + classification_loss(among_unseen, labels[asked], power)
+    received = log_edges.softmax(dim=1)
+    dual = dual_loss(graph.log_edges.exp(), graph.index, seen, received, network.settings.mu)
+    generated = dense(graph.index, graph.log_edges.softmax(dim=1), len(seen))
+    kernel = kernel_loss(generated, dense(supports.index, supports.weight, len(seen)))
+    return torch.stack([classification, dual, kernel])
+
+
+def train_network(
+    space: Space,
+    dummies: Rows,
+    prototypes: Prototypes,
+    graph: Neighbours,
+    settings: Settings,
+    device: torch.device,
+    steps: int,
+) -> Trained:
+    """Train for up to `steps`. If the fold holds rows out, keep the step that does best on them."""
+    options = settings.train
+    random = np.random.default_rng([settings.seed, 3])
+    episodes = Episodes(space, dummies, prototypes, graph, options)
+    held = space.fold.held
+    held = held.take(thin(held.labels, CHECKED_ROWS, np.random.default_rng(settings.seed)))
+    weights = torch.tensor([1, settings.lambda1, settings.lambda2], device=device)
+    curve: Curve = []
+    with seeded(settings.seed):
+        network = Network(prototypes.vectors.shape[1], options).to(device)
+        optimiser = _optimiser(network, options)
+        rates = [group["lr"] for group in optimiser.param_groups]
+        best, best_step, best_network, recent = -np.inf, steps, network, []
+        for step in progress(range(1, steps + 1), "training"):
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * (1 - (step - 1) / options.steps)
+            terms = losses(network.train(), episodes.draw(random, device))
+            if not terms.isfinite().all():
+                raise TggError("training diverged. Lower the learning rates under train.")
+            optimiser.zero_grad()
+            (weights @ terms).backward()
+            optimiser.step()
+            recent.append(terms.tolist())
+            if not len(held) or (step % options.check_every and step < steps):
+                continue
+            ranking = rank(network_scorer(network, prototypes, graph), held.features, episodes.seen)
+            scores = headline(ranking, held.labels, best_offset(ranking, held.labels))
+            curve.append(
+                [step, *np.round([*np.mean(recent, axis=0), *scores.values()], 4).tolist()]
+            )
+            recent.clear()
+            if options.early_stopping:
+                if (score := merit(ranking, held.labels)) >= best:
+                    best, best_step, best_network = score, step, deepcopy(network)
+                elif step - best_step >= options.patience * options.check_every:
+                    break
+    return Trained(best_network.eval(), best_step, curve)
+
+
+def _optimiser(network: Network, options: TrainSettings) -> torch.optim.Optimizer:
+    """The few gates must move far, and cannot overfit; the matrices can, so they move slowly."""
+    named = list(network.named_parameters())
+    gates = [value for name, value in named if name.endswith("_gate")]
+    others = [value for name, value in named if not name.endswith("_gate")]
+    groups = [{"params": gates, "lr": options.gate_learning_rate}, {"params": others}]
+    return torch.optim.Adam(
+        groups, lr=options.learning_rate, weight_decay=options.weight_decay, fused=True
+    )

@@ -1,0 +1,73 @@
+"""One fold in the whitened space: its rows, its class means and its anchors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tgg.anchors import Anchors, fit_scale
+from tgg.datasets.dataset import Dataset
+from tgg.folds import FOLDS, Fold, make_fold
+from tgg.settings import SpaceSettings
+from tgg.space_search import SpaceChoice
+from tgg.vectors import Array, class_means, lengths, unit
+from tgg.whitening import Projection, Whitening, fit_projection
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """`radius` is the usual length of a mean of unit rows, so it says how tight classes are."""
+
+    whitening: Whitening
+    projection: Projection
+    anchors: Anchors
+    radius: float
+
+
+@dataclass(frozen=True)
+class Space:
+    """`fold` holds projected rows."""
+
+    fold: Fold
+    names: list[str]
+    descriptions: Array
+    geometry: Geometry
+
+    @cached_property
+    def centres(self) -> Array:
+        """Where each class's rows lie: a seen class's mean, an unseen class's anchor."""
+        fold = self.fold
+        centres = class_means(fold.train.features, fold.train.labels, len(fold.classes))
+        anchors, _ = self.geometry.anchors.predict(self.descriptions[~fold.seen])
+        centres[~fold.seen] = self.geometry.radius * unit(anchors)
+        return centres
+
+
+def projected(fold: Fold, projection: Projection) -> Fold:
+    train, held = (replace(r, features=projection(r.features)) for r in (fold.train, fold.held))
+    return Fold(fold.classes, train, held)
+
+
+def fit_space(dataset: Dataset, fold: Fold, choice: SpaceChoice, settings: SpaceSettings) -> Space:
+    names = [dataset.names[number] for number in fold.classes]
+    descriptions = dataset.descriptions[fold.classes]
+    whitening = Whitening(
+        settings.whiten, choice.standardise, choice.shrinkage, settings.components
+    )
+    projection = fit_projection(fold.train, whitening)
+    fold = projected(fold, projection)
+    means = class_means(fold.train.features, fold.train.labels, len(fold.classes))[fold.seen]
+    scale = fit_scale(descriptions, choice.scaling)
+    points = scale(descriptions[fold.seen])
+    anchors = Anchors(scale, choice.gamma, choice.ridge, points, unit(means))
+    counts = np.bincount(fold.train.labels)
+    radius = float(np.average(lengths(means), weights=counts[counts > 0]))
+    return Space(fold, names, descriptions, Geometry(whitening, projection, anchors, radius))
+
+
+def fit_spaces(
+    dataset: Dataset, choice: SpaceChoice, settings: SpaceSettings, seed: int
+) -> dict[str, Space]:
+    return {
+        name: fit_space(dataset, make_fold(dataset, name, seed), choice, settings) for name in FOLDS
+    }

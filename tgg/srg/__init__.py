@@ -1,0 +1,1 @@
+"""Shared reconstruction graph pursuit (SRG)."""
