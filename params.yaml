@@ -1,0 +1,102 @@
+dataset: digits  # digits, APY, AWA1, AWA2, CUB, SUN, another folder in xlsa17's format, or custom
+source: data/no-source.txt  # a local zip or folder; left like this, xlsa17 is downloaded
+seed: 0  # decides every random draw
+lambda1: 0.5  # weight of the dual propagation loss; 0 switches it off
+lambda2: 0.5  # weight of the graph-kernel loss; 0 switches it off
+shots: [1, 3]  # supports for each class in the few-shot scores
+device: auto  # auto (a GPU if there is one), cpu, cuda or cuda:N
+
+fetch:
+  url: https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip  # where xlsa17 is downloaded from
+  features_file: res101.mat  # xlsa17: the file of features and labels
+  splits_file: att_splits.mat  # xlsa17: the file of descriptions and splits
+  held_classes: 0.2  # custom, with no split column: share of classes held out for scoring
+  held_rows: 0.2  # custom, with no split column: share of the other classes' rows held out
+  image_encoder: facebook/dinov2-small  # custom: a Hugging Face model or a folder, for images
+  text_encoder: sentence-transformers/all-mpnet-base-v2  # custom: the same, for text
+  prompt: a photo of a NAME  # custom: the text for a class that has only a name
+
+words:
+  url: https://conceptnet.s3.amazonaws.com/downloads/2019/numberbatch/numberbatch-en-19.08.txt.gz  # Numberbatch
+  source: data/no-source.txt  # a local copy (.txt or .txt.gz); left like this, it is downloaded
+  aliases: {}  # terms for class names that are not found, as {tvmonitor: television}
+
+space:
+  whiten: true  # whiten by the within-class covariance; false compares centred features
+  components: 384  # principal components kept after whitening
+  folds: 4  # folds over which the four settings below are chosen
+  shrinkage: [0.1, 0.3, 1.0, 3.0, 10.0]  # mean variances added before whitening
+  scaling: [root, unit, standard]  # of descriptions: square root and unit length, unit length, z-score
+  gamma: [0.35, 0.7, 1.4]  # sharpness of the anchors' RBF kernel
+  ridge: [0.01, 0.05, 0.25]  # noise of the anchors' regression
+
+reconstruct:
+  regularisation: locality  # none, sparsity, or locality (sparsity weighted by distance)
+  features: whitened  # whitened, or raw as in the SRG paper
+  descriptions: attributes  # attributes, words (Numberbatch), or both
+  lambdas: [0.003, 0.02, 0.1]  # strengths of the sparsity to choose from
+  gammas: [0.1, 0.5]  # weights of the feature space to choose from
+  folds: 3  # folds of seen classes for that choice
+  rounds: 6  # rounds of the alternating solver
+  candidates: 64  # nearest classes from which each may be built
+  clusters: 12  # spectral clusters of the learned graph
+
+srg:
+  top_k: [5]  # top-k accuracies to report
+
+graph:
+  kind: attributes  # attributes, conceptnet, or srg (the graph that reconstruct learns)
+  neighbours: 16  # edges kept for each class
+  rescale: true  # stretch the weights to between 0.05 and 1
+  threshold: 0.0  # crop edges lighter than this; 1 crops all
+
+synthesizer:
+  anchored: true  # generate a row's offset from its anchor, not the row itself
+  steps: 200  # generator steps
+  width: 384  # hidden units of the generator and of the critic
+  noise: 128  # noise inputs
+  batch: 128  # rows a step
+  critic_steps: 3  # critic steps for each generator step
+  penalty: 10.0  # weight of the gradient penalty
+  semantic_weight: 1.0  # weight of the semantic regression loss
+  learning_rate: 0.002  # Adam's, falling linearly to zero
+
+dummies:
+  count: 100  # dummies for each unseen class
+  max_rows: 400000  # lowers count where there are very many classes
+  centre: true  # move each class's dummies so that their mean is its anchor
+
+train:
+  steps: 100  # episodes at most; 0 leaves the network untrained
+  check_every: 20  # steps between checks on validation
+  patience: 5  # checks without gain before stopping
+  early_stopping: true  # keep the step that does best on validation
+  ways: 256  # classes an episode, at most
+  queries: 256  # queries an episode
+  bag: 0  # rows averaged into a support; 0 takes all of the class but the queries
+  dummies: true  # unseen classes join the episodes, through their dummies
+  anchor_errors: true  # a fifth of the seen classes play unseen, with the anchors they would get
+  loss_power: 0.0  # 0 is cross-entropy; 1 is Eq. 14 as printed, with no logarithm
+  learning_rate: 0.0003  # Adam's, for the weight matrices
+  gate_learning_rate: 0.02  # Adam's, for the few scalar gates
+  weight_decay: 0.0005  # 0 switches it off
+  neighbours: 8  # neighbours from which a node receives
+  sampling: true  # sample class-graph neighbours in training; false takes the strongest
+  aggregation: true  # the aggregate network
+  class_attention: true  # attention from the class graph's weights
+  instance_attention: true  # attention from the embeddings; with neither, a plain mean
+  batch_norm: true  # batch norm in every layer
+  widths: [32, 32]  # one for each hop of aggregation
+  relation_kernel: true  # learn the edges; false keeps a plain Gaussian of the distance
+  cosine_kernel: true  # the kernel's MLP corrects the cosine; false makes it the whole distance
+  bandwidth: 0.16  # the kernel's delta
+  gcn: true  # graph convolution over the generated graph
+  gcn_widths: [32, 32]  # one for each layer of convolution
+  mu: 0.3  # how far labels propagate; 0 switches it off
+  residual: true  # layers are gated corrections; false replaces the embedding, as printed
+  hubs: true  # learn a bias for each anchor from its crowding, length and variance
+  log_scores: true  # softmax over the logarithm of the propagated labels, not the labels
+  offset: true  # an offset against seen classes, chosen on validation
+
+evaluate:
+  draws: 10  # draws of the few-shot supports

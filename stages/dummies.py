@@ -1,0 +1,25 @@
+"""Draw dummy features for the unseen classes of both folds."""
+
+from stages import run
+from tgg import layout
+from tgg.datasets.store import write_rows
+from tgg.dummies import Synthesizer, make_dummies, spread_ratio
+from tgg.files import write_json
+from tgg.scores import rounded
+from tgg.settings import Settings
+from tgg.stored import read_record, read_spaces
+
+
+def main(settings: Settings) -> None:
+    for fold, space in read_spaces(layout.SPACE).items():
+        synthesizer = read_record(layout.SYNTHESIZER / fold, Synthesizer)
+        dummies = make_dummies(synthesizer, space, settings.dummies, settings.seed)
+        write_rows(layout.DUMMIES / f"{fold}.parquet", dummies, space.names)
+        if fold == "validation":
+            ratio = spread_ratio(dummies, space)
+            write_json(layout.DUMMY_METRICS, rounded({"spread_ratio": ratio}))
+            print(f"Dummies spread {ratio:.2f} times as far as held-out real rows")
+
+
+if __name__ == "__main__":
+    run(main)

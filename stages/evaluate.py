@@ -1,0 +1,48 @@
+"""Score the trained TGG on the test rows."""
+
+import numpy as np
+import pandas as pd
+
+from stages import run
+from tgg import layout
+from tgg.datasets.store import read_classes, read_rows
+from tgg.devices import choose_device
+from tgg.evaluation import evaluate, project
+from tgg.files import atomic, read_json, write_json
+from tgg.model_file import read_model
+from tgg.per_class import per_class
+from tgg.scores import rounded, trade_off_curve
+from tgg.settings import Settings
+from tgg.spreadsheet import write_csv
+from tgg.summary import tgg_summary
+
+
+def main(settings: Settings) -> None:
+    info, names, _ = read_classes(layout.DATASET)
+    classifier = read_model(layout.TRAINED, choose_device(settings.device)).classifier
+    test = project(classifier, read_rows(layout.TEST, names))
+    result = evaluate(classifier, test, settings.shots, settings.evaluate.draws, settings.seed)
+    ranking = result.ranking
+    # With no unseen class at all, the ranking's index is -1.
+    name_of = np.array([*names, None], object)
+    predictions = pd.DataFrame(
+        {
+            "id": test.ids,
+            "label": name_of[test.labels],
+            "zsl": name_of[ranking.unseen_index[:, 0]],
+            "gzsl": name_of[ranking.among_all(classifier.known.calibration.offset)[:, 0]],
+        }
+    )
+    with atomic(layout.PREDICTIONS) as draft:
+        predictions.to_parquet(draft, index=False)
+    classes = per_class(predictions, dict(zip(names, ranking.seen.tolist(), strict=True)))
+    write_csv(layout.PER_CLASS, list(classes), classes.itertuples(index=False))
+    curve = trade_off_curve(ranking, test.labels)
+    write_csv(layout.TRADE_OFF, ["unseen", "seen"], curve.round(3).tolist())
+    metrics = rounded(result.metrics | {"val": read_json(layout.VALIDATION)})
+    write_json(layout.TGG_METRICS, metrics)
+    print(tgg_summary(info, metrics))
+
+
+if __name__ == "__main__":
+    run(main)

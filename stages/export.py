@@ -1,0 +1,32 @@
+"""Write the model for use: the trained one, with any rows that we held out folded back in."""
+
+import shutil
+from dataclasses import replace
+
+from stages import run
+from tgg import layout
+from tgg.datasets.store import read_classes, read_rows
+from tgg.files import atomic
+from tgg.settings import Settings
+
+
+def main(settings: Settings) -> None:
+    held_out = read_rows(layout.HELD_OUT, read_classes(layout.DATASET)[1])
+    if not len(held_out):
+        with atomic(layout.MODEL) as draft:
+            shutil.copytree(layout.TRAINED, draft)
+        return
+    # Imported here, because the copy above needs no torch.
+    from tgg.devices import choose_device
+    from tgg.extension import with_rows
+    from tgg.model_file import read_model, write_model
+
+    saved = read_model(layout.TRAINED, choose_device("cpu"))
+    classifier = saved.classifier
+    known = with_rows(classifier.known, classifier.project(held_out.features), held_out.labels)
+    write_model(layout.MODEL, replace(saved, classifier=replace(classifier, known=known)))
+    print(f"Folded {len(held_out):,} held-out rows back into the model")
+
+
+if __name__ == "__main__":
+    run(main)

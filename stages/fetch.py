@@ -1,0 +1,30 @@
+"""Read the data set, and write it as Parquet, with the test rows in a file of their own."""
+
+from stages import run
+from tgg import layout
+from tgg.datasets.sources import load_dataset
+from tgg.datasets.store import write_dataset, write_rows
+from tgg.folds import check_learnable
+from tgg.params_file import check_sources
+from tgg.settings import Settings
+
+
+def main(settings: Settings) -> None:
+    check_sources(settings)
+    fetched = load_dataset(settings)
+    dataset, info = fetched.dataset, fetched.dataset.info
+    seen = dataset.seen.sum()
+    check_learnable(seen, settings.source)
+    write_dataset(layout.DATASET, dataset)
+    write_rows(layout.TEST, fetched.test, dataset.names, info.encoding.features)
+    write_rows(layout.HELD_OUT, fetched.held_out, dataset.names, info.encoding.features)
+    print(
+        f"{info.name}: {seen:,} seen and {len(dataset.names) - seen:,} unseen classes, "
+        f"{len(dataset.train):,} training and {len(fetched.test):,} test rows",
+        *info.notes,
+        sep="\n",
+    )
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,38 @@
+"""Fit SRG, and cluster the graph that it learns."""
+
+from stages import run
+from tgg import layout
+from tgg.datasets.store import read_dataset
+from tgg.files import write_json
+from tgg.graph_sources import fold_graph
+from tgg.pictures import draw_graph
+from tgg.settings import GraphSettings, Settings
+from tgg.spreadsheet import write_csv
+from tgg.srg.clusters import cluster_classes, disagreement
+from tgg.srg.fitting import fit_srg
+from tgg.stored import read_spaces, read_words, write_record
+
+
+def main(settings: Settings) -> None:
+    dataset, spaces = read_dataset(layout.DATASET), read_spaces(layout.SPACE)
+    srg = fit_srg(dataset, spaces, read_words(layout.WORDS), settings)
+    write_record(layout.SRG / "model", srg.model)
+    for fold, coefficients in srg.graphs.items():
+        write_record(layout.SRG / fold, coefficients)
+    write_csv(layout.SRG / "convergence.csv", ["round", "objective"], enumerate(srg.objective, 1))
+
+    learned, names = srg.graphs["final"], dataset.names
+    clusters = cluster_classes(learned, settings.reconstruct.clusters, settings.seed).tolist()
+    rows = sorted(zip(clusters, names, dataset.seen.tolist(), strict=True))
+    write_csv(layout.SRG / "clusters.csv", ["cluster", "class", "seen"], rows)
+    graph = fold_graph(dataset.info, spaces["final"], None, learned, GraphSettings(kind="srg"))
+    title = f"{dataset.info.name}: SRG's graph, coloured by cluster"
+    draw_graph(layout.SRG / "clusters.png", graph, title, dict(zip(names, clusters, strict=True)))
+    apart = disagreement(srg.problem)
+    fit = {"lambda": srg.sparsity, "gamma": srg.gamma, "disagreement": apart, "clusters": clusters}
+    write_json(layout.SRG / "fit.json", fit)
+    print(f"Chosen by cross-validation: lambda {srg.sparsity}, gamma {srg.gamma}")
+
+
+if __name__ == "__main__":
+    run(main)

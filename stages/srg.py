@@ -1,0 +1,25 @@
+"""Score SRG on the test rows."""
+
+from stages import run
+from tgg import layout
+from tgg.datasets.store import read_classes, read_rows
+from tgg.files import read_json, write_json
+from tgg.scores import rounded
+from tgg.settings import Settings
+from tgg.srg.evaluation import evaluate_srg
+from tgg.srg.fitting import SrgModel
+from tgg.stored import read_record
+from tgg.summary import srg_summary
+
+
+def main(settings: Settings) -> None:
+    info, names, _ = read_classes(layout.DATASET)
+    model = read_record(layout.SRG / "model", SrgModel)
+    metrics = evaluate_srg(model, read_rows(layout.TEST, names), settings.srg.top_k)
+    metrics["disagreement"] = read_json(layout.SRG / "fit.json")["disagreement"]
+    write_json(layout.SRG_METRICS, metrics := rounded(metrics))
+    print(srg_summary(info, metrics))
+
+
+if __name__ == "__main__":
+    run(main)

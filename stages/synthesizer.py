@@ -1,0 +1,19 @@
+"""Train the conditional WGAN-GP, for both folds."""
+
+from stages import run
+from tgg import layout
+from tgg.devices import choose_device
+from tgg.settings import Settings
+from tgg.stored import read_spaces, write_record
+from tgg.synthesis import fit_synthesizer
+
+
+def main(settings: Settings) -> None:
+    device = choose_device(settings.device)
+    for fold, space in read_spaces(layout.SPACE).items():
+        synthesizer = fit_synthesizer(space, settings.synthesizer, settings.seed, device)
+        write_record(layout.SYNTHESIZER / fold, synthesizer)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,5 @@
+"""`python -m tgg`."""
+
+from tgg.cli import main
+
+main()

@@ -1,0 +1,70 @@
+"""The stages from a data set to a trained TGG, in memory, for the estimator and the studies."""
+
+from collections.abc import Mapping
+
+from tgg.class_graph import Neighbours, neighbours_in
+from tgg.classifier import Fitted, Prepared, fit_classifier
+from tgg.datasets.dataset import Dataset
+from tgg.devices import choose_device
+from tgg.dummies import Synthesizer, make_dummies
+from tgg.graph_sources import fold_graph
+from tgg.settings import Settings
+from tgg.space import Space, fit_spaces
+from tgg.space_search import choose_space
+from tgg.srg.fitting import fit_srg
+from tgg.synthesis import fit_synthesizer
+from tgg.vectors import Array
+
+
+def spaces_of(dataset: Dataset, settings: Settings) -> dict[str, Space]:
+    choice = choose_space(dataset, settings.space, settings.seed)
+    return fit_spaces(dataset, choice, settings.space, settings.seed)
+
+
+def synthesizers_of(spaces: Mapping[str, Space], settings: Settings) -> dict[str, Synthesizer]:
+    device = choose_device(settings.device)
+    return {
+        fold: fit_synthesizer(space, settings.synthesizer, settings.seed, device)
+        for fold, space in spaces.items()
+    }
+
+
+def graphs_of(
+    dataset: Dataset, spaces: Mapping[str, Space], words: Array | None, settings: Settings
+) -> dict[str, Neighbours]:
+    srg = fit_srg(dataset, spaces, words, settings) if settings.graph.kind == "srg" else None
+    return {
+        fold: neighbours_in(
+            fold_graph(
+                dataset.info,
+                space,
+                words,
+                srg.graphs[fold] if srg else None,
+                settings.graph,
+            )
+        )
+        for fold, space in spaces.items()
+    }
+
+
+def fit_from(
+    spaces: Mapping[str, Space],
+    synthesizers: Mapping[str, Synthesizer],
+    graphs: Mapping[str, Neighbours],
+    settings: Settings,
+) -> Fitted:
+    folds = {
+        fold: Prepared(
+            space,
+            make_dummies(synthesizers[fold], space, settings.dummies, settings.seed),
+            graphs[fold],
+        )
+        for fold, space in spaces.items()
+    }
+    return fit_classifier(folds, settings, choose_device(settings.device))
+
+
+def fit(dataset: Dataset, words: Array | None, settings: Settings) -> Fitted:
+    spaces = spaces_of(dataset, settings)
+    graphs = graphs_of(dataset, spaces, words, settings)
+    return fit_from(spaces, synthesizers_of(spaces, settings), graphs, settings)
