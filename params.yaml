@@ -70,15 +70,15 @@ train:
   steps: 100  # episodes at most; 0 leaves the network untrained
   check_every: 20  # steps between checks on validation
   patience: 5  # checks without gain before stopping
-  early_stopping: true  # keep the step that does best on validation
+  early_stopping: true  # keep the last step that is within 0.5 of the best on validation
   ways: 256  # classes an episode, at most
   queries: 256  # queries an episode
   bag: 0  # rows averaged into a support; 0 takes all of the class but the queries
   dummies: true  # unseen classes join the episodes, through their dummies
   anchor_errors: true  # a fifth of the seen classes play unseen, with the anchors they would get
   loss_power: 0.0  # 0 is cross-entropy; 1 is Eq. 14 as printed, with no logarithm
-  learning_rate: 0.0003  # Adam's, for the weight matrices
-  gate_learning_rate: 0.02  # Adam's, for the few scalar gates
+  learning_rate: 0.0001  # Adam's, for the weight matrices
+  gate_learning_rate: 0.04  # Adam's, for the few scalar gates
   weight_decay: 0.0005  # 0 switches it off
   neighbours: 8  # neighbours from which a node receives
   sampling: true  # sample class-graph neighbours in training; false takes the strongest

@@ -43,8 +43,7 @@ def calibrate(
     unseen_labels = (~seen).cumsum()[labels[asked]] - 1
     baseline = rank(by_cosine(prototypes.vectors), held.features, seen)
     closest = np.maximum(baseline.seen_scores, baseline.unseen_scores)
-    counts = np.bincount(space.fold.train.labels, minlength=len(seen))
-    start = Start(ranking, prototypes.vectors, counts, offset, temperature)
+    start = Start(ranking, prototypes.vectors, offset, temperature)
     return Calibration(
         offset,
         temperature,

@@ -24,7 +24,7 @@ def build_graph(
     names: Sequence[str], seen: Array, similar: Neighbours, settings: GraphSettings
 ) -> nx.DiGraph:
     """An edge runs from a class to each of its neighbours."""
-    weights = similar.weight.astype(np.float64)
+    weights: Array = similar.weight.astype(np.float64)
     present = weights > 0
     if settings.rescale and present.any():
         low, span = weights[present].min(), np.ptp(weights[present])

@@ -57,7 +57,7 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         groups: Any = None,
         validation_classes: Sequence[Any] = (),
     ) -> Self:
-        """Rows of one group stay in one fold. `validation_classes` are drawn by seed if not given."""
+        """Rows of one group stay in one fold. `validation_classes` default to a seeded draw."""
         given = {name: getattr(self, name) for name in ("seed", "lambda1", "lambda2", "device")}
         changes = {
             name: value.item() if isinstance(value, np.generic) else value

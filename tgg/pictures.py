@@ -51,7 +51,8 @@ def draw_graph(
     for half, colour, marker, label in [(seen, SEEN, "o", "seen"), (~seen, UNSEEN, "D", "unseen")]:
         own = [name for name, inside in zip(names, half, strict=True) if inside]
         colours = [PALETTE[(clusters[n] - 1) % len(PALETTE)] for n in own] if clusters else colour
-        axes.scatter(*points[half].T, s=size, color=colours or colour, marker=marker, zorder=2)
+        x, y = points[half].T
+        axes.scatter(x, y, s=size, color=colours or colour, marker=marker, zorder=2)
         axes.scatter([], [], color="#666" if clusters else colour, marker=marker, label=label)
     axes.margins(0.06, 0.04)
     axes.axis("off")

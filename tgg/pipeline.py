@@ -47,13 +47,13 @@ def graphs_of(
     }
 
 
-def fit_from(
+def prepare(
     spaces: Mapping[str, Space],
     synthesizers: Mapping[str, Synthesizer],
     graphs: Mapping[str, Neighbours],
     settings: Settings,
-) -> Fitted:
-    folds = {
+) -> dict[str, Prepared]:
+    return {
         fold: Prepared(
             space,
             make_dummies(synthesizers[fold], space, settings.dummies, settings.seed),
@@ -61,10 +61,19 @@ def fit_from(
         )
         for fold, space in spaces.items()
     }
+
+
+def fit_from(
+    dataset: Dataset,
+    words: Array | None,
+    spaces: Mapping[str, Space],
+    synthesizers: Mapping[str, Synthesizer],
+    settings: Settings,
+) -> Fitted:
+    folds = prepare(spaces, synthesizers, graphs_of(dataset, spaces, words, settings), settings)
     return fit_classifier(folds, settings, choose_device(settings.device))
 
 
 def fit(dataset: Dataset, words: Array | None, settings: Settings) -> Fitted:
     spaces = spaces_of(dataset, settings)
-    graphs = graphs_of(dataset, spaces, words, settings)
-    return fit_from(spaces, synthesizers_of(spaces, settings), graphs, settings)
+    return fit_from(dataset, words, spaces, synthesizers_of(spaces, settings), settings)

@@ -90,8 +90,8 @@ class TrainSettings(Group):
     dummies: bool = True
     anchor_errors: bool = True
     loss_power: Annotated[float, Field(ge=0, le=1)] = 0.0
-    learning_rate: Rate = 0.0003
-    gate_learning_rate: Rate = 0.02
+    learning_rate: Rate = 0.0001
+    gate_learning_rate: Rate = 0.04
     weight_decay: Weight = 0.0005
     neighbours: Few = 8
     sampling: bool = True

@@ -38,7 +38,7 @@ def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceC
     for fold in progress(folds, "choosing the space", total=settings.folds):
         seen, unseen = np.flatnonzero(fold.seen), np.flatnonzero(~fold.seen)
         mixes = dict(_mixes(dataset.descriptions[fold.classes], fold.seen, settings))
-        for whitening, train, held in _whitenings(fold, settings, uneven):
+        for (standardise, shrinkage), train, held in _whitenings(fold, settings, uneven):
             means = unit(class_means(train, fold.train.labels, len(fold.classes))[seen])
             # An anchor is a mix of seen means, so cosines with those are all that is needed.
             cosines, gram = held @ means.T, means @ means.T
@@ -47,7 +47,8 @@ def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceC
                 sizes = np.sqrt((mix @ gram * mix).sum(axis=1).clip(min=1e-24))
                 index, scores = largest(cosines @ (mix.T / sizes), 1)
                 ranking = Ranking(fold.seen, seen[seen_index], seen_scores, unseen[index], scores)
-                totals[SpaceChoice(*whitening, *regression)] += merit(ranking, fold.held.labels)
+                choice = SpaceChoice(standardise, shrinkage, *regression)
+                totals[choice] += merit(ranking, fold.held.labels)
     return max(totals, key=totals.__getitem__)
 
 

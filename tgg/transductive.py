@@ -10,18 +10,17 @@ from tgg.vectors import Array, blocks, largest, softmax, unit
 
 CANDIDATES = 16
 ROUNDS = 5
-ANCHOR_ROWS = 10.0
+ANCHOR_ROWS = 3.0
 SHARPNESS = 30.0
 BALANCING_STEPS = 10
 
 
 @dataclass(frozen=True)
 class Start:
-    """The inductive result to start from. `counts` is the training rows behind each prototype."""
+    """The inductive result to start from."""
 
     ranking: Ranking
     prototypes: Array
-    counts: Array
     offset: float
     temperature: float
 
@@ -36,12 +35,13 @@ def reassign(rows: Array, start: Start, balance: float, unseen_only: bool) -> Ra
     barred = np.where(unseen_only & seen[index], -np.inf, 0).astype(np.float32)
     scores = np.hstack([ranking.seen_scores - start.offset, ranking.unseen_scores])
     scores = scores / start.temperature + barred
-    prior = np.where(seen, start.counts, ANCHOR_ROWS).astype(np.float32)[:, None] * start.prototypes
     pointers = np.arange(0, index.size + 1, index.shape[1])
     for _ in range(ROUNDS):
         shares = softmax(_balanced(scores, index, seen, balance))
         assigned = csr_array((shares.ravel(), index.ravel(), pointers), (len(rows), len(seen)))
-        scores = SHARPNESS * _cosines(rows, unit(prior + assigned.T @ rows), index) + barred
+        # Seen prototypes stay put: they are known well, and would only soak up unseen rows.
+        moved = unit(ANCHOR_ROWS * start.prototypes + assigned.T @ rows * ~seen[:, None])
+        scores = SHARPNESS * _cosines(rows, moved, index) + barred
     scores = _balanced(scores, index, seen, balance)
     best: list[Array] = []
     for half in np.split(np.arange(index.shape[1]), [ranking.seen_index.shape[1]]):

@@ -70,9 +70,10 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 def _read(path: Path, place: str, wanted: set[str]) -> dict[str, Array]:
     found: dict[str, Array] = {}
-    width = None
+    width, number = None, 0
     try:
-        for number, line in enumerate(progress(_lines(path), "word vectors", unit=" terms"), 1):
+        for line in progress(_lines(path), "word vectors", unit=" terms"):
+            number += 1
             first, *rest = line.split(maxsplit=1) or [b""]
             term = first.decode("utf-8-sig", "replace").removeprefix("/c/en/").lower()
             if term not in wanted or not rest or len(values := rest[0].split()) < 2:

@@ -16,6 +16,7 @@ from tgg.settings import TrainSettings
 # Edges that carry messages are this much softer than those that decide a query's class.
 SOFTER = 0.5
 HUB_SHARPNESS = 10.0
+TRAIT_PACE = 4.0
 
 
 @dataclass
@@ -149,7 +150,11 @@ class Network(nn.Module):
             # An anchor with many close neighbours is a hub: it draws other classes' rows.
             closeness = HUB_SHARPNESS / self.kernel.temperature * log_edges.detach()
             crowding = closeness.logsumexp(dim=1, keepdim=True)
-            traits = [torch.full_like(crowding, 4), crowding - crowding.mean(), 4 * supports.traits]
+            traits = [
+                torch.full_like(crowding, 4),
+                crowding - crowding.mean(),
+                TRAIT_PACE * supports.traits,
+            ]
             bias = supports.doubt * (torch.cat(traits, dim=1) @ self.hub_gate)
         log_edges = SOFTER * self.temperature_gate[1].exp() * log_edges
         propagate = propagator(log_edges.exp(), index, self.settings.mu)

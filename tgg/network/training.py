@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,6 +27,8 @@ from tgg.settings import Settings, TrainSettings
 from tgg.space import Space
 
 CHECKED_ROWS = 6_000
+# Validation scores wander by this many points, so the last step this near the best is kept.
+NOISE = 0.5
 CURVE_COLUMNS = ["step", "classification", "dual", "kernel", "val_zsl", "val_hm"]
 Curve = list[list[float]]
 
@@ -107,8 +110,9 @@ def train_network(
             )
             recent.clear()
             if options.early_stopping:
-                if (score := merit(ranking, held.labels)) >= best:
-                    best, best_step, best_network = score, step, deepcopy(network)
+                best = max(best, score := merit(ranking, held.labels))
+                if score >= best - NOISE:
+                    best_step, best_network = step, deepcopy(network)
                 elif step - best_step >= options.patience * options.check_every:
                     break
     return Trained(best_network.eval(), best_step, curve)
@@ -119,7 +123,10 @@ def _optimiser(network: Network, options: TrainSettings) -> torch.optim.Optimize
     named = list(network.named_parameters())
     gates = [value for name, value in named if name.endswith("_gate")]
     others = [value for name, value in named if not name.endswith("_gate")]
-    groups = [{"params": gates, "lr": options.gate_learning_rate}, {"params": others}]
+    groups: list[dict[str, Any]] = [
+        {"params": gates, "lr": options.gate_learning_rate},
+        {"params": others},
+    ]
     return torch.optim.Adam(
         groups, lr=options.learning_rate, weight_decay=options.weight_decay, fused=True
     )

@@ -1,0 +1,1 @@
+"""Speed, memory and scale, measured through the real `dvc`."""

@@ -1,0 +1,1 @@
+"""The papers' experiments, as a DVC pipeline of their own."""

@@ -1,0 +1,76 @@
+"""TGG without each of its parts, with each of our departures undone, and SRG's regularisations."""
+
+from studies.bench import Bench, Changes, run_study
+from tgg.study_results import Comparison
+from tgg.summary import OURS, PRINTED
+
+PARTS: dict[str, Changes] = {
+    "Without aggregation": {"train.aggregation": False},
+    "Without attention": {"train.class_attention": False, "train.instance_attention": False},
+    "Without GCNs": {"train.gcn": False},
+    "Without the graph kernel": {"lambda2": 0},
+    "Without dual propagation": {"lambda1": 0},
+    "Without the learned relation kernel": {"train.relation_kernel": False},
+    "Without dummies in the episodes": {"train.dummies": False},
+    "Without training": {"train.steps": 0},
+}
+# A network that starts from nothing needs the paper's size and pace, and longer, for a fair trial.
+FROM_NOTHING = {"train.learning_rate": 0.001, "train.steps": 400, "train.check_every": 50}
+FROM_NOTHING |= {"train.ways": 64, "train.queries": 128}
+DEPARTURES: dict[str, Changes] = {
+    "No whitening": {"space.whiten": False},
+    "No anchors": {
+        "synthesizer.anchored": False,
+        "dummies.centre": False,
+        "train.anchor_errors": False,
+    },
+    "Dummies not centred": {"dummies.centre": False},
+    "Graph weights not rescaled": {"graph.rescale": False},
+    "No residual start": FROM_NOTHING
+    | {"train.residual": False, "train.widths": [1024, 512], "train.gcn_widths": [512, 128]},
+    "Kernel without the cosine": FROM_NOTHING | {"train.cosine_kernel": False},
+    "No anchor errors in the episodes": {"train.anchor_errors": False},
+    "Single rows as supports": {"train.bag": 1},
+    "No hub correction": {"train.hubs": False},
+    "Softmax of the labels, not their logarithm": {"train.log_scores": False},
+    "Loss without the logarithm": {"train.loss_power": 1},
+    "No offset": {"train.offset": False},
+}
+AS_PRINTED = {key: value for changes in DEPARTURES.values() for key, value in changes.items()}
+REGULARISATIONS: dict[str, Changes] = {
+    "SRG, sparsity with locality": {"reconstruct.regularisation": "locality"},
+    "SRG, sparsity": {"reconstruct.regularisation": "sparsity"},
+    "SRG, no regularisation": {"reconstruct.regularisation": "none"},
+    "SRG, sparsity with locality, raw features": {
+        "reconstruct.regularisation": "locality",
+        "reconstruct.features": "raw",
+    },
+}
+
+
+def study(bench: Bench) -> list[Comparison]:
+    return [
+        Comparison(
+            name="parts",
+            title="Ablations: the parts of TGG",
+            note="The first five removals are those of the TGG paper's ablation table.",
+            runs=bench.rows(bench.tgg, {OURS: {}} | PARTS),
+        ),
+        Comparison(
+            name="departures",
+            title="Ablations: our departures from the paper",
+            note=f'Each row undoes one departure. "{PRINTED}" undoes all of them, under our rules; '
+            "it is not the paper's published figure.",
+            runs=bench.rows(bench.tgg, {OURS: {}} | DEPARTURES | {PRINTED: AS_PRINTED}),
+        ),
+        Comparison(
+            name="regularisations",
+            title="Ablations: SRG",
+            note="Lambda and gamma are chosen by cross-validation for each row.",
+            runs=bench.rows(bench.srg, REGULARISATIONS),
+        ),
+    ]
+
+
+if __name__ == "__main__":
+    run_study("ablations", study)

@@ -1,0 +1,72 @@
+# The papers' experiments, on the data set that params.yaml selects.
+#   All:  dvc repro studies/dvc.yaml        One:  dvc repro studies/dvc.yaml:ablations
+vars: [../params.yaml]
+stages:
+  seeds:
+    desc: Fit the default for the further seeds, once for all studies
+    wdir: ..
+    cmd: python -m studies.seeds
+    params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
+    outs: [data/studies/seeds]
+    deps: [data/dataset, data/words.parquet,
+      tgg, stages/__init__.py, studies/bench.py, studies/seeds.py]
+
+  trials:
+    desc: Mean and spread over seeds
+    wdir: ..
+    cmd: python -m studies.trials
+    params: [params.yaml: null, studies/params.yaml: [studies.seeds, studies.trials]]
+    outs: [data/studies/trials.json]
+    deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
+      data/trained, data/studies/seeds,
+      tgg, stages/__init__.py, studies/bench.py, studies/trials.py]
+
+  main_table:
+    desc: Several data sets
+    wdir: ..
+    cmd: python -m studies.main_table
+    params: [params.yaml: null, studies/params.yaml: [studies.seeds, studies.datasets]]
+    outs: [data/studies/main_table.json]
+    deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
+      data/trained, data/studies/seeds, "${source}", "${words.source}",
+      tgg, stages/__init__.py, studies/bench.py, studies/main_table.py]
+
+  baselines:
+    desc: ESZSL, the nearest anchor, a softmax on the dummies, and SRG
+    wdir: ..
+    cmd: python -m studies.baselines
+    params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
+    outs: [data/studies/baselines.json]
+    deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
+      data/trained, data/studies/seeds,
+      tgg, stages/__init__.py, studies/bench.py, studies/baselines.py]
+
+  ablations:
+    desc: Each part of TGG, each departure from the paper, and SRG's regularisations
+    wdir: ..
+    cmd: python -m studies.ablations
+    params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
+    outs: [data/studies/ablations.json]
+    deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
+      data/trained, data/studies/seeds,
+      tgg, stages/__init__.py, studies/bench.py, studies/ablations.py]
+
+  few_shot:
+    desc: Few-shot as the paper does it, beside our swap of supports
+    wdir: ..
+    cmd: python -m studies.few_shot
+    params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
+    outs: [data/studies/few_shot.json]
+    deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
+      data/trained, data/studies/seeds,
+      tgg, stages/__init__.py, studies/bench.py, studies/few_shot.py]
+
+  sensitivity:
+    desc: The graph's cropping, lambda1, lambda2 and the number of dummies
+    wdir: ..
+    cmd: python -m studies.sensitivity
+    params: [params.yaml: null, studies/params.yaml: [studies.seeds, studies.thresholds, studies.lambdas, studies.dummies]]
+    outs: [data/studies/sensitivity.json]
+    deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
+      data/trained, data/studies/seeds,
+      tgg, stages/__init__.py, studies/bench.py, studies/sensitivity.py]

@@ -1,0 +1,38 @@
+"""`python -m studies.page`: write docs/results.md from the studies that have been run."""
+
+from pathlib import Path
+
+from stages import run
+from tgg import layout
+from tgg.datasets.store import read_classes
+from tgg.errors import TggError
+from tgg.files import write_text
+from tgg.report.contents import study_tables
+from tgg.report.tables import SPREAD_RULE, markdown
+from tgg.settings import Settings
+from tgg.summary import data_label
+
+PAGE = Path("docs/results.md")
+
+
+def main(settings: Settings) -> None:
+    tables, remarks = study_tables(settings)
+    if remarks or not tables:
+        raise TggError("the studies are missing or out of date. Run: tgg run --studies")
+    info = read_classes(layout.DATASET)[0]
+    parts = [
+        f"# Results on {info.name}",
+        "Written by `python -m studies.page` from the [studies](experiments.md#studies). "
+        f"Data: {data_label(info)}; descriptions: {info.descriptions}; splits: {info.splits}. "
+        "Every figure was measured by this project, on the CPU, with each choice made on "
+        "validation. [The method](method.md#what-earns-its-place) says what they mean.",
+        SPREAD_RULE,
+    ]
+    for table in tables:
+        data = "" if table.name == "main_table" else f"{data_label(info)}. "
+        parts += [f"## {table.title}", data + table.note, markdown(table).rstrip()]
+    write_text(PAGE, "\n\n".join(parts) + "\n")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,30 @@
+"""Fit the default for the seeds after the main one, once, for all the studies to share."""
+
+from stages import run
+from studies.bench import SEEDS, Bench
+from tgg import layout, pipeline
+from tgg.files import write_json
+from tgg.model_file import Saved, write_model
+from tgg.settings import Settings
+from tgg.stored import write_record, write_spaces
+
+
+def main(main_settings: Settings) -> None:
+    bench = Bench(main_settings)
+    dataset = bench.dataset
+    for seed in bench.seeds[1:]:
+        settings = bench.at(seed)
+        spaces = pipeline.spaces_of(dataset, settings)
+        write_spaces(bench.output(seed, layout.SPACE), spaces)
+        synthesizers = pipeline.synthesizers_of(spaces, settings)
+        for fold, synthesizer in synthesizers.items():
+            write_record(bench.output(seed, layout.SYNTHESIZER) / fold, synthesizer)
+        fitted = pipeline.fit_from(dataset, bench.words, spaces, synthesizers, settings)
+        saved = Saved(dataset.names, dataset.info.encoding, fitted.classifier)
+        write_model(bench.output(seed, layout.TRAINED), saved)
+        print(f"Fitted seed {seed}", flush=True)
+    write_json(SEEDS / "seeds.json", list(bench.seeds))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,74 @@
+"""The report's tables, gathered from whatever outputs exist."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from tgg import layout
+from tgg.report.tables import Table, cell, comparison_table
+from tgg.scores import Metrics
+from tgg.settings import Settings
+from tgg.study_results import data_stamp, params_stamp, read_results
+from tgg.summary import HEADERS, four_scores, tgg_rows
+
+HARDEST = 15
+MOST_NAMES_IN_A_CLUSTER = 40
+
+
+def scores_table(tgg: Metrics, srg: Metrics | None) -> Table:
+    rows = tgg_rows(tgg) + ([["SRG", *four_scores(srg)]] if srg else [])
+    note = (
+        "Mean accuracy over classes, in percent, for one seed. zsl: unseen rows among unseen "
+        "classes. unseen, seen: those rows among all classes; hm is their harmonic mean. The "
+        "transductive row uses the unlabelled test rows together, which is another task."
+    )
+    return Table("scores", "Scores", note, HEADERS, [list(map(cell, row)) for row in rows])
+
+
+def srg_table(srg: Metrics) -> Table:
+    header = ["", "unseen among unseen", "seen among seen", "unseen among all", "seen among all"]
+    rows = [
+        [f"top {k}", own["zsl"], own["seen_only"], own["gzsl"]["unseen"], own["gzsl"]["seen"]]
+        for k, own in ({"1": srg} | srg["top_k"]).items()
+    ]
+    note = (
+        f"The two spaces' disagreement is {srg['disagreement']:.2f}: one less the rank correlation "
+        "of the distances between seen classes, by description and by features."
+    )
+    return Table("srg", "SRG's four settings", note, header, [list(map(cell, r)) for r in rows])
+
+
+def hardest_table(classes: pd.DataFrame) -> Table:
+    header = ["class", "kind", "test rows", "accuracy", "most often taken for", "times"]
+    rows = [list(map(cell, row)) for row in classes.head(HARDEST).itertuples(index=False)]
+    return Table("hardest", "The hardest classes", "Among all classes, in percent.", header, rows)
+
+
+def clusters_table(names: list[str], clusters: list[int], seen: list[bool]) -> Table:
+    members: dict[int, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for name, cluster, is_seen in zip(names, clusters, seen, strict=True):
+        members[cluster][is_seen].append(name)
+
+    def listed(names: list[str]) -> str:
+        rest = len(names) - MOST_NAMES_IN_A_CLUSTER
+        return ", ".join(names[:MOST_NAMES_IN_A_CLUSTER]) + (f" and {rest:,} more" * (rest > 0))
+
+    rows = [[str(cluster), *map(listed, members[cluster])] for cluster in sorted(members)]
+    note = f"Spectral clusters of the learned graph. {layout.SRG.as_posix()}/clusters.csv has all."
+    return Table("clusters", "SRG's clusters", note, ["", "unseen classes", "seen classes"], rows)
+
+
+def study_tables(settings: Settings) -> tuple[list[Table], list[str]]:
+    """The studies of this data, and a remark for each that is out of date."""
+    tables: list[Table] = []
+    remarks = []
+    results = read_results()
+    stamp = data_stamp() if results else None
+    for study, result in results.items():
+        if result.data_stamp != stamp:
+            remarks.append(f"The {study} study was run on other data, and is left out.")
+            continue
+        if result.params_stamp != params_stamp(settings):
+            remarks.append(f"The {study} study was run with other params than the present ones.")
+        tables += map(comparison_table, result.comparisons)
+    return tables, remarks
