@@ -24,10 +24,10 @@ words:
 space:
   whiten: true  # whiten by the within-class covariance; false compares centred features
   components: 384  # principal components kept after whitening
-  folds: 4  # folds over which the four settings below are chosen
+  folds: 8  # folds over which the four settings below are chosen
   shrinkage: [0.1, 0.3, 1.0, 3.0, 10.0]  # mean variances added before whitening
   scaling: [root, unit, standard]  # of descriptions: square root and unit length, unit length, z-score
-  gamma: [0.35, 0.7, 1.4]  # sharpness of the anchors' RBF kernel
+  gamma: [0.35, 0.7, 1.4, 2.8]  # sharpness of the anchors' RBF kernel
   ridge: [0.01, 0.05, 0.25]  # noise of the anchors' regression
 
 reconstruct:
@@ -94,7 +94,7 @@ train:
   gcn_widths: [32, 32]  # one for each layer of convolution
   mu: 0.3  # how far labels propagate; 0 switches it off
   residual: true  # layers are gated corrections; false replaces the embedding, as printed
-  hubs: true  # learn a bias for each anchor from its crowding, length and variance
+  hubs: true  # learn a bias and a gain for each anchor from its crowding, length and variance
   log_scores: true  # softmax over the logarithm of the propagated labels, not the labels
   offset: true  # an offset against seen classes, chosen on validation
 

@@ -29,7 +29,6 @@ from tgg.stored import read_record, read_spaces, read_words
 from tgg.study_results import Comparison, StudyResult, data_stamp, params_stamp, result_path
 
 PARAMS = Path("studies/params.yaml")
-SEEDS = layout.STUDIES / "seeds"
 Changes = Mapping[str, Any]
 
 
@@ -69,7 +68,7 @@ class Bench:
 
     def output(self, seed: int, path: Path) -> Path:
         """Where an output of the main pipeline is kept for a seed."""
-        return path if seed == self.settings.seed else SEEDS / str(seed) / path.name
+        return path if seed == self.settings.seed else layout.SEEDS / str(seed) / path.name
 
     def _kept(self, settings: Settings, *groups: str) -> bool:
         same = all(getattr(settings, group) == getattr(self.settings, group) for group in groups)

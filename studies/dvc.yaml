@@ -1,5 +1,6 @@
 # The papers' experiments, on the data set that params.yaml selects.
 #   All:  dvc repro studies/dvc.yaml        One:  dvc repro studies/dvc.yaml:ablations
+# The outputs stay out of DVC's object store, or `dvc pull` would fail until every study had run.
 vars: [../params.yaml]
 stages:
   seeds:
@@ -7,7 +8,7 @@ stages:
     wdir: ..
     cmd: python -m studies.seeds
     params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
-    outs: [data/studies/seeds]
+    outs: [data/seeds: {cache: false}]
     deps: [data/dataset, data/words.parquet,
       tgg, stages/__init__.py, studies/bench.py, studies/seeds.py]
 
@@ -16,9 +17,9 @@ stages:
     wdir: ..
     cmd: python -m studies.trials
     params: [params.yaml: null, studies/params.yaml: [studies.seeds, studies.trials]]
-    outs: [data/studies/trials.json]
+    outs: [metrics/studies/trials.json: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
-      data/trained, data/studies/seeds,
+      data/trained, data/seeds,
       tgg, stages/__init__.py, studies/bench.py, studies/trials.py]
 
   main_table:
@@ -26,9 +27,9 @@ stages:
     wdir: ..
     cmd: python -m studies.main_table
     params: [params.yaml: null, studies/params.yaml: [studies.seeds, studies.datasets]]
-    outs: [data/studies/main_table.json]
+    outs: [metrics/studies/main_table.json: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
-      data/trained, data/studies/seeds, "${source}", "${words.source}",
+      data/trained, data/seeds, "${source}", "${words.source}",
       tgg, stages/__init__.py, studies/bench.py, studies/main_table.py]
 
   baselines:
@@ -36,9 +37,9 @@ stages:
     wdir: ..
     cmd: python -m studies.baselines
     params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
-    outs: [data/studies/baselines.json]
+    outs: [metrics/studies/baselines.json: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
-      data/trained, data/studies/seeds,
+      data/trained, data/seeds,
       tgg, stages/__init__.py, studies/bench.py, studies/baselines.py]
 
   ablations:
@@ -46,9 +47,9 @@ stages:
     wdir: ..
     cmd: python -m studies.ablations
     params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
-    outs: [data/studies/ablations.json]
+    outs: [metrics/studies/ablations.json: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
-      data/trained, data/studies/seeds,
+      data/trained, data/seeds,
       tgg, stages/__init__.py, studies/bench.py, studies/ablations.py]
 
   few_shot:
@@ -56,9 +57,9 @@ stages:
     wdir: ..
     cmd: python -m studies.few_shot
     params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
-    outs: [data/studies/few_shot.json]
+    outs: [metrics/studies/few_shot.json: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
-      data/trained, data/studies/seeds,
+      data/trained, data/seeds,
       tgg, stages/__init__.py, studies/bench.py, studies/few_shot.py]
 
   sensitivity:
@@ -66,7 +67,7 @@ stages:
     wdir: ..
     cmd: python -m studies.sensitivity
     params: [params.yaml: null, studies/params.yaml: [studies.seeds, studies.thresholds, studies.lambdas, studies.dummies]]
-    outs: [data/studies/sensitivity.json]
+    outs: [metrics/studies/sensitivity.json: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
-      data/trained, data/studies/seeds,
+      data/trained, data/seeds,
       tgg, stages/__init__.py, studies/bench.py, studies/sensitivity.py]

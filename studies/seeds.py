@@ -1,7 +1,7 @@
 """Fit the default for the seeds after the main one, once, for all the studies to share."""
 
 from stages import run
-from studies.bench import SEEDS, Bench
+from studies.bench import Bench
 from tgg import layout, pipeline
 from tgg.files import write_json
 from tgg.model_file import Saved, write_model
@@ -23,7 +23,7 @@ def main(main_settings: Settings) -> None:
         saved = Saved(dataset.names, dataset.info.encoding, fitted.classifier)
         write_model(bench.output(seed, layout.TRAINED), saved)
         print(f"Fitted seed {seed}", flush=True)
-    write_json(SEEDS / "seeds.json", list(bench.seeds))
+    write_json(layout.SEEDS / "seeds.json", list(bench.seeds))
 
 
 if __name__ == "__main__":

@@ -43,13 +43,14 @@ def calibrate(
     unseen_labels = (~seen).cumsum()[labels[asked]] - 1
     baseline = rank(by_cosine(prototypes.vectors), held.features, seen)
     closest = np.maximum(baseline.seen_scores, baseline.unseen_scores)
-    start = Start(ranking, prototypes.vectors, offset, temperature)
+    anchor_weight = _anchor_weight(prototypes, space, held, seed)
+    start = Start(ranking, prototypes.vectors, offset, temperature, anchor_weight)
     return Calibration(
         offset,
         temperature,
         fit_temperature(logits[asked][:, ~seen], unseen_labels),
         float(np.quantile(closest, UNKNOWN_SHARE)),
-        _anchor_weight(prototypes, space, held, seed),
+        anchor_weight,
         best_offset(baseline, labels),
         *_balance_and_offset(held, start),
     )

@@ -81,7 +81,13 @@ def transductive(classifier: Classifier, rows: Rows, ranking: Ranking) -> dict[s
     calibration, asked = known.calibration, ~ranking.seen[rows.labels]
     if not asked.any():
         return {"zsl": np.nan, "hm": np.nan}
-    start = Start(ranking, known.prototypes.vectors, calibration.offset, calibration.temperature)
+    start = Start(
+        ranking,
+        known.prototypes.vectors,
+        calibration.offset,
+        calibration.temperature,
+        calibration.anchor_weight,
+    )
     among_all = reassign(rows.features, start, calibration.balance, unseen_only=False)
     start = replace(start, ranking=ranking.take(asked))
     among_unseen = reassign(rows.features[asked], start, calibration.balance, unseen_only=True)

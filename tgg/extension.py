@@ -20,7 +20,7 @@ def with_class(
     is_new = label == len(known.counts)
 
     def copy(array: Array, blank: float = 0) -> Array:
-        return np.concatenate([array, np.full((is_new, *array.shape[1:]), blank, array.dtype)])
+        return np.concatenate([array, np.full((int(is_new), *array.shape[1:]), blank, array.dtype)])
 
     vectors, doubt, traits = map(copy, vars(known.prototypes).values())
     descriptions = copy(known.descriptions, np.nan)

@@ -19,9 +19,10 @@ PREDICTIONS = DATA / "predictions.parquet"
 PER_CLASS = DATA / "per_class.csv"
 TRADE_OFF = DATA / "trade_off.csv"
 MODEL = DATA / "model"
-STUDIES = DATA / "studies"
+SEEDS = DATA / "seeds"
 
 TGG_METRICS = Path("metrics/tgg.json")
 SRG_METRICS = Path("metrics/srg.json")
 DUMMY_METRICS = Path("metrics/dummies.json")
+STUDIES = Path("metrics/studies")
 REPORTS = Path("reports")

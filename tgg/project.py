@@ -32,7 +32,7 @@ def init(options: Namespace) -> None:
     files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in COPIED}
     files |= {name: _installed_pipeline(name) for name in PIPELINES}
     files["params.yaml"] = _params(folder, options.source, options.dataset)
-    files[".gitignore"] = f"/{layout.REPORTS}/\n"
+    files[".gitignore"] = f"/{layout.REPORTS}/\n/{layout.SEEDS.as_posix()}/\n/dvc_plots/\n"
     files[STAMP] = _stamp()
     made = []
     for name, text in files.items():

@@ -54,10 +54,10 @@ class GraphSettings(Group):
 class SpaceSettings(Group):
     whiten: bool = True
     components: Width = 384
-    folds: Annotated[int, Field(ge=1, le=32)] = 4
+    folds: Annotated[int, Field(ge=1, le=32)] = 8
     shrinkage: Grid = [0.1, 0.3, 1.0, 3.0, 10.0]
     scaling: Annotated[list[Scaling], Field(min_length=1)] = ["root", "unit", "standard"]
-    gamma: Grid = [0.35, 0.7, 1.4]
+    gamma: Grid = [0.35, 0.7, 1.4, 2.8]
     ridge: Grid = [0.01, 0.05, 0.25]
 
 

@@ -10,7 +10,6 @@ from tgg.vectors import Array, blocks, largest, softmax, unit
 
 CANDIDATES = 16
 ROUNDS = 5
-ANCHOR_ROWS = 3.0
 SHARPNESS = 30.0
 BALANCING_STEPS = 10
 
@@ -23,12 +22,14 @@ class Start:
     prototypes: Array
     offset: float
     temperature: float
+    anchor_weight: float
 
 
 def reassign(rows: Array, start: Start, balance: float, unseen_only: bool) -> Ranking:
     """Soft k-means among each row's likeliest classes. No label is used.
 
-    `balance`, from 0 to 1, is how hard to give the unseen classes equal shares of the rows.
+    `balance`, from 0 to 1, is how hard to give equal shares of the rows to the unseen classes,
+    and likewise to the seen.
     """
     ranking, seen = start.ranking, start.ranking.seen
     index = np.hstack([ranking.seen_index, ranking.unseen_index])
@@ -40,7 +41,7 @@ def reassign(rows: Array, start: Start, balance: float, unseen_only: bool) -> Ra
         shares = softmax(_balanced(scores, index, seen, balance))
         assigned = csr_array((shares.ravel(), index.ravel(), pointers), (len(rows), len(seen)))
         # Seen prototypes stay put: they are known well, and would only soak up unseen rows.
-        moved = unit(ANCHOR_ROWS * start.prototypes + assigned.T @ rows * ~seen[:, None])
+        moved = unit(start.anchor_weight * start.prototypes + assigned.T @ rows * ~seen[:, None])
         scores = SHARPNESS * _cosines(rows, moved, index) + barred
     scores = _balanced(scores, index, seen, balance)
     best: list[Array] = []
@@ -54,8 +55,9 @@ def _balanced(scores: Array, index: Array, seen: Array, balance: float) -> Array
     bias = np.zeros(len(seen), np.float32)
     for _ in range(BALANCING_STEPS if balance else 0):
         shares = softmax(scores + bias[index])
-        sizes = np.bincount(index.ravel(), shares.ravel(), len(seen))[~seen] + 1e-3
-        bias[~seen] = balance * (bias[~seen] - np.log(sizes / sizes.mean()))
+        sizes = np.bincount(index.ravel(), shares.ravel(), len(seen)) + 1e-3
+        fair = np.where(seen, sizes[seen].mean(), sizes[~seen].mean())
+        bias[:] = balance * (bias - np.log(sizes / fair))
     return scores + bias[index]
 
 

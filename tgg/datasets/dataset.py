@@ -102,5 +102,6 @@ def numbered_features(width: int) -> list[str]:
     return [f"f{number}" for number in range(width)]
 
 
-def number_columns(names: list[str]) -> list[Column]:
-    return [Column(name=name, kind="number") for name in names]
+def number_columns(names: list[str], descriptions: Array) -> list[Column]:
+    means = zip(names, descriptions.mean(axis=0).tolist(), strict=True)
+    return [Column(name=name, kind="number", fill=[mean]) for name, mean in means]

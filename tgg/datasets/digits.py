@@ -38,18 +38,21 @@ def load_digits() -> Fetched:
         np.concatenate([write_numbers(train, for_training), write_numbers(test, ~for_training)]),
     )
     lit = np.array([[str(segment) in on for segment in range(7)] for on in LIT], np.float32)
+    descriptions = np.hstack([np.repeat(lit, 10, axis=0), np.tile(lit, (10, 1))])
     attributes = [f"{place} {segment}" for place in ("tens", "units") for segment in SEGMENTS]
     info = Info(
         name="digits",
         features="pixels of two 8 by 8 handwritten digits",
         descriptions="14 display segments",
         splits="built in",
-        encoding=Encoding(features=numbered_features(128), columns=number_columns(attributes)),
+        encoding=Encoding(
+            features=numbered_features(128), columns=number_columns(attributes, descriptions)
+        ),
     )
     dataset = Dataset(
         info,
         [f"{number:02}" for number in range(100)],
-        np.hstack([np.repeat(lit, 10, axis=0), np.tile(lit, (10, 1))]),
+        descriptions,
         rows.take(slice(len(train))),
     )
     return Fetched(dataset, rows.take(slice(len(train), None)), rows.take(slice(0)))

@@ -20,7 +20,6 @@ from tgg.vectors import Array
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
-MOST_LINES_IN_A_ROW = 20
 CHUNK_CELLS = 500_000
 COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -271,11 +270,9 @@ def _separator(path: Path, keys: set[str]) -> str:
 def _csv_records(path: Path, separator: str, strict: bool = True) -> Generator[Record, None, None]:
     line = 1
     with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
         try:
             for cells in reader:
-                if strict and reader.line_num - line > MOST_LINES_IN_A_ROW:
-                    raise csv.Error
                 yield line, cells
                 line = reader.line_num + 1
         except UnicodeDecodeError:
@@ -283,8 +280,8 @@ def _csv_records(path: Path, separator: str, strict: bool = True) -> Generator[R
         except csv.Error:
             if strict:
                 raise TggError(
-                    f"{path}, line {line}: a quotation mark opens a cell and never closes it. "
-                    "Close or remove it."
+                    f"{path}, line {line}: a quotation mark opens a cell, but does not close at "
+                    "its end. Close or remove it."
                 ) from None
 
 

@@ -135,7 +135,7 @@ def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
         splits=release if name in BENCHMARKS else f"from {settings.splits_file}",
         encoding=Encoding(
             features=numbered_features(width),
-            columns=number_columns(_attribute_names(folder, attributes)),
+            columns=number_columns(_attribute_names(folder, attributes), descriptions),
         ),
         parts=CUB_PARTS if name == "CUB" and attributes == sum(CUB_PARTS) else [],
         validation_classes=for_validation.tolist(),

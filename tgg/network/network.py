@@ -16,7 +16,7 @@ from tgg.settings import TrainSettings
 # Edges that carry messages are this much softer than those that decide a query's class.
 SOFTER = 0.5
 HUB_SHARPNESS = 10.0
-TRAIT_PACE = 4.0
+GAIN_PACE = 0.05
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Generated:
     index: Tensor
     log_edges: Tensor
     bias: Tensor
+    gain: Tensor
     propagate: Callable[[Tensor], Tensor]
 
 
@@ -58,9 +59,10 @@ class Network(nn.Module):
             self.convolutions.append(layer := Convolution(width, layer_width, settings))
             width = layer.revise.outputs
         self.kernel = RelationKernel(width, settings)
-        self.temperature_gate = nn.Parameter(torch.zeros(2))  # For queries, and for supports.
+        # For queries, for supports, and for the loss among unseen classes.
+        self.temperature_gate = nn.Parameter(torch.zeros(3))
         if settings.hubs:
-            self.hub_gate = nn.Parameter(torch.zeros(4))
+            self.hub_gate = nn.Parameter(torch.zeros(4, 2))
 
     def forward(self, supports: Supports, queries: Tensor) -> tuple[Generated, Tensor]:
         """An episode, with supports and queries under one batch norm.
@@ -145,20 +147,27 @@ class Network(nn.Module):
     def _generate(
         self, supports: Supports, memory: Memory, index: Tensor, log_edges: Tensor
     ) -> Generated:
-        bias = torch.zeros_like(supports.doubt)
-        if self.settings.hubs:
-            # An anchor with many close neighbours is a hub: it draws other classes' rows.
-            closeness = HUB_SHARPNESS / self.kernel.temperature * log_edges.detach()
-            crowding = closeness.logsumexp(dim=1, keepdim=True)
-            traits = [
-                torch.full_like(crowding, 4),
-                crowding - crowding.mean(),
-                TRAIT_PACE * supports.traits,
-            ]
-            bias = supports.doubt * (torch.cat(traits, dim=1) @ self.hub_gate)
+        bias, gain = self._correct_hubs(supports, log_edges)
         log_edges = SOFTER * self.temperature_gate[1].exp() * log_edges
         propagate = propagator(log_edges.exp(), index, self.settings.mu)
-        return Generated(supports, Memory(memory.sent, True), index, log_edges, bias, propagate)
+        return Generated(
+            supports, Memory(memory.sent, True), index, log_edges, bias, gain, propagate
+        )
+
+    def _correct_hubs(self, supports: Supports, log_edges: Tensor) -> tuple[Tensor, Tensor]:
+        """A bias for each anchor's logit, and a factor for its cosine.
+
+        An anchor in a crowded part of the graph is a hub: it draws other classes' rows.
+        """
+        doubt = supports.doubt[:, None]
+        if not self.settings.hubs:
+            return torch.zeros_like(supports.doubt), torch.ones_like(supports.doubt)
+        closeness = HUB_SHARPNESS / self.kernel.temperature * log_edges.detach()
+        crowding = closeness.logsumexp(dim=1, keepdim=True)
+        # The factors of 4 let all four gates reach their values at one learning rate.
+        traits = [torch.full_like(doubt, 4), crowding - crowding.mean(), 4 * supports.traits]
+        bias, log_gain = (doubt * torch.cat(traits, dim=1) @ self.hub_gate).T
+        return bias, (GAIN_PACE * log_gain).exp()
 
     def _query_edges(
         self, graph: Generated, nodes: Tensor, index: Tensor, log_edges: Tensor
@@ -168,6 +177,7 @@ class Network(nn.Module):
             # Beyond a query's nearest supports the kernel is its plain cosine term.
             plain = self.kernel.temperature * (nodes @ sources.T - 1)
             log_edges = plain.scatter(1, index, log_edges)
+            log_edges = (log_edges + self.kernel.temperature) * graph.gain
         else:
             everyone = torch.arange(len(sources), device=nodes.device)
             parts = nodes.split(len(nodes) if self.training else max(1, 16_384 // len(sources)))

@@ -60,7 +60,7 @@ def losses(network: Network, episode: Episode) -> Tensor:
     if network.settings.anchor_errors:
         # Unseen queries are also asked among unseen classes only, as zero-shot scoring does.
         asked = ~seen[labels]
-        among_unseen = logits[asked].masked_fill(seen, -1e4)
+        among_unseen = (network.temperature_gate[2].exp() * logits[asked]).masked_fill(seen, -1e4)
         classification = classification + classification_loss(among_unseen, labels[asked], power)
     received = log_edges.softmax(dim=1)
     dual = dual_loss(graph.log_edges.exp(), graph.index, seen, received, network.settings.mu)

@@ -1,0 +1,74 @@
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+# Tests run two at a time, on two cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """Nothing of the developer's is read or written, and no real host is asked."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.com\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TGG_CACHE", str(home / "cache"))
+        patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+        patch.setenv("DVC_SITE_CACHE_DIR", str(home / "dvc"))
+        patch.setenv("DVC_NO_ANALYTICS", "1")
+        patch.setenv("DVC_TEST", "1")  # Turns off DVC's check for updates.
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("NO_PROXY", "127.0.0.1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("TGG_DATASETS")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("TGG_DATASETS does not name a folder of real data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A server on loopback. Each request takes the next of `faults`, then all is well."""
+    monkeypatch.setenv("TGG_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("tgg.datasets.download.FIRST_PAUSE_SECONDS", 0)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+            host.starts.append(start)
+            fault = host.faults.pop(0) if host.faults else None
+            start = 0 if fault == "no ranges" else start
+            status = fault if isinstance(fault, int) else 206 if start else 200
+            body = host.content[start:] if status < 400 else b""
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as host:
+        host.content, host.faults, host.starts = b"", [], []
+        host.url = f"http://127.0.0.1:{host.server_port}/file"
+        threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()
+        yield host
+        host.shutdown()

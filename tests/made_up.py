@@ -1,0 +1,117 @@
+"""Small data sets and quick settings for the tests."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.io import savemat
+
+from benchmarks.generated import features_for
+from tgg import pipeline
+from tgg.datasets.dataset import (
+    Dataset,
+    Encoding,
+    Fetched,
+    Info,
+    number_columns,
+    numbered_features,
+    numbered_rows,
+)
+from tgg.model import Model
+from tgg.model_file import Saved
+from tgg.settings import Settings
+
+QUICK = {
+    "device": "cpu",
+    "space.folds": 1,
+    "space.shrinkage": [1.0],
+    "space.gamma": [0.7],
+    "space.ridge": [0.05],
+    "synthesizer.steps": 5,
+    "synthesizer.width": 32,
+    "dummies.count": 20,
+    "train.steps": 6,
+    "train.check_every": 3,
+    "train.queries": 64,
+    "reconstruct.folds": 1,
+    "reconstruct.lambdas": [0.02],
+    "reconstruct.rounds": 3,
+    "evaluate.draws": 2,
+}
+
+
+def quick(**changes):
+    return Settings().changed(QUICK | {k.replace("__", "."): v for k, v in changes.items()})
+
+
+@cache
+def toy(seen=24, unseen=8, rows=30, width=24, noise=1.0):
+    descriptions = np.random.default_rng(5).random((seen + unseen, 6)).astype(np.float32)
+    labels = np.repeat(np.arange(seen + unseen), rows)
+    everything = numbered_rows(labels, features_for(labels, descriptions, width, noise))
+    is_test = (labels >= seen) | (np.arange(len(labels)) % 5 == 0)
+    encoding = Encoding(
+        features=numbered_features(width), columns=number_columns(list("abcdef"), descriptions)
+    )
+    info = Info(name="toy", features="made up", descriptions="", splits="", encoding=encoding)
+    names = [f"kind {number}" for number in range(seen + unseen)]
+    dataset = Dataset(info, names, descriptions, everything.take(~is_test))
+    return Fetched(dataset, everything.take(is_test), everything.take(slice(0)))
+
+
+@cache
+def toy_spaces():
+    return pipeline.spaces_of(toy().dataset, quick())
+
+
+@cache
+def toy_classifier():
+    return pipeline.fit(toy().dataset, None, quick()).classifier
+
+
+def toy_model():
+    dataset = toy().dataset
+    return Model(Saved(dataset.names, dataset.info.encoding, toy_classifier()), "cpu")
+
+
+def toy_frames(split=True):
+    dataset, test = toy().dataset, toy().test
+    classes = pd.DataFrame(dataset.descriptions.round(4), columns=list("abcdef"))
+    classes.insert(0, "name", dataset.names)
+    rows = dataset.train.joined(test)
+    samples = pd.DataFrame(rows.features, columns=dataset.info.encoding.features)
+    samples.insert(0, "label", np.array(dataset.names)[rows.labels])
+    samples.insert(0, "id", [f"row{number}" for number in rows.ids])
+    if split:
+        samples["split"] = ["train"] * len(dataset.train) + ["test"] * len(test)
+    return classes, samples
+
+
+def write_custom(folder, classes, samples):
+    folder.mkdir(parents=True, exist_ok=True)
+    classes.to_csv(folder / "classes.csv", index=False)
+    samples.to_csv(folder / "samples.csv", index=False)
+    return folder
+
+
+def xlsa_content():
+    dataset, test = toy().dataset, toy().test
+    rows = dataset.train.joined(test)
+    rows = rows.take(np.argsort(rows.ids))
+    is_seen, for_validation = dataset.seen[test.labels], dataset.train.labels < 6
+    return {"features": rows.features.T.copy(), "labels": rows.labels + 1}, {
+        "att": dataset.descriptions.T.copy(),
+        "allclasses_names": np.array(dataset.names, object),
+        "trainval_loc": dataset.train.ids.astype(np.uint16),
+        "train_loc": dataset.train.ids[~for_validation],
+        "val_loc": dataset.train.ids[for_validation],
+        "test_seen_loc": test.ids[is_seen],
+        "test_unseen_loc": test.ids[~is_seen],
+    }
+
+
+def write_xlsa(folder, features, splits):
+    folder.mkdir(parents=True, exist_ok=True)
+    savemat(folder / "res101.mat", features, oned_as="column")
+    savemat(folder / "att_splits.mat", splits, oned_as="column")
+    return folder

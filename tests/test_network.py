@@ -1,0 +1,228 @@
+"""The synthesizer's and the network's mathematics, and their switches."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from studies.ablations import AS_PRINTED
+from tests.made_up import quick, toy, toy_classifier, toy_spaces
+from tgg import pipeline
+from tgg.devices import choose_device, seeded
+from tgg.dummies import make_dummies, spread_ratio
+from tgg.errors import TggError
+from tgg.network import training
+from tgg.network.aggregation import Hop
+from tgg.network.edges import dense
+from tgg.network.episodes import Episodes
+from tgg.network.gcn import degrees, normalise
+from tgg.network.graph_kernel import kernel_loss
+from tgg.network.inference import network_scorer
+from tgg.network.network import Network
+from tgg.network.propagation import dual_loss, propagator, series_propagator
+from tgg.network.relation import RelationKernel
+from tgg.prototypes import prototypes_of
+from tgg.synthesis import Conditional, fit_synthesizer, gradient_penalty
+from tgg.vectors import class_means
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(autouse=True)
+def fixed_noise():
+    with seeded(0):
+        yield
+
+
+@cache
+def prepared(name="final"):
+    spaces, settings = toy_spaces(), quick()
+    graphs = pipeline.graphs_of(toy().dataset, spaces, None, settings)
+    fold = pipeline.prepare(spaces, pipeline.synthesizers_of(spaces, settings), graphs, settings)[
+        name
+    ]
+    return fold.space, fold.dummies, prototypes_of(fold.space, fold.dummies), fold.graph
+
+
+def random_graph(nodes=9, neighbours=3):
+    index = (torch.rand(nodes, nodes) - 9 * torch.eye(nodes)).topk(neighbours).indices
+    return torch.rand(nodes, neighbours), index
+
+
+def normalised(adjacency):
+    looped = np.asarray(adjacency, float) + np.eye(len(adjacency))
+    scale = np.diag(looped.sum(axis=1) ** -0.5)
+    return scale @ looped @ scale
+
+
+def test_the_gradient_penalty_matches_autograd():
+    critic, points, conditions = Conditional(7, 16, 1), torch.randn(10, 5), torch.randn(10, 2)
+    (slope,) = torch.autograd.grad(
+        critic(points.requires_grad_(), conditions).sum(), points, create_graph=True
+    )
+    weights = [critic.hidden.weight, critic.output.weight]
+    expected, ours = (
+        ((slope.norm(dim=1) - 1) ** 2).mean(),
+        gradient_penalty(critic, points, conditions),
+    )
+    torch.testing.assert_close(ours, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, weights) for loss in (ours, expected)))
+
+
+def test_the_gan_learns_the_spread_and_dummies_sit_on_their_anchors():
+    space = toy_spaces()["validation"]
+
+    def dummies_after(steps):
+        settings = quick(synthesizer__steps=steps, synthesizer__width=128, dummies__count=100)
+        synthesizer = fit_synthesizer(space, settings.synthesizer, 0, CPU)
+        return make_dummies(synthesizer, space, settings.dummies, 0)
+
+    dummies, unseen = dummies_after(200), ~space.fold.seen
+    assert spread_ratio(dummies_after(1), space) < 0.5
+    assert 0.7 < spread_ratio(dummies, space) < 1.5
+    means = class_means(dummies.features, dummies.labels, len(unseen))
+    np.testing.assert_allclose(means[unseen], space.centres[unseen], atol=1e-5)
+
+
+def test_attention_follows_equations_3_to_7():
+    hop, nodes, (weight, index) = Hop(5, 4, quick().train), torch.randn(9, 5), random_graph()
+    z, a = torch.tanh(nodes @ hop.project.weight.T), hop.attend.weight.flatten()
+    for v in range(9):
+        e = torch.stack([functional.leaky_relu(a @ torch.cat([z[v], z[u]]), 0.2) for u in index[v]])
+        expected = (e.softmax(0) + (4 * weight[v]).softmax(0)) / 2
+        torch.testing.assert_close(hop.attention(nodes, nodes, index, weight)[v], expected)
+
+
+@pytest.mark.parametrize("nodes", [9, 300])
+def test_the_untrained_kernel_is_a_gaussian_of_its_bandwidth(nodes):
+    kernel = RelationKernel(5, quick(train__bandwidth=0.4).train)
+    points, (_, index) = functional.normalize(torch.randn(nodes, 5)), random_graph(nodes)
+    halved = torch.cdist(points, points).gather(1, index) ** 2 / 2
+    torch.testing.assert_close(
+        kernel(points, points, index), -halved / (2 * 0.4**2), atol=1e-4, rtol=0
+    )
+
+
+def test_the_adjacency_is_normalised_as_in_equation_9():
+    edges, index = random_graph()
+    own, theirs = normalise(edges, index, degrees(edges))
+    ours = torch.diag(own) + dense(index, theirs, 9)
+    np.testing.assert_allclose(ours, normalised(dense(index, edges, 9)), atol=1e-6)
+
+
+@pytest.mark.parametrize("method", [propagator, series_propagator])
+@pytest.mark.parametrize("mu", [0.0, 0.3, 0.9])
+def test_propagation_is_the_closed_form_over_supports_and_queries(method, mu):
+    (edges, index), received = random_graph(), torch.rand(4, 9).softmax(dim=1)
+    whole = np.zeros((13, 13))
+    whole[:9, :9], whole[9:, :9] = normalised(dense(index, edges, 9)), received
+    expected = np.linalg.solve(np.eye(13) - mu * whole, np.eye(13, 9))[9:]
+    expected = expected * (1 - mu) / mu if mu else received
+    np.testing.assert_allclose(method(edges, index, mu)(received), expected, atol=1e-3)
+
+
+def test_the_dual_loss_compares_the_two_propagations():
+    (edges, index), received, seen = random_graph(), torch.rand(4, 9), torch.arange(9) < 5
+    at_seen, at_unseen = dense(index, edges, 9), dense(index, edges, 9)
+    at_seen[5:, 5:], at_unseen[:5, :5] = 0, 0
+    one, other = (
+        0.7 * np.linalg.inv(np.eye(9) - 0.3 * normalised(a)) for a in (at_seen, at_unseen)
+    )
+    expected = np.linalg.norm(np.vstack([np.eye(9), received]) @ (one - other)) ** 2
+    assert float(dual_loss(edges, index, seen, received, 0.3)) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_graph_kernel_by_hand():
+    cycle, pairs = torch.eye(4).roll(1, 1), torch.eye(4)[[1, 0, 3, 2]]
+    assert float(kernel_loss(cycle, 3 * cycle)) == pytest.approx(0, abs=1e-6)
+    # Of the eight labels after one and two steps, two agree.
+    assert float(kernel_loss(cycle, pairs)) == pytest.approx(1 - 2 / 8)
+
+
+def test_the_classification_loss_spans_cross_entropy_and_equation_14():
+    logits, labels = torch.randn(6, 4), torch.arange(6) % 4
+    right = logits.softmax(dim=1)[range(6), labels]
+    torch.testing.assert_close(training.classification_loss(logits, labels, 0), -right.log().mean())
+    torch.testing.assert_close(training.classification_loss(logits, labels, 1), 1 - right.mean())
+
+
+def test_the_untrained_network_is_the_nearest_prototype():
+    space, _, prototypes, graph = prepared()
+    rows = space.geometry.projection(toy().test.features)
+    logits = network_scorer(Network(24, quick(train__mu=0).train), prototypes, graph)(rows)
+    np.testing.assert_array_equal(logits.argmax(1), (rows @ prototypes.vectors.T).argmax(1))
+
+
+@pytest.mark.parametrize("changes", [{}, AS_PRINTED], ids=["default", "as printed"])
+def test_every_weight_gets_a_gradient_and_inference_is_the_training_pass(changes):
+    settings = quick().changed(changes | {"train.widths": [8, 8], "train.gcn_widths": [8, 8]})
+    network = training.train_network(*prepared(), settings, CPU, 3).network
+    episode = Episodes(*prepared(), settings.train).draw(np.random.default_rng(0), CPU)
+    network.train().zero_grad()
+    training.losses(network, episode).sum().backward()
+    assert [
+        name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()
+    ] == []
+    _, together = network.eval()(episode.supports, episode.queries)
+    apart = network.connect(network.generate(episode.supports), episode.queries)
+    torch.testing.assert_close(apart, together, atol=1e-3, rtol=1e-4)
+
+
+@cache
+def logits_with(*changes):
+    space, _, prototypes, graph = prepared()
+    network = training.train_network(*prepared(), quick().changed(dict(changes)), CPU, 4).network
+    return network_scorer(network, prototypes, graph)(space.fold.train.features[::20])
+
+
+SWITCHES = "sampling aggregation class_attention instance_attention batch_norm relation_kernel gcn"
+SWITCHES += " cosine_kernel residual hubs log_scores dummies anchor_errors"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [(f"train.{name}", False) for name in SWITCHES.split()]
+    + [("lambda1", 0), ("lambda2", 0), ("train.mu", 0), ("train.weight_decay", 0)]
+    + [("train.bag", 4), ("train.bandwidth", 0.3), ("train.ways", 10), ("train.loss_power", 1)],
+    ids=str,
+)
+def test_each_switch_changes_the_network(change):
+    assert np.isfinite(logits_with(change)).all()
+    assert not np.array_equal(logits_with(change), logits_with())
+
+
+def test_a_support_never_holds_its_own_query():
+    space, *_ = prepared()
+    settings = quick(train__queries=2, train__anchor_errors=False, train__dummies=False)
+    episode = Episodes(*prepared(), settings.train).draw(np.random.default_rng(0), CPU)
+    label, rows = int(episode.labels[0]), space.fold.train
+    others = rows.features[rows.labels == label].sum(axis=0) - episode.queries[0].numpy()
+    np.testing.assert_allclose(
+        episode.supports.features[label], others / np.linalg.norm(others), atol=1e-5
+    )
+
+
+def test_early_stopping_keeps_the_best_step(monkeypatch):
+    merits = iter([50, 60, 55, 54, 99])
+    monkeypatch.setattr(training, "merit", lambda *_: next(merits))
+    settings = quick(train__steps=20, train__check_every=1, train__patience=2)
+    trained = training.train_network(*prepared("validation"), settings, CPU, 20)
+    assert (trained.steps, len(trained.curve)) == (2, 4)
+    again = training.train_network(
+        *prepared("validation"), settings.changed({"train.early_stopping": False}), CPU, 2
+    )
+    torch.testing.assert_close(trained.network.state_dict(), again.network.state_dict())
+
+
+def test_a_missing_gpu_is_named():
+    with pytest.raises(TggError, match="no such GPU"):
+        choose_device("cuda:99")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_agrees_with_the_cpu():
+    on_gpu = pipeline.fit(toy().dataset, None, quick(device="cuda")).classifier
+    rows = on_gpu.project(toy().test.features)
+    assert (on_gpu.logits(rows).argmax(1) == toy_classifier().logits(rows).argmax(1)).mean() > 0.95

@@ -1,0 +1,63 @@
+"""On real data, in the folder that TGG_DATASETS names. Skipped without it."""
+
+import numpy as np
+import pandas as pd
+from scipy.io import loadmat, savemat
+
+from tests.made_up import quick
+from tgg import pipeline
+from tgg.datasets.numberbatch import term_of, words_for
+from tgg.datasets.sources import load_dataset
+from tgg.evaluation import inductive, project
+from tgg.folds import make_fold
+from tgg.settings import Settings
+from tgg.vectors import nearest_others, unit
+
+SHAPES = {"APY": (20, 12), "AWA1": (40, 10), "AWA2": (40, 10), "CUB": (150, 50)}
+SHAPES |= {"SUN": (645, 72), "FLO": (82, 20)}
+
+
+def test_every_real_split_file_loads(real_data, tmp_path):
+    paths = sorted(real_data.glob("splits/*/att_splits.*.mat"))
+    assert paths
+    for path in paths:
+        splits, (seen, unseen) = loadmat(path), SHAPES[path.parent.name]
+        rows = {key: splits[key].ravel().astype(int) - 1 for key in splits if key.endswith("_loc")}
+        labels = np.arange(max(own.max() for own in rows.values()) + 1) % (seen - 5)
+        labels[rows["test_unseen_loc"]] = seen + np.arange(len(rows["test_unseen_loc"])) % unseen
+        held = rows.get("val_loc", rows["trainval_loc"][:100])
+        labels[held] = seen - 1 - np.arange(len(held)) % 5
+        folder = tmp_path / path.stem / path.parent.name
+        folder.mkdir(parents=True)
+        savemat(
+            folder / "res101.mat", {"features": np.ones((2, len(labels))), "labels": labels + 1}
+        )
+        (folder / "att_splits.mat").symlink_to(path)
+        fetched = load_dataset(quick(dataset=folder.name, source=str(folder)))
+        fold = make_fold(fetched.dataset, "validation", 0)
+        assert (fetched.dataset.seen.sum(), len(fetched.dataset.names)) == (seen, seen + unseen)
+        assert not set(fetched.test.ids) & {*fold.train.ids, *fold.held.ids}
+        if folder.name != "FLO":
+            assert path.stem[-4:] in fetched.dataset.info.splits
+            assert fetched.dataset.descriptions.min() >= 0
+
+
+def test_cub_keeps_its_accuracy(real_data):
+    source = str(real_data / "xlsa17")
+    settings = Settings(dataset="CUB", source=source).changed({"synthesizer.steps": 50})
+    fetched = load_dataset(settings)
+    classifier = pipeline.fit(fetched.dataset, None, settings).classifier
+    metrics = inductive(classifier, project(classifier, fetched.test)).metrics
+    assert metrics["zsl"] > max(66, metrics["baseline"]["zsl"])
+    assert metrics["gzsl"]["hm"] > max(58, metrics["baseline"]["hm"])
+
+
+def test_conceptnet_joins_related_animals(real_data, tmp_path):
+    vectors = pd.read_csv(real_data / "conceptnet/AWA2.vectors.csv", index_col="name")
+    names = list(vectors.index)
+    vectors.rename(index=term_of).to_csv(path := tmp_path / "vectors.txt", sep=" ", header=False)
+    words = words_for(names, quick(graph__kind="conceptnet", words__source=str(path)))
+    nearest = dict(
+        zip(names, np.array(names)[nearest_others(unit(words), 1)[0][:, 0]], strict=True)
+    )
+    assert (nearest["blue+whale"], nearest["rat"]) == ("humpback+whale", "mouse")

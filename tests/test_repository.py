@@ -1,0 +1,111 @@
+"""The pipeline's files agree with the code, and the docs with both."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from studies.ablations import AS_PRINTED, PARTS
+from studies.bench import StudyParams
+from tests.imports import ROOT, files_behind
+from tgg.errors import TggError
+from tgg.params_file import check_sources, read_settings, read_yaml
+from tgg.settings import Settings, dotted_names
+
+STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stage_depends_on_exactly_the_modules_it_imports(name):
+    listed = {dep for dep in STAGES[name]["deps"] if dep.endswith(".py")}
+    assert listed == files_behind(f"stages.{name}"), "Run: python -m tests.imports"
+
+
+def test_only_the_scoring_stages_touch_test_rows():
+    assert {n for n, stage in STAGES.items() if "data/test.parquet" in stage["deps"]} == {
+        "evaluate",
+        "srg",
+    }
+    users = {
+        path.stem
+        for folder in ("stages", "tgg")
+        for path in (ROOT / folder).rglob("*.py")
+        if "layout.TEST" in path.read_text()
+    }
+    assert users == {"fetch", "evaluate", "srg"}
+
+
+def test_the_params_files_hold_the_defaults_each_with_a_comment():
+    for name, kind in (("params.yaml", Settings), ("studies/params.yaml", StudyParams)):
+        assert (
+            dotted_names(read_yaml(ROOT / name)) and read_yaml(ROOT / name) == kind().model_dump()
+        )
+        lines = (ROOT / name).read_text().splitlines()
+        assert all("  # " in line for line in lines if line and not line.endswith(":"))
+
+
+def test_every_param_reruns_some_stage():
+    used = {name.split(".")[0] for stage in STAGES.values() for name in stage.get("params", [])}
+    assert used == set(Settings.model_fields)
+
+
+def test_the_reference_names_every_param():
+    reference = (ROOT / "docs/reference.md").read_text()
+    assert [n for n in dotted_names(Settings().model_dump()) if f"`{n}`" not in reference] == []
+
+
+def test_links_between_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.+)", path.read_text().lower(), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_every_ablation_changes_a_real_param():
+    assert all(
+        Settings().changed(changes) != Settings() for changes in [*PARTS.values(), AS_PRINTED]
+    )
+
+
+def test_light_stages_and_the_help_do_not_import_torch():
+    light = ["fetch", "words", "space", "reconstruct", "srg", "graph", "dummies", "export"]
+    code = (
+        "import sys, tgg.cli; assert 'numpy' not in sys.modules\n"
+        f"import {', '.join('stages.' + name for name in light)}; assert 'torch' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lamda1: 0.3", 'no param "lamda1". Did you mean "lambda1"'),
+        ("train: {stesp: 3}", 'no param "train.stesp". Did you mean "train.steps"'),
+        ("lambda1: -1", "lambda1 is -1. It should be greater than or equal to 0"),
+        ("lambda1: high", "lambda1 is 'high'. It should be a valid number"),
+        ("lambda1: .nan", "lambda1 is nan"),
+        ("seed: true", "seed is True"),
+        ("shots: 3", "shots is 3. It should be a list"),
+        ("shots: [0]", "shots is 0"),
+        ("device: tpu", "auto, cpu, cuda"),
+        ("graph: {kind: wordnet}", "'attributes', 'conceptnet' or 'srg'"),
+        ("train: {mu: 1}", "train.mu is 1"),
+        ("seed: 0\nseed: [1", "params.yaml, line 2"),
+        ("source: nowhere", 'source is "nowhere", which does not exist'),
+    ],
+)
+def test_a_bad_param_is_named(text, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "params.yaml").write_text(text)
+    with pytest.raises(TggError, match=re.escape(message)):
+        check_sources(read_settings())
+
+
+def test_params_are_read_as_dvc_reads_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "params.yaml").write_text("lambda1: 1e-3\nlambda2: 1")
+    assert (read_settings().lambda1, read_settings().lambda2) == (0.001, 1.0)

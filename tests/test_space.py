@@ -1,0 +1,179 @@
+"""Whitening, anchors, folds, graphs and scores, each against an independent calculation."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.linalg import fractional_matrix_power
+from sklearn.decomposition import PCA
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import balanced_accuracy_score, top_k_accuracy_score
+
+from tests.made_up import quick, toy, toy_spaces
+from tgg import pipeline
+from tgg.baselines import eszsl_solver, nearest_anchor
+from tgg.calibration import fit_temperature
+from tgg.class_graph import Neighbours, build_graph, neighbours_in
+from tgg.folds import hold_out, make_fold
+from tgg.graph_sources import attribute_vectors
+from tgg.scores import best_offset, rank, summarise, trade_off, trade_off_area
+from tgg.settings import GraphSettings
+from tgg.vectors import nearest_others, softmax, unit
+from tgg.whitening import Whitening, fit_projection
+
+seeds = st.integers(0, 10_000)
+
+
+def test_whitening_matches_its_definition():
+    rows = toy().dataset.train
+    features = rows.features.astype(np.float64)
+    residuals = features - np.array([features[rows.labels == y].mean(axis=0) for y in rows.labels])
+    within = residuals.T @ residuals / len(rows)
+    within += 0.3 * np.trace(within) / len(within) * np.eye(len(within))
+    expected = unit(PCA(10).fit_transform(features @ fractional_matrix_power(within, -0.5)))
+    ours = fit_projection(rows, Whitening(True, False, 0.3, 10))(rows.features)
+    np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=2e-3)
+
+
+def test_anchors_are_kernel_ridge_with_a_gaussian_process_variance():
+    space = toy_spaces()["final"]
+    model, new = space.geometry.anchors, space.descriptions[~space.fold.seen]
+    anchors, variances = model.predict(new)
+    ridge = KernelRidge(alpha=model.ridge, kernel="rbf", gamma=model.gamma / 2)
+    np.testing.assert_allclose(
+        anchors, ridge.fit(model.points, model.means).predict(model.scale(new)), atol=1e-4
+    )
+    process = GaussianProcessRegressor(RBF(model.gamma**-0.5), alpha=model.ridge, optimizer=None)
+    _, spread = process.fit(model.points, model.means[:, 0]).predict(model.scale(new), True)
+    np.testing.assert_allclose(variances, spread**2 + model.ridge, atol=1e-4)
+
+
+@given(st.lists(st.integers(0, 23), min_size=1, max_size=8, unique=True))
+def test_leaving_classes_out_equals_refitting_without_them(left):
+    space = toy_spaces()["final"]
+    model, kept = space.geometry.anchors, np.setdiff1d(np.arange(24), left)
+    refitted = replace(model, points=model.points[kept], means=model.means[kept])
+    expected = refitted.predict(space.descriptions[[*left, 30, 31]])
+    ours = model.leave_out(np.array(left), model.scale(space.descriptions[30:]))
+    for found, wanted in zip(ours, expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
+    if len(left) == 1:
+        np.testing.assert_allclose(model.leave_one_out[0][left], expected[0][:1], atol=1e-4)
+
+
+def test_wild_scales_and_constant_columns_cost_no_accuracy():
+    def accuracy(dataset, test):
+        spaces = pipeline.spaces_of(dataset, quick())
+        embedded = spaces["final"].geometry.projection(test.features)
+        return nearest_anchor(spaces, replace(test, features=embedded))["zsl"]
+
+    def wild(matrix):
+        scaled = (matrix - 0.5) * 10.0 ** (np.arange(matrix.shape[1]) % 6 - 2)
+        return np.column_stack([scaled, np.full(len(matrix), 7)]).astype(np.float32)
+
+    dataset, test = toy().dataset, toy().test
+    train = replace(dataset.train, features=wild(dataset.train.features))
+    changed = replace(dataset, descriptions=wild(dataset.descriptions), train=train)
+    assert (
+        accuracy(changed, replace(test, features=wild(test.features))) > accuracy(dataset, test) - 5
+    )
+
+
+@given(seeds, st.integers(4, 60))
+def test_holding_out_divides_no_group_and_empties_no_class(seed, group_count):
+    random = np.random.default_rng(seed)
+    labels, groups = np.repeat(np.arange(8), 25), random.integers(group_count, size=200)
+    train, held = hold_out(labels, groups, np.array([0, 1]), 0.2, random)
+    assert not set(groups[train]) & set(groups[held])
+    assert set(labels[train]) == set(range(2, 8))
+    assert {0, 1} & set(labels[held])
+
+
+def test_nothing_of_the_validation_fold_is_fitted():
+    dataset = toy().dataset
+    fold = make_fold(dataset, "validation", 0)
+    assert not set(fold.train.ids) & set(fold.held.ids)
+    spoiled = dataset.train.features.copy()
+    spoiled[np.isin(dataset.train.ids, fold.held.ids)] = 0
+    settings = quick(space__scaling=["root"])
+    before, after = (
+        pipeline.spaces_of(replace(dataset, train=replace(dataset.train, features=f)), settings)
+        for f in (dataset.train.features, spoiled)
+    )
+    np.testing.assert_array_equal(before["validation"].centres, after["validation"].centres)
+    assert not np.allclose(before["final"].centres, after["final"].centres)
+
+
+def test_part_wise_similarity_is_the_mean_of_each_parts_cosine():
+    one, other = descriptions = np.random.default_rng(0).random((2, 5))
+    vectors = attribute_vectors(descriptions, [2, 3], None)
+    cosines = [unit(one[part]) @ unit(other[part]) for part in (slice(2), slice(2, 5))]
+    assert vectors[0] @ vectors[1] == pytest.approx(np.mean(cosines))
+
+
+@given(seeds, st.floats(0, 1))
+def test_the_class_graph_keeps_the_nearest_and_crops_the_light(seed, threshold):
+    vectors = unit(np.random.default_rng(seed).random((12, 4)))
+    index, similarity = nearest_others(vectors, 3)
+    np.testing.assert_array_equal(index, np.argsort(-vectors @ vectors.T, axis=1)[:, 1:4])
+    settings = GraphSettings(threshold=threshold)
+    graph = build_graph(list("abcdefghijkl"), np.ones(12), Neighbours(index, similarity), settings)
+    kept = neighbours_in(graph)
+    scaled = 0.05 + 0.95 * (similarity - similarity.min()) / np.ptp(similarity)
+    assert (kept.weight > 0).sum() == (threshold < 1) * (scaled >= threshold).sum()
+    assert (np.diff(kept.weight, axis=1) <= 0).all()
+
+
+@given(seeds)
+@pytest.mark.filterwarnings("ignore:y_pred contains")
+def test_scores_match_scikit_learn_and_a_search_of_every_offset(seed):
+    random = np.random.default_rng(seed)
+    labels, seen = np.r_[np.arange(7), random.integers(7, size=80)], np.arange(7) < 4
+    scores = random.normal(size=(87, 7)) + 1.5 * np.eye(7)[labels]
+    ranking, asked = rank(lambda rows: rows, scores, seen, 3), ~seen[labels]
+
+    def halves(offset):
+        guesses = (scores - offset * seen).argmax(axis=1)
+        return [100 * balanced_accuracy_score(labels[h], guesses[h]) for h in (asked, ~asked)]
+
+    found, (unseen, known) = summarise(ranking, labels, 0.3), halves(0.3)
+    assert found["zsl"] == pytest.approx(
+        100 * balanced_accuracy_score(labels[asked], 4 + scores[asked, 4:].argmax(axis=1))
+    )
+    hm = 2 * unseen * known / (unseen + known)
+    assert found["gzsl"] == pytest.approx({"unseen": unseen, "seen": known, "hm": hm})
+    weights = 1 / np.bincount(labels)[labels[~asked]]
+    top = top_k_accuracy_score(labels[~asked], scores[~asked, :4], k=2, sample_weight=weights)
+    assert summarise(ranking, labels, 0, top=2)["seen_only"] == pytest.approx(100 * top)
+    offsets, *curves = trade_off(ranking, labels)
+    for at in (5, 40, 70):
+        assert [curve[at] for curve in curves] == pytest.approx(halves(offsets[at] + 1e-9))
+    area = np.diff(curves[0], prepend=0) @ curves[1] / 100
+    assert trade_off_area(ranking, labels) == pytest.approx(area)
+
+
+def test_the_offset_undoes_a_bias_to_seen_classes():
+    random = np.random.default_rng(0)
+    labels, seen = random.integers(10, size=4_000), np.arange(10) < 5
+    scores = random.normal(size=(4_000, 10)) + 2 * np.eye(10)[labels] + 3 * seen
+    assert best_offset(rank(lambda rows: rows, scores, seen), labels) == pytest.approx(3, abs=0.2)
+
+
+def test_the_temperature_is_recovered():
+    random = np.random.default_rng(0)
+    logits = 5 * random.normal(size=(8_000, 5))
+    labels = random.multinomial(1, softmax(logits / 2.5)).argmax(axis=1)
+    assert fit_temperature(logits, labels) == pytest.approx(2.5, rel=0.06)
+
+
+def test_eszsl_matches_its_closed_form():
+    rows, descriptions = toy().dataset.train, toy().dataset.descriptions
+    x, y, s = rows.features.astype(float), np.eye(24)[rows.labels], descriptions[:24].astype(float)
+    expected = np.linalg.inv(x.T @ x + 3 * np.eye(24)) @ x.T @ y @ s
+    expected = expected @ np.linalg.inv(s.T @ s + 0.1 * np.eye(6))
+    ours = eszsl_solver(rows.features, rows.labels, descriptions)(3, 0.1)
+    np.testing.assert_allclose(ours, expected, atol=1e-4)
