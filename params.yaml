@@ -59,7 +59,7 @@ synthesizer:
   critic_steps: 3  # critic steps for each generator step
   penalty: 10.0  # weight of the gradient penalty
   semantic_weight: 1.0  # weight of the semantic regression loss
-  learning_rate: 0.002  # Adam's, falling linearly to zero
+  learning_rate: 0.006  # the critic's (the generator's is a quarter), falling linearly to zero
 
 dummies:
   count: 100  # dummies for each unseen class

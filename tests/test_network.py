@@ -79,9 +79,15 @@ def test_the_gan_learns_the_spread_and_dummies_sit_on_their_anchors():
         synthesizer = fit_synthesizer(space, settings.synthesizer, 0, CPU)
         return make_dummies(synthesizer, space, settings.dummies, 0)
 
+    def covariance(rows):
+        means = class_means(rows.features, rows.labels, len(unseen))
+        return np.cov((rows.features - means[rows.labels]).T)
+
     dummies, unseen = dummies_after(200), ~space.fold.seen
-    assert spread_ratio(dummies_after(1), space) < 0.5
-    assert 0.7 < spread_ratio(dummies, space) < 1.5
+    real = covariance(space.fold.train)
+    before, after = (np.linalg.norm(covariance(d) - real) for d in (dummies_after(1), dummies))
+    assert after < 0.8 * before
+    assert 0.8 < spread_ratio(dummies, space) < 1.2
     means = class_means(dummies.features, dummies.labels, len(unseen))
     np.testing.assert_allclose(means[unseen], space.centres[unseen], atol=1e-5)
 

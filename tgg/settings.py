@@ -70,7 +70,7 @@ class SynthesizerSettings(Group):
     critic_steps: Few = 3
     penalty: Weight = 10.0
     semantic_weight: Weight = 1.0
-    learning_rate: Rate = 0.002
+    learning_rate: Rate = 0.006
 
 
 class DummiesSettings(Group):

@@ -15,6 +15,8 @@ from tgg.vectors import Array
 
 CONDITION_WIDTH = 64
 REGRESSOR_ROWS = 20_000
+# A generator that learns as fast as its critic overshoots, and its spread swings.
+GENERATOR_PACE = 0.25
 
 
 class Conditional(nn.Module):
@@ -76,11 +78,14 @@ def fit_synthesizer(
             noise = torch.randn(settings.batch, settings.noise).to(device)
             return rows, labels[rows], generator(noise, conditions[labels[rows]])
 
+        with torch.no_grad():
+            # Starting at the real rows' spread saves the steps that reaching it would take.
+            generator.hidden.weight[:, : settings.noise] *= 2
+            generator.output.weight /= draw()[2].std()
         for step in progress(range(settings.steps), "synthesizer"):
-            for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = settings.learning_rate * (
-                    1 - step / settings.steps
-                )
+            rate = settings.learning_rate * (1 - step / settings.steps)
+            for optimiser, pace in zip(optimisers, (GENERATOR_PACE, 1), strict=True):
+                optimiser.param_groups[0]["lr"] = pace * rate
             critic.requires_grad_(True)
             for _ in range(settings.critic_steps):
                 with torch.no_grad():
