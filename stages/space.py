@@ -17,7 +17,10 @@ def main(settings: Settings) -> None:
     choice = choose_space(dataset, settings.space, settings.seed)
     write_spaces(layout.SPACE, fit_spaces(dataset, choice, settings.space, settings.seed))
     write_json(layout.SPACE / "choice.json", asdict(choice))
-    print("Chosen on validation:", ", ".join(f"{k} {v}" for k, v in asdict(choice).items()))
+    print(
+        f"Chosen on validation: shrinkage {choice.shrinkage:.2g}, scaling {choice.scaling}, "
+        f"gamma {choice.gamma:.2g}, ridge {choice.ridge:.2g}"
+    )
 
 
 if __name__ == "__main__":

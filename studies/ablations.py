@@ -21,6 +21,7 @@ DEPARTURES: dict[str, Changes] = {
     "No whitening": {"space.whiten": False},
     "No anchors": {
         "synthesizer.anchored": False,
+        "synthesizer.steps": 800,  # it must now learn where each class lies, too
         "dummies.centre": False,
         "train.anchor_errors": False,
     },
@@ -37,6 +38,9 @@ DEPARTURES: dict[str, Changes] = {
     "No offset": {"train.offset": False},
 }
 AS_PRINTED = {key: value for changes in DEPARTURES.values() for key, value in changes.items()}
+# Where the paper leaves a choice, take what does better on validation: the cross-entropy of its
+# prose over Eq. 14, and five rows a support over one.
+AS_PRINTED |= {"train.loss_power": 0, "train.bag": 5}
 REGULARISATIONS: dict[str, Changes] = {
     "SRG, sparsity with locality": {"reconstruct.regularisation": "locality"},
     "SRG, sparsity": {"reconstruct.regularisation": "sparsity"},
@@ -59,8 +63,9 @@ def study(bench: Bench) -> list[Comparison]:
         Comparison(
             name="departures",
             title="Ablations: our departures from the paper",
-            note=f'Each row undoes one departure. "{PRINTED}" undoes all of them, under our rules; '
-            "it is not the paper's published figure.",
+            note=f'Each row undoes one departure. "{PRINTED}" undoes them together, but for '
+            "cross-entropy and five rows a support. It trains for only minutes, so it is "
+            "a lower bound, and not the paper's published figure.",
             runs=bench.rows(bench.tgg, {OURS: {}} | DEPARTURES | {PRINTED: AS_PRINTED}),
         ),
         Comparison(

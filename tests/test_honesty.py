@@ -1,6 +1,5 @@
 """Nothing leaks: from the files on disk to the predictions."""
 
-
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss

@@ -1,6 +1,7 @@
 """The pipeline through the real dvc, in a copy of the repository, on a small custom data set."""
 
 import json
+import re
 import shutil
 
 import networkx as nx
@@ -136,7 +137,7 @@ def test_the_studies_and_the_report(project):
     options |= {"datasets": ["custom", "digits"]}
     set_params(project, {f"studies.{k}": v for k, v in options.items()}, "studies/params.yaml")
     ablations = project / "studies/ablations.py"
-    ablations.write_text(ablations.read_text().replace('steps": 400', 'steps": 2'))
+    ablations.write_text(re.sub(r'steps": \d00', 'steps": 2', ablations.read_text()))
     alone = shell(project, "dvc", "repro", "studies/dvc.yaml:trials")
     assert stages_run(alone) == {"studies/dvc.yaml:seeds", "studies/dvc.yaml:trials"}
     assert len(stages_run(shell(project, "python", "-m", "tgg", "run", "--studies"))) == 5

@@ -22,6 +22,7 @@ from tgg.folds import hold_out, make_fold
 from tgg.graph_sources import attribute_vectors
 from tgg.scores import best_offset, rank, summarise, trade_off, trade_off_area
 from tgg.settings import GraphSettings
+from tgg.space_search import SpaceChoice, middle_of_the_best
 from tgg.vectors import nearest_others, softmax, unit
 from tgg.whitening import Whitening, fit_projection
 
@@ -177,3 +178,16 @@ def test_eszsl_matches_its_closed_form():
     expected = expected @ np.linalg.inv(s.T @ s + 0.1 * np.eye(6))
     ours = eszsl_solver(rows.features, rows.labels, descriptions)(3, 0.1)
     np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_the_space_is_the_middle_of_the_choices_near_the_best():
+    choice = middle_of_the_best(
+        {
+            SpaceChoice(False, 1.0, "root", 0.5, 0.01): 60.0,
+            SpaceChoice(False, 4.0, "root", 2.0, 0.25): 59.8,
+            SpaceChoice(False, 9.0, "unit", 9.0, 9.0): 59.9,
+            SpaceChoice(False, 9.0, "root", 9.0, 9.0): 59.0,
+        }
+    )
+    assert choice.scaling == "root"
+    assert (choice.shrinkage, choice.gamma, choice.ridge) == pytest.approx((2.0, 1.0, 0.05))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -18,6 +18,8 @@ from tgg.whitening import column_spreads, measure_scatter, no_whitening
 
 # Columns whose spreads differ this much are probably in different units.
 UNEVEN_SPREADS = 10
+# Choices within this many points of the best cannot be told apart from it.
+PLATEAU = 0.3
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,24 @@ class SpaceChoice:
 
 
 def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceChoice:
-    """The choice with which the nearest anchor does best, summed over the folds."""
+    return middle_of_the_best(merits(dataset, settings, seed))
+
+
+def middle_of_the_best(scores: dict[SpaceChoice, float]) -> SpaceChoice:
+    """The geometric mean of the choices that come near the best: steadier than the best itself."""
+    best = max(scores, key=scores.__getitem__)
+    near = [
+        (choice.shrinkage, choice.gamma, choice.ridge)
+        for choice, score in scores.items()
+        if (choice.standardise, choice.scaling) == (best.standardise, best.scaling)
+        and score >= scores[best] - PLATEAU
+    ]
+    shrinkage, gamma, ridge = (np.array(near) ** (1 / len(near))).prod(axis=0).tolist()
+    return replace(best, shrinkage=shrinkage, gamma=gamma, ridge=ridge)
+
+
+def merits(dataset: Dataset, settings: SpaceSettings, seed: int) -> dict[SpaceChoice, float]:
+    """How well the nearest anchor does with each choice, averaged over the folds."""
     spreads = column_spreads(dataset.train.features)
     uneven = spreads.max() > UNEVEN_SPREADS * np.percentile(spreads, 25)
     totals: dict[SpaceChoice, float] = defaultdict(float)
@@ -48,8 +67,8 @@ def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceC
                 index, scores = largest(cosines @ (mix.T / sizes), 1)
                 ranking = Ranking(fold.seen, seen[seen_index], seen_scores, unseen[index], scores)
                 choice = SpaceChoice(standardise, shrinkage, *regression)
-                totals[choice] += merit(ranking, fold.held.labels)
-    return max(totals, key=totals.__getitem__)
+                totals[choice] += merit(ranking, fold.held.labels) / settings.folds
+    return totals
 
 
 def _mixes(
