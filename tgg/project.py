@@ -18,6 +18,7 @@ from tgg import layout
 from tgg.errors import TggError, warn
 from tgg.files import write_text
 from tgg.params_file import check_sources, read_settings, read_yaml
+from tgg.settings import NO_SOURCE
 from tgg.template_root import LIBRARY, TEMPLATE
 
 STAMP = "library.yaml"
@@ -99,6 +100,7 @@ def _installed_pipeline(name: str) -> str:
 
 def _params(folder: Path, source: Path | None, dataset: str | None) -> str:
     params = YAML().load(TEMPLATE / "params.yaml")
+    params["source"] = NO_SOURCE  # A clone's own file may hold an experiment's override.
     if source is not None:
         source = source.resolve()
         if not source.exists():
