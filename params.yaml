@@ -29,6 +29,7 @@ space:
   scaling: [root, unit, standard]  # of descriptions: square root and unit length, unit length, z-score
   gamma: [0.35, 0.7, 1.4, 2.8]  # sharpness of the anchors' RBF kernel
   ridge: [0.01, 0.05, 0.25]  # noise of the anchors' regression
+  pull: 0.3  # how far a seen prototype moves towards the anchor that the other classes give it
 
 reconstruct:
   regularisation: locality  # none, sparsity, or locality (sparsity weighted by distance)

@@ -24,7 +24,9 @@ DEPARTURES: dict[str, Changes] = {
         "synthesizer.steps": 800,  # it must now learn where each class lies, too
         "dummies.centre": False,
         "train.anchor_errors": False,
+        "space.pull": 0,
     },
+    "Seen prototypes not pulled": {"space.pull": 0},
     "Dummies not centred": {"dummies.centre": False},
     "Graph weights not rescaled": {"graph.rescale": False},
     "No residual start": FROM_NOTHING

@@ -66,7 +66,7 @@ def nearest_anchor(spaces: Mapping[str, Space], projected_test: Rows) -> Metrics
     """Its whitening and kernel were chosen on validation with the space."""
     folds = {name: space.fold for name, space in spaces.items()}
     return tuned(
-        folds, lambda name, _: by_cosine(unit(spaces[name].centres)), [None], projected_test
+        folds, lambda name, _: by_cosine(spaces[name].prototypes), [None], projected_test
     )
 
 

@@ -56,17 +56,19 @@ def with_rows(known: Knowledge, rows: Array, labels: Array) -> Knowledge:
     """
     added = np.bincount(labels, minlength=len(known.counts))
     totals = class_means(rows, labels, len(added)) * added[:, None].astype(np.float32)
-    totals += (known.mass * (known.counts > 0))[:, None] * known.prototypes.vectors
+    old = known.geometry.anchors
+    totals[known.counts > 0] += known.mass[known.counts > 0, None] * old.means
     counts = known.counts + added
     seen, vectors = counts > 0, unit(totals)
-    old = known.geometry.anchors
     model = replace(old, points=old.scale(known.descriptions[seen]), means=vectors[seen])
+    geometry = replace(known.geometry, anchors=model)
+    vectors[seen] = geometry.pulled(totals[seen] / counts[seen, None])
     anchors, variances = model.predict(known.descriptions[~seen])
     traits = np.zeros_like(known.prototypes.traits)
     vectors[~seen], traits[~seen] = unit(anchors), anchor_traits(model, anchors, variances)
     return replace(
         known,
-        geometry=replace(known.geometry, anchors=model),
+        geometry=geometry,
         prototypes=Prototypes(vectors, (~seen).astype(np.float32), traits),
         counts=counts,
         mass=np.where(seen, lengths(totals), known.mass),

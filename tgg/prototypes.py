@@ -33,10 +33,10 @@ def anchor_traits(model: Anchors, anchors: Array, variances: Array) -> Array:
 
 
 def prototypes_of(space: Space, dummies: Rows) -> Prototypes:
-    """A seen class's mean row, and an unseen class's mean dummy."""
+    """A seen class's pulled mean row, and an unseen class's mean dummy."""
     unseen = ~space.fold.seen
     means = class_means(dummies.features, dummies.labels, len(unseen))
-    vectors = unit(np.where(unseen[:, None], means, space.centres))
+    vectors = np.where(unseen[:, None], unit(means), space.prototypes)
     traits = np.zeros((len(unseen), 2), np.float32)
     anchors = space.geometry.anchors
     traits[unseen] = anchor_traits(anchors, *anchors.predict(space.descriptions[unseen]))

@@ -59,6 +59,7 @@ class SpaceSettings(Group):
     scaling: Annotated[list[Scaling], Field(min_length=1)] = ["root", "unit", "standard"]
     gamma: Grid = [0.35, 0.7, 1.4, 2.8]
     ridge: Grid = [0.01, 0.05, 0.25]
+    pull: Weight = 0.3
 
 
 class SynthesizerSettings(Group):

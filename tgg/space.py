@@ -22,6 +22,14 @@ class Geometry:
     projection: Projection
     anchors: Anchors
     radius: float
+    pull: float
+
+    def pulled(self, means: Array) -> Array:
+        """Seen classes' prototypes: each mean, pulled towards the anchor that the others give it.
+
+        That evens out a mean of few rows, and makes seen and unseen prototypes more alike in kind.
+        """
+        return unit(means + self.pull * self.radius * unit(self.anchors.leave_one_out[0]))
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,13 @@ class Space:
         anchors, _ = self.geometry.anchors.predict(self.descriptions[~fold.seen])
         centres[~fold.seen] = self.geometry.radius * unit(anchors)
         return centres
+
+    @cached_property
+    def prototypes(self) -> Array:
+        """The nearest anchor's: of unit length, with the seen classes' pulled."""
+        prototypes, seen = unit(self.centres), self.fold.seen
+        prototypes[seen] = self.geometry.pulled(self.centres[seen])
+        return prototypes
 
 
 def projected(fold: Fold, projection: Projection) -> Fold:
@@ -62,7 +77,8 @@ def fit_space(dataset: Dataset, fold: Fold, choice: SpaceChoice, settings: Space
     anchors = Anchors(scale, choice.gamma, choice.ridge, points, unit(means))
     counts = np.bincount(fold.train.labels)
     radius = float(np.average(lengths(means), weights=counts[counts > 0]))
-    return Space(fold, names, descriptions, Geometry(whitening, projection, anchors, radius))
+    geometry = Geometry(whitening, projection, anchors, radius, settings.pull)
+    return Space(fold, names, descriptions, geometry)
 
 
 def fit_spaces(
