@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import tgg
 from tests.imports import ROOT
@@ -193,7 +195,12 @@ def test_folding_rows_back_equals_counting_them_from_the_start():
     more = TEST.take(TEST.labels < 28)
     known = with_rows(classifier.known, classifier.project(more.features), more.labels)
     rows = train.joined(more)
-    expected = unit(class_means(classifier.project(rows.features), rows.labels, 28))
+    means = class_means(classifier.project(rows.features), rows.labels, 28)
+    geometry, descriptions = classifier.known.geometry, toy().dataset.descriptions[:28]
+    points = geometry.anchors.scale(descriptions)
+    ridge = KernelRidge(geometry.anchors.ridge, kernel="rbf", gamma=geometry.anchors.gamma / 2)
+    left_out = cross_val_predict(ridge, points.astype(float), unit(means), cv=LeaveOneOut())
+    expected = unit(means + 0.3 * geometry.radius * unit(left_out))
     np.testing.assert_allclose(known.prototypes.vectors[:28], expected, atol=1e-5)
     assert known.prototypes.doubt.tolist() == [0] * 28 + [1] * 4
     assert not np.allclose(known.prototypes.vectors[28:], classifier.known.prototypes.vectors[28:])

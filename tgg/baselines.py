@@ -65,9 +65,7 @@ def eszsl(dataset: Dataset, test: Rows, seed: int) -> Metrics:
 def nearest_anchor(spaces: Mapping[str, Space], projected_test: Rows) -> Metrics:
     """Its whitening and kernel were chosen on validation with the space."""
     folds = {name: space.fold for name, space in spaces.items()}
-    return tuned(
-        folds, lambda name, _: by_cosine(spaces[name].prototypes), [None], projected_test
-    )
+    return tuned(folds, lambda name, _: by_cosine(spaces[name].prototypes), [None], projected_test)
 
 
 def softmax_on_dummies(
