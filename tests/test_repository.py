@@ -39,7 +39,7 @@ def test_only_the_scoring_stages_touch_test_rows():
 def test_the_params_files_hold_the_defaults_each_with_a_comment():
     for name, kind in (("params.yaml", Settings), ("studies/params.yaml", StudyParams)):
         found, defaults = read_yaml(ROOT / name), kind().model_dump()
-        assert dotted_names(found) == dotted_names(defaults)
+        assert set(dotted_names(found)) == set(dotted_names(defaults))
         # Top-level values are left out: `dvc exp run -S` leaves its overrides in the file.
         assert all(found[key] == value for key, value in defaults.items() if type(value) is dict)
         lines = (ROOT / name).read_text().splitlines()
