@@ -14,7 +14,7 @@ from tgg.devices import torch_has_the_cores
 from tgg.folds import thin
 from tgg.network.inference import network_scorer
 from tgg.network.network import Network
-from tgg.network.training import CHECKED_ROWS, Curve, train_network
+from tgg.network.training import CHECKED_ROWS, Curve, paced, train_network
 from tgg.prototypes import Prototypes, prototypes_of, with_supports
 from tgg.scores import Scorer, headline, rank
 from tgg.settings import Settings
@@ -86,6 +86,8 @@ def fit_classifier(
 ) -> Fitted:
     """Make every choice on the validation fold, then train again on all training rows."""
     trial, final = folds["validation"], folds["final"]
+    # Both folds get one pace, so that the offset chosen on the first suits the second.
+    settings = paced(settings, int(final.space.fold.seen.sum()))
     prototypes = prototypes_of(trial.space, trial.dummies)
     tried = train_network(
         trial.space, trial.dummies, prototypes, trial.graph, settings, device, settings.train.steps

@@ -30,6 +30,7 @@ CHECKED_ROWS = 6_000
 # Validation scores wander by this many points, so the last step this near the best is kept.
 NOISE = 0.5
 CURVE_COLUMNS = ["step", "classification", "dual", "kernel", "val_zsl", "val_hm"]
+FULL_PACE_CLASSES = 70
 Curve = list[list[float]]
 
 
@@ -67,6 +68,12 @@ def losses(network: Network, episode: Episode) -> Tensor:
     generated = dense(graph.index, graph.log_edges.softmax(dim=1), len(seen))
     kernel = kernel_loss(generated, dense(supports.index, supports.weight, len(seen)))
     return torch.stack([classification, dual, kernel])
+
+
+def paced(settings: Settings, seen_classes: int) -> Settings:
+    """Gates learn from classes, not rows. With few they would overfit, so they move less far."""
+    pace = min(1, seen_classes / FULL_PACE_CLASSES) ** 2
+    return settings.changed({"train.gate_learning_rate": pace * settings.train.gate_learning_rate})
 
 
 def train_network(
@@ -119,7 +126,7 @@ def train_network(
 
 
 def _optimiser(network: Network, options: TrainSettings) -> torch.optim.Optimizer:
-    """The few gates must move far, and cannot overfit; the matrices can, so they move slowly."""
+    """The few gates must move far; the matrices overfit easily, so they move slowly."""
     named = list(network.named_parameters())
     gates = [value for name, value in named if name.endswith("_gate")]
     others = [value for name, value in named if not name.endswith("_gate")]
