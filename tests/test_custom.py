@@ -13,6 +13,8 @@ from tgg import limits
 from tgg.datasets import tables
 from tgg.datasets.attributes import describe, read_class_table
 from tgg.datasets.custom import class_encoding
+from tgg.datasets.numberbatch import term_of
+from tgg.datasets.samples import class_finder
 from tgg.datasets.sources import load_dataset
 from tgg.errors import TggError
 
@@ -50,6 +52,16 @@ def described(path):
 def test_classes_as_people_save_them(text, tmp_path):
     (tmp_path / "classes.csv").write_bytes(text.encode())
     assert described(tmp_path / "classes.csv") == (["NA", "None", "007", "owl"], DESCRIPTIONS)
+
+
+def test_accents_match_however_they_are_stored(tmp_path):
+    composed, apart = "caf\u00e9", "cafe\u0301"
+    (path := tmp_path / "classes.csv").write_text(
+        f"name,drink\na,{composed}\nb,{apart}\nc,tea\n", encoding="utf-8"
+    )
+    assert described(path)[1] == [[1, 0], [1, 0], [0, 1]]
+    assert class_finder(["tea", composed])(apart) == 1
+    assert term_of(apart) == composed
 
 
 def test_classes_in_excel(tmp_path):

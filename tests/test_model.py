@@ -158,9 +158,12 @@ def test_an_added_class_is_recognised(given, lacking_one, tmp_path):
         None if given == "description" else own[:5],
     ).save(tmp_path / "model")
     model = tgg.load(tmp_path / "model")
-    assert (model.predict(own[5:], "unseen") == "newcomer").mean() > (
-        0.4 if given == "description" else 0.7
-    )
+    assert (model.predict(own[5:], "unseen") == "newcomer").mean() > 0.4  # Chance is 1 in 8.
+    known = model._saved.classifier.known
+    anchor = unit(known.geometry.anchors.predict(toy().dataset.descriptions[-1:])[0][0])
+    total = (given != "examples") * known.calibration.anchor_weight * anchor
+    total += (given != "description") * known.geometry.projection(own[:5]).sum(axis=0)
+    np.testing.assert_allclose(known.prototypes.vectors[-1], unit(total), atol=1e-3)
     assert (model.predict(others) == before).mean() > 0.9
     assert model.explain(own[5])[0].nearest
 

@@ -23,7 +23,6 @@ from tgg.network.inference import network_scorer
 from tgg.network.network import Network
 from tgg.network.propagation import dual_loss, propagator, series_propagator
 from tgg.network.relation import RelationKernel
-from tgg.network.training import paced
 from tgg.prototypes import prototypes_of
 from tgg.synthesis import Conditional, fit_synthesizer, gradient_penalty
 from tgg.vectors import class_means
@@ -237,5 +236,5 @@ def test_a_gpu_agrees_with_the_cpu():
 
 def test_gates_move_less_far_where_there_are_few_classes():
     settings = quick(train__gate_learning_rate=0.04)
-    rates = [paced(settings, count).train.gate_learning_rate for count in (7, 35, 70, 645)]
+    rates = [training.paced(settings, count).train.gate_learning_rate for count in (7, 35, 70, 645)]
     assert rates == pytest.approx([0.0004, 0.01, 0.04, 0.04])

@@ -10,7 +10,7 @@ import numpy as np
 from tgg import limits
 from tgg.datasets.dataset import Column, Encoding
 from tgg.datasets.encoders import encode_texts
-from tgg.datasets.tables import Chunk, fold_name, read_chunks
+from tgg.datasets.tables import Chunk, fold_name, fold_text, read_chunks
 from tgg.errors import TggError, some, warn
 from tgg.vectors import Array
 
@@ -49,7 +49,7 @@ def infer_columns(table: Chunk) -> list[Column]:
     """The attribute columns, each with its kind and the value that fills its blanks."""
     columns = []
     for name in table.others(NOT_ATTRIBUTES):
-        cells = [cell.casefold() for cell in table.text(name)]
+        cells = [fold_text(cell) for cell in table.text(name)]
         filled = [cell for cell in cells if cell not in BLANKS]
         values = sorted(set(filled))
         numeric = np.isfinite(table.parse([cells])[0]).sum()
@@ -121,7 +121,7 @@ def check_distinct(place: str, names: Sequence[str], descriptions: Array) -> Non
 def _values(table: Chunk, column: Column) -> Array:
     """(classes, width), with NaN for blanks."""
     typed = table.text(column.name)
-    cells = [cell.casefold() for cell in typed]
+    cells = [fold_text(cell) for cell in typed]
     blank = np.array([cell in BLANKS for cell in cells])
     if column.kind == "category":
         values = (np.array(cells)[:, None] == np.array(column.categories)).astype(np.float64)

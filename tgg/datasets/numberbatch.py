@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -39,7 +40,8 @@ def words_for(names: Sequence[str], settings: Settings) -> Array | None:
 
 def term_of(name: str) -> str:
     """`001.Black_footed_Albatross` and `killer+whale` as ConceptNet spells its terms."""
-    return "_".join(re.findall(r"[^\W_]+(?:'\w+)?", re.sub(r"^\d+\.(?=\D)", "", name).lower()))
+    name = unicodedata.normalize("NFC", re.sub(r"^\d+\.(?=\D)", "", name).lower())
+    return "_".join(re.findall(r"[^\W_]+(?:'\w+)?", name))
 
 
 def class_vectors(

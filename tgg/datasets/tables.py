@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -27,9 +28,14 @@ INDEX_COLUMN = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 Record = tuple[int, list[str]]
 
 
+def fold_text(text: str) -> str:
+    """Without letter case, and with accents composed: macOS stores them apart."""
+    return unicodedata.normalize("NFC", text.casefold())
+
+
 def fold_name(name: str) -> str:
     """The form in which names are compared."""
-    return " ".join(name.replace("_", " ").split()).casefold()
+    return fold_text(" ".join(name.replace("_", " ").split()))
 
 
 @dataclass
