@@ -1,12 +1,14 @@
 """Read the data set, and write it as Parquet, with the test rows in a file of their own."""
 
+from pathlib import Path
+
 from stages import run
 from tgg import layout
 from tgg.datasets.sources import load_dataset
 from tgg.datasets.store import write_dataset, write_rows
 from tgg.folds import check_learnable
 from tgg.params_file import check_sources
-from tgg.settings import Settings
+from tgg.settings import NO_SOURCE, Settings
 
 
 def main(settings: Settings) -> None:
@@ -24,6 +26,9 @@ def main(settings: Settings) -> None:
         *info.notes,
         sep="\n",
     )
+    # Said now, because in such an experiment DVC stops at the missing path before any stage runs.
+    if settings.source != NO_SOURCE and not Path(settings.source).is_absolute():
+        print("Queued and --temp experiments run in a copy: give them source as an absolute path.")
 
 
 if __name__ == "__main__":
