@@ -28,7 +28,6 @@ from tgg.vectors import Array, blocks
 class Evaluation:
     metrics: Metrics
     ranking: Ranking
-    baseline: Ranking
 
 
 def project(classifier: Classifier, rows: Rows) -> Rows:
@@ -48,7 +47,7 @@ def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
         "gzsl": scores["gzsl"] | {"area": trade_off_area(ranking, rows.labels)},
         "baseline": headline(baseline, rows.labels, calibration.baseline_offset),
     }
-    return Evaluation(metrics, ranking, baseline)
+    return Evaluation(metrics, ranking)
 
 
 @torch_has_the_cores()

@@ -40,9 +40,7 @@ def predict(options: Namespace) -> None:
         if output.suffix.lower() == ".csv":
             _write_csv(stack.enter_context(draft.open("w", encoding="utf-8", newline="")), batches)
         else:
-            tables = (
-                pa.table({k: pa.array(v, _type(k, v)) for k, v in b.items()}) for b in batches
-            )
+            tables = (pa.table({k: pa.array(v, _type(k)) for k, v in b.items()}) for b in batches)
             first = next(tables)
             writer = stack.enter_context(pq.ParquetWriter(draft, first.schema))
             for table in chain([first], tables):
@@ -50,7 +48,7 @@ def predict(options: Namespace) -> None:
     print(f"Wrote {output}")
 
 
-def _type(column: str, values: list[Any]) -> pa.DataType | None:
+def _type(column: str) -> pa.DataType | None:
     return pa.float64() if column.startswith("probability") else None
 
 
@@ -96,12 +94,12 @@ def explain(options: Namespace) -> None:
         for row in zip(*batch, strict=True)
         if options.id in (None, str(row[0]))
     )
-    shown = 0
+    classes, shown = _restriction(model, options), 0
     for shown, (key, features) in enumerate(rows, 1):
         if shown > MOST_EXPLAINED:
             warn(f"only the first {MOST_EXPLAINED} rows are explained. Choose another with --id.")
             break
-        (found,) = model.explain(features, _restriction(model, options), options.top_k)
+        (found,) = model.explain(features, classes, options.top_k)
         names = [name for name, *_ in found.nearest]
         print(f"{key}: {names[0]}\n")
         print(_table(found.nearest, ["nearest classes", "probability", "cosine"], 1), end="\n\n")
