@@ -14,12 +14,12 @@ from tabulate import tabulate
 from benchmarks import yardstick
 from benchmarks.generated import Shape, write_generated
 from benchmarks.workspace import Timing, Workspace
-from tgg import layout
-from tgg.datasets.dataset import numbered_features
-from tgg.datasets.store import read_dataset, read_rows, write_matrix
-from tgg.files import read_json
-from tgg.model import load
-from tgg.summary import data_label
+from tgg.api.model import load
+from tgg.base import layout
+from tgg.base.files import read_json
+from tgg.protocol.dataset import numbered_features
+from tgg.protocol.store import read_dataset, read_rows, write_matrix
+from tgg.protocol.summary import data_label
 
 CUB = Shape(150, 50, 59, 59, 1_000, 312)
 SUN = Shape(645, 72, 20, 20, 2_048, 102)

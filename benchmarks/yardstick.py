@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from tgg.devices import seeded
+from tgg.base.devices import seeded
 
 HIDDEN, CRITIC_STEPS, BATCH, EPOCHS = 4_096, 5, 64, 56  # f-CLSWGAN's settings for CUB
 

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from tgg.errors import plain_errors
-from tgg.params_file import read_settings
-from tgg.settings import Settings
+from tgg.base.errors import plain_errors
+from tgg.base.params_file import read_settings
+from tgg.base.settings import Settings
 
 # Each worker of `dvc queue` takes one core. This must be set before NumPy or torch is imported.
 if Path.cwd().parent.parts[-3:] == (".dvc", "tmp", "exps"):

@@ -1,13 +1,13 @@
 """Draw dummy features for the unseen classes of both folds."""
 
 from stages import run
-from tgg import layout
-from tgg.datasets.store import write_rows
-from tgg.dummies import Synthesizer, make_dummies, spread_ratio
-from tgg.files import write_json
-from tgg.scores import rounded
-from tgg.settings import Settings
-from tgg.stored import read_record, read_spaces
+from tgg.base import layout
+from tgg.base.files import write_json
+from tgg.base.settings import Settings
+from tgg.protocol.scores import rounded
+from tgg.protocol.store import write_rows
+from tgg.space.stored import read_record, read_spaces
+from tgg.synthesis.dummies import Synthesizer, make_dummies, spread_ratio
 
 
 def main(settings: Settings) -> None:

@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from stages import run
-from tgg import layout
-from tgg.datasets.store import read_classes, read_rows
-from tgg.devices import choose_device
-from tgg.evaluation import evaluate, project
-from tgg.files import atomic, read_json, write_json
-from tgg.model_file import read_model
-from tgg.per_class import per_class
-from tgg.scores import rounded, trade_off_curve
-from tgg.settings import Settings
-from tgg.spreadsheet import write_csv
-from tgg.summary import tgg_summary
+from tgg.base import layout
+from tgg.base.devices import choose_device
+from tgg.base.files import atomic, read_json, write_json
+from tgg.base.settings import Settings
+from tgg.base.spreadsheet import write_csv
+from tgg.classifier.model_file import read_model
+from tgg.evaluation.evaluation import evaluate, project
+from tgg.evaluation.per_class import per_class
+from tgg.protocol.scores import rounded, trade_off_curve
+from tgg.protocol.store import read_classes, read_rows
+from tgg.protocol.summary import tgg_summary
 
 
 def main(settings: Settings) -> None:

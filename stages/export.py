@@ -4,10 +4,10 @@ import shutil
 from dataclasses import replace
 
 from stages import run
-from tgg import layout
-from tgg.datasets.store import read_classes, read_rows
-from tgg.files import atomic
-from tgg.settings import Settings
+from tgg.base import layout
+from tgg.base.files import atomic
+from tgg.base.settings import Settings
+from tgg.protocol.store import read_classes, read_rows
 
 
 def main(settings: Settings) -> None:
@@ -17,9 +17,9 @@ def main(settings: Settings) -> None:
             shutil.copytree(layout.TRAINED, draft)
         return
     # Imported here, because the copy above needs no torch.
-    from tgg.devices import choose_device
-    from tgg.extension import with_rows
-    from tgg.model_file import read_model, write_model
+    from tgg.base.devices import choose_device
+    from tgg.classifier.extension import with_rows
+    from tgg.classifier.model_file import read_model, write_model
 
     saved = read_model(layout.TRAINED, choose_device("cpu"))
     classifier = saved.classifier

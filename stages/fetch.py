@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from stages import run
-from tgg import layout
-from tgg.datasets.sources import load_dataset
-from tgg.datasets.store import write_dataset, write_rows
-from tgg.folds import check_learnable
-from tgg.params_file import check_sources
-from tgg.settings import NO_SOURCE, Settings
+from tgg.base import layout
+from tgg.base.params_file import check_sources
+from tgg.base.settings import NO_SOURCE, Settings
+from tgg.protocol.folds import check_learnable
+from tgg.protocol.store import write_dataset, write_rows
+from tgg.readers.sources import load_dataset
 
 
 def main(settings: Settings) -> None:

@@ -1,14 +1,14 @@
 """Build the class graph for both folds, and draw the final one."""
 
 from stages import run
-from tgg import layout
-from tgg.class_graph import Neighbours
-from tgg.datasets.store import read_classes
-from tgg.graph_file import write_graph
-from tgg.graph_sources import fold_graph
-from tgg.pictures import draw_graph
-from tgg.settings import Settings
-from tgg.stored import read_record, read_spaces, read_words
+from tgg.base import layout
+from tgg.base.settings import Settings
+from tgg.graph.class_graph import Neighbours
+from tgg.graph.graph_file import write_graph
+from tgg.graph.pictures import draw_graph
+from tgg.graph.sources import fold_graph
+from tgg.protocol.store import read_classes
+from tgg.space.stored import read_record, read_spaces, read_words
 
 
 def main(settings: Settings) -> None:

@@ -1,16 +1,16 @@
 """Fit SRG, and cluster the graph that it learns."""
 
 from stages import run
-from tgg import layout
-from tgg.datasets.store import read_dataset
-from tgg.files import write_json
-from tgg.graph_sources import fold_graph
-from tgg.pictures import draw_graph
-from tgg.settings import GraphSettings, Settings
-from tgg.spreadsheet import write_csv
+from tgg.base import layout
+from tgg.base.files import write_json
+from tgg.base.settings import GraphSettings, Settings
+from tgg.base.spreadsheet import write_csv
+from tgg.graph.pictures import draw_graph
+from tgg.graph.sources import fold_graph
+from tgg.protocol.store import read_dataset
+from tgg.space.stored import read_spaces, read_words, write_record
 from tgg.srg.clusters import cluster_classes, disagreement
 from tgg.srg.fitting import fit_srg
-from tgg.stored import read_spaces, read_words, write_record
 
 
 def main(settings: Settings) -> None:

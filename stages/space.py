@@ -3,13 +3,13 @@
 from dataclasses import asdict
 
 from stages import run
-from tgg import layout
-from tgg.datasets.store import read_dataset
-from tgg.files import write_json
-from tgg.settings import Settings
-from tgg.space import fit_spaces
-from tgg.space_search import choose_space
-from tgg.stored import write_spaces
+from tgg.base import layout
+from tgg.base.files import write_json
+from tgg.base.settings import Settings
+from tgg.protocol.store import read_dataset
+from tgg.space.search import choose_space
+from tgg.space.space import fit_spaces
+from tgg.space.stored import write_spaces
 
 
 def main(settings: Settings) -> None:

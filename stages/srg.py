@@ -1,15 +1,15 @@
 """Score SRG on the test rows."""
 
 from stages import run
-from tgg import layout
-from tgg.datasets.store import read_classes, read_rows
-from tgg.files import read_json, write_json
-from tgg.scores import rounded
-from tgg.settings import Settings
+from tgg.base import layout
+from tgg.base.files import read_json, write_json
+from tgg.base.settings import Settings
+from tgg.protocol.scores import rounded
+from tgg.protocol.store import read_classes, read_rows
+from tgg.protocol.summary import srg_summary
+from tgg.space.stored import read_record
 from tgg.srg.evaluation import evaluate_srg
 from tgg.srg.fitting import SrgModel
-from tgg.stored import read_record
-from tgg.summary import srg_summary
 
 
 def main(settings: Settings) -> None:

@@ -1,11 +1,11 @@
 """Train the conditional WGAN-GP, for both folds."""
 
 from stages import run
-from tgg import layout
-from tgg.devices import choose_device
-from tgg.settings import Settings
-from tgg.stored import read_spaces, write_record
-from tgg.synthesis import fit_synthesizer
+from tgg.base import layout
+from tgg.base.devices import choose_device
+from tgg.base.settings import Settings
+from tgg.space.stored import read_spaces, write_record
+from tgg.synthesis.gan import fit_synthesizer
 
 
 def main(settings: Settings) -> None:

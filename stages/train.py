@@ -1,18 +1,18 @@
 """Train the network on the validation fold to make every choice, then on all training rows."""
 
 from stages import run
-from tgg import layout
-from tgg.class_graph import neighbours_in
-from tgg.classifier import Prepared, fit_classifier
-from tgg.datasets.store import read_classes, read_rows
-from tgg.devices import choose_device
-from tgg.files import write_json
-from tgg.graph_file import read_graph
-from tgg.model_file import Saved, write_model
+from tgg.base import layout
+from tgg.base.devices import choose_device
+from tgg.base.files import write_json
+from tgg.base.settings import Settings
+from tgg.base.spreadsheet import write_csv
+from tgg.classifier.classifier import Prepared, fit_classifier
+from tgg.classifier.model_file import Saved, write_model
+from tgg.graph.class_graph import neighbours_in
+from tgg.graph.graph_file import read_graph
 from tgg.network.training import CURVE_COLUMNS
-from tgg.settings import Settings
-from tgg.spreadsheet import write_csv
-from tgg.stored import read_spaces
+from tgg.protocol.store import read_classes, read_rows
+from tgg.space.stored import read_spaces
 
 
 def main(settings: Settings) -> None:

@@ -1,12 +1,12 @@
 """Look the class names up in ConceptNet Numberbatch, if the graph or SRG is set to use it."""
 
 from stages import run
-from tgg import layout
-from tgg.datasets.numberbatch import words_for
-from tgg.datasets.store import read_classes
-from tgg.params_file import check_sources
-from tgg.settings import Settings
-from tgg.stored import write_words
+from tgg.base import layout
+from tgg.base.params_file import check_sources
+from tgg.base.settings import Settings
+from tgg.protocol.store import read_classes
+from tgg.readers.numberbatch import words_for
+from tgg.space.stored import write_words
 
 
 def main(settings: Settings) -> None:

@@ -1,8 +1,8 @@
 """TGG without each of its parts, with each of our departures undone, and SRG's regularisations."""
 
 from studies.bench import Bench, Changes, run_study
-from tgg.study_results import Comparison
-from tgg.summary import OURS, PRINTED
+from tgg.protocol.summary import OURS, PRINTED
+from tgg.report.study_results import Comparison
 
 PARTS: dict[str, Changes] = {
     "Without aggregation": {"train.aggregation": False},

@@ -1,12 +1,12 @@
 """Other methods under the same rules."""
 
 from studies.bench import Bench, four, run_study
-from tgg import baselines
-from tgg.dummies import make_dummies
-from tgg.scores import Metrics
-from tgg.settings import Settings
-from tgg.study_results import Comparison
-from tgg.summary import NEAREST_ANCHOR, OURS
+from tgg.base.settings import Settings
+from tgg.evaluation import baselines
+from tgg.protocol.scores import Metrics
+from tgg.protocol.summary import NEAREST_ANCHOR, OURS
+from tgg.report.study_results import Comparison
+from tgg.synthesis.dummies import make_dummies
 
 
 def study(bench: Bench) -> list[Comparison]:

@@ -9,24 +9,25 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from stages import run
-from tgg import layout, pipeline
-from tgg.classifier import Classifier
-from tgg.datasets.dataset import Rows
-from tgg.datasets.store import read_dataset, read_rows
-from tgg.devices import choose_device
-from tgg.dummies import Synthesizer
-from tgg.evaluation import inductive, project
-from tgg.files import write_json
-from tgg.folds import FOLDS
-from tgg.model_file import read_model
-from tgg.params_file import read_yaml
-from tgg.scores import Metrics, rounded
-from tgg.settings import Count, Few, Group, Settings, Weight, parse
-from tgg.space import Space
+from tgg.api import pipeline
+from tgg.base import layout
+from tgg.base.devices import choose_device
+from tgg.base.files import write_json
+from tgg.base.params_file import read_yaml
+from tgg.base.settings import Count, Few, Group, Settings, Weight, parse
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.model_file import read_model
+from tgg.evaluation.evaluation import inductive, project
+from tgg.protocol.dataset import Rows
+from tgg.protocol.folds import FOLDS
+from tgg.protocol.scores import Metrics, rounded
+from tgg.protocol.store import read_dataset, read_rows
+from tgg.report.study_results import Comparison, StudyResult, data_stamp, params_stamp, result_path
+from tgg.space.space import Space
+from tgg.space.stored import read_record, read_spaces, read_words
 from tgg.srg.evaluation import evaluate_srg
 from tgg.srg.fitting import fit_srg
-from tgg.stored import read_record, read_spaces, read_words
-from tgg.study_results import Comparison, StudyResult, data_stamp, params_stamp, result_path
+from tgg.synthesis.dummies import Synthesizer
 
 PARAMS = Path("studies/params.yaml")
 Changes = Mapping[str, Any]

@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from studies.bench import Bench, four, run_study
-from tgg import pipeline
-from tgg.classifier import Classifier, Prepared, fit_classifier
-from tgg.datasets.dataset import Rows
-from tgg.devices import choose_device
-from tgg.few_shot import draw_trials
-from tgg.scores import Metrics, rank, summarise
-from tgg.settings import Settings
-from tgg.study_results import Comparison
-from tgg.summary import OURS
-from tgg.vectors import Array
+from tgg.api import pipeline
+from tgg.base.devices import choose_device
+from tgg.base.settings import Settings
+from tgg.base.vectors import Array
+from tgg.classifier.classifier import Classifier, Prepared, fit_classifier
+from tgg.protocol.dataset import Rows
+from tgg.protocol.few_shot import draw_trials
+from tgg.protocol.scores import Metrics, rank, summarise
+from tgg.protocol.summary import OURS
+from tgg.report.study_results import Comparison
 
 SWAP = f"{OURS}: supports swapped in"
 PAPER = "As the paper: real rows replace the dummies in training"

@@ -1,13 +1,13 @@
 """The TGG paper's main table: several data sets, each over several seeds."""
 
 from studies.bench import Bench, four, run_study
-from tgg import pipeline
-from tgg.datasets.numberbatch import words_for
-from tgg.datasets.sources import load_dataset
-from tgg.evaluation import inductive, project
-from tgg.scores import Metrics, rounded
-from tgg.study_results import Comparison
-from tgg.summary import NEAREST_ANCHOR, OURS, data_label
+from tgg.api import pipeline
+from tgg.evaluation.evaluation import inductive, project
+from tgg.protocol.scores import Metrics, rounded
+from tgg.protocol.summary import NEAREST_ANCHOR, OURS, data_label
+from tgg.readers.numberbatch import words_for
+from tgg.readers.sources import load_dataset
+from tgg.report.study_results import Comparison
 
 
 def study(bench: Bench) -> list[Comparison]:

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from stages import run
-from tgg import layout
-from tgg.datasets.store import read_classes
-from tgg.errors import TggError
-from tgg.files import write_text
+from tgg.base import layout
+from tgg.base.errors import TggError
+from tgg.base.files import write_text
+from tgg.base.settings import Settings
+from tgg.protocol.store import read_classes
+from tgg.protocol.summary import data_label
 from tgg.report.contents import study_tables
 from tgg.report.tables import SPREAD_RULE, markdown
-from tgg.settings import Settings
-from tgg.summary import data_label
 
 PAGE = Path("docs/results.md")
 

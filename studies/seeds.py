@@ -2,11 +2,12 @@
 
 from stages import run
 from studies.bench import Bench
-from tgg import layout, pipeline
-from tgg.files import write_json
-from tgg.model_file import Saved, write_model
-from tgg.settings import Settings
-from tgg.stored import write_record, write_spaces
+from tgg.api import pipeline
+from tgg.base import layout
+from tgg.base.files import write_json
+from tgg.base.settings import Settings
+from tgg.classifier.model_file import Saved, write_model
+from tgg.space.stored import write_record, write_spaces
 
 
 def main(main_settings: Settings) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from studies.bench import Bench, Changes, run_study
-from tgg.study_results import Comparison
-from tgg.summary import OURS
+from tgg.protocol.summary import OURS
+from tgg.report.study_results import Comparison
 
 
 def study(bench: Bench) -> list[Comparison]:

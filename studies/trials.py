@@ -1,10 +1,10 @@
 """The default's mean and spread over seeds."""
 
 from studies.bench import Bench, four, run_study
-from tgg.evaluation import evaluate, project
-from tgg.scores import rounded
-from tgg.study_results import Comparison
-from tgg.summary import NEAREST_ANCHOR, OURS
+from tgg.evaluation.evaluation import evaluate, project
+from tgg.protocol.scores import rounded
+from tgg.protocol.summary import NEAREST_ANCHOR, OURS
+from tgg.report.study_results import Comparison
 
 
 def study(bench: Bench) -> list[Comparison]:

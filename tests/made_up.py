@@ -7,8 +7,11 @@ import pandas as pd
 from scipy.io import savemat
 
 from benchmarks.generated import features_for
-from tgg import pipeline
-from tgg.datasets.dataset import (
+from tgg.api import pipeline
+from tgg.api.model import Model
+from tgg.base.settings import Settings
+from tgg.classifier.model_file import Saved
+from tgg.protocol.dataset import (
     Dataset,
     Encoding,
     Fetched,
@@ -17,9 +20,6 @@ from tgg.datasets.dataset import (
     numbered_features,
     numbered_rows,
 )
-from tgg.model import Model
-from tgg.model_file import Saved
-from tgg.settings import Settings
 
 QUICK = {
     "device": "cpu",

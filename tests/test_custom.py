@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.made_up import quick, toy_frames, write_custom
-from tgg import limits
-from tgg.datasets import tables
-from tgg.datasets.attributes import describe, read_class_table
-from tgg.datasets.custom import class_encoding
-from tgg.datasets.numberbatch import term_of
-from tgg.datasets.samples import class_finder
-from tgg.datasets.sources import load_dataset
-from tgg.errors import TggError
+from tgg.base import limits
+from tgg.base.errors import TggError
+from tgg.readers import tables
+from tgg.readers.attributes import describe, read_class_table
+from tgg.readers.custom import class_encoding
+from tgg.readers.numberbatch import term_of
+from tgg.readers.samples import class_finder
+from tgg.readers.sources import load_dataset
 
 CLASSES = "name,legs,flies,diet\nNA,4,no,meat\nNone,2,yes,seeds\n007,0.5,no,meat\nowl,2,yes,Meat\n"
 DESCRIPTIONS = [[4, 0, 1, 0], [2, 1, 0, 1], [0.5, 0, 1, 0], [2, 1, 1, 0]]

@@ -5,10 +5,10 @@ import pytest
 from sklearn.metrics import log_loss
 
 from tests.made_up import quick, toy, toy_classifier, toy_model, write_xlsa, xlsa_content
-from tgg import pipeline
-from tgg.datasets.sources import load_dataset
-from tgg.evaluation import evaluate, project
-from tgg.few_shot import draw_trials
+from tgg.api import pipeline
+from tgg.evaluation.evaluation import evaluate, project
+from tgg.protocol.few_shot import draw_trials
+from tgg.readers.sources import load_dataset
 from tgg.srg.fitting import fit_srg
 
 

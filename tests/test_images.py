@@ -6,10 +6,10 @@ from PIL import Image
 
 from tests.made_up import quick
 from tests.tiny_encoders import write_encoders, write_photos
-from tgg.datasets import encoders
-from tgg.datasets.images import open_image
-from tgg.datasets.sources import load_dataset
-from tgg.errors import TggError
+from tgg.base.errors import TggError
+from tgg.encoders import encoders
+from tgg.encoders.images import open_image
+from tgg.readers.sources import load_dataset
 
 
 @pytest.fixture(scope="module")

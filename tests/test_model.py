@@ -14,11 +14,11 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 import tgg
 from tests.imports import ROOT
 from tests.made_up import QUICK, quick, toy, toy_classifier, toy_frames, toy_model
-from tgg import pipeline
+from tgg.api import pipeline
+from tgg.base.vectors import class_means, unit
+from tgg.classifier.extension import with_rows
 from tgg.cli import main
-from tgg.datasets import tables
-from tgg.extension import with_rows
-from tgg.vectors import class_means, unit
+from tgg.readers import tables
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
 

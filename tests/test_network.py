@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from studies.ablations import AS_PRINTED
 from tests.made_up import quick, toy, toy_classifier, toy_spaces
-from tgg import pipeline
-from tgg.devices import choose_device, seeded
-from tgg.dummies import make_dummies, spread_ratio
-from tgg.errors import TggError
+from tgg.api import pipeline
+from tgg.base.devices import choose_device, seeded
+from tgg.base.errors import TggError
+from tgg.base.vectors import class_means
 from tgg.network import training
 from tgg.network.aggregation import Hop
 from tgg.network.edges import dense
@@ -23,9 +23,9 @@ from tgg.network.inference import network_scorer
 from tgg.network.network import Network
 from tgg.network.propagation import dual_loss, propagator, series_propagator
 from tgg.network.relation import RelationKernel
-from tgg.prototypes import prototypes_of
-from tgg.synthesis import Conditional, fit_synthesizer, gradient_penalty
-from tgg.vectors import class_means
+from tgg.space.prototypes import prototypes_of
+from tgg.synthesis.dummies import make_dummies, spread_ratio
+from tgg.synthesis.gan import Conditional, fit_synthesizer, gradient_penalty
 
 CPU = torch.device("cpu")
 

@@ -5,13 +5,13 @@ import pandas as pd
 from scipy.io import loadmat, savemat
 
 from tests.made_up import quick
-from tgg import pipeline
-from tgg.datasets.numberbatch import term_of, words_for
-from tgg.datasets.sources import load_dataset
-from tgg.evaluation import inductive, project
-from tgg.folds import make_fold
-from tgg.settings import Settings
-from tgg.vectors import nearest_others, unit
+from tgg.api import pipeline
+from tgg.base.settings import Settings
+from tgg.base.vectors import nearest_others, unit
+from tgg.evaluation.evaluation import inductive, project
+from tgg.protocol.folds import make_fold
+from tgg.readers.numberbatch import term_of, words_for
+from tgg.readers.sources import load_dataset
 
 SHAPES = {"APY": (20, 12), "AWA1": (40, 10), "AWA2": (40, 10), "CUB": (150, 50)}
 SHAPES |= {"SUN": (645, 72), "FLO": (82, 20)}

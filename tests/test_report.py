@@ -3,10 +3,10 @@
 import pandas as pd
 
 from tests.made_up import toy
-from tgg.per_class import per_class
+from tgg.evaluation.per_class import per_class
 from tgg.report.published import published_table
+from tgg.report.study_results import Comparison
 from tgg.report.tables import Table, comparison_table, export
-from tgg.study_results import Comparison
 
 
 def test_differences_are_judged_against_the_spread():

@@ -9,9 +9,9 @@ import pytest
 from studies.ablations import AS_PRINTED, PARTS
 from studies.bench import StudyParams
 from tests.imports import ROOT, files_behind
-from tgg.errors import TggError
-from tgg.params_file import check_sources, read_settings, read_yaml
-from tgg.settings import Settings, dotted_names
+from tgg.base.errors import TggError
+from tgg.base.params_file import check_sources, read_settings, read_yaml
+from tgg.base.settings import Settings, dotted_names
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 
@@ -75,7 +75,7 @@ def test_every_ablation_changes_a_real_param():
 def test_light_stages_and_the_help_do_not_import_torch():
     light = ["fetch", "words", "space", "reconstruct", "srg", "graph", "dummies", "export"]
     code = (
-        "import sys, tgg.cli; assert 'numpy' not in sys.modules\n"
+        "import sys, tgg.cli.parser; assert 'numpy' not in sys.modules\n"
         f"import {', '.join('stages.' + name for name in light)}; assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

@@ -14,17 +14,17 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score, top_k_accuracy_score
 
 from tests.made_up import quick, toy, toy_spaces
-from tgg import pipeline
-from tgg.baselines import eszsl_solver, nearest_anchor
-from tgg.calibration import fit_temperature
-from tgg.class_graph import Neighbours, build_graph, neighbours_in
-from tgg.folds import hold_out, make_fold
-from tgg.graph_sources import attribute_vectors
-from tgg.scores import best_offset, rank, summarise, trade_off, trade_off_area
-from tgg.settings import GraphSettings
-from tgg.space_search import SpaceChoice, middle_of_the_best
-from tgg.vectors import nearest_others, softmax, unit
-from tgg.whitening import Whitening, fit_projection
+from tgg.api import pipeline
+from tgg.base.settings import GraphSettings
+from tgg.base.vectors import nearest_others, softmax, unit
+from tgg.classifier.calibration import fit_temperature
+from tgg.evaluation.baselines import eszsl_solver, nearest_anchor
+from tgg.graph.class_graph import Neighbours, build_graph, neighbours_in
+from tgg.graph.sources import attribute_vectors
+from tgg.protocol.folds import hold_out, make_fold
+from tgg.protocol.scores import best_offset, rank, summarise, trade_off, trade_off_area
+from tgg.space.search import SpaceChoice, middle_of_the_best
+from tgg.space.whitening import Whitening, fit_projection
 
 seeds = st.integers(0, 10_000)
 

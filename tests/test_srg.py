@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.linear_model import Lasso
 
 from tests.made_up import quick, toy, toy_spaces
+from tgg.base.vectors import unit
 from tgg.srg import solver
 from tgg.srg.clusters import cluster_classes, disagreement
 from tgg.srg.evaluation import evaluate_srg
 from tgg.srg.fitting import fit_srg
-from tgg.vectors import unit
 
 
 def random_problem(seed, local=True):

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from tests.made_up import quick, toy, write_xlsa, xlsa_content
-from tgg.datasets.digits import load_digits
-from tgg.datasets.numberbatch import words_for
-from tgg.datasets.sources import load_dataset
-from tgg.datasets.store import read_dataset, write_dataset
-from tgg.errors import TggError
-from tgg.folds import make_fold
+from tgg.base.errors import TggError
+from tgg.protocol.folds import make_fold
+from tgg.protocol.store import read_dataset, write_dataset
+from tgg.readers.digits import load_digits
+from tgg.readers.numberbatch import words_for
+from tgg.readers.sources import load_dataset
 
 
 def load(source, dataset="cub", **changes):

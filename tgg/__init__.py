@@ -4,15 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tgg.errors import TggError
-    from tgg.estimator import TGGClassifier
-    from tgg.model import Model, load
+    from tgg.api.estimator import TGGClassifier
+    from tgg.api.model import Model, load
+    from tgg.base.errors import TggError
 
 __version__ = "0.1.0"
 __all__ = ["Model", "TGGClassifier", "TggError", "load"]
 
 # Imported on first use, because torch takes seconds to load.
-_HOMES = {"Model": "model", "load": "model", "TGGClassifier": "estimator", "TggError": "errors"}
+_HOMES = {
+    "Model": "api.model",
+    "load": "api.model",
+    "TGGClassifier": "api.estimator",
+    "TggError": "base.errors",
+}
 
 
 def __getattr__(name: str) -> Any:

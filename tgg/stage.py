@@ -3,7 +3,7 @@
 import runpy
 import sys
 
-from tgg.template_root import TEMPLATE
+from tgg.base.template_root import TEMPLATE
 
 if __name__ == "__main__":
     sys.path.insert(0, str(TEMPLATE))

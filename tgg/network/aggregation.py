@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tgg.base.settings import TrainSettings
 from tgg.network.edges import Supports, dense, pick, weighted_sum
 from tgg.network.revision import Revision
-from tgg.settings import TrainSettings
 
 ATTENTION_WIDTH = 16
 POSTERIOR_SHARPNESS = 10.0

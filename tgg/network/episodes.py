@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tgg.class_graph import Neighbours
-from tgg.datasets.dataset import Rows
+from tgg.base.settings import TrainSettings
+from tgg.base.vectors import Array, class_means, unit
+from tgg.graph.class_graph import Neighbours
 from tgg.network.edges import Supports
-from tgg.prototypes import Prototypes, anchor_traits
-from tgg.settings import TrainSettings
-from tgg.space import Space
-from tgg.vectors import Array, class_means, unit
+from tgg.protocol.dataset import Rows
+from tgg.space.prototypes import Prototypes, anchor_traits
+from tgg.space.space import Space
 
 PLAYING_UNSEEN = 0.2
 DUMMY_QUERIES = 0.1

@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
+from tgg.base.settings import TrainSettings
 from tgg.network.edges import pick, weighted_sum
 from tgg.network.revision import Revision
-from tgg.settings import TrainSettings
 
 
 def degrees(edges: Tensor) -> Tensor:

@@ -2,12 +2,12 @@
 
 import torch
 
-from tgg.class_graph import Neighbours
+from tgg.base.vectors import Array
+from tgg.graph.class_graph import Neighbours
 from tgg.network.episodes import as_supports
 from tgg.network.network import Network
-from tgg.prototypes import Prototypes
-from tgg.scores import Scorer
-from tgg.vectors import Array
+from tgg.protocol.scores import Scorer
+from tgg.space.prototypes import Prototypes
 
 
 def network_scorer(network: Network, prototypes: Prototypes, graph: Neighbours) -> Scorer:

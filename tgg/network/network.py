@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from tgg.base.settings import TrainSettings
 from tgg.network.aggregation import Hop, query_class_weights
 from tgg.network.edges import Supports, nearest_supports
 from tgg.network.gcn import Convolution, degrees, normalise
 from tgg.network.propagation import propagator
 from tgg.network.relation import RelationKernel
-from tgg.settings import TrainSettings
 
 # Edges that carry messages are this much softer than those that decide a query's class.
 SOFTER = 0.5

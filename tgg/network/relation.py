@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tgg.base.settings import TrainSettings
 from tgg.network.edges import pick
-from tgg.settings import TrainSettings
 
 KERNEL_WIDTH = 16
 

@@ -9,22 +9,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tgg.class_graph import Neighbours
-from tgg.datasets.dataset import Rows
-from tgg.devices import seeded
-from tgg.errors import TggError
-from tgg.folds import thin
+from tgg.base.devices import seeded
+from tgg.base.errors import TggError
+from tgg.base.progress import progress
+from tgg.base.settings import Settings, TrainSettings
+from tgg.graph.class_graph import Neighbours
 from tgg.network.edges import dense
 from tgg.network.episodes import Episode, Episodes
 from tgg.network.graph_kernel import kernel_loss
 from tgg.network.inference import network_scorer
 from tgg.network.network import Network
 from tgg.network.propagation import dual_loss
-from tgg.progress import progress
-from tgg.prototypes import Prototypes
-from tgg.scores import best_offset, headline, merit, rank
-from tgg.settings import Settings, TrainSettings
-from tgg.space import Space
+from tgg.protocol.dataset import Rows
+from tgg.protocol.folds import thin
+from tgg.protocol.scores import best_offset, headline, merit, rank
+from tgg.space.prototypes import Prototypes
+from tgg.space.space import Space
 
 CHECKED_ROWS = 6_000
 # Validation scores wander by this many points, so the last step this near the best is kept.

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 import pandas as pd
 
-from tgg import layout
+from tgg.base import layout
+from tgg.base.settings import Settings
+from tgg.protocol.scores import Metrics
+from tgg.protocol.summary import HEADERS, four_scores, tgg_rows
+from tgg.report.study_results import data_stamp, params_stamp, read_results
 from tgg.report.tables import Table, cell, comparison_table
-from tgg.scores import Metrics
-from tgg.settings import Settings
-from tgg.study_results import data_stamp, params_stamp, read_results
-from tgg.summary import HEADERS, four_scores, tgg_rows
 
 HARDEST = 15
 MOST_NAMES_IN_A_CLUSTER = 40

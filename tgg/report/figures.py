@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.decomposition import PCA
 
-from tgg.datasets.dataset import Rows
-from tgg.pictures import PALETTE, SEEN, UNSEEN, new_figure, short_name
-from tgg.scores import Metrics
-from tgg.space import Space
-from tgg.vectors import class_means
+from tgg.base.vectors import class_means
+from tgg.graph.pictures import PALETTE, SEEN, UNSEEN, new_figure, short_name
+from tgg.protocol.dataset import Rows
+from tgg.protocol.scores import Metrics
+from tgg.space.space import Space
 
 CLASSES_SHOWN, ROWS_SHOWN = 5, 50
 

@@ -7,17 +7,18 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
-from tgg import __version__, layout
-from tgg.datasets.store import read_classes, read_rows
-from tgg.errors import TggError
-from tgg.files import atomic, read_json, write_text
-from tgg.params_file import PARAMS, read_settings
-from tgg.per_class import per_class
+from tgg import __version__
+from tgg.base import layout
+from tgg.base.errors import TggError
+from tgg.base.files import atomic, read_json, write_text
+from tgg.base.params_file import PARAMS, read_settings
+from tgg.evaluation.per_class import per_class
+from tgg.protocol.store import read_classes, read_rows
+from tgg.protocol.summary import data_label
 from tgg.report import contents, figures
 from tgg.report.published import published_table
 from tgg.report.tables import SPREAD_RULE, export
-from tgg.stored import read_spaces
-from tgg.summary import data_label
+from tgg.space.stored import read_spaces
 
 NEEDED = [layout.DATASET, layout.SPACE, layout.DUMMIES, layout.GRAPH, layout.PREDICTIONS]
 NEEDED += [layout.TRADE_OFF, layout.TGG_METRICS, layout.DUMMY_METRICS, layout.SRG]

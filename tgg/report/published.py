@@ -1,9 +1,9 @@
 """Published figures, to set beside ours. All are from Table 2 of the TGG paper."""
 
-from tgg.datasets.dataset import Info
+from tgg.protocol.dataset import Info
+from tgg.protocol.scores import Metrics
+from tgg.protocol.summary import OURS, four_scores
 from tgg.report.tables import Table, cell
-from tgg.scores import Metrics
-from tgg.summary import OURS, four_scores
 
 # zsl, unseen, seen and hm.
 PUBLISHED: dict[str, dict[str, tuple[float | None, ...]]] = {

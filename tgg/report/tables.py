@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tgg.files import write_text
-from tgg.spreadsheet import write_csv
-from tgg.study_results import Comparison
+from tgg.base.files import write_text
+from tgg.base.spreadsheet import write_csv
+from tgg.report.study_results import Comparison
 
 # Tenths of a point are a few test rows, whatever the seeds say.
 LEAST_SPREAD = 0.1

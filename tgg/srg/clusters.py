@@ -7,9 +7,9 @@ from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from sklearn.cluster import spectral_clustering
 
-from tgg.class_graph import Neighbours
+from tgg.base.vectors import Array
+from tgg.graph.class_graph import Neighbours
 from tgg.srg.solver import MOST_DENSE_CLASSES, Problem, as_matrix
-from tgg.vectors import Array
 
 
 def cluster_classes(coefficients: Neighbours, count: int, seed: int) -> Array:

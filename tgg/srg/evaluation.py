@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tgg.datasets.dataset import Rows
-from tgg.scores import Metrics, rank, summarise
+from tgg.protocol.dataset import Rows
+from tgg.protocol.scores import Metrics, rank, summarise
 from tgg.srg.fitting import SrgModel
 
 

@@ -6,16 +6,16 @@ from itertools import product
 
 import numpy as np
 
-from tgg.class_graph import Neighbours
-from tgg.datasets.dataset import Dataset
-from tgg.folds import FOLDS, Fold, make_fold, search_folds
-from tgg.progress import progress
-from tgg.scores import Scorer, best_offset, by_cosine, merit, rank
-from tgg.settings import ReconstructSettings, Settings
-from tgg.space import Space, projected
+from tgg.base.progress import progress
+from tgg.base.settings import ReconstructSettings, Settings
+from tgg.base.vectors import Array, class_means, lengths, unit
+from tgg.graph.class_graph import Neighbours
+from tgg.protocol.dataset import Dataset
+from tgg.protocol.folds import FOLDS, Fold, make_fold, search_folds
+from tgg.protocol.scores import Scorer, best_offset, by_cosine, merit, rank
+from tgg.space.space import Space, projected
+from tgg.space.whitening import Projection, fit_projection, no_whitening
 from tgg.srg.solver import Problem, directions, make_problem, solve
-from tgg.vectors import Array, class_means, lengths, unit
-from tgg.whitening import Projection, fit_projection, no_whitening
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from tgg.class_graph import Neighbours
-from tgg.vectors import Array, blocks, nearest_others, unit
+from tgg.base.vectors import Array, blocks, nearest_others, unit
+from tgg.graph.class_graph import Neighbours
 
 FISTA_STEPS = 60
 CG_STEPS = 50

@@ -1,0 +1,1 @@
+"""Settings, errors, files and small vector helpers."""

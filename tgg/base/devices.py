@@ -1,0 +1,43 @@
+"""Setting torch up to run fast and repeatably."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+from tgg.base.errors import TggError
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise TggError(f'device is "{name}", but torch finds no such GPU. Set it to auto or cpu.')
+    return device
+
+
+@contextmanager
+def torch_has_the_cores() -> Iterator[None]:
+    """Keep NumPy to one thread: its idle threads spin, and slow torch several-fold."""
+    with _numpy_threads().limit(limits=1):
+        yield
+
+
+@cache
+def _numpy_threads() -> ThreadpoolController:
+    return ThreadpoolController().select(internal_api="openblas")
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's CPU generator, which makes all our noise, and restore the caller's after."""
+    torch.set_flush_denormal(True)  # Denormals slow training several-fold.
+    try:
+        with torch_has_the_cores(), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_flush_denormal(False)

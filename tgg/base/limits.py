@@ -1,0 +1,25 @@
+"""The largest input that is accepted. docs/performance.md gives the reasons."""
+
+from tgg.base.errors import TggError
+
+CLASSES = 50_000
+SEEN_CLASSES = 5_000
+COLUMNS = 8_192
+ROWS = 5_000_000
+CELLS = 1_000_000_000
+
+
+def check(place: object, what: str, found: int, most: int) -> None:
+    if found > most:
+        raise TggError(f"{place}: {found:,} {what}, but the limit is {most:,}. Use fewer.")
+
+
+def check_features(place: object, rows: int, columns: int) -> None:
+    check(place, "feature columns", columns, COLUMNS)
+    check(place, "rows", rows, ROWS)
+    check(place, "feature values (rows times columns)", rows * columns, CELLS)
+
+
+def check_descriptions(place: object, classes: int, columns: int) -> None:
+    check(place, "classes", classes, CLASSES)
+    check(place, "attributes", columns, COLUMNS)

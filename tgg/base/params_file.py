@@ -1,0 +1,40 @@
+"""Settings from a YAML file, read as DVC reads it (YAML 1.2)."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from tgg.base.errors import TggError
+from tgg.base.settings import Settings, parse
+
+PARAMS = Path("params.yaml")
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(path)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", None) or "it is not UTF-8 text"
+        raise TggError(f"{place}: {problem}. Correct the YAML there.") from None
+
+
+def read_settings() -> Settings:
+    if not PARAMS.is_file():
+        raise TggError(
+            f"there is no {PARAMS} in {Path.cwd()}. Change to a project's folder, "
+            "or make one with: tgg init DIR"
+        )
+    return parse(Settings, read_yaml(PARAMS), PARAMS)
+
+
+def check_sources(settings: Settings) -> None:
+    for name, source in (("source", settings.source), ("words.source", settings.words.source)):
+        if source and Path(source).exists():
+            continue
+        remedy = "Set it to a file or folder on this machine"
+        if ".dvc" in Path.cwd().parts and not Path(source).is_absolute():
+            remedy = "Queued and --temp experiments run in a copy, so give an absolute path"
+        raise TggError(f'{PARAMS}: {name} is "{source}", which does not exist. {remedy}.')

@@ -1,0 +1,28 @@
+"""Writing CSV in which no cell runs as a spreadsheet formula."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from tgg.base.files import atomic
+
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+
+
+def as_text(cell: object) -> object:
+    if isinstance(cell, str) and FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell
+
+
+def append_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    csv.writer(file).writerows([as_text(cell) for cell in row] for row in rows)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        append_rows(file, [header])
+        append_rows(file, rows)

@@ -1,0 +1,1 @@
+"""A trained model: how it is fitted, calibrated, grown and saved."""

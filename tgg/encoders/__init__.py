@@ -1,0 +1,1 @@
+"""Images and text to vectors, and their cache."""

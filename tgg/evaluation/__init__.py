@@ -1,0 +1,1 @@
+"""Scoring any method, and the baselines."""

@@ -1,0 +1,1 @@
+"""The class graph, and pictures of graphs."""

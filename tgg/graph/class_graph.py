@@ -1,0 +1,51 @@
+"""The class graph (TGG section 3.1.2), kept as each class's nearest neighbours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+
+from tgg.base.settings import GraphSettings
+from tgg.base.vectors import Array
+
+WEAKEST = 0.05
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """(classes, neighbours), strongest first. A weight of zero means that there is no edge."""
+
+    index: Array
+    weight: Array
+
+
+def build_graph(
+    names: Sequence[str], seen: Array, similar: Neighbours, settings: GraphSettings
+) -> nx.DiGraph:
+    """An edge runs from a class to each of its neighbours."""
+    weights: Array = similar.weight.astype(np.float64)
+    present = weights > 0
+    if settings.rescale and present.any():
+        low, span = weights[present].min(), np.ptp(weights[present])
+        weights = WEAKEST + (1 - WEAKEST) * (weights - low) / span if span else present * 1.0
+    graph = nx.DiGraph(kind=settings.kind)
+    graph.add_nodes_from((name, {"seen": bool(on)}) for name, on in zip(names, seen, strict=True))
+    kept = present & (weights >= settings.threshold) & (settings.threshold < 1)
+    graph.add_weighted_edges_from(
+        (names[row], names[similar.index[row, column]], round(float(weights[row, column]), 5))
+        for row, column in np.argwhere(kept)
+    )
+    return graph
+
+
+def neighbours_in(graph: nx.DiGraph) -> Neighbours:
+    number = {name: row for row, name in enumerate(graph)}
+    width = max(1, *(degree for _, degree in graph.out_degree))
+    index = np.repeat(np.arange(len(graph))[:, None], width, axis=1)
+    weight = np.zeros(index.shape, np.float32)
+    for name, row in number.items():
+        edges = sorted(graph.out_edges(name, data="weight"), key=lambda edge: -edge[2])
+        index[row, : len(edges)] = [number[edge[1]] for edge in edges]
+        weight[row, : len(edges)] = [edge[2] for edge in edges]
+    return Neighbours(index, weight)

@@ -1,0 +1,1 @@
+"""Data sets as values, folds and scores: what every method shares."""

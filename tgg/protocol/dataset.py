@@ -1,0 +1,107 @@
+"""The form that every data set takes once it has been read and checked."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from tgg.base.vectors import Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Labelled rows. Rows that share a group number are never divided between folds."""
+
+    ids: Array
+    labels: Array
+    features: Array
+    groups: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, index: Array | slice) -> "Rows":
+        return Rows(self.ids[index], self.labels[index], self.features[index], self.groups[index])
+
+    def joined(self, other: "Rows") -> "Rows":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Rows(*map(np.concatenate, pairs))
+
+
+def numbered_rows(labels: Array, features: Array) -> Rows:
+    """Rows with ids from 1, each in a group of its own."""
+    numbers = np.arange(len(labels))
+    return Rows(numbers + 1, labels, features, numbers)
+
+
+class Column(BaseModel):
+    """How one column of a table of classes becomes numbers. `fill` stands in for a blank."""
+
+    name: str
+    kind: Literal["number", "yes/no", "category"]
+    categories: list[str] = []
+    fill: list[float] = []
+
+
+class Encoding(BaseModel):
+    """How input becomes features and descriptions, so that later input is treated alike."""
+
+    features: list[str]
+    columns: list[Column] = []
+    image_encoder: str | None = None
+    text_encoder: str | None = None
+    prompt: str = "NAME"
+
+    def attribute_names(self, width: int) -> list[str]:
+        names: list[str] = []
+        for column in self.columns:
+            names += [f"{column.name}={value}" for value in column.categories] or [column.name]
+        return names or [f"t{number}" for number in range(width)]
+
+
+class Info(BaseModel):
+    """What a data set is, in words for the report and in facts for later stages."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    features: str
+    descriptions: str
+    splits: str
+    encoding: Encoding
+    parts: list[int] = []
+    validation_classes: list[int] = []
+    notes: list[str] = []
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """All that fitting may see: every class's description, and the training rows."""
+
+    info: Info
+    names: list[str]
+    descriptions: Array
+    train: Rows
+
+    @property
+    def seen(self) -> Array:
+        return np.bincount(self.train.labels, minlength=len(self.names)) > 0
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """`held_out` is the rows that we kept from fitting, as against those marked for testing."""
+
+    dataset: Dataset
+    test: Rows
+    held_out: Rows
+
+
+def numbered_features(width: int) -> list[str]:
+    return [f"f{number}" for number in range(width)]
+
+
+def number_columns(names: list[str], descriptions: Array) -> list[Column]:
+    means = zip(names, descriptions.mean(axis=0).tolist(), strict=True)
+    return [Column(name=name, kind="number", fill=[mean]) for name, mean in means]

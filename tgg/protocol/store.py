@@ -1,0 +1,83 @@
+"""Data sets and rows as Parquet files that pandas opens."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tgg.base.files import atomic, read_json, write_json
+from tgg.base.vectors import Array
+from tgg.protocol.dataset import Dataset, Info, Rows, numbered_features
+
+ROWS_AT_ONCE = 16_384
+
+
+def write_matrix(
+    path: Path, keys: dict[str, pa.Array], matrix: Array, columns: Sequence[str]
+) -> None:
+    """Write key columns, then a matrix's columns."""
+    number = pa.from_numpy_dtype(matrix.dtype)
+    schema = pa.schema(
+        [(name, key.type) for name, key in keys.items()] + [(name, number) for name in columns]
+    )
+    options = {"use_dictionary": False, "write_statistics": False, "compression": "none"}
+    with atomic(path) as draft, pq.ParquetWriter(draft, schema, **options) as writer:
+        for start in range(0, len(matrix), ROWS_AT_ONCE):
+            block = slice(start, start + ROWS_AT_ONCE)
+            arrays = [key[block] for key in keys.values()] + list(matrix[block].T.copy())
+            writer.write_table(pa.table(arrays, schema=schema))
+
+
+def read_matrix(path: Path, keys: int) -> tuple[pa.Table, Array]:
+    """The first `keys` columns, and the rest as a matrix."""
+    with pq.ParquetFile(path) as file:
+        names = file.schema_arrow.names
+        matrix = np.empty((file.metadata.num_rows, len(names) - keys), np.float32)
+        start = 0
+        for group in range(file.num_row_groups if matrix.size else 0):
+            for batch in file.read_row_group(group, names[keys:]).to_batches():
+                matrix[start : start + len(batch)] = batch.to_tensor().to_numpy()
+                start += len(batch)
+        return file.read(names[:keys]), matrix
+
+
+def write_rows(
+    path: Path, rows: Rows, names: Sequence[str], columns: Sequence[str] | None = None
+) -> None:
+    keys = {
+        "id": pa.array(rows.ids, pa.int64() if rows.ids.dtype.kind == "i" else pa.string()),
+        "label": pa.array(names, pa.string()).take(rows.labels),
+        "group": pa.array(rows.groups),
+    }
+    write_matrix(path, keys, rows.features, columns or numbered_features(rows.features.shape[1]))
+
+
+def read_rows(path: Path, names: Sequence[str]) -> Rows:
+    keys, features = read_matrix(path, 3)
+    number = {name: label for label, name in enumerate(names)}
+    labels = np.array([number[name] for name in keys["label"].to_pylist()], np.int64)
+    ids = np.array(keys["id"].to_pylist(), np.int64 if keys["id"].type == pa.int64() else object)
+    return Rows(ids, labels, features, np.array(keys["group"].to_pylist(), np.int64))
+
+
+def write_dataset(folder: Path, dataset: Dataset) -> None:
+    encoding = dataset.info.encoding
+    attributes = encoding.attribute_names(dataset.descriptions.shape[1])
+    keys = {"name": pa.array(dataset.names)}
+    write_json(folder / "info.json", dataset.info.model_dump())
+    write_matrix(folder / "classes.parquet", keys, dataset.descriptions, attributes)
+    write_rows(folder / "train.parquet", dataset.train, dataset.names, encoding.features)
+
+
+def read_classes(folder: Path) -> tuple[Info, list[str], Array]:
+    """A data set's facts, class names and descriptions, without its rows."""
+    keys, descriptions = read_matrix(folder / "classes.parquet", 1)
+    info = Info.model_validate(read_json(folder / "info.json"))
+    return info, keys["name"].to_pylist(), descriptions
+
+
+def read_dataset(folder: Path) -> Dataset:
+    info, names, descriptions = read_classes(folder)
+    return Dataset(info, names, descriptions, read_rows(folder / "train.parquet", names))

@@ -1,0 +1,45 @@
+"""A run's scores as a short table."""
+
+from typing import Any
+
+from tabulate import tabulate
+
+from tgg.protocol.dataset import Info
+from tgg.protocol.scores import Metrics
+
+HEADERS = ["", "zsl", "unseen", "seen", "hm"]
+OURS, NEAREST_ANCHOR, PRINTED = "TGG, our default", "Nearest anchor", "TGG as printed"
+
+
+def data_label(info: Info) -> str:
+    return f"{info.name} ({info.features})"
+
+
+def four_scores(metrics: Metrics) -> list[Any]:
+    return [metrics["zsl"], *(metrics["gzsl"][key] for key in ("unseen", "seen", "hm"))]
+
+
+def tgg_rows(metrics: Metrics) -> list[list[Any]]:
+    def pair(name: str, key: str) -> list[Any]:
+        return [name, metrics[key]["zsl"], None, None, metrics[key]["hm"]]
+
+    return [
+        ["TGG", *four_scores(metrics)],
+        pair(f"{NEAREST_ANCHOR} (baseline)", "baseline"),
+        *([f"TGG, {k}-shot", score, None, None, None] for k, score in metrics["few_shot"].items()),
+        pair("TGG, transductive", "transductive"),
+        pair("TGG, on validation", "val"),
+    ]
+
+
+def tgg_summary(info: Info, metrics: Metrics) -> str:
+    return "\n".join([_table(info, tgg_rows(metrics)), *info.notes])
+
+
+def srg_summary(info: Info, metrics: Metrics) -> str:
+    return _table(info, [["SRG", *four_scores(metrics)]])
+
+
+def _table(info: Info, rows: list[list[Any]]) -> str:
+    table = tabulate(rows, HEADERS, floatfmt=".1f")
+    return f"{data_label(info)}: mean accuracy over classes, %\n{table}"

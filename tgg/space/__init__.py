@@ -1,0 +1,1 @@
+"""Whitening, anchors and prototypes."""

@@ -1,0 +1,57 @@
+"""What the stages hand to each other: records as safetensors, and spaces as folders."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from safetensors.numpy import load_file, save
+
+from tgg.base.files import atomic, read_json, write_json
+from tgg.base.records import Record, flatten, unflatten
+from tgg.base.vectors import Array
+from tgg.protocol.dataset import numbered_features
+from tgg.protocol.folds import FOLDS, Fold
+from tgg.protocol.store import read_matrix, read_rows, write_matrix, write_rows
+from tgg.space.space import Geometry, Space
+
+
+def write_record(path: Path, record: Any, **more: Array) -> None:
+    with atomic(path.with_suffix(".safetensors")) as draft:
+        draft.write_bytes(save(flatten(record) | more))
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    return unflatten(kind, load_file(path.with_suffix(".safetensors")))
+
+
+def write_spaces(folder: Path, spaces: dict[str, Space]) -> None:
+    for name, space in spaces.items():
+        fold = space.fold
+        more = {"classes": fold.classes, "descriptions": space.descriptions}
+        write_record(folder / name / "geometry", space.geometry, **more)
+        write_json(folder / name / "names.json", space.names)
+        write_rows(folder / name / "train.parquet", fold.train, space.names)
+        write_rows(folder / name / "held.parquet", fold.held, space.names)
+
+
+def read_spaces(folder: Path) -> dict[str, Space]:
+    spaces = {}
+    for name in FOLDS:
+        arrays = load_file(folder / name / "geometry.safetensors")
+        names = read_json(folder / name / "names.json")
+        rows = (read_rows(folder / name / f"{part}.parquet", names) for part in ("train", "held"))
+        fold = Fold(arrays["classes"], *rows)
+        spaces[name] = Space(fold, names, arrays["descriptions"], unflatten(Geometry, arrays))
+    return spaces
+
+
+def write_words(path: Path, names: list[str], words: Array | None) -> None:
+    """With no vectors, the file has names alone."""
+    words = np.empty((len(names), 0), np.float32) if words is None else words
+    write_matrix(path, {"name": pa.array(names)}, words, numbered_features(words.shape[1]))
+
+
+def read_words(path: Path) -> Array | None:
+    words = read_matrix(path, 1)[1]
+    return words if words.size else None

@@ -1,0 +1,1 @@
+"""The WGAN-GP and its dummies."""
