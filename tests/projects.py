@@ -9,8 +9,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from tests.imports import ROOT
-
+ROOT = Path(__file__).parent.parent
 SCRIPTS = Path(sys.executable).parent
 
 

@@ -11,9 +11,8 @@ import pandas as pd
 import pytest
 
 import tgg
-from tests.imports import ROOT
 from tests.made_up import QUICK
-from tests.projects import set_params, shell, stages_run
+from tests.projects import ROOT, set_params, shell, stages_run
 from tests.tiny_encoders import write_encoders, write_photos, write_pictures
 from tgg.cli import main
 

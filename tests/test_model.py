@@ -12,8 +12,8 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import tgg
-from tests.imports import ROOT
 from tests.made_up import QUICK, quick, toy, toy_classifier, toy_frames, toy_model
+from tests.projects import ROOT
 from tgg.api import pipeline
 from tgg.base.vectors import class_means, unit
 from tgg.classifier.extension import with_rows

@@ -20,13 +20,12 @@ def test_differences_are_judged_against_the_spread():
     ]
 
 
-def test_exports_escape_names(tmp_path):
-    export(
-        Table("t", "Title", "", ["class", "zsl"], [[r"=a|b_<i>\x%", "1.0 ± 0.1"]]), tmp_path, "toy"
-    )
-    assert r"'=a|b_<i>\x%,1.0 ± 0.1" in (tmp_path / "t.csv").read_text()
-    assert r"| =a\|b\_\<i\>\\x% | 1.0 ± 0.1 |" in (tmp_path / "t.md").read_text()
-    latex = (tmp_path / "t.tex").read_text()
+def test_exports_escape_names():
+    table = Table("t", "Title", "", ["class", "zsl"], [[r"=a|b_<i>\x%", "1.0 ± 0.1"]])
+    files = export(table, "toy")
+    assert r"'=a|b_<i>\x%,1.0 ± 0.1" in files["t.csv"]
+    assert r"| =a\|b\_\<i\>\\x% | 1.0 ± 0.1 |" in files["t.md"]
+    latex = files["t.tex"]
     assert r"=a\textbar{}b\_\textless{}i\textgreater{}\textbackslash{}x\% & 1.0 $\pm$ 0.1" in latex
     assert "Data: toy" in latex
 

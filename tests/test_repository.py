@@ -1,25 +1,40 @@
 """The pipeline's files agree with the code, and the docs with both."""
 
+import importlib.util
 import re
 import subprocess
 import sys
+from pathlib import Path
 
+import grimp
 import pytest
 
 from studies.ablations import AS_PRINTED, PARTS
 from studies.bench import StudyParams
-from tests.imports import ROOT, files_behind
+from tests.projects import ROOT
 from tgg.base.errors import TggError
 from tgg.base.params_file import check_sources, read_settings, read_yaml
 from tgg.base.settings import Settings, dotted_names
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
+STUDIES = read_yaml(ROOT / "studies/dvc.yaml")["stages"]
 
 
-@pytest.mark.parametrize("name", STAGES)
-def test_a_stage_depends_on_exactly_the_modules_it_imports(name):
-    listed = {dep for dep in STAGES[name]["deps"] if dep.endswith(".py")}
-    assert listed == files_behind(f"stages.{name}"), "Run: python -m tests.imports"
+@pytest.fixture(scope="module")
+def imports():
+    packages = ("tgg", "stages", "studies")
+    return grimp.build_graph(*packages, exclude_type_checking_imports=True, cache_dir=None)
+
+
+@pytest.mark.parametrize("name", [*STAGES, *STUDIES])
+def test_a_stages_deps_cover_its_imports(name, imports):
+    stage = (STAGES | STUDIES)[name]
+    script = stage["cmd"].split()[-1]
+    modules = imports.find_upstream_modules(script) | {script, "tgg"}
+    paths = [Path(importlib.util.find_spec(m).origin).relative_to(ROOT) for m in modules]
+    assert [p for p in paths if not any(map(p.is_relative_to, stage["deps"]))] == []
+    packages = [dep for dep in stage["deps"] if dep.startswith("tgg/")]
+    assert [dep for dep in packages if not any(p.is_relative_to(dep) for p in paths)] == []
 
 
 def test_only_the_scoring_stages_touch_test_rows():

@@ -4,20 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tgg.api.estimator import TGGClassifier
-    from tgg.api.model import Model, load
-    from tgg.base.errors import TggError
+    from tgg.api.estimator import TGGClassifier as TGGClassifier
+    from tgg.api.model import Model as Model
+    from tgg.api.model import load as load
+    from tgg.base.errors import TggError as TggError
+    from tgg.project.creation import init_project as init_project
+    from tgg.project.running import run_project as run_project
+    from tgg.report.page import write_report as write_report
 
-__version__ = "0.1.0"
-__all__ = ["Model", "TGGClassifier", "TggError", "load"]
+__version__ = "0.2.0"
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
     "Model": "api.model",
-    "load": "api.model",
     "TGGClassifier": "api.estimator",
     "TggError": "base.errors",
+    "init_project": "project.creation",
+    "load": "api.model",
+    "run_project": "project.running",
+    "write_report": "report.page",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

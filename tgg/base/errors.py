@@ -1,10 +1,13 @@
 """What users are told when their input cannot be used."""
 
 import logging
+import os
+import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from threading import current_thread, main_thread
 
 warn = logging.getLogger("tgg").warning
 
@@ -31,10 +34,17 @@ def some(names: Iterable[str], most: int = 8) -> str:
 def plain_errors() -> Iterator[None]:
     """End a command with one line in place of a traceback."""
     logging.basicConfig(format="warning: %(message)s")
+    if current_thread() is main_thread():  # Exiting in order removes any draft.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except TggError as error:
         sys.exit(f"error: {error}")
+    except BrokenPipeError:  # The reader, `head` say, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except MemoryError:
+        sys.exit("error: memory ran out. Use fewer rows or columns, or a larger machine.")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"error: {place}{error.strerror or error}.")

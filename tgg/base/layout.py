@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+STAMP = Path("library.yaml")
 DATA = Path("data")
+WATCHED = DATA / "watched.json"
 DATASET = DATA / "dataset"
 TEST = DATA / "test.parquet"
 HELD_OUT = DATA / "held_out.parquet"
@@ -20,9 +22,40 @@ PER_CLASS = DATA / "per_class.csv"
 TRADE_OFF = DATA / "trade_off.csv"
 MODEL = DATA / "model"
 SEEDS = DATA / "seeds"
+INSTANCE_GRAPH = DATA / "instance_graph.json"
+STUDY_PREDICTIONS = DATA / "study_predictions"
+METHOD_FILES = DATA / "method_files.json"
 
 TGG_METRICS = Path("metrics/tgg.json")
 SRG_METRICS = Path("metrics/srg.json")
 DUMMY_METRICS = Path("metrics/dummies.json")
 STUDIES = Path("metrics/studies")
 REPORTS = Path("reports")
+
+# What the stages write, or once wrote, inside the outputs that are folders.
+OWN_FILES = [
+    "dataset/info.json",
+    "dataset/classes.parquet",
+    "dataset/train.parquet",
+    "dataset/named.parquet",
+    "space/choice.json",
+    "space/*/geometry.safetensors",
+    "space/*/names.json",
+    "space/*/train.parquet",
+    "space/*/held.parquet",
+    "srg/model.safetensors",
+    "srg/convergence.csv",
+    "srg/clusters.csv",
+    "srg/clusters.png",
+    "srg/fit.json",
+    "graph/graph.png",
+    "graph/validation.json",
+    "graph/final.json",
+    "validation.safetensors",
+    "final.safetensors",
+    "dummies/validation.parquet",
+    "dummies/final.parquet",
+    "model.json",
+    "arrays.safetensors",
+    "seeds/seeds.json",
+]

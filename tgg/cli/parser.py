@@ -34,14 +34,18 @@ def _parser() -> ArgumentParser:
             own.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
         return own
 
-    init = command("init", "cli.project", "create a project: a folder with git and DVC set up")
+    init = command(
+        "init", "cli.project_commands", "create a project: a folder with git and DVC set up"
+    )
     init.add_argument("folder", type=Path)
     init.add_argument("--source", type=Path, help="your own data's folder, or xlsa17")
     init.add_argument("--dataset", help="which data set, where --source holds several")
 
-    run = command("run", "cli.project", "run this project's pipeline, and write the report")
+    run = command(
+        "run", "cli.project_commands", "run this project's pipeline, and write the report"
+    )
     run.add_argument("--studies", action="store_true", help="also run the papers' experiments")
-    command("report", "report.page", "write reports/report.html from the last run")
+    command("report", "cli.project_commands", "write reports/report.html from the last run")
 
     predict = command("predict", "cli.model_commands", "classify a table, an image or a folder")
     explain = command("explain", "cli.model_commands", "show why rows get their classes")

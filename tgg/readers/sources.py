@@ -21,3 +21,22 @@ def load_dataset(settings: Settings) -> Fetched:
     if source == NO_SOURCE:
         raise TggError("dataset is custom, but source is not set. Set it to your folder.")
     return load_custom(Path(source), settings)
+
+
+def recognise(source: Path, dataset: str | None) -> str:
+    from tgg.readers.custom import CLASS_FILES, find_one
+    from tgg.readers.xlsa_source import data_sets_in
+
+    if dataset:
+        return dataset
+    if source.is_dir() and find_one(source, CLASS_FILES):
+        return "custom"
+    found = data_sets_in(source)
+    if len(found) > 1:
+        raise TggError(f"{source}: it holds {', '.join(found)}. Choose one with --dataset.")
+    if not found:
+        raise TggError(
+            f"{source}: there is no classes.csv here, and no .mat file. "
+            "Add a classes.csv with a name column, which lists your classes."
+        )
+    return found[0]

@@ -1,6 +1,5 @@
 """`tgg report`: one self-contained HTML page, and its tables as files."""
 
-from argparse import Namespace
 from base64 import b64encode
 from pathlib import Path
 
@@ -10,12 +9,13 @@ from jinja2 import Environment, StrictUndefined
 from tgg import __version__
 from tgg.base import layout
 from tgg.base.errors import TggError
-from tgg.base.files import atomic, read_json, write_text
+from tgg.base.files import read_json
 from tgg.base.params_file import PARAMS, read_settings
 from tgg.evaluation.per_class import per_class
 from tgg.protocol.store import read_classes, read_rows
 from tgg.protocol.summary import data_label
 from tgg.report import contents, figures
+from tgg.report.folder import PAGE, TABLES, write_reports
 from tgg.report.published import published_table
 from tgg.report.tables import SPREAD_RULE, export
 from tgg.space.stored import read_spaces
@@ -24,7 +24,7 @@ NEEDED = [layout.DATASET, layout.SPACE, layout.DUMMIES, layout.GRAPH, layout.PRE
 NEEDED += [layout.TRADE_OFF, layout.TGG_METRICS, layout.DUMMY_METRICS, layout.SRG]
 
 
-def report(_options: Namespace) -> None:
+def write_report() -> None:
     settings = read_settings()
     for path in NEEDED:
         if not path.exists():
@@ -78,8 +78,10 @@ def report(_options: Namespace) -> None:
             version=__version__,
         )
     )
-    write_text(layout.REPORTS / "report.html", page)
-    with atomic(layout.REPORTS / "tables") as folder:
-        for table in filter(None, [*tables.values(), *studies]):
-            export(table, folder, data_label(info))
+    files = {PAGE: page}
+    for table in filter(None, [*tables.values(), *studies]):
+        files |= {
+            f"{TABLES}/{name}": text for name, text in export(table, data_label(info)).items()
+        }
+    write_reports(layout.REPORTS, {name: text.encode() for name, text in files.items()})
     print(f"Report: {(layout.REPORTS / 'report.html').resolve()}")

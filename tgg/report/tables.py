@@ -1,13 +1,12 @@
 """Result tables, and their export as CSV, Markdown and LaTeX."""
 
+import io
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from tgg.base.files import write_text
-from tgg.base.spreadsheet import write_csv
+from tgg.base.spreadsheet import append_rows
 from tgg.report.study_results import Comparison
 
 # Tenths of a point are a few test rows, whatever the seeds say.
@@ -108,9 +107,12 @@ def latex(table: Table, caption: str) -> str:
     )
 
 
-def export(table: Table, folder: Path, data: str) -> None:
-    """`data` says what the figures were measured on, and goes with them."""
+def export(table: Table, data: str) -> dict[str, str]:
+    """Each file's name and text. `data` says what the figures were measured on."""
     caption = f"{table.title}. Data: {data}. {table.note}"
-    write_csv(folder / f"{table.name}.csv", table.header, table.rows)
-    write_text(folder / f"{table.name}.md", f"{caption}\n\n{markdown(table)}")
-    write_text(folder / f"{table.name}.tex", latex(table, caption))
+    append_rows(sheet := io.StringIO(), [table.header, *table.rows])
+    return {
+        f"{table.name}.csv": sheet.getvalue(),
+        f"{table.name}.md": f"{caption}\n\n{markdown(table)}",
+        f"{table.name}.tex": latex(table, caption),
+    }

@@ -1,0 +1,20 @@
+"""The commands that make and run a project."""
+
+import shlex
+from argparse import Namespace
+
+import tgg
+
+
+def init(options: Namespace) -> None:
+    tgg.init_project(options.folder, options.source, options.dataset)
+    folder = shlex.quote(str(options.folder))
+    print(f"Created {options.folder.resolve()}. Next:\n\n    cd {folder}\n    tgg run")
+
+
+def run(options: Namespace) -> None:
+    tgg.run_project(options.studies)
+
+
+def report(_options: Namespace) -> None:
+    tgg.write_report()

@@ -1,0 +1,46 @@
+"""Calling git and DVC."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tgg.base.errors import TggError, warn
+
+
+def attempt(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
+    environment = os.environ | {"DVC_NO_ANALYTICS": "1"}
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+    )
+
+
+def must(folder: Path, *command: str) -> None:
+    if (result := attempt(folder, *command)).returncode:
+        raise TggError(f"{folder}: `{shlex.join(command)}` failed: {result.stderr.strip()}")
+
+
+def check_git(folder: Path) -> None:
+    if not shutil.which("git"):
+        return
+    if attempt(folder, "git", "var", "GIT_AUTHOR_IDENT").returncode:
+        warn(
+            "git does not know who you are, so `dvc exp` will not work. Set user.name and "
+            "user.email with `git config --global`, then commit."
+        )
+    elif attempt(folder, "git", "rev-parse", "HEAD").returncode:
+        warn("there is no git commit yet, so `dvc exp` will not work. Commit the project first.")
+
+
+def dvc_repro(targets: list[str]) -> int:
+    with tempfile.TemporaryDirectory() as spare:
+        # Stages call `python`, which must be this one even if its environment is not active.
+        scripts = Path(sys.executable).parent
+        if not shutil.which("python", path=scripts):
+            (scripts := Path(spare)).joinpath("python").symlink_to(sys.executable)
+        environment = os.environ | {"PATH": f"{scripts}{os.pathsep}{os.environ.get('PATH', '')}"}
+        command = [sys.executable, "-m", "dvc", "repro", *targets]
+        return subprocess.run(command, env=environment, check=False).returncode

@@ -1,0 +1,118 @@
+"""Bringing a project up to date with the installed library, keeping what its owner changed."""
+
+from pathlib import Path
+from typing import Any
+
+from tgg.base import layout
+from tgg.base.errors import TggError
+from tgg.base.files import write_text
+from tgg.base.params_file import read_yaml
+from tgg.base.template_root import TEMPLATE
+from tgg.project.outputs import outputs_of
+from tgg.project.template import (
+    LISTS,
+    PARAMS_FILES,
+    PIPELINES,
+    dump_yaml,
+    editable_yaml,
+    entries_of,
+    entry_names,
+    installed_pipeline,
+    library_digest,
+    stamp_text,
+)
+
+# The first layout's stamp does not list what its projects were given, so this file does.
+FIRST_LAYOUT = Path(__file__).with_name("first_layout.yaml")
+LIBRARY_PATH = "${library.path}"
+
+
+def upgraded_files(stamp: dict[str, Any]) -> dict[Path, str]:
+    """The new text of each file that must change, the stamp last. Nothing is written."""
+    if stamp["library"]["sha256"] == library_digest() and "given" in stamp:
+        return {}
+    known = stamp if "given" in stamp else read_yaml(FIRST_LAYOUT)
+    files = {}
+    for name in filter(lambda name: Path(name).exists(), [*PIPELINES, *PARAMS_FILES]):
+        content = editable_yaml(Path(name)) or {}
+        before = dump_yaml(content)
+        if name in PIPELINES:
+            _merge_pipeline(name, content, known["given"][name])
+        else:
+            _merge_params(content, editable_yaml(TEMPLATE / name), known.get("defaults", {}))
+        if (after := dump_yaml(content)) != before:
+            files[Path(name)] = after
+    return files | {layout.STAMP: stamp_text()}
+
+
+def apply_upgrade(files: dict[Path, str]) -> None:
+    for path, text in files.items():
+        write_text(path, text)
+    if files:
+        print(
+            f"tgg has changed, so the stages will rerun. Updated {', '.join(map(str, files))}, "
+            "and kept your params, stages and edits. Review the changes with: git diff",
+            flush=True,
+        )
+
+
+def _merge_pipeline(name: str, pipeline: Any, given: dict[str, list[str]]) -> None:
+    """Add what is new since `given`. What the owner added, changed or removed stays so."""
+    stages = pipeline.get("stages") if isinstance(pipeline, dict) else None
+    if not isinstance(stages, dict):
+        raise TggError(f"{name}: it has no stages. Restore it from git.")
+    for key, stage in stages.items():
+        _drop_library_path(name, key, stage)
+    for key, ours in installed_pipeline(name)["stages"].items():
+        if key not in given and key not in stages:
+            stages[key] = ours
+        elif key not in given and stages[key].get("cmd") != ours["cmd"]:
+            raise TggError(f'{name}: tgg now has a stage "{key}" of its own. Rename yours.')
+        elif key in stages:
+            theirs = stages[key].get("do", stages[key])
+            _add_entries(theirs, ours, {*given.get(key, []), *entries_of(theirs)})
+    writers: dict[Path, str] = {}
+    for key, path in outputs_of(pipeline, Path(name).parent):
+        if writers.setdefault(path, key) != key:
+            raise TggError(
+                f'{name}: stages "{writers[path]}" and "{key}" would both write {path}, which is '
+                "now an output of tgg's. Give your stage's output another name."
+            )
+
+
+def _add_entries(theirs: Any, ours: dict[str, Any], known: set[str]) -> None:
+    for key in LISTS:
+        for item in ours.get(key, []):
+            if known.issuperset(entry_names(item)):
+                continue
+            if key == "params" and isinstance(item, dict):
+                ((file, names),) = item.items()
+                item = {file: names and [n for n in names if f"{file}:{n}" not in known]}
+            theirs[key] = theirs.get(key) or []
+            theirs[key].append(item)
+
+
+def _drop_library_path(name: str, key: str, stage: Any) -> None:
+    deps = stage.get("do", stage).get("deps") or []
+    if (version_file := f"{LIBRARY_PATH}/__init__.py") in deps:
+        deps.remove(version_file)
+        if str(layout.STAMP) not in deps:
+            deps.append(str(layout.STAMP))
+    if LIBRARY_PATH in dump_yaml(stage):
+        raise TggError(
+            f'{name}: stage "{key}" uses {LIBRARY_PATH}, which projects no longer hold. '
+            f"Remove it, and depend on {layout.STAMP} to rerun when tgg changes."
+        )
+
+
+def _merge_params(theirs: Any, ours: Any, earlier_defaults: dict[str, Any]) -> None:
+    """Add the params that are missing, so that `-S` can set them."""
+    for key, value in ours.items():
+        if isinstance(value, dict) and isinstance(theirs.get(key), dict):
+            _merge_params(theirs[key], value, earlier_defaults.get(key, {}))
+        elif key not in theirs:
+            theirs[key] = earlier_defaults.get(key, value) if not isinstance(value, dict) else value
+            if isinstance(value, dict):
+                value.update(earlier_defaults.get(key, {}))
+            elif hasattr(theirs, "ca") and (comment := ours.ca.items.get(key, [None] * 3)[2]):
+                theirs.yaml_add_eol_comment(comment.value.strip(), key, column=0)
