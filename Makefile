@@ -29,5 +29,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[dev,encoders]"
+	$(INSTALL) ".[dev,encoders,dask]"
 	@touch $@ .venv/.installed

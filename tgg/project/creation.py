@@ -25,7 +25,8 @@ from tgg.readers.sources import recognise
 from tgg.report.folder import strangers_in_reports
 
 COPIED = [".dvcignore", ".gitattributes", NO_SOURCE, "studies/params.yaml"]
-IGNORED = [layout.REPORTS, layout.SEEDS, layout.STUDY_PREDICTIONS, layout.METHOD_FILES, "dvc_plots"]
+IGNORED = [layout.REPORTS, layout.SEEDS, layout.STUDY_PREDICTIONS, layout.METHOD_FILES]
+IGNORED += [Path("dvc_plots")]
 
 
 def init_project(
@@ -51,7 +52,7 @@ def init_project(
     files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in COPIED}
     files |= {name: dump_yaml(pipeline) for name, pipeline in pipelines.items()}
     files["params.yaml"] = _params(source, dataset)
-    files[".gitignore"] = "".join(f"/{Path(path).as_posix()}\n" for path in IGNORED)
+    files[".gitignore"] = "".join(f"/{path.as_posix()}\n" for path in IGNORED)
     files[layout.WATCHED.as_posix()] = "{}\n"
     files[layout.STAMP.as_posix()] = stamp_text()
     made = []

@@ -44,14 +44,31 @@ class Column(BaseModel):
     fill: list[float] = []
 
 
+class Pin(BaseModel):
+    """Which weights an encoder had (a commit, or a folder's digest), and how it was pooled."""
+
+    model_config = ConfigDict(frozen=True)
+
+    revision: str
+    pooling: str
+
+
 class Encoding(BaseModel):
-    """How input becomes features and descriptions, so that later input is treated alike."""
+    """How input becomes features and descriptions, so that later input is treated alike.
+
+    An encoder with no pin is pooled as models of format 1 were. `shared` says how classes get
+    vectors in the rows' own space: from their names through the encoder, or from columns.
+    """
 
     features: list[str]
     columns: list[Column] = []
     image_encoder: str | None = None
     text_encoder: str | None = None
     prompt: str = "NAME"
+    image_pin: Pin | None = None
+    text_pin: Pin | None = None
+    text_rows: bool = False
+    shared: Literal["none", "names", "columns"] = "none"
 
     def attribute_names(self, width: int) -> list[str]:
         names: list[str] = []
@@ -77,12 +94,17 @@ class Info(BaseModel):
 
 @dataclass(frozen=True)
 class Dataset:
-    """All that fitting may see: every class's description, and the training rows."""
+    """All that fitting may see: every class's description, and the training rows.
+
+    `named` is each class's vector in the rows' own space, where there is one. With nothing else to
+    describe the classes, `descriptions` is the same.
+    """
 
     info: Info
     names: list[str]
     descriptions: Array
     train: Rows
+    named: Array | None = None
 
     @property
     def seen(self) -> Array:

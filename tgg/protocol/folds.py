@@ -11,6 +11,8 @@ from tgg.base.vectors import Array, members_by_class
 from tgg.protocol.dataset import Dataset, Rows
 
 FOLDS = ("validation", "final")
+VALIDATION_FOLDS, FINAL = ("validation", "validation2", "validation3"), "final"
+ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 30, 20_000
 FEWEST_HELD_CLASSES = 2
 FEWEST_SEEN_CLASSES = 2 + FEWEST_HELD_CLASSES
 HELD_ROWS = 0.2
@@ -38,6 +40,20 @@ def check_learnable(seen_classes: int, place: object, fewest: int = FEWEST_SEEN_
             "needed, since some play unseen while the rest are learned from. Add more classes; "
             "twenty or more work far better."
         )
+
+
+def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
+    """The validation folds, several where one is small and none where there are too few rows or
+    classes, and then the final fold, which has every class and every training row.
+    """
+    folds: dict[str, Fold] = {}
+    played = 0
+    for name, division in zip(VALIDATION_FOLDS, _divisions(dataset, seed), strict=False):
+        folds[name] = _fold(dataset, *division)
+        played += int((~folds[name].seen).sum())
+        if played >= ENOUGH_HELD_CLASSES or len(dataset.train) > MOST_ROWS_FOR_MORE_FOLDS:
+            break
+    return folds | {FINAL: make_fold(dataset, FINAL, seed)}
 
 
 def make_fold(dataset: Dataset, name: str, seed: int) -> Fold:

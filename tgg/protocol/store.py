@@ -68,6 +68,8 @@ def write_dataset(folder: Path, dataset: Dataset) -> None:
     keys = {"name": pa.array(dataset.names)}
     write_json(folder / "info.json", dataset.info.model_dump())
     write_matrix(folder / "classes.parquet", keys, dataset.descriptions, attributes)
+    if dataset.named is not None:
+        write_matrix(folder / "named.parquet", keys, dataset.named, encoding.features)
     write_rows(folder / "train.parquet", dataset.train, dataset.names, encoding.features)
 
 
@@ -80,4 +82,5 @@ def read_classes(folder: Path) -> tuple[Info, list[str], Array]:
 
 def read_dataset(folder: Path) -> Dataset:
     info, names, descriptions = read_classes(folder)
-    return Dataset(info, names, descriptions, read_rows(folder / "train.parquet", names))
+    named = read_matrix(path, 1)[1] if (path := folder / "named.parquet").exists() else None
+    return Dataset(info, names, descriptions, read_rows(folder / "train.parquet", names), named)

@@ -1,0 +1,76 @@
+"""Tune on the validation folds, choose the offset, refit: how every method is fitted."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from tgg.base.vectors import Array
+from tgg.protocol.folds import FINAL, Fold
+from tgg.protocol.scores import Metrics, Ranking, Scorer, best_offset, merit, rank, summarise
+
+Choice = TypeVar("Choice", bound=Hashable)
+Fitted = TypeVar("Fitted", bound=Scorer)
+
+
+@dataclass(frozen=True)
+class Validated:
+    """One choice on the held rows of all validation folds. Scores are at its own offset."""
+
+    offset: float
+    merit: float
+    scores: Metrics
+
+
+@dataclass(frozen=True)
+class Tuned(Generic[Choice, Fitted]):
+    """`scorer` is fitted on the final fold. `tried` is empty with no validation fold."""
+
+    choice: Choice
+    offset: float
+    scorer: Fitted
+    tried: dict[Choice, Validated]
+
+
+def tune(
+    folds: Mapping[str, Fold],
+    fit: Callable[[str, Choice], Fitted],
+    choices: Iterable[Choice],
+    handicap: Callable[[Choice], float] = lambda _: 0.0,
+) -> Tuned[Choice, Fitted]:
+    """`fit` takes a fold's name and a choice, and gives a scorer of that fold's rows.
+
+    A choice must win by its `handicap`, in points. With nothing to validate on, the first is taken.
+    """
+    choices = list(choices)
+    trials = {name: fold for name, fold in folds.items() if name != FINAL}
+    tried = {
+        choice: validate(
+            [
+                rank(fit(name, choice), fold.held.features, fold.seen)
+                for name, fold in trials.items()
+            ],
+            [fold.held.labels for fold in trials.values()],
+        )
+        for choice in (choices if trials else [])
+    }
+    best = max(tried, key=lambda c: tried[c].merit - handicap(c), default=choices[0])
+    return Tuned(best, tried[best].offset if tried else 0.0, fit(FINAL, best), tried)
+
+
+def validate(rankings: Sequence[Ranking], labels: Sequence[Array]) -> Validated:
+    ranking, truth = pooled(rankings, labels)
+    offset = best_offset(ranking, truth)
+    return Validated(offset, merit(ranking, truth), summarise(ranking, truth, offset))
+
+
+def pooled(rankings: Sequence[Ranking], labels: Sequence[Array]) -> tuple[Ranking, Array]:
+    """Several folds as one problem, in which each fold has classes of its own."""
+    starts = np.cumsum([0, *(len(ranking.seen) for ranking in rankings)])[:-1]
+    parts = [
+        (r.seen, r.seen_index + at, r.seen_scores, r.unseen_index + at, r.unseen_scores, own + at)
+        for r, own, at in zip(rankings, labels, starts, strict=True)
+    ]
+    *joined, truth = map(np.concatenate, zip(*parts, strict=True))
+    return Ranking(*joined), truth
