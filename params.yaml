@@ -12,9 +12,10 @@ fetch:
   splits_file: att_splits.mat  # xlsa17: the file of descriptions and splits
   held_classes: 0.2  # custom, with no split column: share of classes held out for scoring
   held_rows: 0.2  # custom, with no split column: share of the other classes' rows held out
-  image_encoder: facebook/dinov2-small  # custom: a Hugging Face model or a folder, for images
+  image_encoder: google/siglip2-base-patch16-224  # custom: a Hugging Face model, model@revision or folder
   text_encoder: sentence-transformers/all-mpnet-base-v2  # custom: the same, for text
-  prompt: a photo of a NAME  # custom: the text for a class that has only a name
+  prompt: auto  # custom: a class's text, with NAME for its name; auto is "a photo of a NAME.", or NAME for texts
+  scheduler: ""  # custom: a Dask scheduler to encode on, as tcp://HOST:8786; empty encodes here
 
 words:
   url: https://conceptnet.s3.amazonaws.com/downloads/2019/numberbatch/numberbatch-en-19.08.txt.gz  # Numberbatch

@@ -65,12 +65,13 @@ def test_a_description_replaces_the_name_and_padding_changes_nothing(tiny, tmp_p
         for name in names
     ]
     (photos / "classes.csv").write_text("\n".join(["name,description", *lines]))
-    descriptions = load(photos, tiny)[0].descriptions
+    dataset = load(photos, tiny)[0]
+    descriptions = dataset.descriptions
     for row, text in [
         (0, "otter  zebra otter red blue green cyan gray"),
         (1, "a photo of a  green"),
     ]:
-        alone = encoders.encode_texts([text], tiny["fetch.text_encoder"], "cpu")[0]
+        alone = encoders.encode_texts([text], dataset.info.encoding, encoders.Runtime())[0]
         np.testing.assert_allclose(descriptions[row], alone, atol=1e-5)
 
 

@@ -31,9 +31,10 @@ class FetchSettings(Group):
     splits_file: str = "att_splits.mat"
     held_classes: Share = 0.2
     held_rows: Share = 0.2
-    image_encoder: str = "facebook/dinov2-small"
+    image_encoder: str = "google/siglip2-base-patch16-224"
     text_encoder: str = "sentence-transformers/all-mpnet-base-v2"
-    prompt: str = "a photo of a NAME"
+    prompt: str = "auto"
+    scheduler: str = ""
 
 
 class WordsSettings(Group):

@@ -1,23 +1,68 @@
 """Pretrained image and text encoders, behind a cache so that nothing is encoded twice."""
 
 import hashlib
+import io
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from tgg.base.errors import TggError, warn
 from tgg.base.files import cache_folder
 from tgg.base.progress import progress
+from tgg.base.settings import FetchSettings
 from tgg.base.vectors import Array
 from tgg.encoders.images import open_image
+from tgg.protocol.dataset import Encoding
 
 BATCH = 16
 MOST_TOKENS = 384
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where encoding runs. `folder` is a local copy of the model's encoder."""
+
+    device: str = "auto"
+    scheduler: str = ""
+    folder: str | None = None
+
+
+def choose_encoders(
+    encoding: Encoding,
+    options: FetchSettings,
+    *,
+    images: bool,
+    text_rows: bool,
+    text_descriptions: bool,
+) -> Encoding:
+    """Fill in the encoders that the rows and the classes need, and the prompt."""
+    prompt = options.prompt
+    if prompt == "auto":
+        prompt = "NAME" if text_rows else "a photo of a NAME"
+    if "NAME" not in prompt:
+        raise TggError("params: fetch.prompt lacks NAME. Put NAME where the class's name goes.")
+    text = text_rows or text_descriptions
+    chosen = {
+        "image_encoder": located(options.image_encoder) if images else None,
+        "text_encoder": located(options.text_encoder) if text else None,
+        "prompt": prompt,
+        "text_rows": text_rows,
+        "shared": "names" if text_rows else encoding.shared,
+    }
+    return encoding.model_copy(update=chosen)
+
+
+def feature_width(encoding: Encoding, runtime: Runtime) -> int:
+    if encoding.image_encoder:
+        return int(encode_images([Image.new("RGB", (32, 32))], encoding, runtime)[1].shape[1])
+    return int(encode_texts(["a"], encoding, runtime).shape[1])
 
 
 def located(name: str) -> str:
@@ -25,7 +70,9 @@ def located(name: str) -> str:
     return str(Path(name).resolve()) if Path(name).is_dir() else name
 
 
-def encode_texts(texts: Sequence[str], encoder: str, device: str) -> Array:
+def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> Array:
+    encoder, device = str(encoding.text_encoder), runtime.device
+
     def encode(batch: list[int]) -> dict[int, Array]:
         tokenizer, model = _load(encoder, "text", device)
         most = min(MOST_TOKENS, getattr(model.config, "max_position_embeddings", MOST_TOKENS))
@@ -47,16 +94,22 @@ def encode_texts(texts: Sequence[str], encoder: str, device: str) -> Array:
     return np.array([vectors[at] for at in keys])
 
 
-def encode_images(paths: Sequence[Path], encoder: str, device: str) -> tuple[Array, Array]:
+def encode_images(
+    images: Sequence[Path | bytes | Image.Image], encoding: Encoding, runtime: Runtime
+) -> tuple[Array, Array]:
     """The positions of the images that could be read, and their features. The rest are named."""
+    encoder, device = runtime.folder or str(encoding.image_encoder), runtime.device
+    paths = [image if isinstance(image, Path) else _content(image) for image in images]
 
     def encode(batch: list[int]) -> dict[int, Array]:
         images = {}
         for at in batch:
             try:
-                images[at] = open_image(paths[at])
+                images[at] = open_image(
+                    path if isinstance(path := paths[at], Path) else io.BytesIO(path)
+                )
             except Exception:  # Pillow raises many kinds, by format and by where the damage lies.
-                warn(f"{paths[at]} cannot be read as an image, and is left out.")
+                warn(f"{paths[at]!s:.300} cannot be read as an image, and is left out.")
         if not images:
             return {}
         processor, model = _load(encoder, "image", device)
@@ -69,12 +122,19 @@ def encode_images(paths: Sequence[Path], encoder: str, device: str) -> tuple[Arr
     keys = {}
     for at, path in enumerate(paths):
         try:
-            keys[at] = _digest(path.read_bytes())
+            keys[at] = _digest(path.read_bytes() if isinstance(path, Path) else path)
         except OSError as error:
-            warn(f"{path} cannot be read ({error.strerror}), and is left out.")
+            warn(f"{path!s} cannot be read ({error.strerror}), and is left out.")
     vectors = _cached(encoder, "image", keys, encode)
     read = sorted(vectors)
     return np.array(read, np.int64), np.array([vectors[at] for at in read], np.float32)
+
+
+def _content(image: bytes | Image.Image) -> bytes:
+    if isinstance(image, bytes):
+        return image
+    image.save(file := io.BytesIO(), "TIFF")
+    return file.getvalue()
 
 
 def _digest(content: bytes) -> str:

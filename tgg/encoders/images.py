@@ -1,5 +1,6 @@
 """Finding images in folders, and opening them as a viewer would show them."""
 
+import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,7 +33,7 @@ def find_images(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
-def open_image(path: Path) -> Image.Image:
+def open_image(path: Path | io.BytesIO) -> Image.Image:
     """Upright and in RGB, with transparent parts white."""
     with Image.open(path) as file:
         file.draft(None, (LONGEST_SIDE // 2, LONGEST_SIDE // 2))

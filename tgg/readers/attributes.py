@@ -10,7 +10,7 @@ import numpy as np
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array
-from tgg.encoders.encoders import encode_texts
+from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.protocol.dataset import Column, Encoding
 from tgg.readers.tables import Chunk, fold_name, fold_text, read_chunks
 
@@ -87,7 +87,7 @@ def describe(table: Chunk, encoding: Encoding, device: str) -> Array:
             warn(f"{table.path}: the name stands in for the blank description of {some(blank)}.")
         pairs = zip(texts, prompts, strict=True)
         texts = [text or prompt for text, prompt in pairs]
-        return encode_texts(texts, encoding.text_encoder, device)
+        return encode_texts(texts, encoding, Runtime(device))
     parts, blanks = [], []
     for column in encoding.columns:
         values = np.full((len(names), len(column.categories) or 1), np.nan)

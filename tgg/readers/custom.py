@@ -7,7 +7,7 @@ import numpy as np
 from tgg.base.errors import TggError, some, warn
 from tgg.base.settings import FetchSettings, Settings
 from tgg.base.vectors import Array
-from tgg.encoders.encoders import encode_images, located
+from tgg.encoders.encoders import Runtime, choose_encoders, encode_images, located
 from tgg.protocol.dataset import Dataset, Encoding, Fetched, Info, Rows, numbered_features
 from tgg.protocol.folds import FEWEST_HELD_CLASSES, FEWEST_SEEN_CLASSES, check_learnable, hold_out
 from tgg.readers.attributes import check_distinct, describe, infer_columns, read_class_table
@@ -29,11 +29,11 @@ def find_one(folder: Path, names: tuple[str, ...]) -> Path | None:
 
 def class_encoding(table: Chunk, options: FetchSettings) -> Encoding:
     """Classes are described by their attributes if they have any, and else by text."""
-    if "NAME" not in options.prompt:
-        raise TggError("params: fetch.prompt lacks NAME. Put NAME where the class's name goes.")
     columns = infer_columns(table)
-    text_encoder = None if columns else located(options.text_encoder)
-    return Encoding(features=[], columns=columns, text_encoder=text_encoder, prompt=options.prompt)
+    encoding = Encoding(features=[], columns=columns)
+    return choose_encoders(
+        encoding, options, images=False, text_rows=False, text_descriptions=not columns
+    )
 
 
 def load_custom(folder: Path, settings: Settings) -> Fetched:
@@ -59,7 +59,9 @@ def load_custom(folder: Path, settings: Settings) -> Fetched:
 
     ids, groups = np.array(samples.ids, object), np.array(samples.groups)
     if encoding.image_encoder:
-        read, features = encode_images(samples.paths, encoding.image_encoder, settings.device)
+        read, features = encode_images(
+            samples.paths, encoding, Runtime(settings.device, options.scheduler)
+        )
         ids, labels, groups, is_test = ids[read], labels[read], groups[read], is_test[read]
         _check_enough(samples.place, labels, is_test)
         encoding = encoding.model_copy(update={"features": numbered_features(features.shape[1])})

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tgg.base.errors import TggError
 from tgg.base.vectors import Array
-from tgg.encoders.encoders import encode_images
+from tgg.encoders.encoders import Runtime, encode_images
 from tgg.encoders.images import IMAGE_SUFFIXES, find_images
 from tgg.protocol.dataset import Encoding
 from tgg.readers.samples import image_paths
@@ -65,7 +65,7 @@ def _images(ids: list[Any], paths: Sequence[Path], encoding: Encoding, device: s
             f"{paths[0]}: this model was trained on feature columns, not on images. "
             "Give a table with the same columns."
         )
-    read, features = encode_images(paths, encoding.image_encoder, device)
+    read, features = encode_images(paths, encoding, Runtime(device))
     return [ids[at] for at in read], features
 
 
