@@ -1,13 +1,17 @@
 """Setting torch up to run fast and repeatably."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 
 import torch
 from threadpoolctl import ThreadpoolController
 
 from tgg.base.errors import TggError
+
+_counting, _limit, _callers = Lock(), ExitStack(), 0
 
 
 def choose_device(name: str) -> torch.device:
@@ -21,9 +25,22 @@ def choose_device(name: str) -> torch.device:
 
 @contextmanager
 def torch_has_the_cores() -> Iterator[None]:
-    """Keep NumPy to one thread: its idle threads spin, and slow torch several-fold."""
-    with _numpy_threads().limit(limits=1):
+    """Keep NumPy to one thread: its idle threads spin, and slow torch several-fold.
+
+    The limit is the whole process's, so the first caller in sets it and the last one out lifts it.
+    """
+    global _callers
+    with _counting:
+        if not _callers:
+            _limit.enter_context(_numpy_threads().limit(limits=1))
+        _callers += 1
+    try:
         yield
+    finally:
+        with _counting:
+            _callers -= 1
+            if not _callers:
+                _limit.close()
 
 
 @cache
@@ -34,10 +51,11 @@ def _numpy_threads() -> ThreadpoolController:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch's CPU generator, which makes all our noise, and restore the caller's after."""
+    was_flushing = sys.float_info.min / 2 == 0  # torch has no way to ask.
     torch.set_flush_denormal(True)  # Denormals slow training several-fold.
     try:
         with torch_has_the_cores(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(was_flushing)

@@ -1,6 +1,7 @@
 """Every setting, with its default and its range. docs/reference.md explains each."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -157,8 +158,12 @@ class Settings(Group):
         """A copy with other values at some dotted names, such as `train.steps`."""
         values = self.model_dump()
         for name, value in changes.items():
-            group, _, key = name.rpartition(".")
-            (values[group] if isinstance(values.get(group), dict) else values)[key] = value
+            within, key = values, str(name)
+            # What no group claims stays whole, so that a misspelt group is named in the error.
+            while "." in key and isinstance(within.get(key.partition(".")[0]), dict):
+                group, _, key = key.partition(".")
+                within = within[group]
+            within[key] = deepcopy(value)
         return parse(type(self), values, place)
 
 
