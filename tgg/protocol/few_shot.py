@@ -17,10 +17,18 @@ def draw_trials(
     members = members_by_class(rows.labels, len(seen))
     usable = [own for own, is_seen in zip(members, seen, strict=True) if not is_seen]
     usable = [own for own in usable if len(own) > shots]
+    groups = np.unique(rows.groups, return_inverse=True)[1]
     random = np.random.default_rng([seed, 4, shots])
     for _ in range(draws if usable else 0):
         shuffled = [random.permutation(own) for own in usable]
-        queries = np.concatenate([own[shots:] for own in shuffled])
+        # Supports fill one group before the next, and their groups hold no query.
+        order = random.permutation(len(rows))[groups]
+        supports = np.concatenate(
+            [own[np.argsort(order[own], kind="stable")[:shots]] for own in shuffled]
+        )
+        queries = np.concatenate(shuffled)
+        queries = queries[~np.isin(rows.groups[queries], rows.groups[supports])]
         if len(queries) > MOST_QUERIES:
             queries = random.choice(queries, MOST_QUERIES, replace=False)
-        yield rows.take(np.concatenate([own[:shots] for own in shuffled])), rows.take(queries)
+        if len(queries):
+            yield rows.take(supports), rows.take(queries)

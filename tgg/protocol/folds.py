@@ -10,12 +10,17 @@ from tgg.base.errors import TggError
 from tgg.base.vectors import Array, members_by_class
 from tgg.protocol.dataset import Dataset, Rows
 
-FOLDS = ("validation", "final")
 VALIDATION_FOLDS, FINAL = ("validation", "validation2", "validation3"), "final"
+FOLDS = (VALIDATION_FOLDS[0], FINAL)
 ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 30, 20_000
 FEWEST_HELD_CLASSES = 2
 FEWEST_SEEN_CLASSES = 2 + FEWEST_HELD_CLASSES
+# In a shared space, fixed settings beat those chosen on fewer classes, or rows a class, than this.
+FEWEST_SHARED_CLASSES, FEWEST_SHARED_ROWS = 10, 3
+FEWEST_HELD_ROWS = 10
 HELD_ROWS = 0.2
+# Where every class has rows, accuracy among those is most of what a choice is judged by.
+ALL_SEEN_WEIGHT = 0.75
 SEARCH_TRAIN_ROWS, SEARCH_HELD_ROWS = 12_000, 4_000
 
 
@@ -26,6 +31,7 @@ class Fold:
     classes: Array
     train: Rows
     held: Rows
+    seen_weight: float = 0.0
 
     @property
     def seen(self) -> Array:
@@ -37,9 +43,17 @@ def check_learnable(seen_classes: int, place: object, fewest: int = FEWEST_SEEN_
     if seen_classes < fewest:
         raise TggError(
             f"{place}: only {seen_classes} classes have training rows, and at least {fewest} are "
-            "needed, since some play unseen while the rest are learned from. Add more classes; "
-            "twenty or more work far better."
+            "needed to learn what the descriptions mean. Give rows to more classes (twenty or "
+            "more work far better), or to every class."
         )
+
+
+def check_dataset(dataset: Dataset, place: object) -> None:
+    """Descriptions outside the rows' space mean nothing until enough classes have rows."""
+    if len(dataset.names) < 2:
+        raise TggError(f"{place}: there is only one class, so nothing to choose. Give two or more.")
+    needs_rows = dataset.named is None and not dataset.seen.all()
+    check_learnable(int(dataset.seen.sum()), place, FEWEST_SEEN_CLASSES * needs_rows)
 
 
 def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
@@ -57,9 +71,9 @@ def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
 
 
 def make_fold(dataset: Dataset, name: str, seed: int) -> Fold:
-    if name == "final":
+    if name == FINAL:
         return Fold(np.arange(len(dataset.names)), dataset.train, dataset.train.take(slice(0)))
-    return _fold(dataset, *next(_divisions(dataset, seed)))
+    return make_folds(dataset, seed)[name]
 
 
 def search_folds(dataset: Dataset, count: int, seed: int) -> Iterator[Fold]:
@@ -107,32 +121,44 @@ def hold_out(
             held[group] = True
             taken[present] += sizes
     train = np.flatnonzero(~held[groups] & ~unseen[labels])
-    scored = np.flatnonzero(held[groups])
-    if len(np.unique(unseen[labels[scored]])) < 2:
-        raise TggError(
-            "there are too few rows to hold any out for validation. Give most classes three or "
-            "more rows and, if there is a group column, rows in three or more groups."
-        )
-    return train, scored
+    return train, np.flatnonzero(held[groups])
 
 
 def _divisions(dataset: Dataset, seed: int) -> Iterator[tuple[Array, Array]]:
+    """Rows to fit and rows to score, for as long as a division holds enough of each kind."""
+    labels, groups = dataset.train.labels, dataset.train.groups
     seen = np.flatnonzero(dataset.seen)
-    check_learnable(len(seen), f"data set {dataset.info.name}")
     random = np.random.default_rng([seed, 1])
-    # As many play unseen as mirror the real problem, within reason.
+    shared = dataset.named is not None
+    if len(seen) < 2 or (shared and np.median(np.bincount(labels)[seen]) < FEWEST_SHARED_ROWS):
+        return
+    if len(seen) < (FEWEST_SHARED_CLASSES if shared else FEWEST_SEEN_CLASSES):
+        while dataset.seen.all():  # No class can be spared, and none need be.
+            train, held = hold_out(labels, groups, seen[:0], HELD_ROWS, random)
+            if len(held) < FEWEST_HELD_ROWS:
+                break
+            yield train, held
+        return
+    for classes in _classes_in_turn(dataset, random):
+        train, held = hold_out(labels, groups, classes, HELD_ROWS, random)
+        if len(np.unique(np.isin(labels[held], classes))) < 2:
+            return
+        yield train, held
+
+
+def _classes_in_turn(dataset: Dataset, random: np.random.Generator) -> Iterator[Array]:
+    """As many play unseen as mirror the real problem, within reason."""
+    seen = np.flatnonzero(dataset.seen)
     share = np.clip(1 - len(seen) / len(dataset.names), 0.15, 0.25)
     count = max(FEWEST_HELD_CLASSES, round(share * len(seen)))
-    classes = np.array(dataset.info.validation_classes, np.int64)
-    waiting = random.permutation(np.setdiff1d(seen, classes))
-    if not FEWEST_HELD_CLASSES <= len(classes) <= len(seen) - 2:
-        classes = classes[:0]
+    given = np.array(dataset.info.validation_classes, np.int64)
+    waiting = random.permutation(np.setdiff1d(seen, given))
+    if FEWEST_HELD_CLASSES <= len(given) <= len(seen) - 2:
+        yield given
     while True:
-        if not len(classes):
-            waiting = waiting if len(waiting) >= count else random.permutation(seen)
-            classes, waiting = waiting[:count], waiting[count:]
-        yield hold_out(dataset.train.labels, dataset.train.groups, classes, HELD_ROWS, random)
-        classes = classes[:0]
+        waiting = waiting if len(waiting) >= count else random.permutation(seen)
+        yield waiting[:count]
+        waiting = waiting[count:]
 
 
 def _fold(dataset: Dataset, train: Array, held: Array) -> Fold:
@@ -142,4 +168,4 @@ def _fold(dataset: Dataset, train: Array, held: Array) -> Fold:
         rows = dataset.train.take(index)
         return replace(rows, labels=np.searchsorted(classes, rows.labels))
 
-    return Fold(classes, take(train), take(held))
+    return Fold(classes, take(train), take(held), ALL_SEEN_WEIGHT * bool(dataset.seen.all()))

@@ -40,12 +40,18 @@ def by_cosine(prototypes: Array) -> Scorer:
 
 
 def rank(scorer: Scorer, features: Array, seen: Array, count: int = 1) -> Ranking:
-    halves = [np.flatnonzero(seen), np.flatnonzero(~seen)]
-    found = []
+    found = [] if len(features) else [_halves(np.empty((0, len(seen))), seen, count)]
     for block in progress(list(blocks(len(features), len(seen))), "scoring"):
-        scores = scorer(features[block])
-        found.append([part for half in halves for part in _best(scores, half, count)])
+        found.append(_halves(scorer(features[block]), seen, count))
     return Ranking(seen, *map(np.concatenate, zip(*found, strict=True)))
+
+
+def ranked(scores: Array, seen: Array, count: int = 1) -> Ranking:
+    return Ranking(seen, *_halves(scores, seen, count))
+
+
+def _halves(scores: Array, seen: Array, count: int) -> list[Array]:
+    return [part for half in (seen, ~seen) for part in _best(scores, np.flatnonzero(half), count)]
 
 
 def _best(scores: Array, classes: Array, count: int) -> tuple[Array, Array]:
@@ -105,7 +111,7 @@ def trade_off(ranking: Ranking, labels: Array) -> tuple[Array, Array, Array]:
 
 def trade_off_curve(ranking: Ranking, labels: Array, points: int | None = 200) -> Array:
     """(points, 2): unseen against seen accuracy as the offset rises. Empty without both kinds."""
-    if len(np.unique(ranking.seen[labels])) < 2:
+    if not has_both_kinds(ranking, labels):
         return np.empty((0, 2))
     _, unseen, seen = trade_off(ranking, labels)
     start = [0, accuracy(ranking.seen_index[:, :1], labels, ranking.seen[labels])]
@@ -119,18 +125,31 @@ def trade_off_area(ranking: Ranking, labels: Array) -> float:
     return float(np.trapezoid(seen, unseen) / 100) if len(seen) else float("nan")
 
 
+def has_both_kinds(ranking: Ranking, labels: Array) -> bool:
+    return len(np.unique(ranking.seen[labels])) == 2
+
+
 def best_offset(ranking: Ranking, labels: Array) -> float:
     """The middle of the offsets that come near the best harmonic mean: steadier than its peak."""
+    if not has_both_kinds(ranking, labels):
+        return 0.0
     offsets, unseen, seen = trade_off(ranking, labels)
     means = harmonic_mean(unseen, seen)
     near = np.flatnonzero(means >= means.max() - PLATEAU)
     return float(offsets[near[0]] + offsets[min(near[-1] + 1, len(offsets) - 1)]) / 2
 
 
-def merit(ranking: Ranking, labels: Array) -> float:
-    """What choices on validation maximise: the mean of zsl and the best harmonic mean."""
+def merit(ranking: Ranking, labels: Array, seen_weight: float = 0.0) -> float:
+    """What choices on validation maximise: the mean of zsl and the best harmonic mean, blended
+    with the accuracy among seen classes, which is all there is where none plays unseen.
+    """
+    is_seen = ranking.seen[labels]
+    among_seen = accuracy(ranking.seen_index[:, :1], labels, is_seen)
+    if is_seen.all():
+        return among_seen
     _, unseen, seen = trade_off(ranking, labels)
-    return float(unseen[-1] + harmonic_mean(unseen, seen).max()) / 2
+    zero_shot = float(unseen[-1] + harmonic_mean(unseen, seen).max()) / 2
+    return (1 - seen_weight) * zero_shot + seen_weight * among_seen
 
 
 def rounded(metrics: Metrics) -> Metrics:
@@ -138,6 +157,6 @@ def rounded(metrics: Metrics) -> Metrics:
     return {
         name: rounded(value)
         if isinstance(value, dict)
-        else (None if np.isnan(value) else round(float(value), 4))
+        else (None if value is None or np.isnan(value) else round(float(value), 4))
         for name, value in metrics.items()
     }

@@ -51,7 +51,7 @@ def tune(
                 rank(fit(name, choice), fold.held.features, fold.seen)
                 for name, fold in trials.items()
             ],
-            [fold.held.labels for fold in trials.values()],
+            list(trials.values()),
         )
         for choice in (choices if trials else [])
     }
@@ -59,10 +59,11 @@ def tune(
     return Tuned(best, tried[best].offset if tried else 0.0, fit(FINAL, best), tried)
 
 
-def validate(rankings: Sequence[Ranking], labels: Sequence[Array]) -> Validated:
-    ranking, truth = pooled(rankings, labels)
+def validate(rankings: Sequence[Ranking], folds: Sequence[Fold]) -> Validated:
+    ranking, truth = pooled(rankings, [fold.held.labels for fold in folds])
     offset = best_offset(ranking, truth)
-    return Validated(offset, merit(ranking, truth), summarise(ranking, truth, offset))
+    worth = merit(ranking, truth, folds[0].seen_weight)
+    return Validated(offset, worth, summarise(ranking, truth, offset))
 
 
 def pooled(rankings: Sequence[Ranking], labels: Sequence[Array]) -> tuple[Ranking, Array]:
