@@ -1,4 +1,4 @@
-"""The largest input that is accepted. docs/performance.md gives the reasons."""
+"""The largest input that is accepted. docs/files.md gives the reasons."""
 
 from tgg.base.errors import TggError
 
@@ -7,6 +7,7 @@ SEEN_CLASSES = 5_000
 COLUMNS = 8_192
 ROWS = 5_000_000
 CELLS = 1_000_000_000
+CELL_CHARACTERS = 50_000_000
 
 
 def check(place: object, what: str, found: int, most: int) -> None:

@@ -1,7 +1,9 @@
 """Writing CSV in which no cell runs as a spreadsheet formula."""
 
 import csv
+import io
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
@@ -16,6 +18,13 @@ def as_text(cell: object) -> object:
     if isinstance(cell, str) and FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell):
         return "'" + cell
     return cell
+
+
+def standard_output() -> TextIO:
+    """As UTF-8 with line ends untouched, like a file of ours. Windows would change both."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    return sys.stdout
 
 
 def append_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:

@@ -36,12 +36,16 @@ def numbered_rows(labels: Array, features: Array) -> Rows:
 
 
 class Column(BaseModel):
-    """How one column of a table of classes becomes numbers. `fill` stands in for a blank."""
+    """How one column of a table of classes becomes numbers. `fill` stands in for a blank.
+
+    `answers` is what the marks of a yes/no column meant in training.
+    """
 
     name: str
     kind: Literal["number", "yes/no", "category"]
     categories: list[str] = []
     fill: list[float] = []
+    answers: dict[str, float] = {}
 
 
 class Pin(BaseModel):

@@ -1,7 +1,7 @@
 """A table of classes as descriptions: numbers, yes or no, categories, or text."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,17 +12,21 @@ from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.protocol.dataset import Column, Encoding
-from tgg.readers.tables import Chunk, fold_name, fold_text, read_chunks
+from tgg.readers.answers import meanings, plain, usual_answer, x_is_unclear
+from tgg.readers.cells import fold_name, fold_text, shortened
+from tgg.readers.tables import Chunk, read_chunks
+from tgg.readers.totals import without_totals
 
 NOT_ATTRIBUTES = ("name", "description", "id")
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
-ANSWERS = dict.fromkeys(["yes", "y", "true", "x", "1"], 1.0)
-ANSWERS |= dict.fromkeys(["no", "n", "false", "0"], 0.0)
+LONGEST_MARK = 60
 DRESSED_NUMBER = re.compile(r"[-+($€£]*\s?\d[\d\s.,']*\s?[%)$€£]?")
 
 
 def read_class_table(path: Path) -> tuple[Chunk, list[str]]:
     table = next(read_chunks(path, ["name"], whole=True))
+    table.require(["name"])
+    table = without_totals(table, table.others(NOT_ATTRIBUTES))
     return table, class_names(table)
 
 
@@ -47,30 +51,14 @@ def class_names(table: Chunk) -> list[str]:
 
 def infer_columns(table: Chunk) -> list[Column]:
     """The attribute columns, each with its kind and the value that fills its blanks."""
-    columns = []
+    columns, width = [], 0
     for name in table.others(NOT_ATTRIBUTES):
-        cells = [fold_text(cell) for cell in table.text(name)]
-        filled = [cell for cell in cells if cell not in BLANKS]
-        values = sorted(set(filled))
-        numeric = np.isfinite(table.parse([cells])[0]).sum()
-        if not filled:
-            warn(f'{table.path}: column "{name}" is empty, and is left out.')
-            continue
-        if numeric < len(filled) and ANSWERS.keys() >= set(values):
-            column = Column(name=name, kind="yes/no")
-        elif 2 * numeric > len(filled) or all(map(DRESSED_NUMBER.fullmatch, values)):
-            column = Column(name=name, kind="number")
-        elif len(values) == len(filled) > 3:
-            warn(f'{table.path}: no two classes share a value of "{name}", so it is left out.')
-            continue
-        else:
-            column = Column(name=name, kind="category", categories=values)
-        # Where only ticks were entered, a blank means no.
-        ticks = column.kind == "yes/no" and all(ANSWERS[value] for value in values)
-        fill = [0.0] if ticks else np.nanmean(_values(table, column), axis=0).tolist()
-        columns.append(column.model_copy(update={"fill": fill}))
-    width = sum(len(column.fill) for column in columns)
-    limits.check_descriptions(table.path, len(table), width)
+        if column := _infer(table, name):
+            columns.append(column)
+            width += len(column.fill)
+            if width > limits.COLUMNS:
+                place = f'{table.path}, up to column "{name}"'
+                limits.check(place, "attributes (each category is one)", width, limits.COLUMNS)
     if columns and "description" in table:
         warn(f'{table.path}: there are attribute columns, so "description" is not used.')
     return columns
@@ -88,19 +76,34 @@ def describe(table: Chunk, encoding: Encoding, device: str) -> Array:
         pairs = zip(texts, prompts, strict=True)
         texts = [text or prompt for text, prompt in pairs]
         return encode_texts(texts, encoding, Runtime(device))
-    parts, blanks = [], []
-    for column in encoding.columns:
-        values = np.full((len(names), len(column.categories) or 1), np.nan)
-        if column.name in table:
-            values = _values(table, column)
-        blanks += [f"{names[row]}: {column.name}" for row in np.flatnonzero(np.isnan(values[:, 0]))]
-        parts.append(np.where(np.isnan(values), column.fill, values))
+    return attribute_values(table, encoding.columns)
+
+
+def attribute_values(table: Chunk, columns: Sequence[Column], base: Array | None = None) -> Array:
+    """(rows, width). What the table lacks or leaves blank comes from `base`, or else is filled."""
+    table.check_whole_lists(column.name for column in columns)
+    names, blanks, start = table.text("name"), [], 0
+    widths = [len(column.categories) or 1 for column in columns]
+    values = np.full((len(table), sum(widths)), np.nan if base is None else base, np.float32)
+    for column, width in zip(columns, widths, strict=True):
+        part, start = values[:, start : start + width], start + width
+        read = _values(table, column) if column.name in table else np.full(len(table), np.nan)
+        given = np.flatnonzero(~np.isnan(read))
+        if column.kind == "category":
+            part[given] = 0
+            part[given, read[given].astype(np.int64)] = 1
+        else:
+            part[given, 0] = read[given]
+        lacking = np.flatnonzero(np.isnan(part[:, 0]))
+        part[lacking] = column.fill
+        if "" not in column.answers or column.name not in table:
+            blanks += [f"{names[row]}: {column.name}" for row in lacking]
     if blanks:
         warn(
             f"{table.path}: blank attributes were filled with their column's mean "
             f'(or "no", in a column of ticks): {some(blanks)}.'
         )
-    return np.hstack(parts).astype(np.float32)
+    return values
 
 
 def check_distinct(place: str, names: Sequence[str], descriptions: Array) -> None:
@@ -118,22 +121,68 @@ def check_distinct(place: str, names: Sequence[str], descriptions: Array) -> Non
         )
 
 
+def _infer(table: Chunk, name: str) -> Column | None:
+    place = f'{table.path}: column "{name}"'
+    cells = [fold_text(cell) for cell in table.text(name)]
+    counts = Counter(cell for cell in cells if cell not in BLANKS)
+    values, filled = sorted(counts), counts.total()
+    numeric = int(np.isfinite(table.parse([cells])).sum())
+    has_blanks = filled < len(cells)
+    if not filled:
+        warn(f"{place} is empty, and is left out.")
+        return None
+    is_number = 2 * numeric > filled or all(map(DRESSED_NUMBER.fullmatch, values))
+    if not is_number and len(values) == filled and max(map(len, values)) > LONGEST_MARK:
+        warn(f"{place} is taken for notes, and is left out.")
+        return None
+    only_ones = has_blanks and set(map(plain, values)) == {"1"}
+    answers = meanings(values, has_blanks) if numeric < filled or only_ones else None
+    if answers and (not is_number or numeric):
+        if answers.get(""):
+            warn(f"{place} has only {some(values)} and blanks, so a blank is taken as yes.")
+        column = Column(name=name, kind="yes/no", answers=answers)
+        fill = answers[""] if "" in answers else np.nanmean(_values(table, column))
+    elif is_number:
+        column = Column(name=name, kind="number")
+        read = _values(table, column)
+        fill = np.nanmean(read)
+        if has_blanks and np.nanmin(read) == np.nanmax(read):  # The mean would erase the column.
+            fill = 0 if fill else 1
+            warn(f"{place} has only {some(values)} and blanks, so a blank is taken as {fill}.")
+    elif len(values) == filled > 3:
+        warn(f'{table.path}: no two classes share a value of "{name}", so it is left out.')
+        return None
+    else:
+        if x_is_unclear(values, has_blanks):
+            warn(
+                f"{place} has {some(values)}, and x may mean yes or no, so each is taken as a "
+                "category. Write yes and no to settle it."
+            )
+        shares = [counts[value] / filled for value in values]
+        return Column(name=name, kind="category", categories=values, fill=shares)
+    return column.model_copy(update={"fill": [float(fill)]})
+
+
 def _values(table: Chunk, column: Column) -> Array:
-    """(classes, width), with NaN for blanks."""
+    """For each row its number, answer or category's position; NaN for a blank."""
     typed = table.text(column.name)
     cells = [fold_text(cell) for cell in typed]
-    blank = np.array([cell in BLANKS for cell in cells])
-    if column.kind == "category":
-        values = (np.array(cells)[:, None] == np.array(column.categories)).astype(np.float64)
-        wrong, expected = ~values.any(axis=1), f"one of {some(column.categories)}"
+    if column.kind == "number":
+        values, expected = table.parse([cells])[0], "a plain number"
+    elif column.kind == "yes/no":
+        marks = (plain(cell) for cell in cells)
+        answers = {mark: value for mark, value in column.answers.items() if mark}
+        values = np.array([answers.get(mark, usual_answer(mark)) for mark in marks], float)
+        expected = "yes or no"
     else:
-        answers = np.array([[ANSWERS.get(cell, np.nan) for cell in cells]])
-        values = (table.parse([cells]) if column.kind == "number" else answers).T
-        wrong = np.isnan(values[:, 0])
-        expected = "a plain number" if column.kind == "number" else "yes or no"
-    if (wrong & ~blank).any():
-        row = int((wrong & ~blank).argmax())
-        raise table.error(
-            row, f'column "{column.name}" is "{typed[row]}". Enter {expected}, or leave it blank.'
-        )
-    return np.where(blank[:, None], np.nan, values.astype(np.float64))
+        positions = {value: at for at, value in enumerate(column.categories)}
+        values = np.array([positions.get(cell) for cell in cells], float)
+        expected = f"one of {some(map(shortened, column.categories))}"
+    for row in np.flatnonzero(np.isnan(values)).tolist():
+        if cells[row] not in BLANKS:
+            raise table.error(
+                row,
+                f'column "{column.name}" is "{shortened(typed[row])}". '
+                f"Enter {expected}, or leave it blank.",
+            )
+    return values.astype(np.float64)

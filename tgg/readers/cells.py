@@ -1,0 +1,79 @@
+"""Single cells of a table: as names to compare, and as numbers however they are written."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+WHOLE_NUMBER = re.compile(r"[-+]?[1-9]\d*")
+MOST_SHOWN = 40
+
+
+def fold_text(text: str) -> str:
+    """Without letter case, and with accents composed: macOS stores them apart."""
+    return unicodedata.normalize("NFC", text.casefold())
+
+
+def fold_name(name: str) -> str:
+    """The form in which names are compared."""
+    return fold_text(" ".join(name.replace("_", " ").split()))
+
+
+def shortened(cell: str) -> str:
+    return cell if len(cell) <= MOST_SHOWN else cell[:MOST_SHOWN] + "..."
+
+
+def cell_text(value: object) -> str:
+    """A typed cell as it would be typed."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def number(cell: str) -> float | None:
+    """With either decimal mark; None for whatever float32 cannot hold."""
+    try:
+        value = float(cell)
+    except ValueError:
+        cell = cell.replace("\N{MINUS SIGN}", "-")
+        try:
+            value = float(cell.replace(",", ".") if COMMA_NUMBER.fullmatch(cell) else cell)
+        except ValueError:
+            return None
+    return value if abs(value) < 3e38 else None
+
+
+def marked(cells: Sequence[str], mark: str) -> list[int]:
+    """Where a number is written with that mark."""
+    if mark not in "".join(cells):
+        return []
+    return [at for at, cell in enumerate(cells) if mark in cell and number(cell) is not None]
+
+
+def shows_decimals(cells: Iterable[str], mark: str) -> bool:
+    """Whether any of the numbers has the mark where it cannot be one of thousands."""
+    return any(
+        mark in cell and not THOUSANDS.fullmatch(cell.strip()) and number(cell.strip()) is not None
+        for cell in cells
+    )
+
+
+@dataclass
+class Notation:
+    """What a file has shown so far of how it writes decimals."""
+
+    separator: str = ","
+    mark: str | None = None
+
+    def may_be_thousands(self, cells: Sequence[str], mark: str) -> bool:
+        """For a column in which every number with the mark looks like 1.200."""
+        padded = any(cells[at].endswith("0") for at in marked(cells, mark))
+        beside_whole = any(map(WHOLE_NUMBER.fullmatch, cells))
+        if mark == ",":
+            return self.separator != ";" or (padded and beside_whole)
+        # Whatever pads 1.2 to 1.200 would pad 450 as well.
+        return (padded and beside_whole) if self.separator == "," else (padded or beside_whole)

@@ -1,0 +1,98 @@
+"""The lines of a CSV file or of a workbook's sheet, as lists of text; and quick counts of them."""
+
+import csv
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tgg.base import limits
+from tgg.base.errors import TggError
+from tgg.readers.cells import cell_text
+
+SEPARATORS = ",;\t|"
+BLOCK_BYTES = 1 << 22
+SHEET_VALUE = re.compile(rb"<v>[^<]|</is>")
+Record = tuple[int, list[str]]
+Records = Generator[Record, None, None]
+
+
+def csv_records(path: Path, separator: str, strict: bool = True) -> Records:
+    """The lines that are not empty, each with its number."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
+    line = 1
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield line, cells
+                line = reader.line_num + 1
+        except UnicodeDecodeError:
+            raise TggError(f'{path}: it is not UTF-8 text. Save it as "CSV UTF-8".') from None
+        except csv.Error as error:
+            problem = "a quotation mark opens a cell, but does not close at its end"
+            remedy = "Close or remove it"
+            if "field limit" in str(error):
+                problem = f"a cell is past the limit of {limits.CELL_CHARACTERS:,} characters"
+                remedy = "Shorten it, or close its quotation mark"
+            if strict:
+                raise TggError(f"{path}, line {line}: {problem}. {remedy}.") from None
+
+
+def count_csv_rows(path: Path, first_line: int, most: int) -> int:
+    """From `first_line` on, without parsing. Stops once past `most`."""
+    rows, quoted, padding = 0, False, f'{SEPARATORS} "'.encode()
+    # As Latin-1, any bytes are text, and every kind of line end is recognised.
+    with path.open(encoding="latin-1") as file:
+        for _ in islice(file, first_line - 1):
+            pass
+        while rows <= most and (block := file.read(BLOCK_BYTES) + file.readline()):
+            parts = block.encode("latin-1").split(b'"')
+            # A quoted cell becomes one letter, whatever line ends it holds.
+            lines = b"q".join(parts[quoted::2]).splitlines()
+            rows += sum(1 for line in lines if line.strip(padding))
+            quoted ^= len(parts) % 2 == 0
+            rows -= quoted and bool(lines) and bool(lines[-1].strip(padding))
+    return rows
+
+
+@contextmanager
+def workbook_sheets(path: Path) -> Iterator[list[Any]]:
+    from openpyxl import load_workbook
+
+    with _damage_named(path):
+        book = load_workbook(path, read_only=True, data_only=True)
+    with closing(book):
+        yield book.worksheets
+
+
+def sheet_records(path: Path, sheet: Any) -> Records:
+    with _damage_named(path):
+        sheet.reset_dimensions()
+        for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
+            cells = [cell_text(value) for value in row]
+            if any(map(str.strip, cells)):
+                yield line, cells
+
+
+def count_sheet_rows(path: Path, sheet: Any, above: int, most: int) -> int:
+    """From the sheet's XML, since its stated size may be false and parsing it is slow."""
+    rows, rest = -above, b""
+    with _damage_named(path), sheet._get_source() as file:
+        while rows <= most and (block := file.read(BLOCK_BYTES)):
+            *whole, rest = (rest[-BLOCK_BYTES:] + block).split(b"</row>")
+            rows += sum(1 for row in whole if SHEET_VALUE.search(row))
+    return rows
+
+
+@contextmanager
+def _damage_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception:  # openpyxl raises many kinds, by where the damage lies.
+        raise TggError(f"{path}: it is damaged, or not an Excel file. Save it again.") from None
