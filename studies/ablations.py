@@ -1,8 +1,8 @@
 """TGG without each of its parts, with each of our departures undone, and SRG's regularisations."""
 
-from studies.bench import Bench, Changes, run_study
-from tgg.protocol.summary import OURS, PRINTED
-from tgg.report.study_results import Comparison
+from studies.bench import Bench, Changes
+from studies.results import Findings, run_study
+from tgg.protocol.summary import PRINTED
 
 PARTS: dict[str, Changes] = {
     "Without aggregation": {"train.aggregation": False},
@@ -54,27 +54,25 @@ REGULARISATIONS: dict[str, Changes] = {
 }
 
 
-def study(bench: Bench) -> list[Comparison]:
+def study(bench: Bench) -> list[Findings]:
     return [
-        Comparison(
-            name="parts",
-            title="Ablations: the parts of TGG",
-            note="The first five removals are those of the TGG paper's ablation table.",
-            runs=bench.rows(bench.tgg, {OURS: {}} | PARTS),
+        Findings(
+            "parts",
+            "Ablations: the parts of TGG",
+            "",
+            [bench.variants(bench.tgg, {bench.label: {}} | PARTS)],
         ),
-        Comparison(
-            name="departures",
-            title="Ablations: our departures from the paper",
-            note=f'Each row undoes one departure. "{PRINTED}" undoes them together, but for '
-            "cross-entropy and five rows a support. It trains for only minutes, so it is "
-            "a lower bound, and not the paper's published figure.",
-            runs=bench.rows(bench.tgg, {OURS: {}} | DEPARTURES | {PRINTED: AS_PRINTED}),
+        Findings(
+            "departures",
+            "Ablations: our departures from the paper",
+            "",
+            [bench.variants(bench.tgg, {bench.label: {}} | DEPARTURES | {PRINTED: AS_PRINTED})],
         ),
-        Comparison(
-            name="regularisations",
-            title="Ablations: SRG",
-            note="Lambda and gamma are chosen by cross-validation for each row.",
-            runs=bench.rows(bench.srg, REGULARISATIONS),
+        Findings(
+            "regularisations",
+            "Ablations: SRG",
+            "Lambda and gamma are chosen by cross-validation for each row.",
+            [bench.variants(bench.srg, REGULARISATIONS)],
         ),
     ]
 

@@ -1,40 +1,47 @@
-"""Other methods under the same rules."""
+"""Other methods under the same rules: the user's own, and the usual baselines."""
 
-from studies.bench import Bench, four, run_study
+from collections.abc import Callable
+from functools import lru_cache
+
+from studies.bench import Bench
+from studies.results import Findings, run_study
 from tgg.base.settings import Settings
 from tgg.evaluation import baselines
-from tgg.protocol.scores import Metrics
-from tgg.protocol.summary import NEAREST_ANCHOR, OURS
-from tgg.report.study_results import Comparison
+from tgg.evaluation.method_loading import Method, load_method
+from tgg.evaluation.outcome import Outcome
+from tgg.evaluation.own_methods import tune_method
+from tgg.protocol.folds import FINAL, Fold, make_folds
 from tgg.synthesis.dummies import make_dummies
 
 
-def study(bench: Bench) -> list[Comparison]:
-    def eszsl(settings: Settings) -> Metrics:
-        return four(baselines.eszsl(bench.dataset, bench.test, settings.seed))
+def study(bench: Bench) -> list[Findings]:
+    descriptions = bench.dataset.descriptions
 
-    def nearest_anchor(settings: Settings) -> Metrics:
-        spaces = bench.spaces(settings)
-        return four(baselines.nearest_anchor(spaces, bench.projected_test(spaces)))
+    @lru_cache(1)
+    def folds(seed: int) -> dict[str, Fold]:
+        return make_folds(bench.dataset, seed)
 
-    def softmax(settings: Settings) -> Metrics:
+    def own(method: Method) -> Callable[[Settings], Outcome]:
+        return lambda s: bench.tested(tune_method(method, folds(s.seed), descriptions, s.seed))
+
+    def eszsl(settings: Settings) -> Outcome:
+        return bench.tested(baselines.eszsl(folds(settings.seed), descriptions))
+
+    def softmax(settings: Settings) -> Outcome:
         spaces = bench.spaces(settings)
         dummies = {
             fold: make_dummies(synthesizer, spaces[fold], settings.dummies, settings.seed)
-            for fold, synthesizer in bench.synthesizers(spaces, settings).items()
+            for fold, synthesizer in bench.synthesizers(settings).items()
         }
-        return four(baselines.softmax_on_dummies(spaces, dummies, bench.projected_test(spaces)))
+        tuned = baselines.softmax_on_dummies({n: s.fold for n, s in spaces.items()}, dummies)
+        return bench.tested(tuned, spaces[FINAL].geometry.projection(bench.test.features))
 
-    methods = {
-        OURS: bench.tgg,
-        NEAREST_ANCHOR: nearest_anchor,
-        "Softmax on the dummies": softmax,
-        "SRG": bench.srg,
-        "ESZSL": eszsl,
-    }
-    runs = {name: bench.rows(score, {name: {}})[name] for name, score in methods.items()}
-    note = "Each is tuned on validation, its offset against seen classes included."
-    return [Comparison(name="baselines", title="Baselines", note=note, runs=runs)]
+    # These go first, so that an error in one is not waited for.
+    users = bench.runs({name: own(load_method(name)) for name in bench.options.methods})
+    ours = bench.runs({bench.label: bench.tgg})
+    others = bench.runs({"Softmax on the dummies": softmax, "SRG": bench.srg, "ESZSL": eszsl})
+    note = "Each is tuned on the same validation folds, its offset against seen classes included."
+    return [Findings("baselines", "Baselines", note, [ours | users | others])]
 
 
 if __name__ == "__main__":

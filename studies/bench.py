@@ -1,68 +1,70 @@
 """What every study shares: the data, the seeds, and runs that reuse whatever they do not change."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from stages import run
+from studies.options import read_options
 from tgg.api import pipeline
 from tgg.base import layout
 from tgg.base.devices import choose_device
-from tgg.base.files import write_json
-from tgg.base.params_file import read_yaml
-from tgg.base.settings import Count, Few, Group, Settings, Weight, parse
+from tgg.base.errors import TggError
+from tgg.base.files import read_json
+from tgg.base.settings import Settings
+from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_file import read_model
 from tgg.evaluation.evaluation import inductive, project
-from tgg.protocol.dataset import Rows
-from tgg.protocol.folds import FOLDS
-from tgg.protocol.scores import Metrics, rounded
+from tgg.evaluation.outcome import Exam, Outcome, predicted
+from tgg.protocol.dataset import Dataset, Rows
+from tgg.protocol.scores import Metrics, rank
 from tgg.protocol.store import read_dataset, read_rows
-from tgg.report.study_results import Comparison, StudyResult, data_stamp, params_stamp, result_path
+from tgg.protocol.tuning import Tuned
+from tgg.report.study_results import own_label
 from tgg.space.space import Space
 from tgg.space.stored import read_record, read_spaces, read_words
-from tgg.srg.evaluation import evaluate_srg
 from tgg.srg.fitting import fit_srg
 from tgg.synthesis.dummies import Synthesizer
 
-PARAMS = Path("studies/params.yaml")
 Changes = Mapping[str, Any]
+Runs = dict[str, list[Outcome]]
 
 
-class StudySettings(Group):
-    seeds: Few = 3
-    trials: Few = 10
-    datasets: list[str] = []
-    thresholds: list[Annotated[float, Field(ge=0, le=1)]] = [0.25, 0.5, 0.75, 1.0]
-    lambdas: list[Weight] = [0.1, 2.0]
-    dummies: list[Count] = [1, 10, 400]
+@dataclass(frozen=True)
+class Trained:
+    classifier: Classifier
+    validation: Metrics
 
 
-class StudyParams(Group):
-    studies: StudySettings = StudySettings()
-
-
-def four(metrics: Metrics) -> Metrics:
-    return rounded(
-        {"zsl": metrics["zsl"]} | {k: metrics["gzsl"][k] for k in ("unseen", "seen", "hm")}
-    )
+def exam_of(dataset: Dataset, test: Rows) -> Exam:
+    if not len(test):
+        raise TggError(
+            f"data set {dataset.info.name}: it has no test rows, so the studies have nothing to "
+            "score. Mark some rows as test in a split column."
+        )
+    return Exam(dataset.names, dataset.seen, test.ids, test.labels)
 
 
 class Bench:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.options: StudySettings = parse(StudyParams, read_yaml(PARAMS), PARAMS).studies
+        self.options = read_options()
         self.seeds = range(settings.seed, settings.seed + self.options.seeds)
         self.dataset = read_dataset(layout.DATASET)
         self.words = read_words(layout.WORDS)
+        self.label = own_label(settings)
+        self._outcomes: dict[str, Outcome] = {}
+        self._recent: dict[str, tuple[str, Any]] = {}
 
     @cached_property
     def test(self) -> Rows:
         return read_rows(layout.TEST, self.dataset.names)
+
+    @cached_property
+    def exam(self) -> Exam:
+        return exam_of(self.dataset, self.test)
 
     def at(self, seed: int, changes: Changes | None = None) -> Settings:
         return self.settings.changed({**(changes or {}), "seed": seed})
@@ -75,56 +77,84 @@ class Bench:
         same = all(getattr(settings, group) == getattr(self.settings, group) for group in groups)
         return same and settings.seed in self.seeds
 
+    def _reused(self, settings: Settings, groups: tuple[str, ...], make: Callable[[], Any]) -> Any:
+        """Only the latest is kept, since a space holds every row."""
+        key = settings.model_dump_json(include={"seed", *groups})
+        if self._recent.get(groups[-1], [None])[0] != key:
+            self._recent[groups[-1]] = key, make()
+        return self._recent[groups[-1]][1]
+
     def spaces(self, settings: Settings) -> dict[str, Space]:
-        if self._kept(settings, "space"):
-            return read_spaces(self.output(settings.seed, layout.SPACE))
-        return pipeline.spaces_of(self.dataset, settings)
+        def make() -> dict[str, Space]:
+            if self._kept(settings, "space"):
+                return read_spaces(self.output(settings.seed, layout.SPACE))
+            return pipeline.spaces_of(self.dataset, settings)
 
-    def synthesizers(self, spaces: dict[str, Space], settings: Settings) -> dict[str, Synthesizer]:
-        if self._kept(settings, "space", "synthesizer"):
-            folder = self.output(settings.seed, layout.SYNTHESIZER)
-            return {fold: read_record(folder / fold, Synthesizer) for fold in FOLDS}
-        return pipeline.synthesizers_of(spaces, settings)
+        return self._reused(settings, ("space",), make)
 
-    def classifier(self, settings: Settings) -> Classifier:
+    def synthesizers(self, settings: Settings) -> dict[str, Synthesizer]:
+        def make() -> dict[str, Synthesizer]:
+            if self._kept(settings, "space", "synthesizer"):
+                files = sorted(self.output(settings.seed, layout.SYNTHESIZER).glob("*.safetensors"))
+                return {file.stem: read_record(file, Synthesizer) for file in files}
+            return pipeline.synthesizers_of(self.spaces(settings), settings)
+
+        return self._reused(settings, ("space", "synthesizer"), make)
+
+    def trained(self, settings: Settings) -> Trained:
         if self._kept(settings, *(name for name in Settings.model_fields if name != "seed")):
             folder = self.output(settings.seed, layout.TRAINED)
-            return read_model(folder, choose_device(settings.device)).classifier
-        spaces = self.spaces(settings)
-        synthesizers = self.synthesizers(spaces, settings)
-        return pipeline.fit_from(
-            self.dataset, self.words, spaces, synthesizers, settings
-        ).classifier
+            validation = read_json(self.output(settings.seed, layout.VALIDATION))
+            saved = read_model(folder, choose_device(settings.device))
+            return Trained(saved.classifier, validation)
+        spaces, synthesizers = self.spaces(settings), self.synthesizers(settings)
+        fitted = pipeline.fit_from(self.dataset, self.words, spaces, synthesizers, settings)
+        return Trained(fitted.classifier, fitted.validation)
 
-    def projected_test(self, spaces: dict[str, Space]) -> Rows:
-        return replace(self.test, features=spaces["final"].geometry.projection(self.test.features))
+    def tgg(self, settings: Settings) -> Outcome:
+        if (key := settings.model_dump_json()) not in self._outcomes:
+            trained = self.trained(settings)
+            c = trained.classifier
+            result = inductive(c, project(c, self.test))
+            self._outcomes[key] = predicted(
+                self.exam, result.ranking, c.known.calibration.offset, trained.validation
+            )
+        return self._outcomes[key]
 
-    def tgg(self, settings: Settings) -> Metrics:
-        classifier = self.classifier(settings)
-        return four(inductive(classifier, project(classifier, self.test)).metrics)
-
-    def srg(self, settings: Settings) -> Metrics:
+    def srg(self, settings: Settings) -> Outcome:
         fitted = fit_srg(self.dataset, self.spaces(settings), self.words, settings)
-        return four(evaluate_srg(fitted.model, self.test, []))
+        ranking = rank(fitted.model.scores, self.test.features, self.exam.seen)
+        return predicted(self.exam, ranking, fitted.model.offset, {})
 
-    def rows(
-        self, score: Callable[[Settings], Metrics], variants: Mapping[str, Changes]
-    ) -> dict[str, list[Metrics]]:
-        """Each variant's scores, for every seed."""
-        runs = {}
-        for name, changes in variants.items():
-            runs[name] = [score(self.at(seed, changes)) for seed in self.seeds]
-            print(f"{name}: zsl {[own['zsl'] for own in runs[name]]}", flush=True)
+    def tested(self, tuned: Tuned, features: Array | None = None) -> Outcome:
+        """`features` are the test rows' own, unless the method works in another space."""
+        features = self.test.features if features is None else features
+        outcome = predicted(
+            self.exam, rank(tuned.scorer, features, self.exam.seen), tuned.offset, {}
+        )
+        if not tuned.tried:
+            return outcome
+        scores = tuned.tried[tuned.choice].scores
+        return replace(outcome, validation={"zsl": scores["zsl"], "hm": scores["gzsl"]["hm"]})
+
+    def runs(self, methods: Mapping[str, Callable[[Settings], Outcome]]) -> Runs:
+        """Each method's outcome for every seed."""
+        runs: Runs = {name: [] for name in methods}
+        for settings in map(self.at, self.seeds):
+            for name, method in methods.items():
+                runs[name].append(method(settings))
+                show(name, settings.seed, runs[name][-1])
         return runs
 
+    def variants(
+        self, method: Callable[[Settings], Outcome], variants: Mapping[str, Changes]
+    ) -> Runs:
+        def changed(changes: Changes) -> Callable[[Settings], Outcome]:
+            return lambda settings: method(settings.changed(changes))
 
-def run_study(name: str, study: Callable[[Bench], list[Comparison]]) -> None:
-    def main(settings: Settings) -> None:
-        result = StudyResult(
-            data_stamp=data_stamp(),
-            params_stamp=params_stamp(settings),
-            comparisons=study(Bench(settings)),
-        )
-        write_json(result_path(name), result.model_dump())
+        return self.runs({name: changed(changes) for name, changes in variants.items()})
 
-    run(main)
+
+def show(name: str, seed: int, outcome: Outcome) -> None:
+    scores = (f"{key} {value:.1f}" for key, value in outcome.scores().items() if value is not None)
+    print(f"{name}, seed {seed}: {', '.join(scores)}", flush=True)

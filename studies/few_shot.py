@@ -5,47 +5,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from studies.bench import Bench, four, run_study
+from studies.bench import Bench, Runs
+from studies.results import Findings, run_study
 from tgg.api import pipeline
 from tgg.base.devices import choose_device
 from tgg.base.settings import Settings
-from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier, Prepared, fit_classifier
+from tgg.evaluation.outcome import Outcome, predicted
 from tgg.protocol.dataset import Rows
 from tgg.protocol.few_shot import draw_trials
-from tgg.protocol.scores import Metrics, rank, summarise
-from tgg.protocol.summary import OURS
-from tgg.report.study_results import Comparison
+from tgg.protocol.scores import rank
 
-SWAP = f"{OURS}: supports swapped in"
 PAPER = "As the paper: real rows replace the dummies in training"
 BOTH = "Real rows join the dummies in training"
 
 
-def study(bench: Bench) -> list[Comparison]:
-    runs: dict[int, dict[str, list[Metrics]]] = defaultdict(lambda: defaultdict(list))
+def study(bench: Bench) -> list[Findings]:
+    runs: dict[int, Runs] = defaultdict(lambda: defaultdict(list))
     for settings in map(bench.at, bench.seeds):
         spaces = bench.spaces(settings)
         graphs = pipeline.graphs_of(bench.dataset, spaces, bench.words, settings)
-        folds = pipeline.prepare(spaces, bench.synthesizers(spaces, settings), graphs, settings)
-        classifier, test = bench.classifier(settings), bench.projected_test(spaces)
+        folds = pipeline.prepare(spaces, bench.synthesizers(settings), graphs, settings)
+        classifier, test = (
+            bench.trained(settings).classifier,
+            replace(bench.test, features=spaces["final"].geometry.projection(bench.test.features)),
+        )
         seen, weight = spaces["final"].fold.seen, classifier.known.calibration.anchor_weight
         for shots in settings.shots:
             for supports, _ in draw_trials(test, seen, shots, 1, settings.seed):
                 variants = {
-                    SWAP: classifier.with_supports(supports),
+                    f"{bench.label}: supports swapped in": classifier.with_supports(supports),
                     PAPER: _trained_with(folds, supports, shots, 0, settings),
                     BOTH: _trained_with(folds, supports, shots, weight, settings),
                 }
                 for name, variant in variants.items():
-                    runs[shots][name].append(_score(variant, _without(test, supports), seen))
+                    runs[shots][name].append(_score(variant, _without(test, supports), bench))
                 print(f"Seed {settings.seed}: {shots}-shot done", flush=True)
     note = (
         "One draw of supports for each seed, the same in every row, and never scored. zsl is among "
         "the few-shot classes; unseen, seen and hm are generalised few-shot, among all classes."
     )
     return [
-        Comparison(name=f"few_shot_{k}", title=f"Few-shot: {k} for each class", note=note, runs=own)
+        Findings(f"few_shot_{k}", f"Few-shot: {k} for each class", note, [own])
         for k, own in runs.items()
     ]
 
@@ -55,8 +56,9 @@ def _without(rows: Rows, supports: Rows) -> Rows:
     return rows.take(np.array([key not in taken for key in rows.ids.tolist()]))
 
 
-def _score(classifier: Classifier, rows: Rows, seen: Array) -> Metrics:
-    return four(summarise(rank(classifier.logits, rows.features, seen), rows.labels, 0))
+def _score(classifier: Classifier, rows: Rows, bench: Bench) -> Outcome:
+    exam = replace(bench.exam, ids=rows.ids, labels=rows.labels)
+    return predicted(exam, rank(classifier.logits, rows.features, exam.seen), 0, {})
 
 
 def _trained_with(

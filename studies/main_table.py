@@ -1,17 +1,19 @@
 """The TGG paper's main table: several data sets, each over several seeds."""
 
-from studies.bench import Bench, four, run_study
+from collections import defaultdict
+
+from studies.bench import Bench, Runs, exam_of, show
+from studies.results import Findings, run_study
 from tgg.api import pipeline
 from tgg.evaluation.evaluation import inductive, project
-from tgg.protocol.scores import Metrics, rounded
-from tgg.protocol.summary import NEAREST_ANCHOR, OURS, data_label
+from tgg.evaluation.outcome import predicted
+from tgg.protocol.summary import data_label
 from tgg.readers.numberbatch import words_for
 from tgg.readers.sources import load_dataset
-from tgg.report.study_results import Comparison
 
 
-def study(bench: Bench) -> list[Comparison]:
-    runs: dict[str, list[Metrics]] = {}
+def study(bench: Bench) -> list[Findings]:
+    sections = []
     for name in bench.options.datasets or [bench.settings.dataset]:
         is_selected = name.lower() == bench.settings.dataset.lower()
         dataset, test, words = bench.dataset, bench.test, bench.words
@@ -19,20 +21,20 @@ def study(bench: Bench) -> list[Comparison]:
             fetched = load_dataset(bench.settings.changed({"dataset": name}))
             dataset, test = fetched.dataset, fetched.test
             words = words_for(dataset.names, bench.settings)
-        label = data_label(dataset.info)
+        label, exam = data_label(dataset.info), exam_of(dataset, test)
+        runs: Runs = defaultdict(list)
         for settings in map(bench.at, bench.seeds):
-            if is_selected:
-                classifier = bench.classifier(settings)
-            else:
-                classifier = pipeline.fit(dataset, words, settings).classifier
-            metrics = inductive(classifier, project(classifier, test)).metrics
-            runs.setdefault(f"{label}: {OURS}", []).append(four(metrics))
-            runs.setdefault(f"{label}: {NEAREST_ANCHOR}", []).append(rounded(metrics["baseline"]))
-            print(f"{label}, seed {settings.seed}: {four(metrics)}", flush=True)
+            c = (
+                bench.trained(settings) if is_selected else pipeline.fit(dataset, words, settings)
+            ).classifier
+            outcome = predicted(
+                exam, inductive(c, project(c, test)).ranking, c.known.calibration.offset, {}
+            )
+            runs[f"{label}: {bench.label}"].append(outcome)
+            show(label, settings.seed, outcome)
+        sections.append(runs)
     note = "Each row names its own data. studies.datasets lists the data sets."
-    return [
-        Comparison(name="main_table", title="Main table", note=note, against_first=False, runs=runs)
-    ]
+    return [Findings("main_table", "Main table", note, sections)]
 
 
 if __name__ == "__main__":

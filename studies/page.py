@@ -5,11 +5,12 @@ from pathlib import Path
 from stages import run
 from tgg.base import layout
 from tgg.base.errors import TggError
-from tgg.base.files import write_text
+from tgg.base.files import write_bytes, write_text
 from tgg.base.settings import Settings
 from tgg.protocol.store import read_classes
 from tgg.protocol.summary import data_label
 from tgg.report.contents import study_tables
+from tgg.report.learning_curve import curve_figure
 from tgg.report.tables import SPREAD_RULE, markdown
 
 PAGE = Path("docs/results.md")
@@ -30,7 +31,11 @@ def main(settings: Settings) -> None:
     ]
     for table in tables:
         data = "" if table.name == "main_table" else f"{data_label(info)}. "
-        parts += [f"## {table.title}", data + table.note, markdown(table).rstrip()]
+        parts += [f"## {table.title}", data + table.note]
+        if table.lines:
+            write_bytes(PAGE.with_name(f"{table.name}.png"), curve_figure(table.lines))
+            parts.append(f"![{table.title}]({table.name}.png)")
+        parts.append(markdown(table).rstrip())
     write_text(PAGE, "\n\n".join(parts) + "\n")
 
 

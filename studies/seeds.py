@@ -23,6 +23,7 @@ def main(main_settings: Settings) -> None:
         fitted = pipeline.fit_from(dataset, bench.words, spaces, synthesizers, settings)
         saved = Saved(dataset.names, dataset.info.encoding, fitted.classifier)
         write_model(bench.output(seed, layout.TRAINED), saved)
+        write_json(bench.output(seed, layout.VALIDATION), fitted.validation)
         print(f"Fitted seed {seed}", flush=True)
     write_json(layout.SEEDS / "seeds.json", list(bench.seeds))
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from studies.bench import Bench, Changes, run_study
-from tgg.protocol.summary import OURS
-from tgg.report.study_results import Comparison
+from studies.bench import Bench, Changes
+from studies.results import Findings, run_study
 
 
-def study(bench: Bench) -> list[Comparison]:
+def study(bench: Bench) -> list[Findings]:
     options, settings = bench.options, bench.settings
     sweeps: dict[str, tuple[float, Sequence[float]]] = {
         "graph.threshold": (settings.graph.threshold, options.thresholds),
@@ -15,13 +14,12 @@ def study(bench: Bench) -> list[Comparison]:
         "lambda2": (settings.lambda2, options.lambdas),
         "dummies.count": (settings.dummies.count, options.dummies),
     }
-    variants: dict[str, Changes] = {OURS: {}}
+    variants: dict[str, Changes] = {bench.label: {}}
     for param, (_, values) in sweeps.items():
         variants |= {f"{param} = {value}": {param: value} for value in values}
     present = ", ".join(f"{param} = {value}" for param, (value, _) in sweeps.items())
     note = f"The first row has {present}."
-    runs = bench.rows(bench.tgg, variants)
-    return [Comparison(name="sensitivity", title="Sensitivity", note=note, runs=runs)]
+    return [Findings("sensitivity", "Sensitivity", note, [bench.variants(bench.tgg, variants)])]
 
 
 if __name__ == "__main__":

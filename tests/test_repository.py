@@ -10,7 +10,7 @@ import grimp
 import pytest
 
 from studies.ablations import AS_PRINTED, PARTS
-from studies.bench import StudyParams
+from studies.options import StudyParams
 from tests.projects import ROOT
 from tgg.base.errors import TggError
 from tgg.base.params_file import check_sources, read_settings, read_yaml

@@ -1,34 +1,22 @@
-"""Baselines under TGG's rules: each is tuned on the validation fold, then refitted."""
+"""Zero-shot baselines under TGG's rules: its validation folds, its offset, and a refit."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from itertools import product
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from tgg.base.vectors import Array, class_means, unit
-from tgg.protocol.dataset import Dataset, Rows
-from tgg.protocol.folds import FOLDS, Fold, make_fold
-from tgg.protocol.scores import Metrics, Scorer, best_offset, by_cosine, merit, rank, summarise
-from tgg.space.space import Space
+from tgg.protocol.dataset import Rows
+from tgg.protocol.folds import Fold
+from tgg.protocol.scores import Scorer
+from tgg.protocol.tuning import Tuned, tune
 
-ESZSL_RIDGES = [10.0**power for power in range(-3, 4)]
-SOFTMAX_STRENGTHS = [1.0, 10.0, 100.0]
-
-
-def tuned(
-    folds: Mapping[str, Fold], fit: Callable[[str, Any], Scorer], choices: Iterable[Any], test: Rows
-) -> Metrics:
-    """`fit` takes a fold's name and one choice."""
-    trial = folds["validation"]
-    rankings = {c: rank(fit("validation", c), trial.held.features, trial.seen) for c in choices}
-    choice = max(rankings, key=lambda c: merit(rankings[c], trial.held.labels))
-    offset = best_offset(rankings[choice], trial.held.labels)
-    ranking = rank(fit("final", choice), test.features, folds["final"].seen)
-    return summarise(ranking, test.labels, offset)
+# The first of each is what a data set with no validation fold gets.
+ESZSL_RIDGES = [1.0, 0.001, 0.01, 0.1, 10.0, 100.0, 1000.0]
+SOFTMAX_STRENGTHS = [10.0, 1.0, 100.0]
 
 
 def eszsl_solver(features: Array, labels: Array, descriptions: Array) -> Callable[..., Array]:
@@ -46,39 +34,48 @@ def eszsl_solver(features: Array, labels: Array, descriptions: Array) -> Callabl
     return solve
 
 
-def eszsl(dataset: Dataset, test: Rows, seed: int) -> Metrics:
+def eszsl(folds: Mapping[str, Fold], descriptions: Array) -> Tuned:
     """On raw features and descriptions, both at unit length."""
-    folds = {name: make_fold(dataset, name, seed) for name in FOLDS}
-    described = {name: unit(dataset.descriptions[fold.classes]) for name, fold in folds.items()}
+    described = {name: unit(descriptions[fold.classes]) for name, fold in folds.items()}
     solvers = {
         name: eszsl_solver(unit(fold.train.features), fold.train.labels, described[name])
         for name, fold in folds.items()
     }
 
-    def fit(name: str, ridges: tuple[float, float]) -> Scorer:
+    def fit(name: str, ridges: tuple[float, ...]) -> Scorer:
         weights = (solvers[name](*ridges) @ described[name].T).astype(np.float32)
         return lambda rows: unit(rows) @ weights
 
-    return tuned(folds, fit, product(ESZSL_RIDGES, repeat=2), test)
+    return tune(folds, fit, product(ESZSL_RIDGES, repeat=2))
 
 
-def nearest_anchor(spaces: Mapping[str, Space], projected_test: Rows) -> Metrics:
-    """Its whitening and kernel were chosen on validation with the space."""
-    folds = {name: space.fold for name, space in spaces.items()}
-    return tuned(folds, lambda name, _: by_cosine(spaces[name].prototypes), [None], projected_test)
-
-
-def softmax_on_dummies(
-    spaces: Mapping[str, Space], dummies: Mapping[str, Rows], projected_test: Rows
-) -> Metrics:
-    """Logistic regression on the seen classes' rows and the unseen classes' dummies."""
+def softmax_on_dummies(folds: Mapping[str, Fold], dummies: Mapping[str, Rows]) -> Tuned:
+    """Logistic regression on the seen classes' projected rows and the unseen classes' dummies."""
 
     def fit(name: str, strength: float) -> Scorer:
-        rows = spaces[name].fold.train.joined(dummies[name])
+        fold = folds[name]
+        return logistic(fold.train.joined(dummies[name]), len(fold.classes), strength, 60)
+
+    return tune(folds, fit, SOFTMAX_STRENGTHS)
+
+
+def logistic(train: Rows, classes: int, strength: float, iterations: int) -> Scorer:
+    """On rows at unit length. A class with no rows never wins."""
+    present = np.unique(train.labels)
+    weights = np.zeros((train.features.shape[1], classes), np.float32)
+    biases = np.where(np.isin(np.arange(classes), present), 0, -np.inf).astype(np.float32)
+    if len(present) > 1:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            model = LogisticRegression(C=strength, class_weight="balanced", max_iter=60)
-            return model.fit(unit(rows.features), rows.labels).decision_function
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            model = LogisticRegression(C=strength, class_weight="balanced", max_iter=iterations)
+            model.fit(unit(train.features), train.labels)
+        fitted = present[-len(model.coef_) :]  # Of two classes, the first keeps a score of 0.
+        weights[:, fitted], biases[fitted] = model.coef_.T, model.intercept_
+    return lambda rows: unit(rows) @ weights + biases
 
-    folds = {name: space.fold for name, space in spaces.items()}
-    return tuned(folds, fit, SOFTMAX_STRENGTHS, projected_test)
+
+def encoder_alone(named: Array) -> Scorer:
+    """The cosine to each class's vector in the rows' own space."""
+    vectors = unit(named)
+    return lambda rows: unit(rows) @ vectors.T

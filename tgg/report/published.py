@@ -2,7 +2,7 @@
 
 from tgg.protocol.dataset import Info
 from tgg.protocol.scores import Metrics
-from tgg.protocol.summary import OURS, four_scores
+from tgg.protocol.summary import four_scores
 from tgg.report.tables import Table, cell
 
 # zsl, unseen, seen and hm.
@@ -34,7 +34,8 @@ PUBLISHED: dict[str, dict[str, tuple[float | None, ...]]] = {
 }
 SETTING = ["ResNet-101, 2048 columns", "the official attributes", "before the 2020 release"]
 NOTE = (
-    "Published rows are as printed in Table 2 of the TGG paper; we did not measure them. Compare "
+    "Published rows are as printed in Table 2 of the TGG paper, on ResNet-101 features and splits "
+    "from before 2020; we did not measure them. Compare "
     "two rows only where features, descriptions and splits agree. The TGG authors' code picks a "
     "test row's neighbours by its true class and its best epoch on the test set, so that row is "
     "not measured under our rules."
@@ -45,7 +46,7 @@ def published_table(info: Info, tgg: Metrics, srg: Metrics | None) -> Table | No
     if info.name not in PUBLISHED:
         return None
     ours = [info.features, info.descriptions, info.splits]
-    rows = [[OURS, "measured here", *four_scores(tgg), *ours]]
+    rows = [["TGG", "measured here", *four_scores(tgg), *ours]]
     if srg:
         rows.append(["SRG", "measured here", *four_scores(srg), *ours])
     rows += [
@@ -54,4 +55,5 @@ def published_table(info: Info, tgg: Metrics, srg: Metrics | None) -> Table | No
     ]
     header = ["", "origin", "zsl", "unseen", "seen", "hm", "features", "descriptions", "splits"]
     body = [list(map(cell, row)) for row in rows]
-    return Table("published", "Beside published figures", NOTE, header, body)
+    groups = [int(row[1] == "published") for row in body]
+    return Table("published", "Beside published figures", NOTE, header, body, groups)

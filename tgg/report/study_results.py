@@ -1,34 +1,73 @@
 """What a study leaves behind: every run's scores, and what they were measured on."""
 
 import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from tgg.base import layout
 from tgg.base.files import read_json
 from tgg.base.settings import Settings
+from tgg.protocol.summary import OURS
 
-STUDIES = ["trials", "main_table", "baselines", "ablations", "few_shot", "sensitivity"]
+STUDIES = ["trials", "main_table", "baselines", "ablations", "few_shot", "learning_curve"]
+STUDIES += ["sensitivity"]
+# These say where the data is and where the work runs, and leave the method as it is.
+NOT_THE_METHOD = {"dataset", "source", "seed", "device", "words.url", "words.source"}
+NOT_THE_METHOD |= {"fetch.url", "fetch.scheduler"}
+MOST_CHANGES_NAMED = 2
+
+
+class Gap(BaseModel):
+    """A row's score less its reference's, with a paired bootstrap interval over test classes."""
+
+    points: float
+    interval: tuple[float, float] | None = None
 
 
 class Comparison(BaseModel):
     """`runs` gives, for each row, one mapping of scores for each seed.
 
-    With `against_first`, later rows are compared with the first.
+    Only rows with the same number in `groups` compete. `lines` is for a picture: each method's
+    points, as rows a class and accuracy.
     """
 
     name: str
     title: str
     note: str
-    against_first: bool = True
     runs: dict[str, list[dict[str, float | None]]] = {}
+    gaps: dict[str, dict[str, Gap]] = {}
+    groups: list[int] = []
+    lines: dict[str, list[tuple[float, float]]] = {}
 
 
 class StudyResult(BaseModel):
     data_stamp: str
     params_stamp: str
     comparisons: list[Comparison]
+
+
+def own_label(settings: Settings) -> str:
+    """What to call TGG with these params: our default only if they are."""
+    defaults = _flat(Settings())
+    changed = [
+        f"{name} = {value if isinstance(value, str) else json.dumps(value)}"
+        for name, value in _flat(settings).items()
+        if value != defaults[name] and name not in NOT_THE_METHOD
+    ]
+    if len(changed) > MOST_CHANGES_NAMED or any("/" in text or "\\" in text for text in changed):
+        return f"TGG, with {len(changed)} param{'s' * (len(changed) > 1)} changed"
+    return f"TGG, {', '.join(changed)}" if changed else OURS
+
+
+def _flat(settings: Settings) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in settings.model_dump().items():
+        is_group = isinstance(value, dict)
+        flat |= {f"{name}.{key}": own for key, own in value.items()} if is_group else {name: value}
+    return flat
 
 
 def result_path(study: str) -> Path:

@@ -2,21 +2,20 @@
 
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tgg.base.spreadsheet import append_rows
-from tgg.report.study_results import Comparison
+from tgg.report.study_results import Comparison, Gap
 
-# Tenths of a point are a few test rows, whatever the seeds say.
-LEAST_SPREAD = 0.1
-COMPARED = ("zsl", "hm")
 SPREAD_RULE = (
-    "Cells are the mean ± the standard deviation over seeds, in percent. A difference is within "
-    "the spread when it is no larger than the two standard deviations together (or 0.1). "
-    "Seeds vary the training, not the test classes."
+    "Cells are the mean ± the standard deviation over seeds, in percent; val is on the validation "
+    "folds, where every choice was made. A gap is against the nearest row above that has none, "
+    "with its 95% paired bootstrap interval over test classes. An interval that holds 0 shows no "
+    "difference. Seeds vary the training and the folds, not the test classes."
 )
+SCORE = re.compile(r"(val )?(zsl|hm)|unseen|seen|\d+-shot")
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
 LATEX |= {"[": "{[}", "*": "{*}"} | {character: "\\" + character for character in "&%$#_{}"}
@@ -24,14 +23,37 @@ LATEX |= {"[": "{[}", "*": "{*}"} | {character: "\\" + character for character i
 
 @dataclass(frozen=True)
 class Table:
+    """`groups` has a number for each row, and only rows that share one compete for the best."""
+
     name: str
     title: str
     note: str
     header: list[str]
     rows: list[list[str]]
+    groups: list[int] = field(default_factory=list)
+    lines: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
 
     def is_numeric(self, column: int) -> bool:
-        return all(re.fullmatch(r"[\d.± ]*", row[column]) for row in self.rows)
+        return all(re.fullmatch(r"[-+\d.,±\[\] ]*", row[column]) for row in self.rows)
+
+    def number_columns(self) -> list[int]:
+        later = range(1, len(self.header))
+        return [at for at in later if self.is_numeric(at) and any(row[at] for row in self.rows)]
+
+    def best(self) -> set[tuple[int, int]]:
+        """The row and column of each group's highest scores."""
+        groups, best = self.groups or [0] * len(self.rows), set()
+        for column, name in enumerate(self.header):
+            is_score = SCORE.fullmatch(name) or (name == "accuracy" and self.groups)
+            for group in set(groups) if is_score and self.is_numeric(column) else ():
+                values = {
+                    at: float(row[column].split()[0])
+                    for at, row in enumerate(self.rows)
+                    if groups[at] == group and row[column]
+                }
+                if len(values) > 1:
+                    best |= {(at, column) for at in values if values[at] == max(values.values())}
+        return best
 
 
 def cell(value: object) -> str:
@@ -39,48 +61,36 @@ def cell(value: object) -> str:
 
 
 def comparison_table(comparison: Comparison) -> Table:
-    rows = {name: _statistics(runs) for name, runs in comparison.runs.items()}
-    scores = list(dict.fromkeys(score for row in rows.values() for score in row))
-    header = ["", "seeds", *scores]
-    body = [
-        [name, str(len(comparison.runs[name])), *(_spread(row.get(score)) for score in scores)]
-        for name, row in rows.items()
+    runs, gaps = comparison.runs, comparison.gaps
+    scores = list(dict.fromkeys(s for own in runs.values() for run in own for s in run))
+    scores = [s for s in scores if any(_spread(own, s) for own in runs.values())]
+    compared = list(dict.fromkeys(score for own in gaps.values() for score in own))
+    header = ["", "seeds", *scores, *(f"{score} gap" for score in compared)]
+    rows = [
+        [
+            name,
+            str(len(own)),
+            *(_spread(own, score) for score in scores),
+            *(_gap(gaps.get(name, {}).get(score)) for score in compared),
+        ]
+        for name, own in runs.items()
     ]
-    if comparison.against_first and len(rows) > 1:
-        first, *others = rows.values()
-        for score in (score for score in COMPARED if score in first):
-            header.append(f"{score} against the first row")
-            verdicts = ["", *(_verdict(row.get(score), first[score]) for row in others)]
-            body = [[*line, verdict] for line, verdict in zip(body, verdicts, strict=True)]
-    return Table(comparison.name, comparison.title, comparison.note, header, body)
+    about = comparison.name, comparison.title, comparison.note
+    return Table(*about, header, rows, comparison.groups, comparison.lines)
 
 
-Statistic = tuple[float, float | None]
+def _spread(runs: list[dict[str, float | None]], score: str) -> str:
+    values = [value for run in runs if (value := run.get(score)) is not None]
+    if len(values) < 2:
+        return "".join(map(cell, values))
+    return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}"
 
 
-def _statistics(runs: list[dict[str, float | None]]) -> dict[str, Statistic]:
-    values = {score: [v for run in runs if (v := run[score]) is not None] for score in runs[0]}
-    return {
-        score: (float(np.mean(own)), float(np.std(own, ddof=1)) if len(own) > 1 else None)
-        for score, own in values.items()
-        if own
-    }
-
-
-def _spread(statistic: Statistic | None) -> str:
-    return " ± ".join(cell(value) for value in statistic or () if value is not None)
-
-
-def _verdict(own: Statistic | None, first: Statistic) -> str:
-    if own is None:
+def _gap(gap: Gap | None) -> str:
+    if gap is None:
         return ""
-    gap = own[0] - first[0]
-    shown = f"{round(gap, 1) + 0:+.1f}"
-    if own[1] is None or first[1] is None:
-        return f"{shown}, spread unknown"
-    if abs(gap) <= max(own[1] + first[1], LEAST_SPREAD):
-        return f"{shown}, within the spread"
-    return f"{shown}, {'better' if gap > 0 else 'worse'}"
+    points, *interval = (f"{round(v, 1) + 0:+.1f}" for v in (gap.points, *(gap.interval or ())))
+    return f"{points} [{', '.join(interval)}]" if interval else points
 
 
 def markdown(table: Table) -> str:
@@ -93,26 +103,42 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table, caption: str) -> str:
-    def escape(text: str) -> str:
-        return "".join(LATEX.get(character, character) for character in " ".join(text.split()))
+    """With booktabs: the rows' names and the columns of numbers, with the best in bold."""
+    columns = [0, *table.number_columns()]
+    best, groups = table.best(), table.groups
 
-    def line(cells: list[str]) -> str:
-        return " & ".join(map(escape, cells)) + " \\\\\n"
+    def written(at: int, column: int) -> str:
+        text = _escape(table.rows[at][column])
+        text = text.replace("-", "$-$") if column else text
+        return rf"\textbf{{{text}}}" if (at, column) in best else text
 
-    columns = "".join("r" if table.is_numeric(at) else "l" for at in range(len(table.header)))
-    return (
-        f"\\begin{{table}}\n\\caption{{{escape(caption)}}}\n\\begin{{tabular}}{{{columns}}}\n"
-        f"\\hline\n{line(table.header)}\\hline\n{''.join(map(line, table.rows))}\\hline\n"
-        "\\end{tabular}\n\\end{table}\n"
-    )
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{_escape(caption)}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}",
+        r"\toprule",
+        " & ".join(_escape(table.header[column]) for column in columns) + r" \\",
+    ]
+    for at in range(len(table.rows)):
+        if not at or (groups and groups[at] != groups[at - 1]):
+            lines.append(r"\midrule")
+        lines.append(" & ".join(written(at, column) for column in columns) + r" \\")
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def _escape(text: str) -> str:
+    return "".join(LATEX.get(character, character) for character in " ".join(text.split()))
 
 
 def export(table: Table, data: str) -> dict[str, str]:
     """Each file's name and text. `data` says what the figures were measured on."""
     caption = f"{table.title}. Data: {data}. {table.note}"
+    if "seeds" in table.header:
+        caption += f" {SPREAD_RULE}"
     append_rows(sheet := io.StringIO(), [table.header, *table.rows])
-    return {
-        f"{table.name}.csv": sheet.getvalue(),
-        f"{table.name}.md": f"{caption}\n\n{markdown(table)}",
-        f"{table.name}.tex": latex(table, caption),
-    }
+    files = {"csv": sheet.getvalue(), "md": f"{caption}\n\n{markdown(table)}"}
+    if table.number_columns():
+        files["tex"] = latex(table, caption)
+    return {f"{table.name}.{suffix}": text for suffix, text in files.items()}

@@ -1,0 +1,16 @@
+"""Record the code of the users' methods, which DVC cannot find from a param's value."""
+
+from stages import run
+from studies.options import read_options
+from tgg.base import layout
+from tgg.base.files import write_json
+from tgg.base.settings import Settings
+from tgg.evaluation.method_loading import method_digests
+
+
+def main(_: Settings) -> None:
+    write_json(layout.METHOD_FILES, method_digests(read_options().methods))
+
+
+if __name__ == "__main__":
+    run(main)
