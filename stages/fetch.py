@@ -6,7 +6,7 @@ from stages import run
 from tgg.base import layout
 from tgg.base.params_file import check_sources
 from tgg.base.settings import NO_SOURCE, Settings
-from tgg.protocol.folds import check_learnable
+from tgg.protocol.folds import check_dataset
 from tgg.protocol.store import write_dataset, write_rows
 from tgg.readers.sources import load_dataset
 
@@ -16,7 +16,7 @@ def main(settings: Settings) -> None:
     fetched = load_dataset(settings)
     dataset, info = fetched.dataset, fetched.dataset.info
     seen = dataset.seen.sum()
-    check_learnable(seen, settings.source)
+    check_dataset(dataset, settings.source)
     write_dataset(layout.DATASET, dataset)
     write_rows(layout.TEST, fetched.test, dataset.names, info.encoding.features)
     write_rows(layout.HELD_OUT, fetched.held_out, dataset.names, info.encoding.features)

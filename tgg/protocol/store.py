@@ -46,10 +46,13 @@ def read_matrix(path: Path, keys: int) -> tuple[pa.Table, Array]:
 def write_rows(
     path: Path, rows: Rows, names: Sequence[str], columns: Sequence[str] | None = None
 ) -> None:
+    signed = rows.ids.dtype.kind == "i"
     keys = {
-        "id": pa.array(rows.ids, pa.int64() if rows.ids.dtype.kind == "i" else pa.string()),
+        "id": pa.array(rows.ids, pa.int64())
+        if signed
+        else pa.array(map(str, rows.ids), pa.string()),
         "label": pa.array(names, pa.string()).take(rows.labels),
-        "group": pa.array(rows.groups),
+        "group": pa.array(rows.groups, pa.int64()),
     }
     write_matrix(path, keys, rows.features, columns or numbered_features(rows.features.shape[1]))
 

@@ -1,120 +1,101 @@
-"""Rows to classify, from files, data frames or arrays, as the features that a model expects."""
+"""Rows to classify, from files or from memory, as the features that a model expects."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from tgg.base.errors import TggError
 from tgg.base.vectors import Array
-from tgg.encoders.encoders import Runtime, encode_images
-from tgg.encoders.images import IMAGE_SUFFIXES, find_images
+from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
-from tgg.readers.samples import image_paths
-from tgg.readers.tables import Chunk, frame_chunk, read_chunks
+from tgg.readers.folders import is_photo, only_photos, walk
+from tgg.readers.memory import as_chunk, as_matrix, has_named_columns, model_samples
+from tgg.readers.sample_table import table_samples
+from tgg.readers.samples import ENCODED_AT_ONCE, Samples, encoded
+from tgg.readers.source_folder import SAMPLE_FILES, find_one
+from tgg.readers.tables import TABLE_SUFFIXES, fold_name
 
-IMAGES_AT_ONCE = 4_096
+__all__ = ["as_chunk", "as_features", "as_matrix", "has_named_columns", "read_batches"]
 Batch = tuple[list[Any], Array]
 
 
-def read_batches(path: Path, encoding: Encoding, device: str) -> Iterator[Batch]:
-    """Ids and features from a table, an image or a folder of images, a batch at a time."""
+def read_batches(path: Path, encoding: Encoding, runtime: Runtime) -> Iterator[Batch]:
+    """Ids and features from a table, a photo, a folder or lines of text, a batch at a time."""
     path.stat()
     found = False
-    for ids, features in _batches(path, encoding, device):
-        if ids:
-            found = True
-            yield ids, features
+    for samples in _samples_at(path, encoding):
+        for piece in samples.pieces():
+            if len(piece := encoded(piece, encoding, runtime)):
+                found = True
+                yield list(piece.ids), piece.features
+    if not found and encoding.text_rows:
+        raise TggError(f'{path}: there is no text here. Give a table with a "text" column.')
     if not found:
         raise TggError(
             f"{path}: there is no readable image here. Give a table or JPEG or PNG files."
         )
 
 
-def _batches(path: Path, encoding: Encoding, device: str) -> Iterator[Batch]:
+def as_features(rows: Any, encoding: Encoding, runtime: Runtime) -> Array:
+    """A row for each that is given, from a path or from whatever `model_samples` takes."""
+    if path := as_path(rows, encoding):
+        return np.concatenate([batch for _, batch in read_batches(path, encoding, runtime)])
+    return all_encoded(model_samples(rows, encoding), encoding, runtime).features
+
+
+def as_path(rows: Any, encoding: Encoding) -> Path | None:
+    """For a model of texts, a string is a text unless it names a table that exists."""
+    if isinstance(rows, str) and encoding.text_rows:
+        is_table = rows.lower().endswith(TABLE_SUFFIXES) and os.path.isfile(rows)  # noqa: PTH113
+        return Path(rows) if is_table else None
+    return Path(rows) if isinstance(rows, str | PathLike) else None
+
+
+def all_encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
+    """Answers are matched to rows in memory by position, so none may be left out."""
+    done = encoded(replace(samples, ids=range(len(samples))), encoding, runtime)
+    if len(done) < len(samples):
+        row = min(set(range(len(samples))) - set(done.ids))
+        place = item if isinstance(item := samples.items[row], Path) else samples.where(row)
+        raise TggError(f"{place}: it cannot be read as an image. Remove it.")
+    return replace(done, ids=samples.ids)
+
+
+def _samples_at(path: Path, encoding: Encoding) -> Iterator[Samples]:
     if path.is_dir():
-        images = find_images(path)
-        while paths := list(islice(images, IMAGES_AT_ONCE)):
-            ids = [image.relative_to(path).as_posix() for image in paths]
-            yield _images(ids, paths, encoding, device)
-    elif path.suffix.lower() in IMAGE_SUFFIXES:
-        yield _images([path.name], [path], encoding, device)
+        if not encoding.image_encoder and (table := find_one(path, SAMPLE_FILES)):
+            yield from table_samples(table, encoding, labelled=False)
+        else:
+            photos = only_photos(path, list(walk(path)))
+            ids = [photo.relative_to(path).as_posix() for photo in photos]
+            yield Samples(str(path), "photos", ids, photos)
+    elif is_photo(path) or (encoding.image_encoder and path.suffix.lower() not in TABLE_SUFFIXES):
+        yield Samples(str(path), "photos", [path.name], [path])
+    elif encoding.text_rows and path.suffix.lower() == ".txt":
+        yield from _lines(path, encoding)
     else:
-        done = 0
-        for chunk in read_chunks(path, [*encoding.features, "path", "id", "label"]):
-            by_path = (
-                encoding.image_encoder and "path" in chunk and encoding.features[0] not in chunk
-            )
-            key = "id" if "id" in chunk else "path" if by_path else None
-            keys = chunk.keys(key) if key else list(range(done + 1, done + len(chunk) + 1))
-            done += len(chunk)
-            if by_path:
-                yield _images(keys, image_paths(chunk), encoding, device)
-            else:
-                chunk.require(encoding.features)
-                yield keys, chunk.numbers(encoding.features)
+        yield from table_samples(path, encoding, labelled=False)
 
 
-def _images(ids: list[Any], paths: Sequence[Path], encoding: Encoding, device: str) -> Batch:
-    if not encoding.image_encoder:
-        raise TggError(
-            f"{paths[0]}: this model was trained on feature columns, not on images. "
-            "Give a table with the same columns."
-        )
-    read, features = encode_images(paths, encoding, Runtime(device))
-    return [ids[at] for at in read], features
-
-
-def as_features(rows: Any, encoding: Encoding, device: str) -> Array:
-    """From an array, a data frame, a path, or a list of image paths."""
-    if isinstance(rows, str | PathLike):
-        return np.concatenate([batch for _, batch in read_batches(Path(rows), encoding, device)])
-    if isinstance(rows, list | tuple) and rows and isinstance(rows[0], str | PathLike):
-        read, features = _images(list(range(len(rows))), list(map(Path, rows)), encoding, device)
-        if unread := sorted(set(range(len(rows))) - set(read)):
-            raise TggError(f"{rows[unread[0]]}: it cannot be read as an image. Remove it.")
-        return features
-    if has_named_columns(rows):
-        chunk = as_chunk("the data frame", rows)
-        chunk.require(encoding.features)
-        return chunk.numbers(encoding.features)
-    matrix = as_matrix(rows, "the rows")
-    if matrix.shape[1] != len(encoding.features):
-        raise TggError(
-            f"the rows have {matrix.shape[1]} columns, but the model was trained on "
-            f"{len(encoding.features)}. Give the same features."
-        )
-    return matrix
-
-
-def has_named_columns(rows: Any) -> bool:
-    return any(isinstance(name, str) for name in getattr(rows, "columns", ()))
-
-
-def as_chunk(place: str, frame: Any) -> Chunk:
-    """A data frame as a table. Columns of mixed objects become text, to be read like a file's."""
-    arrays = [
-        pa.array(column.to_numpy())
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb"
-        else pa.array(column.astype(object).where(column.notna(), "").astype(str), pa.string())
-        for _, column in frame.items()
-    ]
-    return frame_chunk(place, pa.table(arrays, names=list(map(str, frame.columns))))
-
-
-def as_matrix(values: Any, what: str) -> Array:
+def _lines(path: Path, encoding: Encoding) -> Iterator[Samples]:
+    """A text a line, with the line's number as its id, unless the first is a table's header."""
     try:
-        with np.errstate(over="ignore"):
-            matrix = np.atleast_2d(np.asarray(values, np.float32, order="C"))
-    except (ValueError, TypeError):
-        raise TggError(f"{what} are not all numbers. Give a matrix of numbers.") from None
-    if matrix.ndim != 2:
-        raise TggError(f"{what} have {matrix.ndim} dimensions. Give a matrix, one row each.")
-    if not np.isfinite(matrix).all():
-        row, column = np.argwhere(~np.isfinite(matrix))[0] + 1
-        raise TggError(f"{what} have NaN or infinity at row {row}, column {column}. Give a number.")
-    return matrix
+        with path.open(encoding="utf-8-sig") as file:
+            first = file.readline()
+            header = {fold_name(cell) for cell in re.split(r"[,;\t|]", first)}
+            if "text" in header and len(header) > 1:
+                yield from table_samples(path, encoding, labelled=False)
+                return
+            numbered = enumerate(map(str.strip, chain([first], file)), 1)
+            lines = (line for line in numbered if line[1] and line != (1, "text"))
+            while batch := dict(islice(lines, ENCODED_AT_ONCE)):
+                yield Samples(str(path), "texts", list(batch), list(batch.values()))
+    except UnicodeDecodeError:
+        raise TggError(f"{path}: it is not UTF-8 text. Save it as UTF-8.") from None

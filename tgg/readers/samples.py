@@ -1,153 +1,132 @@
-"""The user's labelled samples: a table of features or of image paths, or a folder of images."""
+"""Samples as they are read, before any encoding: features, photos or texts, and their labels."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any, Literal
 
-import pyarrow.parquet as pq
+import numpy as np
 
-from tgg.base import limits
-from tgg.base.errors import TggError, did_you_mean, some, warn
+from tgg.base.errors import TggError, some
 from tgg.base.vectors import Array
-from tgg.encoders.images import find_images
-from tgg.readers.tables import Chunk, fold_name, read_chunks
+from tgg.encoders.encoders import Runtime, encode_images, encode_texts
+from tgg.protocol.dataset import Encoding
+from tgg.readers.tables import fold_name
+from tgg.readers.usable import check_values
 
-NOT_FEATURES = ("id", "label", "split", "group", "path")
-FEWEST_FEATURES_BESIDE_PATH = 16
+Kind = Literal["features", "photos", "texts"]
+NOT_FEATURES = ("id", "label", "split", "group", "path", "text")
+DECIMAL = re.compile(r"-?\d{1,30}(\.\d{1,30}([eE][-+]?\d\d?)?|,00?)")
+SPLITS = dict.fromkeys(["train", "training"], "train")
+SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
+SPLITS |= dict.fromkeys(["test", "testing", "eval", "evaluation"], "test")
+ENCODED_AT_ONCE = 4_096
 
 
-@dataclass
+@dataclass(frozen=True)
 class Samples:
-    """`features` is empty where there are `paths` instead; `is_test`, where there is no split."""
+    """Some rows of one kind. Each list is empty, or has an entry a row.
 
-    place: Path
-    ids: list[str] = field(default_factory=list)
-    labels: list[int] = field(default_factory=list)
-    groups: list[int] = field(default_factory=list)
-    is_test: list[bool] = field(default_factory=list)
-    paths: list[Path] = field(default_factory=list)
+    `items` are the photos or the texts, which may also stand beside `features`. `places` say
+    where each row is, as the start of an error.
+    """
+
+    place: str
+    kind: Kind
+    ids: Sequence[Any]
+    items: list[Any] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    splits: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
-    features: list[Array] = field(default_factory=list)
+    features: Array = field(default_factory=lambda: np.empty((0, 0), np.float32))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def error(self, row: int, problem: str) -> TggError:
+        return TggError(f"{self.where(row)}: {problem}")
+
+    def where(self, row: int) -> str:
+        return self.places[row] if self.places else f"{self.place}, row {row + 1}"
+
+    def take(self, rows: Iterable[int]) -> "Samples":
+        index = list(rows)
+        lists: dict[str, Any] = {
+            name: [values[row] for row in index]
+            for name in ("ids", "items", "labels", "splits", "groups", "places")
+            if (values := getattr(self, name))
+        }
+        features = self.features[index] if len(self.features) else self.features
+        return replace(self, features=features, **lists)
+
+    def pieces(self) -> Iterator["Samples"]:
+        """Small enough to encode at once."""
+        if self.kind == "features":
+            yield self
+            return
+        for start in range(0, len(self), ENCODED_AT_ONCE):
+            yield self.take(range(start, min(start + ENCODED_AT_ONCE, len(self))))
+
+
+def encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
+    """With features. Photos that cannot be read are named, and left out."""
+    if samples.kind == "features":
+        check_values(samples.features, samples.columns, samples.where)
+        return samples
+    check_kind(samples.place, samples.kind, encoding)
+    if not len(samples):
+        return replace(samples, features=np.empty((0, len(encoding.features)), np.float32))
+    if samples.kind == "texts":
+        return replace(samples, features=encode_texts(samples.items, encoding, runtime))
+    read, features = encode_images(samples.items, encoding, runtime)
+    return replace(samples.take(read), features=features)
+
+
+def kind_of(encoding: Encoding) -> Kind:
+    return "photos" if encoding.image_encoder else "texts" if encoding.text_rows else "features"
+
+
+def check_kind(place: object, given: Kind, encoding: Encoding) -> None:
+    if given != (kind := kind_of(encoding)):
+        trained, remedy = {
+            "features": ("feature columns", f"a table with {some(encoding.features, 3)}"),
+            "photos": ("photos", 'photos, or a table with a "path" column'),
+            "texts": ("texts", 'texts, or a table with a "text" column'),
+        }[kind]
+        found = "images" if given == "photos" else given
+        raise TggError(
+            f"{place}: this model was trained on {trained}, not on {found}. Give {remedy}."
+        )
+
+
+def sides(splits: Sequence[str], has_test: bool) -> list[str]:
+    """Validation rows are trained on, as folds are drawn anyway, unless no others are to test."""
+    side = {"train": "train", "test": "test", "val": "train" if has_test else "test"}
+    return [side[split] for split in splits]
+
+
+def spelling(name: str) -> str:
+    """The form in which labels are compared. Many tools write the label 1 as 1.0."""
+    if DECIMAL.fullmatch(name) and (value := Decimal(name.replace(",", "."))) == int(value):
+        return str(int(value))
+    return fold_name(name)
 
 
 def class_finder(names: Sequence[str]) -> Callable[[str], int | None]:
     """Finds a class by its name, or by a spelling of it that fits no other."""
     spellings = defaultdict(list)
     for label, name in enumerate(names):
-        spellings[fold_name(name)].append(label)
+        spellings[spelling(name)].append(label)
     exact = {name: label for label, name in enumerate(names)}
 
     def find(name: str) -> int | None:
         if name in exact:
             return exact[name]
-        close = spellings.get(fold_name(name), [])
+        close = spellings.get(spelling(name), [])
         return close[0] if len(close) == 1 else None
 
     return find
-
-
-def image_paths(chunk: Chunk) -> list[Path]:
-    """Relative paths start at the table's folder."""
-    folder = Path(chunk.path).parent
-    return [folder / cell.replace("\\", "/") for cell in chunk.text("path")]
-
-
-def read_sample_table(path: Path, names: Sequence[str], classes_file: str) -> Samples:
-    samples, find = Samples(path), class_finder(names)
-    lines: dict[str, int] = {}
-    groups: dict[object, tuple[int, bool | None]] = {}
-    for chunk in read_chunks(path, ["label"]):
-        chunk.require(["label"])
-        done = len(samples.labels)
-        if not done:
-            samples.columns = _feature_columns(chunk)
-        expected = pq.read_metadata(path).num_rows if chunk.unit == "row" else done + len(chunk)
-        limits.check_features(path, expected, len(samples.columns))
-        for row, name in enumerate(chunk.text("label")):
-            if (label := find(name)) is None:
-                problem = (
-                    f'class "{name}" is not in {classes_file}' if name else "the label is blank"
-                )
-                hint = did_you_mean(name, names) or " Use a name from that file, or add it there."
-                raise chunk.error(row, f"{problem}.{hint}")
-            samples.labels.append(label)
-        samples.ids += _ids(chunk, done, bool(samples.columns), lines)
-        is_test = _splits(chunk) if "split" in chunk else []
-        samples.is_test += is_test
-        for row, name in enumerate(chunk.text("group") if "group" in chunk else [""] * len(chunk)):
-            side = is_test[row] if is_test else None
-            number, first_side = groups.setdefault(
-                fold_name(name) or done + row, (len(groups), side)
-            )
-            if side != first_side:
-                raise chunk.error(
-                    row,
-                    f'group "{name}" has both train and test rows. Keep each group on one side, '
-                    "or remove the split column to have whole groups held out.",
-                )
-            samples.groups.append(number)
-        if samples.columns:
-            samples.features.append(chunk.numbers(samples.columns))
-        else:
-            samples.paths += image_paths(chunk)
-    return samples
-
-
-def read_image_folders(folder: Path, names: Sequence[str], classes_file: str) -> Samples:
-    samples, find = Samples(folder), class_finder(names)
-    loose = 0
-    for path in find_images(folder):
-        name, *below = path.relative_to(folder).parts
-        if not below:
-            loose += 1
-        elif (label := find(name.strip())) is None:
-            hint = did_you_mean(name, names) or " Add it there, or move the folder."
-            raise TggError(f'{folder / name}: class "{name}" is not in {classes_file}.{hint}')
-        else:
-            samples.ids.append(path.relative_to(folder).as_posix())
-            samples.labels.append(label)
-            samples.paths.append(path)
-    if loose:
-        warn(f"{folder}: {loose} images are in no class's folder, and are left out.")
-    limits.check(folder, "images", len(samples.ids), limits.ROWS)
-    samples.groups = list(range(len(samples.ids)))
-    return samples
-
-
-def _feature_columns(chunk: Chunk) -> list[str]:
-    """Beside a path, a few columns are notes on the images, and many are their features."""
-    columns = chunk.others(NOT_FEATURES)
-    if "path" in chunk and columns:
-        if len(columns) >= FEWEST_FEATURES_BESIDE_PATH:
-            return columns
-        warn(f"{chunk.path}: the images in path are used, and the columns {some(columns)} are not.")
-        return []
-    if not columns and "path" not in chunk:
-        raise TggError(
-            f'{chunk.path}, header: there are no feature columns and no "path" column. Add either.'
-        )
-    return columns
-
-
-def _ids(chunk: Chunk, done: int, has_features: bool, lines: dict[str, int]) -> list[str]:
-    column = "id" if "id" in chunk else None if has_features else "path"
-    if column is None:
-        return [str(done + row + 1) for row in range(len(chunk))]
-    ids = chunk.text(column)
-    for row, name in enumerate(ids):
-        if not name:
-            raise chunk.error(row, f"the {column} is blank. Fill it in.")
-        if (line := lines.setdefault(name, chunk.lines[row])) != chunk.lines[row]:
-            raise chunk.error(
-                row, f'{column} "{name}" is already on {chunk.unit} {line}. Remove or rename one.'
-            )
-    return ids
-
-
-def _splits(chunk: Chunk) -> list[bool]:
-    cells = [cell.casefold() for cell in chunk.text("split")]
-    for row, cell in enumerate(cells):
-        if cell not in ("train", "test"):
-            raise chunk.error(row, f'split is "{cell}". Enter train or test.')
-    return [cell == "test" for cell in cells]

@@ -2,12 +2,21 @@
 
 from pathlib import Path
 
-from tgg.base.errors import TggError, warn
-from tgg.base.settings import NO_SOURCE, Settings
+from tgg.base.errors import TggError, some, warn
+from tgg.base.settings import NO_SOURCE, FetchSettings, Settings
 from tgg.protocol.dataset import Fetched
-from tgg.readers.custom import load_custom
+from tgg.readers.attributes import read_class_table
+from tgg.readers.custom import load_custom, survey_folder
 from tgg.readers.digits import load_digits
+from tgg.readers.folders import is_photo, walk
+from tgg.readers.sample_table import table_samples
+from tgg.readers.source_folder import CLASS_FILES, SAMPLE_FILES, find_one, not_a_folder
+from tgg.readers.survey import survey
+from tgg.readers.tables import TABLE_SUFFIXES
 from tgg.readers.xlsa import load_xlsa
+from tgg.readers.xlsa_source import data_sets_in, open_folder
+
+MOST_BYTES_CHECKED = 50_000_000
 
 
 def load_dataset(settings: Settings) -> Fetched:
@@ -24,19 +33,39 @@ def load_dataset(settings: Settings) -> Fetched:
 
 
 def recognise(source: Path, dataset: str | None) -> str:
-    from tgg.readers.custom import CLASS_FILES, find_one
-    from tgg.readers.xlsa_source import data_sets_in
+    """The `dataset` param for a source, which is refused now if it cannot be used."""
+    name = dataset or dataset_in(source)
+    if name.strip().lower() == "custom":
+        _check_custom(source)
+    elif name.strip().lower() != "digits":
+        with open_folder(name.strip(), str(source), FetchSettings()):
+            pass
+    return name
 
-    if dataset:
-        return dataset
-    if source.is_dir() and find_one(source, CLASS_FILES):
+
+def dataset_in(source: Path) -> str:
+    """Custom, or the name of a data set in the xlsa17 format. Nothing is checked."""
+    if source.is_dir():
+        if find_one(source, CLASS_FILES) or find_one(source, SAMPLE_FILES):
+            return "custom"
+    elif source.suffix.lower() in TABLE_SUFFIXES or is_photo(source):
         return "custom"
     found = data_sets_in(source)
     if len(found) > 1:
         raise TggError(f"{source}: it holds {', '.join(found)}. Choose one with --dataset.")
-    if not found:
+    return found[0] if found else "custom"
+
+
+def _check_custom(source: Path) -> None:
+    if not source.is_dir():
+        raise not_a_folder(source)
+    if broken := [file for file in walk(source) if not file.exists()]:
         raise TggError(
-            f"{source}: there is no classes.csv here, and no .mat file. "
-            "Add a classes.csv with a name column, which lists your classes."
+            f"{source}: these links lead nowhere, and DVC stops at them: "
+            f"{some(file.relative_to(source).as_posix() for file in broken)}. Mend or remove them."
         )
-    return found[0]
+    table, classes = find_one(source, SAMPLE_FILES), find_one(source, CLASS_FILES)
+    if table and table.stat().st_size > MOST_BYTES_CHECKED:  # Its first rows must do.
+        survey(read_class_table(classes)[0] if classes else None, [next(table_samples(table))])
+    else:
+        survey_folder(source)

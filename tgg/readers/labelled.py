@@ -1,0 +1,119 @@
+"""Labelled rows for a trained model, in any layout that training takes, a batch at a time."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tgg.base.errors import TggError
+from tgg.base.vectors import Array
+from tgg.encoders.encoders import Runtime
+from tgg.protocol.dataset import Encoding
+from tgg.readers.folders import folder_samples, is_listing, is_photo, subfolders
+from tgg.readers.inputs import all_encoded, as_path
+from tgg.readers.memory import as_chunk, has_named_columns, label_texts, model_samples
+from tgg.readers.sample_table import read_labels, read_splits, table_samples
+from tgg.readers.samples import Samples, encoded, sides
+from tgg.readers.source_folder import SAMPLE_FILES, contents, find_one
+from tgg.readers.tables import read_chunks
+
+Shown = Path | str | None
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`shown` is each row's photo or text. `split` is train or test, where the source says."""
+
+    ids: list[Any]
+    labels: list[str]
+    features: Array
+    shown: list[Shown]
+    split: list[str] | None
+
+
+def read_labelled(
+    source: Any, encoding: Encoding, runtime: Runtime, labels: Any = None, only: str | None = None
+) -> Iterator[Labelled]:
+    """`labels` go with rows in memory. With `only`, rows marked for the other side are not read."""
+    path = as_path(source, encoding)
+    if path and labels is not None:
+        raise TggError(f"{path}: a file or folder brings its own labels. Give no others.")
+    found = False
+    for samples in _samples_at(path, encoding) if path else [_in_memory(source, encoding, labels)]:
+        found |= len(samples) > 0 and samples.kind != "photos"
+        if only and samples.splits:
+            found = True
+            samples = samples.take(at for at, split in enumerate(samples.splits) if split == only)
+        for piece in samples.pieces():
+            if len(piece := (encoded if path else all_encoded)(piece, encoding, runtime)):
+                found = True
+                split = piece.splits or None
+                yield Labelled(list(piece.ids), piece.labels, piece.features, _shown(piece), split)
+    if not found:
+        raise TggError(
+            f"{path or 'the rows'}: there is no labelled row that can be read. Give a folder of "
+            "class folders, or a table with a label column."
+        )
+
+
+def labels_in(source: Any) -> set[str]:
+    """The labels that an input has, if any. Nothing is encoded, and nothing is refused."""
+    try:
+        if has_named_columns(source):
+            return set(as_chunk("the data frame", source).text("label")) - {""}
+        if not isinstance(source, str | PathLike) or not os.path.exists(source):  # noqa: PTH110
+            return set()
+        path = Path(source)
+        if path.is_dir() and not (path := find_one(path, SAMPLE_FILES) or path).is_file():
+            return set(folder_samples(path)[0].labels) if subfolders(path) else set()
+        chunks = read_chunks(path, ["label"])
+        return {label for chunk in chunks for label in chunk.text("label")} - {""}
+    except (TggError, KeyError):
+        return set()
+
+
+def shown_for(folder: Path, ids: Collection[Any]) -> dict[Any, Path | str]:
+    """The photo or the text of each of those rows of a source, where it has one."""
+    wanted = {str(key): key for key in ids}
+    found: dict[Any, Path | str] = {}
+    for samples in contents(folder).samples or []:
+        if not samples.items:
+            break
+        for key, item in zip(samples.ids, samples.items, strict=True):
+            if str(key) in wanted:
+                found[wanted[str(key)]] = item
+    return found
+
+
+def _samples_at(path: Path, encoding: Encoding) -> Iterable[Samples]:
+    path.stat()
+    if path.is_dir():
+        return contents(path, encoding).samples or []
+    if is_photo(path):
+        raise TggError(f"{path}: a photo has no label. Give a folder of class folders.")
+    if is_listing(path):
+        return [folder_samples(path.parent)[0]]
+    return table_samples(path, encoding)
+
+
+def _in_memory(rows: Any, encoding: Encoding, labels: Any) -> Samples:
+    samples = model_samples(rows, encoding)
+    if labels is not None:
+        names = label_texts(labels)
+        if len(names) != len(samples):
+            raise TggError(
+                f"there are {len(samples):,} rows and {len(names):,} labels. Give one for each."
+            )
+        return replace(samples, labels=names)
+    if not has_named_columns(rows):
+        raise TggError("the rows have no labels. Give labels, or a data frame with a label column.")
+    chunk = as_chunk("the data frame", rows)
+    splits = read_splits(chunk)
+    return replace(samples, labels=read_labels(chunk), splits=sides(splits, "test" in splits))
+
+
+def _shown(samples: Samples) -> list[Shown]:
+    items = samples.items or [None] * len(samples)
+    return [item if isinstance(item, Path | str) else None for item in items]

@@ -1,0 +1,123 @@
+"""Samples from a table: columns of features, the paths of photos, or texts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from tgg.base.errors import TggError, some, warn
+from tgg.protocol.dataset import Encoding
+from tgg.readers.samples import NOT_FEATURES, SPLITS, Kind, Samples, kind_of, sides
+from tgg.readers.tables import Chunk, check_size, read_chunks
+
+FEWEST_FEATURES_BESIDE_ITEMS = 16
+ITEM_COLUMN = {"photos": "path", "texts": "text"}
+
+
+def table_samples(
+    path: Path, encoding: Encoding | None = None, labelled: bool = True
+) -> Iterator[Samples]:
+    """A chunk at a time. Without a model's `encoding`, the header says what the rows are."""
+    landmarks = ["label", "path", "text", *(["id", *encoding.features] if encoding else [])]
+    has_test = cache(lambda: any("test" in read_splits(c) for c in read_chunks(path, landmarks)))
+    done = 0
+    for chunk in read_chunks(path, landmarks, empty=encoding is None):
+        if not done:
+            kind, columns = expected_in(chunk, encoding) if encoding else found_in(chunk)
+            if encoding is None:
+                check_size(chunk, len(columns))
+        samples = chunk_samples(chunk, kind, columns, path.parent, done)
+        if labelled and len(chunk):
+            splits = read_splits(chunk)
+            samples = replace(
+                samples,
+                labels=read_labels(chunk),
+                splits=sides(splits, "val" in splits and has_test()),
+                groups=chunk.text("group") if "group" in chunk else [],
+            )
+        done += len(chunk)
+        yield samples
+
+
+def found_in(chunk: Chunk) -> tuple[Kind, list[str]]:
+    """Beside a path or a text, a few columns are notes, and many are the features."""
+    columns = chunk.others(NOT_FEATURES)
+    kind: Kind = "photos" if "path" in chunk else "texts" if "text" in chunk else "features"
+    if kind == "features" and not columns:
+        raise TggError(
+            f'{chunk.path}, header: there are no feature columns, no "path" and no "text" column. '
+            "Add one of the three."
+        )
+    if kind == "features" or len(columns) >= FEWEST_FEATURES_BESIDE_ITEMS:
+        return "features", columns
+    if columns:
+        warn(
+            f"{chunk.path}: the {kind} in {ITEM_COLUMN[kind]} are used, "
+            f"and the columns {some(columns)} are not."
+        )
+    return kind, []
+
+
+def expected_in(chunk: Chunk, encoding: Encoding) -> tuple[Kind, list[str]]:
+    """A model of photos or texts also takes rows that are already encoded."""
+    kind = kind_of(encoding)
+    if kind == "features" or all(name in chunk for name in encoding.features):
+        chunk.require(encoding.features)
+        return "features", encoding.features
+    chunk.require([ITEM_COLUMN[kind]])
+    return kind, []
+
+
+def chunk_samples(
+    chunk: Chunk, kind: Kind, columns: list[str], folder: Path, done: int = 0
+) -> Samples:
+    """Without labels. Paths start at `folder`, and `done` rows came before these."""
+    items: list[Path] | list[str] = []
+    if kind != "features":
+        items = filled(chunk, ITEM_COLUMN[kind])
+    if kind != "texts" and "path" in chunk:
+        items = photo_paths(folder, chunk.text("path"))
+    elif kind == "features" and "text" in chunk:
+        items = chunk.text("text")
+    key = "id" if "id" in chunk else "path" if kind == "photos" else None
+    return Samples(
+        chunk.path,
+        kind,
+        chunk.keys(key) if key else range(done + 1, done + len(chunk) + 1),
+        list(items),
+        places=row_places(chunk),
+        columns=columns,
+        features=chunk.numbers(columns)
+        if columns and len(chunk)
+        else np.empty((0, len(columns)), np.float32),
+    )
+
+
+def row_places(chunk: Chunk) -> list[str]:
+    return [f"{chunk.path}, {chunk.unit} {line}" for line in chunk.lines.tolist()]
+
+
+def photo_paths(folder: Path, cells: Iterable[str]) -> list[Path]:
+    return [folder / cell.replace("\\", "/") for cell in cells]
+
+
+def filled(chunk: Chunk, column: str) -> list[str]:
+    chunk.require([column])
+    cells = chunk.text(column)
+    if "" in cells:
+        raise chunk.error(cells.index(""), f"the {column} is blank. Fill it in, or remove the row.")
+    return cells
+
+
+def read_labels(chunk: Chunk) -> list[str]:
+    return filled(chunk, "label")
+
+
+def read_splits(chunk: Chunk) -> list[str]:
+    cells = [cell.casefold() for cell in chunk.text("split")] if "split" in chunk else []
+    for row, cell in enumerate(cells):
+        if cell not in SPLITS:
+            raise chunk.error(row, f'split is "{cell[:40]}". Enter train, val or test.')
+    return [SPLITS[cell] for cell in cells]

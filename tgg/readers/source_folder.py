@@ -1,0 +1,71 @@
+"""What a source folder holds: perhaps a table of classes, and samples in one of their layouts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tgg.base.errors import TggError, some
+from tgg.protocol.dataset import Encoding
+from tgg.readers.folders import entries, folder_samples, walk
+from tgg.readers.sample_table import table_samples
+from tgg.readers.samples import Samples
+
+# The second of each pair is read only where the first is absent.
+CLASS_FILES = ("classes.csv", "classes.xlsx"), ("classes.tsv", "classes.parquet")
+SAMPLE_FILES = ("samples.csv", "samples.parquet"), ("samples.tsv", "samples.xlsx")
+DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".jsonl", ".npy", ".npz", ".zip"}
+LAYOUTS = "a folder of photos for each class, or a samples.csv with a label column"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`samples` is None where nothing says what the rows are. `empty` are class folders."""
+
+    classes: Path | None
+    samples: Iterable[Samples] | None
+    empty: list[str]
+
+
+def find_one(folder: Path, choices: tuple[tuple[str, ...], ...]) -> Path | None:
+    """The entry with one of those names, in any letter case."""
+    for names in choices:
+        found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+        if len(found) > 1:
+            raise TggError(
+                f"{folder}: there are both {some(p.name for p in found)}. Keep only one."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def not_a_folder(path: Path) -> TggError:
+    found = "it is a file" if path.exists() else "there is no such folder"
+    return TggError(f"{path}: {found}. Give a folder that holds {LAYOUTS}.")
+
+
+def contents(folder: Path, encoding: Encoding | None = None) -> Contents:
+    """Tables are read only as `samples` is walked, for a model if there is an `encoding`."""
+    if not folder.is_dir():
+        raise not_a_folder(folder)
+    classes = find_one(folder, CLASS_FILES)
+    if table := find_one(folder, SAMPLE_FILES):
+        return Contents(classes, table_samples(table, encoding), [])
+    samples, empty = folder_samples(folder)
+    if len(samples):
+        return Contents(classes, [samples], empty)
+    # Data under another name must not turn into a model that has learned from nothing.
+    unread = [
+        file.relative_to(folder).as_posix()
+        for file in walk(folder)
+        if file.parent != folder
+        or (file.suffix.lower() in DATA_SUFFIXES and file.stem.lower() != "classes")
+    ]
+    if unread or not (classes or empty):
+        found = f", only {some(unread, 4)}" if unread else ""
+        raise TggError(
+            f"{folder}: there are no samples here{found}. Add {LAYOUTS}. "
+            "To start from names, keep only a classes.csv with a name column."
+        )
+    photos = empty or any(entry.name.lower() == "images" for entry in entries(folder))
+    return Contents(classes, [samples] if photos else None, empty)

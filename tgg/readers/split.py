@@ -1,0 +1,96 @@
+"""Test rows for a source that marks none, and what a split can and cannot measure."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tgg.base.errors import some, warn
+from tgg.base.settings import FetchSettings
+from tgg.base.vectors import Array
+from tgg.protocol.dataset import Dataset, Fetched
+from tgg.protocol.folds import (
+    FEWEST_HELD_CLASSES,
+    FEWEST_SEEN_CLASSES,
+    FEWEST_SHARED_CLASSES,
+    hold_out,
+    make_folds,
+)
+
+FEW_CLASSES = 10
+FEWEST_ROWS_TO_SCORE_A_CLASS = 3
+
+
+def draw(dataset: Dataset, options: FetchSettings, seed: int, described: bool) -> Fetched:
+    """Classes and rows if it can, else rows alone, else nothing.
+
+    Only `described` classes can play unseen, and enough stay seen for validation to do the same.
+    """
+    rows = dataset.train
+    classes = np.unique(rows.labels)
+    count = max(round(options.held_classes * len(classes)), FEWEST_HELD_CLASSES)
+    spared = {min(count, len(classes) - n) for n in (FEWEST_SEEN_CLASSES, FEWEST_SHARED_CLASSES)}
+    counts = [
+        *sorted((n for n in spared if described and n >= FEWEST_HELD_CLASSES), reverse=True),
+        0,
+    ]
+    useful: list[tuple[Array, Array]] = []
+    for count in counts if len(rows) else []:
+        random = np.random.default_rng([seed, 0])
+        held = random.permutation(classes)[:count]
+        train, test = hold_out(rows.labels, rows.groups, held, options.held_rows, random)
+        kept = np.unique(rows.labels[train])
+        enough = np.isin(rows.labels[test], kept).any() or (
+            count and len(test) >= FEWEST_ROWS_TO_SCORE_A_CLASS * count
+        )
+        if enough and len(kept) == len(classes) - count:
+            useful.append((train, test))
+    if not useful:
+        return Fetched(dataset, rows.take(slice(0)), rows.take(slice(0)))
+    train, test = next((pair for pair in useful if _validates(dataset, pair[0], seed)), useful[0])
+    held_out = np.setdiff1d(np.arange(len(rows)), train)
+    return Fetched(replace(dataset, train=rows.take(train)), rows.take(test), rows.take(held_out))
+
+
+def split_notes(fetched: Fetched, seed: int) -> list[str]:
+    dataset, test = fetched.dataset, fetched.test.labels
+    names, train = dataset.names, dataset.train.labels
+    scored, of_seen = np.setdiff1d(test, train), int(np.isin(test, train).sum())
+    unseen = int((~dataset.seen).sum())
+    notes = []
+    if len(fetched.held_out):
+        held = f"{of_seen:,} rows"
+        if len(scored):
+            listed = some(names[label] for label in scored)
+            held = f"{len(scored)} whole classes ({listed}), and {held} of the others"
+        notes.append(f"Held out for scoring: {held}. The exported model learns from them too.")
+    if not len(train):
+        notes.append("There are no training rows, so classes are known by their vectors alone.")
+    elif not _validates(dataset, np.arange(len(train)), seed):
+        notes.append(
+            "There are too few classes, rows or groups to draw a validation fold, so settings are "
+            "fixed, not tuned."
+        )
+    if not len(test):
+        cause = "too few rows or groups to hold any out" if len(train) else "no labelled rows"
+        return [*notes, f"Accuracy cannot be measured: there are {cause}."]
+    if not len(scored):
+        notes.append(f"Chance would score {100 / len(names):.1f}% among {len(names):,} classes.")
+    else:
+        notes.append(
+            f"Chance would score {100 / unseen:.1f}% among the {unseen:,} unseen classes (zsl), "
+            f"and {100 / len(names):.1f}% among all {len(names):,} (gzsl)."
+        )
+    if not of_seen:
+        notes.append("No test row is of a seen class, so seen accuracy and hm cannot be measured.")
+    if not len(scored):
+        notes.append("No test row is of an unseen class, so zsl and hm cannot be measured on test.")
+    elif len(scored) < FEW_CLASSES:
+        rough = f"only {len(scored)} unseen classes are scored, so the estimate is rough"
+        warn(f"{rough}. Try other seeds, or add classes.")
+        notes.append(f"{rough.capitalize()}.")
+    return notes
+
+
+def _validates(dataset: Dataset, train: Array, seed: int) -> bool:
+    bare = replace(dataset.train, features=dataset.train.features[:, :0]).take(train)
+    return len(make_folds(replace(dataset, train=bare), seed)) > 1

@@ -1,0 +1,159 @@
+"""A source read and checked as far as is possible with no encoder."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from tgg.base import limits
+from tgg.base.errors import TggError, did_you_mean, some, warn
+from tgg.base.vectors import Array
+from tgg.protocol.dataset import Encoding
+from tgg.readers.attributes import NOT_ATTRIBUTES, class_names, infer_columns
+from tgg.readers.descriptions import are_numbers, shares_columns
+from tgg.readers.samples import Kind, Samples, class_finder, spelling
+from tgg.readers.tables import Chunk, fold_name, frame_chunk
+from tgg.readers.usable import check_features, check_values
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`listed` is false where the labels name the classes. `encoding` has no encoders yet."""
+
+    table: Chunk
+    listed: bool
+    samples: Samples
+    labels: Array
+    groups: Array
+    is_test: Array
+    encoding: Encoding
+    notes: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return self.table.text("name")
+
+
+def survey(
+    table: Chunk | None,
+    batches: Iterable[Samples] | None,
+    text: bool = False,
+    more_names: Sequence[str] = (),
+) -> Survey:
+    """With no `batches`, the classes say what the rows will be, or `text` asks for texts."""
+    notes: list[str] = []
+    if batches is None:
+        if table is None:
+            raise TggError("there are no classes and no rows. Give either, or both.")
+        batches, notes = _assumed(table, text)
+    samples, groups = _gather(batches, table)
+    if text and samples.kind != "texts":
+        raise TggError(
+            f"{samples.place}: texts were asked for, but the samples are {samples.kind}. "
+            'Leave that option off, or give a table with a "text" column.'
+        )
+    listed = table is not None
+    if table is None:
+        table = names_table(samples.place, _names_in(samples.place, [*samples.labels, *more_names]))
+    names = class_names(table)
+    number = dict.fromkeys(samples.labels)
+    number.update(zip(number, map(class_finder(names), list(number)), strict=True))
+    labels = np.array([number[name] for name in samples.labels], np.int64)
+    is_test = np.zeros(len(samples), bool)
+    is_test[[row for row, split in enumerate(samples.splits) if split == "test"]] = True
+    shared = samples.kind == "features" and shares_columns(table, samples.columns)
+    encoding = Encoding(
+        features=samples.columns,
+        columns=infer_columns(table.without(samples.columns) if shared else table),
+        shared="columns" if shared else "none",
+    )
+    if samples.kind == "features":
+        trained = ~is_test if is_test.any() else slice(None)
+        check_features(samples.place, samples.features[trained], labels[trained], samples.columns)
+    return Survey(table, listed, samples, labels, groups, is_test, encoding, notes)
+
+
+def names_table(place: str, names: Sequence[str]) -> Chunk:
+    return frame_chunk(place, pa.table({"name": pa.array(map(str, names), pa.string())}))
+
+
+def _assumed(table: Chunk, text: bool) -> tuple[list[Samples], list[str]]:
+    columns = table.others(NOT_ATTRIBUTES)
+    if text or not columns:
+        kind: Kind = "texts" if text else "photos"
+        return [Samples(table.path, kind, [])], [f"There are no samples. The model takes {kind}."]
+    if not are_numbers(table, columns):
+        raise TggError(
+            f"{table.path}: there are no samples, and attributes mean nothing until some classes "
+            "have rows. Add samples; or keep only the names, for photos or texts; or give each "
+            "class a vector with a number in every column."
+        )
+    note = (
+        f"There are no samples, so the {len(columns):,} columns of numbers ({some(columns, 3)}) "
+        "are taken as each class's vector in the rows' own space. Rows to classify need the same "
+        "columns."
+    )
+    nothing = np.empty((0, len(columns)), np.float32)
+    return [Samples(table.path, "features", [], columns=columns, features=nothing)], [note]
+
+
+def _gather(batches: Iterable[Samples], table: Chunk | None) -> tuple[Samples, Array]:
+    """All the batches as one, and each row's group number."""
+    ids: list[str] = []
+    items, labels, splits, features, numbers = [], [], [], [], []
+    lines: dict[str, str] = {}
+    groups: dict[object, tuple[int, str]] = {}
+    names = class_names(table) if table else []
+    find = class_finder(names)
+    for batch in batches:
+        for name in dict.fromkeys(batch.labels if table else ()):
+            if table and find(name) is None:
+                listing = table.path.replace("\\", "/").rpartition("/")[2]
+                hint = did_you_mean(name, names) or " Use a name from there, or add it there."
+                problem = f'class "{name}" is not in {listing}.{hint}'
+                raise batch.error(batch.labels.index(name), problem)
+        if not isinstance(batch.ids, range):
+            _check_ids(batch, lines)
+        for row, name in enumerate(batch.groups or [""] * len(batch)):
+            side = batch.splits[row] if batch.splits else ""
+            key = fold_name(name) if name else len(ids) + row
+            number, first_side = groups.setdefault(key, (len(groups), side))
+            if side != first_side:
+                raise batch.error(
+                    row,
+                    f'group "{name}" has both train and test rows. Keep each group on one side, '
+                    "or remove the split column to have whole groups held out.",
+                )
+            numbers.append(number)
+        check_values(batch.features, batch.columns, batch.where)
+        ids += map(str, batch.ids)
+        items += batch.items if batch.kind != "features" else []
+        labels += batch.labels
+        splits += batch.splits
+        features.append(batch.features)
+        limits.check_features(batch.place, len(ids), len(batch.columns))
+    whole = replace(batch, ids=ids, items=items, labels=labels, splits=splits, groups=[], places=[])
+    return replace(whole, features=np.concatenate(features)), np.array(numbers, np.int64)
+
+
+def _check_ids(batch: Samples, lines: dict[str, str]) -> None:
+    for row, key in enumerate(batch.ids):
+        if key is None or key == "":
+            raise batch.error(row, "the id is blank. Fill it in.")
+        if (name := str(key)) in lines:
+            raise batch.error(
+                row, f'id "{name}" is already on {lines[name]}. Remove or rename one.'
+            )
+        lines[name] = batch.where(row).rpartition(", ")[2]
+
+
+def _names_in(place: str, labels: Sequence[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for label in sorted(set(labels)):
+        # Single letters may differ by case alone, as in an alphabet.
+        spellings[label if len(label) == 1 and label.isalpha() else spelling(label)].append(label)
+    if merged := [some(group) for group in spellings.values() if len(group) > 1]:
+        warn(f"{place}: these spellings are each taken as one class: {'; '.join(merged[:8])}.")
+    return [group[0] for group in spellings.values()]
