@@ -55,11 +55,14 @@ def server(tmp_path, monkeypatch):
             start = int(self.headers.get("Range", "bytes=0-")[6:-1])
             host.starts.append(start)
             fault = host.faults.pop(0) if host.faults else None
-            start = 0 if fault == "no ranges" else start
+            host.versions.append(version := self.headers.get("If-Range"))
+            is_stale = version not in (None, *host.headers.values()) and fault != "no If-Range"
+            start = 0 if fault == "no ranges" or is_stale else start
             status = fault if isinstance(fault, int) else 206 if start else 200
             body = host.content[start:] if status < 400 else b""
             self.send_response(status)
-            self.send_header("Content-Length", str(len(body)))
+            for name, value in (host.headers | {"Content-Length": str(len(body))}).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
 
@@ -68,6 +71,7 @@ def server(tmp_path, monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as host:
         host.content, host.faults, host.starts = b"", [], []
+        host.headers, host.versions = {}, []
         host.url = f"http://127.0.0.1:{host.server_port}/file"
         threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()
         yield host

@@ -1,20 +1,20 @@
-"""Reading xlsa17 from folders, zips and a server on loopback; and Numberbatch likewise."""
+"""Reading xlsa17 from folders and zips, and the files that people make in its format."""
 
-import gzip
 import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.sparse import csc_array
 
 from tests.made_up import quick, toy, write_xlsa, xlsa_content
 from tgg.base.errors import TggError
 from tgg.protocol.folds import make_fold
 from tgg.protocol.store import read_dataset, write_dataset
 from tgg.readers.digits import load_digits
-from tgg.readers.numberbatch import words_for
 from tgg.readers.sources import load_dataset
+from tgg.readers.xlsa import OFFICIAL_ROWS
 
 
 def load(source, dataset="cub", **changes):
@@ -81,7 +81,18 @@ def test_validation_classes_come_from_val_loc_then_the_list_then_a_draw(tmp_path
         (lambda f, s: f.update(features="text"), '"features" is not a full matrix of numbers'),
         (lambda f, s: f["features"].__setitem__((3, 40), np.nan), "first for row 41"),
         (lambda f, s: s["att"].__setitem__((0, 1), np.inf), "first for class 2"),
-        (lambda f, s: f.update(labels=f["labels"] - 1), '"labels" holds 0'),
+        (lambda f, s: f["labels"].__setitem__(7, 0), '"labels" holds 0'),
+        (lambda f, s: f.update(labels=f["labels"].reshape(2, -1)), '"labels" is 2 by 480'),
+        (lambda f, s: s.update(val_loc=np.ones(50, bool)), '"val_loc" marks 50 rows'),
+        (lambda f, s: s.update(att=s["att"][:, 1:]), 'has 32 names, but "att" is 6 by 31'),
+        (lambda f, s: s.update(att=np.ones((33, 40)), allclasses_names=[]), "which way round"),
+        (
+            lambda f, s: (
+                f.update(labels=f["labels"] - 1),
+                change_lists(s, lambda rows: rows[rows < 960]),
+            ),
+            "may count from 0, as the other file does, or from 1",
+        ),
         (lambda f, s: f.update(labels=f["labels"][:-1]), "there are 959 labels"),
         (lambda f, s: s.update(test_unseen_loc=[5_000]), "are numbered 1 to 960"),
         (lambda f, s: s.update(test_seen_loc=s["val_loc"]), "must be disjoint"),
@@ -113,68 +124,98 @@ def test_damage_and_unknown_names_get_one_message(archive):
             load(file.parent)
 
 
-def download(server):
-    return load_dataset(quick(dataset="CUB", fetch__url=server.url))
+def same_data(fetched, names=True):
+    for ours, clean in [(fetched.dataset.train, toy().dataset.train), (fetched.test, toy().test)]:
+        for field in ("ids", "labels", "features"):
+            np.testing.assert_array_equal(getattr(ours, field), getattr(clean, field))
+    np.testing.assert_array_equal(fetched.dataset.descriptions, toy().dataset.descriptions)
+    assert fetched.dataset.info.validation_classes == list(range(6))
+    assert not names or fetched.dataset.names == toy().dataset.names
 
 
-@pytest.mark.parametrize("faults", [[503, "cut", 500, "cut"], ["cut", "no ranges"], ["cut", 416]])
-def test_a_download_retries_resumes_and_happens_once(faults, server, archive):
-    server.content, server.faults = archive.read_bytes(), list(faults)
-    assert len(download(server).test) == len(toy().test)
-    assert max(server.starts) > 0
-    requests = len(server.starts)
-    download(server)
-    assert len(server.starts) == requests
+def change_lists(splits, change):
+    splits.update({key: change(rows) for key, rows in splits.items() if key.endswith("_loc")})
 
 
-def test_a_download_that_breaks_off_is_carried_on_by_the_next_run(server, archive):
-    server.content, server.faults = archive.read_bytes(), ["cut", *[503] * 4]
-    with refused("the server answered 503"):
-        download(server)
-    assert download(server).dataset.names == toy().dataset.names
-    assert server.starts[-1] > 0
+HOME_MADE = {
+    "att turned": lambda f, s: s.update(att=s["att"].T),
+    "att turned, no names": lambda f, s: s.update(att=s["att"].T, allclasses_names=[]),
+    "features turned": lambda f, s: f.update(features=f["features"].T),
+    "pooled": lambda f, s: f.update(features=f["features"].T[:, :, None, None]),
+    "char matrix": lambda f, s: s.update(allclasses_names=toy().dataset.names),
+    "labels from 0": lambda f, s: f.update(labels=f["labels"] - 1),
+    "one-hot labels": lambda f, s: f.update(labels=np.eye(32)[f["labels"] - 1]),
+    "rows from 0": lambda f, s: change_lists(s, lambda rows: rows - 1),
+    "masks": lambda f, s: change_lists(s, lambda rows: np.isin(np.arange(1, 961), rows)),
+    "row vectors": lambda f, s: change_lists(s, lambda rows: rows[None].astype(float)),
+    "sparse features": lambda f, s: f.update(features=csc_array(f["features"].astype(float))),
+    "sparse att": lambda f, s: s.update(att=csc_array(s["att"].astype(float))),
+    "odd extras": lambda f, s: s.update(original_att="unknown", notes={"by": "me"}),
+}
+
+
+def test_a_file_that_is_pythonic_throughout(tmp_path):
+    content = xlsa_content()
+    for change in ("att turned, no names", "labels from 0", "rows from 0", "features turned"):
+        HOME_MADE[change](*content)
+    same_data(load(write_xlsa(tmp_path, *content)), names=False)
+
+
+@pytest.mark.parametrize("change", HOME_MADE)
+def test_each_home_made_form(change, tmp_path):
+    HOME_MADE[change](*(content := xlsa_content()))
+    same_data(load(write_xlsa(tmp_path, *content)), names="no names" not in change)
+
+
+def as_matlab_saves(folder, version, **extra):
+    import matio  # Here, since importing it changes an option of pandas.
+
+    features, splits = xlsa_content()
+    splits["allclasses_names"] = np.array(toy().dataset.names, np.dtypes.StringDType())[:, None]
+    folder.mkdir(exist_ok=True)
+    for name, content in [("res101.mat", features), ("att_splits.mat", splits)]:
+        matio.save_to_mat(folder / name, content | extra, version=version)
+    return folder
+
+
+@pytest.mark.parametrize("version", ["v7", "v7.3"])
+def test_string_arrays_and_version_7_3_are_read_in_folders_and_zips(version, tmp_path):
+    note = np.array([["by hand"]], np.dtypes.StringDType())
+    folder = as_matlab_saves(tmp_path / "CUB", version, note=note)
+    same_data(load(folder))
+    same_data(load(shutil.make_archive(tmp_path / "all", "zip", tmp_path, "CUB")))
+
+
+def test_strings_that_cannot_be_decoded_leave_numbered_classes_and_a_remedy(tmp_path, caplog):
+    file = as_matlab_saves(tmp_path, "v7") / "att_splits.mat"
+    content = file.read_bytes()
+    file.write_bytes(content[:116] + bytes(8) + content[124:])  # Where the strings are kept.
+    assert load(tmp_path).dataset.names[0] == "class 1"
+    assert "Save cellstr(allclasses_names)" in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("spoil", "faults", "message"),
+    ("start", "message"),
     [
-        (lambda _: b"\n<!doctype html><p>Sign in", [], "the server sent a web page"),
-        (lambda whole: whole[:-100], [], "it is not a zip, or it is cut off"),
-        (lambda whole: whole[:30_000] + bytes(9) + whole[30_009:], [], "zip"),
-        (lambda whole: whole, [404], "404 Not Found"),
+        (b"\x89HDF\r\n\x1a\n", "plain HDF5"),
+        (b"# Created by Octave 9.1", "Octave's text format"),
+        (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "7.3 file that cannot be read"),
     ],
 )
-def test_a_bad_download_is_named_and_not_kept(spoil, faults, message, server, archive):
-    server.content, server.faults = spoil(archive.read_bytes()), faults
-    with pytest.raises(TggError, match=f"could not download.*{message}.*set source"):
-        download(server)
-    server.content = archive.read_bytes()
-    assert download(server).dataset.names == toy().dataset.names
+def test_other_formats_are_named(start, message, tmp_path):
+    (write_xlsa(tmp_path, *xlsa_content()) / "res101.mat").write_bytes(start.ljust(600))
+    with refused(message):
+        load(tmp_path)
 
 
-NUMBERBATCH = b"5 2\nkiller_whale 1 0\n/c/en/black 0 2\n/c/fr/tern 9 9\ntern 2 0\ntelevision 3 3\n"
-
-
-def test_class_names_find_their_vectors(server):
-    server.content = gzip.compress(NUMBERBATCH)
-    settings = quick(
-        graph__kind="conceptnet", words__url=server.url, words__aliases={"Orca!": "killer whale"}
+def test_features_are_official_only_in_the_official_shape(tmp_path, monkeypatch):
+    features, splits = xlsa_content()
+    write_xlsa(
+        tmp_path, features | {"features": np.tile(features["features"], (86, 1))[:2048]}, splits
     )
-    names = ["killer+whale", "142.Black_Tern", "tvmonitor", "orca"]
-    assert words_for(names, settings).tolist() == [[1, 0], [1, 1], [3, 3], [1, 0]]
-    with refused('no vector for "zebrra". Give each a known word in words.aliases'):
-        words_for(["tern", "zebrra"], settings)
-    assert words_for(names, quick(words__url=server.url)) is None
-    assert len(server.starts) == 1
-
-
-def test_without_conceptnet_the_message_names_the_other_graph(server, tmp_path):
-    server.faults = [503] * 5
-    with refused("set graph.kind and reconstruct.descriptions to attributes"):
-        words_for(["tern"], quick(graph__kind="conceptnet", words__url=server.url))
-    (path := tmp_path / "vectors.txt").write_bytes(NUMBERBATCH + b"owl 1 x\n")
-    with refused("vectors.txt, line 7: expected a term and 2 numbers"):
-        words_for(["tern", "owl"], quick(graph__kind="conceptnet", words__source=str(path)))
+    assert "not the official" in load(tmp_path).dataset.info.features
+    monkeypatch.setitem(OFFICIAL_ROWS, "CUB", 960)
+    assert load(tmp_path).dataset.info.features == "2048 columns from res101.mat"
 
 
 def test_digits_shares_no_image_between_training_and_test():

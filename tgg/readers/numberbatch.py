@@ -3,17 +3,17 @@
 import gzip
 import re
 import unicodedata
-import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from tgg.base.errors import TggError, some
+from tgg.base.errors import TggError, some, warn
 from tgg.base.progress import progress
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.base.vectors import Array
-from tgg.readers.download import download
+from tgg.readers.download import GZIP_DAMAGE, download
 
 ALIASES = {
     "tvmonitor": "television",
@@ -21,7 +21,8 @@ ALIASES = {
     "diningtable": "dining_table",
     "jetski": "jet_ski",
 }
-GZIP_DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error)
+ARTICLES = ("a", "an", "the")
+LANGUAGE = re.compile(r"/c/[a-z-]+/")
 REMEDY = (
     "Set words.source to a copy of Numberbatch, or do without it: set graph.kind and "
     "reconstruct.descriptions to attributes."
@@ -48,19 +49,52 @@ def class_vectors(
     path: Path, place: str, names: Sequence[str], aliases: Mapping[str, str]
 ) -> Array:
     """The whole name's vector, or else the mean of those of its words that are known."""
-    renamed = ALIASES | {term_of(name): term_of(term) for name, term in aliases.items()}
-    terms = [renamed.get(term, term) for term in map(term_of, names)]
-    found = _read(path, place, {word for term in terms for word in [term, *term.split("_")]})
-    parts = [
-        [found[term]] if term in found else [found[w] for w in term.split("_") if w in found]
-        for term in terms
-    ]
-    if missing := [name for name, part in zip(names, parts, strict=True) if not part]:
+    # An alias for "C++" is not one for "C#", though both are spelt "c" as terms.
+    loose = aliases.keys() - set(names)
+    renamed = ALIASES | {term_of(name): aliases[name] for name in sorted(loose) if term_of(name)}
+    asked = [aliases.get(name) or renamed.get(term_of(name), name) for name in names]
+    lookups = list(map(_lookups, asked))
+    found = _read(path, place, {term for each in lookups for terms in each for term in terms})
+    used, partly, sharing = [], [], defaultdict(list)
+    for name, lookup in zip(names, lookups, strict=True):
+        whole, *words = (next((term for term in terms if term in found), "") for terms in lookup)
+        used.append([whole] if whole else list(filter(None, words)))
+        sharing[" ".join(used[-1])].append(name)
+        if not whole and not all(words):
+            partly.append(f"{name} (as {' '.join(used[-1])})")
+    if missing := sharing.get(""):
+        foreign = any(LANGUAGE.match(aliases.get(name, "")) for name in missing)
         raise TggError(
             f"{place}: there is no vector for {some(missing)}. Give each a known word in "
             "words.aliases, or set graph.kind and reconstruct.descriptions to attributes."
+            + (" Terms of other languages are only in the multilingual file." if foreign else "")
         )
-    return np.array([np.mean(part, axis=0) for part in parts], np.float32)
+    remedy = "Give better terms in words.aliases."
+    if partly:
+        warn(f"{place}: only some words of these names have vectors: {some(partly)}. {remedy}")
+    if twins := [some(group) for group in sharing.values() if len(group) > 1]:
+        warn(f"{place}: these classes get the same vector: {'; '.join(twins[:8])}. {remedy}")
+    means = [np.mean([found[term] for term in terms], axis=0) for terms in used]
+    return np.array(means, np.float32)
+
+
+def _lookups(text: str) -> list[list[str]]:
+    """The terms to try for the whole of a name or alias, then those for each of its words."""
+    typed = "_".join(unicodedata.normalize("NFC", text.lower()).split()).removeprefix("/c/en/")
+    prefix = found[0] if (found := LANGUAGE.match(typed)) else ""
+    typed = typed.removeprefix(prefix)
+    words = typed.split("_") if prefix or "##" in typed else term_of(typed).split("_")
+    kept = words if prefix else [word for word in words if word not in ARTICLES] or words
+    kept = kept[1:] if kept[0] == "to" and kept[1:] and not prefix else kept
+    spellings = [[typed, "_".join(words), "_".join(kept)], *([word] for word in kept)]
+    return [
+        [prefix + form for term in terms for form in (term, _masked(term))] for terms in spellings
+    ]
+
+
+def _masked(term: str) -> str:
+    """Numberbatch has # for every digit of a term that has two digits in a row."""
+    return re.sub("[0-9]", "#", term) if re.search("[0-9]{2}", term) else term
 
 
 def _lines(path: Path) -> Iterator[bytes]:

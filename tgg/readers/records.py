@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from tgg.base import limits
 from tgg.base.errors import TggError
@@ -81,7 +82,7 @@ def sheet_records(path: Path, sheet: Any) -> Records:
 def count_sheet_rows(path: Path, sheet: Any, above: int, most: int) -> int:
     """From the sheet's XML, since its stated size may be false and parsing it is slow."""
     rows, rest = -above, b""
-    with _damage_named(path), sheet._get_source() as file:
+    with _damage_named(path), ZipFile(path) as book, book.open(sheet._worksheet_path) as file:
         while rows <= most and (block := file.read(BLOCK_BYTES)):
             *whole, rest = (rest[-BLOCK_BYTES:] + block).split(b"</row>")
             rows += sum(1 for row in whole if SHEET_VALUE.search(row))

@@ -1,12 +1,9 @@
 """Reading a data set in the format of Xian, Lampert, Schiele and Akata's xlsa17."""
 
+import math
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.io import loadmat, whosmat
 
 from tgg.base import limits
 from tgg.base.errors import TggError, some
@@ -21,71 +18,22 @@ from tgg.protocol.dataset import (
     numbered_features,
     numbered_rows,
 )
+from tgg.readers.mat_file import MatFile
+from tgg.readers.xlsa_layout import (
+    FOLDS,
+    SPLITS,
+    counted_from_zero,
+    read_descriptions,
+    read_features,
+    read_labels,
+)
 from tgg.readers.xlsa_source import BENCHMARKS, Place, child, open_folder
 
 # The sizes of CUB's groups of attributes: bill shape, wing colour and so on.
 CUB_PARTS = [9, 15, 15, 15, 4, 15, 6, 15, 11, 15, 15, 14, 3, 15]
 CUB_PARTS += [15, 15, 15, 5, 5, 14, 4, 4, 4, 15, 15, 15, 15, 4]
 OFFICIAL_WIDTH = 2048
-
-
-@dataclass(frozen=True)
-class MatFile:
-    place: Place
-
-    def _read(self, reader: Callable[..., Any], **options: Any) -> Any:
-        try:
-            with self.place.open("rb") as file:
-                return reader(file, **options)
-        except NotImplementedError:
-            raise self.error("it is a MATLAB 7.3 file. Save it again with -v7.") from None
-        except MemoryError:
-            raise
-        except Exception:  # SciPy raises many kinds, by where the damage lies.
-            raise self.error("it is damaged, or not a MATLAB file. Copy it again.") from None
-
-    def error(self, problem: str) -> TggError:
-        return TggError(f"{self.place}: {problem}")
-
-    def load(self, needed: list[str], optional: tuple[str, ...] = ()) -> dict[str, Array]:
-        shapes = {name: shape for name, shape, _ in self._read(whosmat)}
-        for key in needed:
-            if key not in shapes:
-                raise self.error(
-                    f'it has no "{key}", only {some(shapes)}. '
-                    "Check fetch.features_file and fetch.splits_file."
-                )
-            limits.check(self.place, f'values in "{key}"', int(np.prod(shapes[key])), limits.CELLS)
-        content = self._read(loadmat, variable_names=[*needed, *optional])
-        for key in needed:
-            values = content.get(key)
-            if not isinstance(values, np.ndarray) or values.dtype.kind not in "iufb":
-                raise self.error(f'"{key}" is not a full matrix of numbers. Save it as one.')
-            if values.ndim != 2:
-                raise self.error(f'"{key}" has {values.ndim} dimensions. Save it with two.')
-        return content
-
-    def numbers(self, values: Array, key: str, most: int, of: str) -> Array:
-        """1-based numbers as 0-based ones."""
-        values = values.ravel()
-        wrong = ~((values >= 1) & (values <= most) & (values == np.round(values)))
-        if wrong.any():
-            raise self.error(
-                f'"{key}" holds {values[wrong][0]}, but {of} are numbered 1 to {most:,}. '
-                "Use features and splits from the same data set."
-            )
-        return values.astype(np.int64) - 1
-
-    def finite(self, matrix: Array, key: str, row: str) -> Array:
-        with np.errstate(over="ignore"):
-            matrix = matrix.astype(np.float32, copy=False)
-        wrong = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
-        if len(wrong):
-            raise self.error(
-                f'"{key}" has NaN or infinite values, first for {row} {wrong[0] + 1} '
-                f"({len(wrong):,} in all). Replace them with numbers."
-            )
-        return matrix
+OFFICIAL_ROWS = {"APY": 15_339, "AWA1": 30_475, "AWA2": 37_322, "CUB": 11_788, "SUN": 14_340}
 
 
 def load_xlsa(name: str, source: str, settings: FetchSettings) -> Fetched:
@@ -96,21 +44,20 @@ def load_xlsa(name: str, source: str, settings: FetchSettings) -> Fetched:
 def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
     split_file = _mat_file(folder, settings.splits_file, "fetch.splits_file")
     feature_file = _mat_file(folder, settings.features_file, "fetch.features_file")
-    parts = ["trainval_loc", "test_seen_loc", "test_unseen_loc"]
-    splits = split_file.load(
-        ["att", *parts], ("original_att", "allclasses_names", "train_loc", "val_loc")
-    )
-    descriptions = _descriptions(split_file, splits)
-    names = _names(split_file, splits, len(descriptions))
-    labels, features = _labels_and_features(feature_file, len(names))
+    split_file.load(["att", *SPLITS], ["original_att", "allclasses_names", *FOLDS])
+    _load_features(feature_file)
+    labels = read_labels(feature_file)
+    names = _names(split_file)
+    descriptions = _filled(split_file, read_descriptions(split_file, names, labels))
+    names = names or [f"class {number + 1}" for number in range(len(descriptions))]
+    features = read_features(feature_file, len(labels))
+    labels, splits = counted_from_zero(feature_file, split_file, labels, len(names))
+    del feature_file  # With it goes the matrix as it was saved, twice the size of ours.
 
     def rows_in(key: str) -> Array:
-        values = splits.get(key, np.empty(0))
-        return split_file.numbers(
-            values, key, len(labels), f"the rows of {feature_file.place.name}"
-        )
+        return splits.get(key, np.empty(0, np.int64))
 
-    train, test_seen, test_unseen = map(rows_in, parts)
+    train, test_seen, test_unseen = map(rows_in, SPLITS)
     _check_splits(split_file, labels, names, train, test_seen, test_unseen)
     # Only the classes are taken from val_loc: in the 2018 release it holds test rows.
     for_validation = np.unique(labels[np.intersect1d(rows_in("val_loc"), train)])
@@ -125,7 +72,8 @@ def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
 
     width, attributes = features.shape[1], descriptions.shape[1]
     unofficial = name in BENCHMARKS and (
-        width != OFFICIAL_WIDTH or settings.features_file != FetchSettings().features_file
+        features.shape != (OFFICIAL_ROWS[name], OFFICIAL_WIDTH)
+        or settings.features_file != FetchSettings().features_file
     )
     info = Info(
         name=name,
@@ -154,26 +102,18 @@ def _mat_file(folder: Place, name: str, param: str) -> MatFile:
     return MatFile(place)
 
 
-def _labels_and_features(file: MatFile, classes: int) -> tuple[Array, Array]:
-    content = file.load(["features", "labels"])
-    labels = file.numbers(content["labels"], "labels", classes, "the classes in the splits file")
-    features = content["features"]
-    if len(labels) not in features.shape:
-        raise file.error(
-            f'"features" is {features.shape[0]} by {features.shape[1]}, but there are '
-            f"{len(labels):,} labels. Save one column of features for each label."
-        )
-    features = features.T if features.shape[1] == len(labels) else features
-    limits.check_features(file.place, *features.shape)
-    return labels, file.finite(features, "features", "row")
+def _load_features(file: MatFile) -> None:
+    shape, rows = file.shapes.get("features", ()), max(file.shapes.get("labels") or [0])
+    if rows and rows in shape:
+        limits.check_features(file.place, rows, math.prod(shape) // rows)
+    file.load(["features", "labels"])
 
 
-def _descriptions(file: MatFile, splits: dict[str, Array]) -> Array:
-    limits.check_descriptions(file.place, *splits["att"].T.shape)
-    descriptions = file.finite(splits["att"].T, "att", "class")
-    original = splits.get("original_att", np.empty(0)).T
-    if original.shape == descriptions.shape and original.max() > 1:
-        # AwA marks a missing value with -1, on a scale of 0 to 100.
+def _filled(file: MatFile, descriptions: Array) -> Array:
+    """AwA marks a missing value with -1, on a scale of 0 to 100."""
+    saved = file.matrix("original_att") if file.is_numeric("original_att") else np.empty(0)
+    original = saved.T if saved.T.shape == descriptions.shape else saved
+    if original.shape == descriptions.shape and original.max(initial=0) > 1:
         missing = original == -1
         if np.array_equal(missing, descriptions < 0):
             known = np.maximum((~missing).sum(axis=0), 1)
@@ -182,19 +122,13 @@ def _descriptions(file: MatFile, splits: dict[str, Array]) -> Array:
     return np.ascontiguousarray(descriptions, np.float32)
 
 
-def _names(file: MatFile, splits: dict[str, Array], classes: int) -> list[str]:
-    if "allclasses_names" not in splits:
-        return [f"class {number + 1}" for number in range(classes)]
-    cells = splits["allclasses_names"].ravel()
-    names = ["".join(map(str, np.ravel(cell))).strip() for cell in cells]
-    if len(names) != classes:
-        raise file.error(
-            f'"allclasses_names" has {len(names)} names, but "att" describes {classes} classes. '
-            'Save one column of "att" for each name.'
-        )
+def _names(file: MatFile) -> list[str] | None:
+    names = file.texts("allclasses_names")
+    if names and not all(names):
+        raise file.error(f'name {names.index("") + 1} of "allclasses_names" is blank. Fill it in.')
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise file.error(f'"allclasses_names" repeats {some(repeated)}. Give each its own name.')
-    return names
+    return names or None
 
 
 def _check_splits(
