@@ -1,41 +1,64 @@
-"""Result tables say what the numbers say, and text stays text."""
+"""The report of a run, from outputs that are written by hand, and the pictures of graphs."""
 
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
 import pandas as pd
+import pytest
+from matplotlib.font_manager import fontManager
 
 from tests.made_up import toy
+from tests.pages import ODD_NAMES, Page
+from tgg.base import layout
+from tgg.base.files import write_json
 from tgg.evaluation.per_class import per_class
-from tgg.report.published import published_table
-from tgg.report.study_results import Comparison
-from tgg.report.tables import Table, comparison_table, export
+from tgg.graph.drawing import WIDTH, class_drawing, instance_drawing
+from tgg.graph.graph_file import write_graph
+from tgg.graph.pictures import draw_graph, drawing_beside, graph_figure
+from tgg.protocol.store import write_dataset
+from tgg.report.page import write_report
+
+NAMES = [*ODD_NAMES, *toy().dataset.names[len(ODD_NAMES) :]]
 
 
-def test_differences_are_judged_against_the_spread():
-    scores = {"first": [50, 52], "near": [52, 53], "far": [40, 41], "once": [60]}
-    runs = {name: [{"zsl": score} for score in own] for name, own in scores.items()}
-    assert comparison_table(Comparison(name="", title="", note="", runs=runs)).rows == [
-        ["first", "2", "51.0 ± 1.4", ""],
-        ["near", "2", "52.5 ± 0.7", "+1.5, within the spread"],
-        ["far", "2", "40.5 ± 0.7", "-10.5, worse"],
-        ["once", "1", "60.0", "+9.0, spread unknown"],
-    ]
+def ring(names):
+    graph = nx.cycle_graph(names, nx.DiGraph)
+    nx.set_edge_attributes(graph, 1.0, "weight")
+    nx.set_node_attributes(graph, {name: at % 2 == 0 for at, name in enumerate(names)}, "seen")
+    return graph
 
 
-def test_exports_escape_names():
-    table = Table("t", "Title", "", ["class", "zsl"], [[r"=a|b_<i>\x%", "1.0 ± 0.1"]])
-    files = export(table, "toy")
-    assert r"'=a|b_<i>\x%,1.0 ± 0.1" in files["t.csv"]
-    assert r"| =a\|b\_\<i\>\\x% | 1.0 ± 0.1 |" in files["t.md"]
-    latex = files["t.tex"]
-    assert r"=a\textbar{}b\_\textless{}i\textgreater{}\textbackslash{}x\% & 1.0 $\pm$ 0.1" in latex
-    assert "Data: toy" in latex
+def instances(names, count):
+    graph = nx.cycle_graph(count, nx.DiGraph)
+    for node in graph:
+        kind = "prototype" if node < len(names) else ["row", "dummy"][node % 2]
+        graph.nodes[node].update({"class": names[node % len(names)], "kind": kind, "seen": True})
+    return graph
 
 
-def test_published_rows_are_marked_and_carry_their_own_setting():
-    info, ours = toy().dataset.info, {"zsl": 1.0, "gzsl": {"unseen": 2.0, "seen": 3.0, "hm": 2.4}}
-    assert published_table(info, ours, None) is None
-    first, *others = published_table(info.model_copy(update={"name": "CUB"}), ours, None).rows
-    assert first[1:7] == ["measured here", "1.0", "2.0", "3.0", "2.4", "made up"]
-    assert all(row[1] == "published" and "ResNet-101" in row[6] for row in others)
+def write_metrics(score, **more):
+    pair = {"zsl": score, "hm": score}
+    metrics = {"zsl": score, "gzsl": dict.fromkeys(["unseen", "seen", "hm", "area"], score)}
+    metrics |= {"baseline": pair, "transductive": pair, "val": pair, "few_shot": {"1": score}}
+    write_json(layout.TGG_METRICS, metrics | more)
+
+
+def report():
+    write_report()
+    return Page(layout.REPORTS / "report.html")
+
+
+@pytest.fixture
+def outputs(tmp_path, monkeypatch):
+    shutil.copy(Path(__file__).parents[1] / "params.yaml", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    write_dataset(layout.DATASET, replace(toy().dataset, names=NAMES))
+    predictions = {"id": ["a", "b", "c"], "label": NAMES[:3], "gzsl": NAMES[1:3] + NAMES[2:3]}
+    pd.DataFrame(predictions).to_parquet(layout.PREDICTIONS)
+    write_metrics(61.0)
 
 
 def test_the_hardest_class_and_what_it_is_taken_for():
@@ -44,3 +67,58 @@ def test_the_hardest_class_and_what_it_is_taken_for():
         ["b", "unseen", 4, 25.0, "c", 2],
         ["a", "seen", 2, 100.0, "", 0],
     ]
+
+
+def test_it_opens_with_the_scores_the_encoder_and_the_notes(outputs):
+    write_metrics(61.0, encoder={"zsl": 55.5, "hm": None})
+    write_json(layout.VALIDATION, {"scores": {}, "notes": ["The network is off."]})
+    report()
+    opening = (layout.REPORTS / "report.html").read_text(encoding="utf-8").split("<h2")[0]
+    for text in ("61.0%", "The encoder alone: 55.5%", "The network is off.", "&lt;script&gt;"):
+        assert text in opening
+
+
+def test_a_run_with_no_rows_says_that_nothing_was_measured(outputs):
+    dataset = toy().dataset
+    write_dataset(layout.DATASET, replace(dataset, train=dataset.train.take(slice(0))))
+    pd.read_parquet(layout.PREDICTIONS)[:0].to_parquet(layout.PREDICTIONS)
+    write_metrics(None)
+    page = report()
+    assert "There are no test rows" in page
+    assert "0 seen, with 0 training rows" in page
+    assert "None" not in page.texts["td"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_names_in_any_script_are_text_in_both_graphs(outputs, caplog):
+    draw_graph(layout.GRAPH / "graph.png", ring(ODD_NAMES), "猫")
+    write_graph(layout.INSTANCE_GRAPH, instances(ODD_NAMES, 60))
+    page = report()
+    assert all(page.texts["text"].count(name) == 2 for name in ODD_NAMES)
+    assert "60 nodes of 6 classes" in page
+    assert not caplog.records
+
+
+def test_the_first_releases_picture_stands_in_for_a_drawing(outputs):
+    draw_graph(picture := layout.GRAPH / "graph.png", ring(NAMES), "")
+    drawing_beside(picture).unlink()
+    assert [image["alt"] for image in report().images] == ["The class graph"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_png_leaves_off_names_that_no_font_can_show(monkeypatch):
+    bundled = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
+    monkeypatch.setattr(fontManager, "ttflist", bundled)
+    figure = graph_figure(class_drawing(ring(["猫", "кошка", "बिल्ली"]), "title"))
+    figure.canvas.draw()
+    assert [text.get_text() for text in figure.axes[0].texts] == ["title", "кошка"]
+
+
+@pytest.mark.parametrize(("classes", "nodes", "placed"), [(1, 1, 0), (2, 2, 2), (90, 2_000, 30)])
+def test_every_node_has_a_place_of_its_own_inside_the_drawing(classes, nodes, placed):
+    names = [f"class {number}" for number in range(classes)]
+    beside = class_drawing(ring(names[:placed]), "") if placed else None
+    drawing = instance_drawing(instances(names, nodes), beside)
+    points = np.array([mark[:2] for mark in drawing.marks])
+    assert len(np.unique(points, axis=0)) >= 0.99 * nodes
+    assert ((points > 0) & (points < [WIDTH, drawing.height])).all()

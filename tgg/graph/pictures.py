@@ -1,101 +1,80 @@
-"""Pictures of class graphs."""
+"""Pictures of class graphs, as PNG files."""
 
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import matplotlib
 import networkx as nx
-import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
-from tgg.base.files import atomic
+from tgg.base.files import atomic, write_text
+from tgg.graph.drawing import LETTER, WIDTH, Drawing, class_drawing
 
-MOST_NODES = 800
-MOST_LABELS = 130
-EDGES_DRAWN = 3
-SEEN, UNSEEN = "#3b75af", "#e8710a"
-PALETTE = [*matplotlib.colormaps["tab20"].colors[::2], *matplotlib.colormaps["tab20"].colors[1::2]]  # type: ignore[attr-defined]
+DPI, FONT, HEADING = 110, "DejaVu Sans", 40
+MARKERS = {"circle": "o", "diamond": "D"}
 
 
 def new_figure(width: float, height: float) -> Figure:
     matplotlib.rcParams["text.parse_math"] = False  # Class names are text, dollar signs and all.
-    figure = Figure((width, height), dpi=110)
+    figure = Figure((width, height), dpi=DPI)
     FigureCanvasAgg(figure)
     return figure
 
 
-def short_name(name: str) -> str:
-    """`001.Black_footed_Albatross` as a label."""
-    number, dot, rest = name.partition(".")
-    words = (rest if dot and number.isdigit() and rest[:1].isalpha() else name).replace("_", " ")
-    return words if len(words) <= 28 else words[:27] + "…"
+def drawing_beside(picture: Path) -> Path:
+    return picture.with_suffix(".drawing.json")
 
 
 def draw_graph(
     path: Path, graph: nx.DiGraph, title: str, clusters: Mapping[str, int] | None = None
 ) -> None:
-    """Draw each class's strongest edges, with as many names as fit."""
-    shown = _strongest(graph)
-    names = list(shown)
-    places = _layout(shown)
-    seen = np.array([graph.nodes[name]["seen"] for name in names])
-    figure = new_figure(11, 8)
-    axes = figure.add_axes((0.01, 0.01, 0.98, 0.93))
-    lines = [[places[one], places[other]] for one, other in shown.edges]
-    axes.add_collection(LineCollection(lines, colors="#c9ced6", linewidths=0.6, zorder=1))
-    points = np.array([places[name] for name in names])
-    size = float(np.clip(8_000 / len(names), 14, 70))
-    for half, colour, marker, label in [(seen, SEEN, "o", "seen"), (~seen, UNSEEN, "D", "unseen")]:
-        own = [name for name, inside in zip(names, half, strict=True) if inside]
-        colours = [PALETTE[(clusters[n] - 1) % len(PALETTE)] for n in own] if clusters else colour
-        x, y = points[half].T
-        axes.scatter(x, y, s=size, color=colours or colour, marker=marker, zorder=2)
-        axes.scatter([], [], color="#666" if clusters else colour, marker=marker, label=label)
-    axes.margins(0.06, 0.04)
-    axes.axis("off")
-    figure.legend(loc="upper right", ncols=2, frameon=False)
-    part = f" ({len(names):,} of {len(graph):,} classes)" if len(names) < len(graph) else ""
-    figure.suptitle(title + part, x=0.02, y=0.98, ha="left")
-    order = np.argsort(seen, kind="stable")
-    _label(figure, [short_name(names[i]) for i in order], points[order])
+    """Write the PNG, and the drawing itself, whose names a browser can set in any script."""
+    drawing = class_drawing(graph, title, clusters)
+    write_text(drawing_beside(path), drawing.model_dump_json())
     with atomic(path) as draft:
-        figure.savefig(draft, format="png", metadata={"Software": None})
+        graph_figure(drawing).savefig(draft, format="png", metadata={"Software": None})
 
 
-def _strongest(graph: nx.DiGraph) -> nx.Graph:
-    names = list(graph)
-    if len(names) > MOST_NODES:
-        reached = (other for _, other in nx.bfs_edges(graph, names[0]))
-        names = list(dict.fromkeys([names[0], *islice(reached, MOST_NODES), *names]))[:MOST_NODES]
-    shown = nx.Graph()
-    shown.add_nodes_from(names)
-    for name in names:
-        edges = sorted(graph.out_edges(name, data="weight"), key=lambda edge: -edge[2])
-        shown.add_weighted_edges_from([edge for edge in edges if edge[1] in shown][:EDGES_DRAWN])
-    return shown
+def graph_figure(drawing: Drawing) -> Figure:
+    """A name that no installed font can show is left off."""
+    families, missing = _fonts_for(drawing.title + "".join(text for *_, text in drawing.labels))
+    figure = new_figure(WIDTH / 100, (drawing.height + HEADING) / 100)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(drawing.height, -HEADING))
+    axes.axis("off")
+    lines = [[drawing.marks[end][:2] for end in line] for line in drawing.lines]
+    axes.add_collection(LineCollection(lines, colors="#c9ced6", linewidths=0.6, zorder=1))
+    for colour, shape, label in drawing.legend:
+        if marks := [mark for mark in drawing.marks if mark.shape == shape]:
+            x, y, radii, colours, *_ = zip(*marks, strict=True)
+            axes.scatter(x, y, 2 * radii[0] ** 2, colours, marker=MARKERS[shape], zorder=2)
+        axes.scatter([], [], color=colour, marker=MARKERS[shape], label=label)
+    figure.legend(loc="upper right", ncols=2, frameon=False)
+    title = "".join(letter for letter in drawing.title if letter not in missing)
+    axes.text(20, -15, title, size=12, family=families)
+    for left, top, text in drawing.labels:
+        if missing.isdisjoint(text):
+            axes.text(left, top, text, ha="center", size=0.68 * LETTER, family=families)
+    return figure
 
 
-def _layout(shown: nx.Graph) -> dict[str, np.ndarray]:
-    places = nx.spring_layout(shown, weight=None, iterations=120, seed=0, method="force")
-    points = np.array(list(places.values()))
-    # Mixing in the ranks keeps a few stray classes from squeezing the rest into a corner.
-    ranks = points.argsort(axis=0).argsort(axis=0) / len(points)
-    return dict(zip(places, points / 4 + ranks, strict=True))
-
-
-def _label(figure: Figure, labels: Sequence[str], points: np.ndarray) -> None:
-    axes = figure.axes[0]
-    axes.autoscale_view()
-    taken: list[tuple[float, float, float]] = []
-    for label, point in zip(labels, points, strict=True):
-        x, y = axes.transData.transform(point)
-        reach = 3.4 * len(label) + 3
-        if len(taken) < MOST_LABELS and all(
-            abs(x - x0) > reach + reach0 or abs(y - y0) > 14 for x0, y0, reach0 in taken
-        ):
-            taken.append((x, y, reach))
-            style = {"textcoords": "offset points", "ha": "center", "size": 7.5}
-            axes.annotate(label, tuple(point), (0, 5), **style)  # type: ignore[arg-type]
+def _fonts_for(text: str) -> tuple[list[str], set[str]]:
+    """Installed families that between them have the letters of `text`, and the letters left."""
+    plain = {
+        font.name
+        for font in fontManager.ttflist
+        # Last Resort has a box for every letter.
+        if (font.style, font.weight) == ("normal", 400) and "Last Resort" not in font.name
+    }
+    families, missing = [FONT], set(text)
+    for family in [FONT, *sorted(plain - {FONT}, key=lambda name: ("Sans" not in name, name))]:
+        if not missing:
+            break
+        with suppress(OSError, RuntimeError, ValueError):  # A font may be damaged, or gone.
+            font = get_font(findfont(FontProperties(family=[family]), fallback_to_default=False))
+            if found := {letter for letter in missing if font.get_char_index(ord(letter))}:
+                families, missing = [*dict.fromkeys([*families, family])], missing - found
+    return families, missing

@@ -1,5 +1,6 @@
 """The report's tables, gathered from whatever outputs exist."""
 
+import re
 from collections import defaultdict
 
 import pandas as pd
@@ -12,7 +13,24 @@ from tgg.report.study_results import data_stamp, params_stamp, read_results
 from tgg.report.tables import Table, cell, comparison_table
 
 HARDEST = 15
+OTHER_TASK = re.compile("-shot|transductive|validation")
 MOST_NAMES_IN_A_CLUSTER = 40
+
+
+def headline(tgg: Metrics) -> list[tuple[str, str, str]]:
+    """The main scores that were measured: a figure, what it is, and the encoder's own."""
+    alone, gzsl = tgg.get("encoder") or {}, tgg["gzsl"]
+    scores = [
+        (gzsl["seen"], "on seen classes, among all", None),
+        (gzsl["unseen"], "on unseen classes, among all", None),
+        (gzsl["hm"], "their harmonic mean (hm)", alone.get("hm")),
+        (tgg["zsl"], "on unseen classes, among themselves (zsl)", alone.get("zsl")),
+    ]
+    return [
+        (f"{ours:.1f}%", what, "" if theirs is None else f"The encoder alone: {theirs:.1f}%")
+        for ours, what, theirs in scores
+        if ours is not None
+    ]
 
 
 def scores_table(tgg: Metrics, srg: Metrics | None) -> Table:
@@ -20,9 +38,11 @@ def scores_table(tgg: Metrics, srg: Metrics | None) -> Table:
     note = (
         "Mean accuracy over classes, in percent, for one seed. zsl: unseen rows among unseen "
         "classes. unseen, seen: those rows among all classes; hm is their harmonic mean. The "
-        "transductive row uses the unlabelled test rows together, which is another task."
+        "transductive row uses the unlabelled test rows together, which is another task. "
+        "A blank was not measured."
     )
-    return Table("scores", "Scores", note, HEADERS, [list(map(cell, row)) for row in rows])
+    groups = [at if OTHER_TASK.search(row[0]) else 0 for at, row in enumerate(rows)]
+    return Table("scores", "Scores", note, HEADERS, [list(map(cell, row)) for row in rows], groups)
 
 
 def srg_table(srg: Metrics) -> Table:
@@ -31,17 +51,20 @@ def srg_table(srg: Metrics) -> Table:
         [f"top {k}", own["zsl"], own["seen_only"], own["gzsl"]["unseen"], own["gzsl"]["seen"]]
         for k, own in ({"1": srg} | srg["top_k"]).items()
     ]
-    note = (
-        f"The two spaces' disagreement is {srg['disagreement']:.2f}: one less the rank correlation "
-        "of the distances between seen classes, by description and by features."
-    )
+    note = "Mean accuracy over classes, in percent."
+    if srg["disagreement"] is not None:
+        note += (
+            f" The two spaces' disagreement is {srg['disagreement']:.2f}: one less the rank "
+            "correlation of the distances between seen classes, by description and by features."
+        )
     return Table("srg", "SRG's four settings", note, header, [list(map(cell, r)) for r in rows])
 
 
 def hardest_table(classes: pd.DataFrame) -> Table:
     header = ["class", "kind", "test rows", "accuracy", "most often taken for", "times"]
     rows = [list(map(cell, row)) for row in classes.head(HARDEST).itertuples(index=False)]
-    return Table("hardest", "The hardest classes", "Among all classes, in percent.", header, rows)
+    note = "Test rows among all classes, in percent."
+    return Table("hardest", "The hardest classes", note, header, rows)
 
 
 def clusters_table(names: list[str], clusters: list[int], seen: list[bool]) -> Table:

@@ -1,20 +1,29 @@
-"""The report's own pictures, as PNG bytes."""
+"""The report's own pictures: PNG bytes, or a drawing where users' names appear."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from sklearn.decomposition import PCA
 
-from tgg.base.vectors import class_means
-from tgg.graph.pictures import PALETTE, SEEN, UNSEEN, new_figure, short_name
+from tgg.graph.drawing import (
+    NEUTRAL,
+    PALETTE,
+    SEEN,
+    UNSEEN,
+    Drawing,
+    Mark,
+    Shape,
+    fitted,
+    short_name,
+)
+from tgg.graph.pictures import new_figure
 from tgg.protocol.dataset import Rows
 from tgg.protocol.scores import Metrics
-from tgg.space.space import Space
 
-CLASSES_SHOWN, ROWS_SHOWN = 5, 50
+CLASSES_SHOWN, ROWS_SHOWN, HEIGHT = 5, 50, 440
 
 
 def trade_off_figure(curve: pd.DataFrame, gzsl: Metrics) -> bytes:
@@ -25,7 +34,7 @@ def trade_off_figure(curve: pd.DataFrame, gzsl: Metrics) -> bytes:
     axes.plot(gzsl["unseen"], gzsl["seen"], "D", color=UNSEEN, label="offset chosen on validation")
     axes.set(xlim=(0, 100), ylim=(0, 100))
     axes.legend(loc="lower left", frameon=False)
-    return _png(figure)
+    return png(figure)
 
 
 def convergence_figure(curve: pd.DataFrame) -> bytes:
@@ -33,31 +42,34 @@ def convergence_figure(curve: pd.DataFrame) -> bytes:
     axes = figure.add_subplot(xlabel="round", ylabel="objective")
     axes.plot(curve["round"], curve["objective"], "o-", color=SEEN)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _png(figure)
+    return png(figure)
 
 
-def dummies_figure(space: Space, dummies: Rows) -> bytes:
-    """Validation classes: the synthesizer never saw their rows, and they are no test rows."""
-    held, unseen = space.fold.held, ~space.fold.seen
-    labels = np.intersect1d(held.labels, np.flatnonzero(unseen))
+def dummies_drawing(real: Rows, dummies: Rows, names: Sequence[str]) -> Drawing | None:
+    """A few classes that have both kinds of rows, in the plane that best separates their means."""
+    labels = np.intersect1d(real.labels, dummies.labels)
+    if not len(labels) or real.features.shape[1] < 2:
+        return None
     labels = labels[np.unique(np.linspace(0, len(labels) - 1, CLASSES_SHOWN, dtype=int))]
-    means = class_means(held.features, held.labels, len(unseen))
-    plane = PCA(2, svd_solver="full").fit(np.vstack([means[labels], space.centres[labels]]))
-    figure = new_figure(7.6, 4.4)
-    axes = figure.add_subplot(xticks=[], yticks=[])
-    handles = []
+    kinds: list[tuple[Shape, Rows]] = [("cross", dummies), ("circle", real)]
+    clouds, styles, legend = [], [], []
     for label, colour in zip(labels, PALETTE, strict=False):
-        for rows, marker in ((dummies, "x"), (held, "o")):
-            x, y = plane.transform(rows.features[rows.labels == label][:ROWS_SHOWN]).T
-            drawn = axes.scatter(x, y, s=18, color=colour, marker=marker, alpha=0.7, lw=1)
-        handles.append(drawn)
-    handles += [axes.scatter([], [], color="#444", marker=marker) for marker in "ox"]
-    names = [*(short_name(space.names[label]) for label in labels), "real row", "dummy"]
-    axes.legend(handles, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    return _png(figure)
+        for shape, rows in kinds:
+            clouds.append(rows.features[rows.labels == label][:ROWS_SHOWN])
+            styles += [(colour, shape, names[label])] * len(clouds[-1])
+        legend.append((colour, shape, short_name(names[label])))
+    means = np.array([cloud.mean(axis=0) for cloud in clouds])
+    plane = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)[2][:2]
+    points = fitted(np.vstack(clouds).astype(float) @ plane.T, HEIGHT).tolist()
+    return Drawing(
+        title="Real and dummy features in two dimensions",
+        height=HEIGHT,
+        marks=[Mark(x, y, 3.5, *style) for (x, y), style in zip(points, styles, strict=True)],
+        legend=[*legend, (NEUTRAL, "circle", "real row"), (NEUTRAL, "cross", "dummy")],
+    )
 
 
-def _png(figure: Figure) -> bytes:
+def png(figure: Figure) -> bytes:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     figure.tight_layout()

@@ -8,7 +8,7 @@ from pathlib import Path
 from tgg.base.errors import some, warn
 from tgg.base.files import read_json, write_bytes, write_json
 
-PAGE, TABLES, RECORD = "report.html", "tables", ".written.json"
+PAGE, SUSPECTS, TABLES, RECORD = "report.html", "suspects.csv", "tables", ".written.json"
 # The first release kept no record, so its files are known by their names.
 FIRST_TABLES = re.compile(
     r"tables/(scores|published|hardest|srg|clusters|trials|main_table|baselines|parts|departures"
@@ -42,9 +42,8 @@ def strangers_in_reports(folder: Path) -> list[Path]:
 
 
 def _files(folder: Path) -> list[Path]:
-    return [
-        path for path in [folder / PAGE, *sorted((folder / TABLES).rglob("*"))] if path.is_file()
-    ]
+    paths = [folder / PAGE, folder / SUSPECTS, *sorted((folder / TABLES).rglob("*"))]
+    return [path for path in paths if path.is_file()]
 
 
 def _ours(folder: Path) -> dict[str, list[str]]:

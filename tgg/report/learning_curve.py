@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 
-from tgg.graph.pictures import PALETTE, new_figure
-from tgg.report.figures import _png as png
+from tgg.graph.drawing import PALETTE
+from tgg.graph.pictures import new_figure
+from tgg.report.figures import png
 
 
 def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]]) -> bytes:

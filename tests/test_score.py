@@ -1,0 +1,167 @@
+"""`tgg score`: its figures, its files and its page."""
+
+import json
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy.special import softmax
+
+from tests.pages import ODD_NAMES, Page
+from tgg.api import scoring
+from tgg.api.scoring import score_model
+from tgg.base.errors import TggError
+from tgg.base.vectors import unit
+from tgg.encoders.encoders import Runtime
+from tgg.evaluation import suspects
+from tgg.protocol.dataset import Encoding, numbered_rows
+from tgg.readers.labelled import Labelled
+
+
+class Axes:
+    """A classifier whose answers can be foreseen: each class lies along an axis of its own.
+
+    Left out, each of its own rows is taken for class 0.
+    """
+
+    unknown_below = 0.5
+
+    def __init__(self, classes, kept):
+        self.counts, self.kept = np.zeros(classes), numbered_rows(kept.argmax(axis=1), kept)
+
+    def probabilities(self, features, allowed):
+        return softmax(8 * features[:, allowed], axis=1)
+
+    def closeness(self, features, allowed):
+        return unit(features)[:, allowed].max(axis=1)
+
+    def left_out(self):
+        for start in range(0, len(self.kept), 2):
+            yield slice(start, start + 2), np.eye(len(self.counts))[[0, 0]]
+
+
+def rows_of(labels, width=8, noise=0.1, seed=0):
+    noise = np.random.default_rng(seed).normal(0, noise, (len(labels), width))
+    return (np.eye(width)[labels] + noise).astype(np.float32)
+
+
+def score(names, features, labels=None, kept=None):
+    width = features.shape[1] if isinstance(features, np.ndarray) else 8
+    classifier = Axes(len(names), np.empty((0, width)) if kept is None else kept)
+    encoding = Encoding(features=[f"f{number}" for number in range(width)])
+    saved = SimpleNamespace(names=list(names), encoding=encoding, classifier=classifier)
+    return score_model(saved, Runtime("cpu"), features, labels)
+
+
+def table(features, labels, **more):
+    return pd.DataFrame(features).add_prefix("f").assign(label=list(labels), **more)
+
+
+def test_the_figures_are_those_of_the_models_answers(tmp_path):
+    truth = np.repeat([0, 1, 2], [60, 20, 5])
+    features, names = rows_of(truth, noise=0.6), np.array(list("abcd"))
+    guesses = features[:, :4].argmax(axis=1)
+    scores = score(names.tolist(), features, names[truth])
+    scores.write(tmp_path)
+    figures = json.loads((tmp_path / "scores.json").read_text())
+    expected = 100 * np.mean([(guesses[truth == label] == label).mean() for label in range(3)])
+    assert figures["accuracy"] == scores.accuracy == pytest.approx(expected, abs=1e-3)
+    assert f"{expected:.1f}%" in scores.summary()
+    assert figures["row_accuracy"] == pytest.approx(100 * (guesses == truth).mean(), abs=1e-3)
+    confusion = pd.crosstab(names[truth], names[guesses])
+    assert sum(pair["rows"] for pair in figures["confused"]) == (guesses != truth).sum()
+    assert all(confusion.loc[p["label"], p["taken_for"]] == p["rows"] for p in figures["confused"])
+
+
+def test_with_a_split_accuracy_is_on_test_rows_and_suspects_are_among_all():
+    rows = table(rows_of([0, 1] * 6), "bb" + "ab" * 5, split=["train"] * 4 + ["test"] * 8)
+    scores = score("ab", rows.assign(id=[f"r{number}" for number in range(12)]))
+    assert (scores.accuracy, scores.figures["rows"]) == (100, 8)
+    assert "accuracy is on its 8 test rows" in scores.summary()
+    assert scores.suspects.iloc[:, :3].to_numpy().tolist() == [["r0", "b", "a"]]
+
+
+def test_training_rows_are_judged_with_themselves_left_out():
+    kept, new = rows_of([0, 1, 1, 1]), rows_of([0, 1], seed=1)
+    scores = score("ab", np.vstack([new, kept[[3, 1, 1]]]), list("abbbb"), kept)
+    assert scores.accuracy == (100 + 25) / 2
+    assert "trained on 3 of the 5 rows" in scores.summary()
+
+
+@pytest.mark.parametrize("known", [0, 10])
+def test_unknown_labels_are_listed_and_show_what_the_threshold_catches(known, tmp_path):
+    features = rows_of([0] * known + [7, 7, 7, 1])
+    scores = score(["lemon", "lime"], features, ["Lemon"] * known + ["brick"] * 3 + ["limes"])
+    unknown = scores.figures["unknown"]
+    assert [(own["label"], own["rows"]) for own in unknown["labels"]] == [
+        ("brick", 3),
+        ("limes", 1),
+    ]
+    assert "catches 75.0% of unknown rows" in scores.summary()
+    assert scores.accuracy == (100 if known else None)
+    assert 'Did you mean "lime"?' in Page(scores.write(tmp_path))
+
+
+@pytest.mark.parametrize(("names", "labels"), [("a", "a"), ("a", "aa"), ("ab", "b")])
+def test_one_class_or_one_row_is_enough(names, labels, tmp_path):
+    scores = score(names, rows_of([0] * len(labels)), list(labels))
+    assert f"{scores.accuracy:.1f}%" in Page(scores.write(tmp_path))
+    assert len(scores.suspects) == (labels == "b")
+
+
+def test_names_stay_text(tmp_path):
+    labels = [*ODD_NAMES[1:], ODD_NAMES[0], "<b>new"]
+    scores = score(ODD_NAMES, table(rows_of(range(7)), labels, id=["=1+1", *"bcdefg"]))
+    page = Page(scores.write(tmp_path))
+    assert {*labels} <= {*page.texts["bdi"]}
+    listed = pd.read_csv(tmp_path / "suspects.csv")
+    assert "'=1+1" in set(listed["id"])
+    assert "'=SUM(A1)" in set(listed["label"])
+
+
+@pytest.mark.parametrize("name", ["scores.json", "suspects.csv", "report.html"])
+def test_only_earlier_scores_are_replaced(name, tmp_path):
+    scores = score("ab", rows_of([0, 1]), list("ab"))
+    scores.write(tmp_path)
+    score("ab", rows_of([0, 1]), list("ba")).write(tmp_path)
+    (tmp_path / name).write_text('{"accuracy": "mine"}')
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(TggError, match=f"{name}.*--force"):
+        scores.write(tmp_path)
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+    scores.write(tmp_path, force=True)
+    assert json.loads((tmp_path / "scores.json").read_text())["accuracy"] == 100
+
+
+def test_the_page_is_small_whatever_the_photos_and_names(tmp_path, monkeypatch):
+    random, names = np.random.default_rng(0), [f"{number} " + "<" * 500 for number in range(1_200)]
+    noise = Image.fromarray(random.integers(0, 2, (144, 144, 3), np.uint8) * 255)
+    noise.save(photo := tmp_path / "noise.jpg", comment=b"x" * 60_000)
+    labels = np.r_[np.arange(1_200), np.repeat(np.arange(12), 5)]
+    given = [names[label] for label in labels] + [f"new {at % 15}" for at in range(60)]
+    features = rows_of(np.r_[(labels + 1) % 1_200, [0] * 60], 1_200, 0.01)
+    batch = Labelled(["&" * 500] * len(given), given, features, [photo] * len(given), None)
+    monkeypatch.setattr(scoring, "read_labelled", lambda *_: [batch])
+    path = score(names, features).write(tmp_path)
+    assert len(Page(path).images) == 144
+    assert path.stat().st_size < 10_000_000
+
+
+def test_memory_does_not_follow_the_features(monkeypatch):
+    def batches(*_):
+        for seed in range(40):
+            features = rows_of([0, 1] * 250, 512, seed=seed)
+            yield Labelled(list(range(500)), list("ba" * 250), features, [None] * 500, None)
+
+    monkeypatch.setattr(scoring, "read_labelled", batches)
+    monkeypatch.setattr(suspects, "MOST_SUSPECTS", 300)
+    monkeypatch.setattr(suspects, "MOST_NEIGHBOURS", 300)
+    tracemalloc.start()
+    try:
+        assert score("ab", np.empty((0, 512))).figures["rows"] == 20_000
+        assert tracemalloc.get_traced_memory()[1] < 20_000 * 512 * 4 / 3
+    finally:
+        tracemalloc.stop()

@@ -1,0 +1,120 @@
+"""The mathematics of scoring, against independent calculations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from scipy.stats import binomtest
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import balanced_accuracy_score
+
+from tgg.evaluation import suspects, trust
+from tgg.evaluation.judging import RowFinder
+from tgg.evaluation.suspects import Highest, Suspects, against_labels, neighbours_against
+
+
+@pytest.mark.parametrize(("hits", "rows"), [(0, 1), (3, 12), (12, 12), (700, 1_000)])
+def test_intervals_are_wilsons(hits, rows):
+    expected = binomtest(hits, rows).proportion_ci(method="wilson")
+    assert trust.interval(hits / rows, rows) == pytest.approx(100 * np.array(expected), abs=1e-3)
+
+
+def test_the_mean_over_classes_and_how_often_its_interval_holds():
+    random = np.random.default_rng(0)
+    labels, truth = np.repeat([0, 1, 3, 4], [3, 8, 40, 200]), np.array([0.6, 0.7, 0, 0.8, 0.9])
+    held = 0
+    for _ in range(300):
+        right = random.random(len(labels)) < truth[labels]
+        found = trust.mean_accuracy(labels, right)
+        held += found["interval"][0] <= 75 <= found["interval"][1]
+    expected = balanced_accuracy_score(labels, np.where(right, labels, (labels == 0) * 1))
+    assert found["accuracy"] == pytest.approx(100 * expected, abs=1e-3)
+    assert 0.92 < held / 300 < 0.99
+
+
+def test_calibration_matches_scikit_learns():
+    random = np.random.default_rng(0)
+    confidence = random.uniform(0.3, 1, 2_000)
+    right = random.random(2_000) < confidence - 0.2
+    found = trust.calibration(confidence, right)
+    accuracy, said = calibration_curve(right, confidence, n_bins=10)
+    assert [own["accuracy"] for own in found["bins"]] == pytest.approx(100 * accuracy, abs=1e-3)
+    assert [own["probability"] for own in found["bins"]] == pytest.approx(100 * said, abs=1e-3)
+    assert found["error"] == pytest.approx(20, abs=2)
+
+
+@given(st.lists(st.tuples(st.floats(0, 1, width=32), st.integers(0, 12)), max_size=60))
+def test_a_review_threshold_passes_as_many_rows_as_its_precision_allows(rows):
+    confidence = np.array([own for own, _ in rows], float)
+    right = np.array([draw > 0 for _, draw in rows], bool)
+    for own in trust.review_thresholds(confidence, right):
+        passing = [confidence >= np.floor(at * 1e4) / 1e4 for at in confidence]
+        sizes = [p.sum() for p in passing if 100 * right[p].sum() >= own["precision"] * p.sum()]
+        assert own["rows"] == max(sizes, default=0)
+        if sizes:
+            assert (confidence >= float(f"{own['threshold']:.4f}")).sum() == own["rows"]
+
+
+def test_unknown_thresholds_count_rows_below_them():
+    found = trust.unknown_thresholds(np.linspace(0.5, 1, 101), np.array([0.1, 0.4, 0.56, 0.9]), 0.3)
+    assert found[0] == {"threshold": 0.3, "default": True, "caught": 25, "lost": 0}
+    assert [own["caught"] for own in found[1:]] == [50, 50, 50, 75]
+    assert [own["lost"] for own in found[1:]] == pytest.approx([1, 5, 10, 20], abs=1)
+
+
+def test_rows_are_found_by_their_features_despite_rounding_and_a_huge_column():
+    random = np.random.default_rng(0)
+    kept, others = random.normal(size=(2, 300, 20)).astype(np.float32) * [1e6, 0, *[1] * 18]
+    others[:, 0] = kept[:, 0]
+    find = RowFinder(kept)
+    assert find(kept[::-1].round(4)).tolist() == list(range(299, -1, -1))
+    assert (find(others) == -1).all()
+    assert (RowFinder(kept[:0])(others) == -1).all()
+
+
+def test_neighbours_vote_without_the_row_itself():
+    features = np.random.default_rng(0).normal(size=(9, 5))
+    features = (features - features.mean(axis=0)) / features.std(axis=0)
+    labels = np.array([4, 1, 4, 1, 1, 2, 2, 4, 7])
+    rows = pd.DataFrame({"label": labels, "number": range(9)})
+    rivals, odds = neighbours_against(rows, features, rows, features)
+    units = features / np.linalg.norm(features, axis=1, keepdims=True)
+    for row in range(8):
+        weights = pd.Series(np.exp(units @ units[row] / suspects.NEIGHBOUR_TEMPERATURE)).drop(row)
+        votes = weights.groupby(np.delete(labels, row)).mean()
+        own = votes.pop(labels[row])
+        assert (rivals[row], odds[row]) == (
+            votes.idxmax(),
+            pytest.approx(np.log(votes.max() / own)),
+        )
+    assert odds[8] == 0
+
+
+@given(st.lists(st.integers(0, 30), min_size=1, max_size=8), st.integers(1, 20))
+def test_the_highest_rows_do_not_depend_on_the_batches(sizes, most):
+    keys, highest = np.random.default_rng(0).random(sum(sizes)), Highest(most)
+    for part in np.split(keys, np.cumsum(sizes)[:-1]):
+        highest.add(pd.DataFrame({"key": part}), part[:, None], part)
+    rows, features = highest.kept()
+    assert rows["key"].tolist() == features[:, 0].tolist() == sorted(keys)[::-1][:most]
+
+
+def test_neighbours_clear_a_class_that_the_model_mistakes(monkeypatch):
+    monkeypatch.setattr(suspects, "MOST_NEIGHBOURS", 400)
+    random = np.random.default_rng(0)
+    centres, truth = random.normal(size=(10, 16)), np.arange(1_000) % 10
+    features = centres[truth] + 0.4 * random.normal(size=(1_000, 16))
+    labels, changed = truth.copy(), np.arange(2, 1_000, 50)
+    labels[changed] = 5
+    # The model takes all of class 0 for class 1, and is surer of that than of anything else.
+    probabilities = softmax(np.eye(10)[np.maximum(truth, 1)] * (4 + 2 * (truth == 0))[:, None], 1)
+    rivals, odds = against_labels(probabilities, labels)
+    rows = pd.DataFrame({"number": range(1_000), "label": labels, "rival": rivals, "odds": odds})
+    found = Suspects(16)
+    for start in range(0, 1_000, 100):
+        found.add(rows[start : start + 100], features[start : start + 100])
+    assert not np.isin(np.argsort(-odds)[:20], changed).any()
+    assert set(found.ranked()["number"][:20]) == set(changed)
+    assert set(found.ranked()["suggested"][:20]) == {2}

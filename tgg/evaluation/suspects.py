@@ -1,0 +1,119 @@
+"""The labels that are most likely wrong, from any number of rows, in bounded memory.
+
+A model alone accuses every row of a class that it confuses with another. So a row's neighbours
+also have a say: they clear a row that looks like the others with its label.
+"""
+
+import numpy as np
+import pandas as pd
+
+from tgg.base.vectors import Array, blocks, unit
+
+MOST_SUSPECTS = 5_000
+MOST_NEIGHBOURS = 10_000
+MOST_CELLS = 10_000_000
+# Where the model's log odds for the label pass this, the neighbours are not asked.
+CLEARED = 3.0
+NEIGHBOUR_TEMPERATURE = 0.05
+TINY = 1e-30
+
+
+def against_labels(probabilities: Array, labels: Array) -> tuple[Array, Array]:
+    """Each row's likeliest class but its label, and the log odds of that against the label."""
+    rows, others = np.arange(len(labels)), probabilities.copy()
+    others[rows, labels] = 0
+    rivals = others.argmax(axis=1)
+    own = probabilities[rows, labels]
+    return rivals, np.log(others[rows, rivals] + TINY) - np.log(own + TINY)
+
+
+def column_scales(features: Array) -> Array:
+    """Divisors that let no column outweigh the rest by its unit, and blow no dead column up."""
+    spread = features.std(axis=0)
+    return np.maximum(spread, np.median(spread[spread > 0]) if spread.any() else 1)
+
+
+def neighbours_against(
+    rows: pd.DataFrame, features: Array, others: pd.DataFrame, their_features: Array
+) -> tuple[Array, Array]:
+    """As `against_labels`, by each label's mean of exp(cosine / temperature) over its other rows.
+
+    The odds are even where the label has no other row, or there is no other label.
+    """
+    rivals, odds = np.zeros(len(rows), int), np.zeros(len(rows))
+    if not len(rows):
+        return rivals, odds
+    order = np.argsort(others["label"].to_numpy(), kind="stable")
+    numbers = others["number"].to_numpy()[order]
+    classes, starts = np.unique(others["label"].to_numpy()[order], return_index=True)
+    sizes = np.diff(starts, append=len(order))
+    centre, scale = their_features.mean(axis=0), column_scales(their_features)
+    pool = unit((their_features[order] - centre) / scale)
+    for block in blocks(len(rows), len(pool)):
+        cosines = unit((features[block] - centre) / scale) @ pool.T
+        weights = np.exp(cosines / NEIGHBOUR_TEMPERATURE)
+        itself = rows["number"].to_numpy()[block, None] == numbers
+        weights[itself] = 0
+        is_own = rows["label"].to_numpy()[block, None] == classes
+        counts = sizes - (is_own & itself.any(axis=1, keepdims=True))
+        votes = np.add.reduceat(weights, starts, axis=1) / np.maximum(counts, 1)
+        own, rest = (votes * is_own).sum(axis=1), votes * ~is_own
+        rivals[block], best = classes[rest.argmax(axis=1)], rest.max(axis=1)
+        odds[block] = (np.log(best + TINY) - np.log(own + TINY)) * ((own > 0) & (best > 0))
+    return rivals, odds
+
+
+class Highest:
+    """The rows with the highest keys so far, with their features."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._floor = most, -np.inf
+        self._parts: list[tuple[pd.DataFrame, Array, Array]] = []
+
+    def add(self, rows: pd.DataFrame, features: Array, keys: Array) -> None:
+        if (wanted := keys > self._floor).any() or not self._parts:
+            self._parts.append((rows[wanted], features[wanted], keys[wanted]))
+        if sum(len(keys) for *_, keys in self._parts) > 1.5 * self._most:
+            self.kept()
+
+    def kept(self) -> tuple[pd.DataFrame, Array]:
+        tables, features, own_keys = zip(*self._parts, strict=True)
+        keys = np.concatenate(own_keys)
+        best = np.argsort(-keys, kind="stable")[: self._most]
+        rows = pd.concat(tables, ignore_index=True).iloc[best]
+        self._parts = [(rows, np.concatenate(features)[best], keys[best])]
+        if len(best) == self._most:
+            self._floor = keys[best[-1]]
+        return self._parts[0][:2]
+
+
+class Suspects:
+    """Keeps the rows that the model doubts most, and an even sample of all to be neighbours.
+
+    Rows have a `number` of their own, a `label`, and the model's `rival` and `odds`.
+    """
+
+    def __init__(self, width: int) -> None:
+        self._doubted = Highest(MOST_SUSPECTS)
+        self._sample = Highest(min(MOST_NEIGHBOURS, MOST_CELLS // width))
+        self._random = np.random.default_rng(0)
+
+    def add(self, rows: pd.DataFrame, features: Array) -> None:
+        odds = rows["odds"].to_numpy()
+        self._doubted.add(rows, features, np.where(odds > -CLEARED, odds, -np.inf))
+        self._sample.add(rows, features, self._random.random(len(rows)))
+
+    def examples(self) -> pd.DataFrame:
+        """Every row that is kept, the even sample first."""
+        both = pd.concat([self._sample.kept()[0], self._doubted.kept()[0]], ignore_index=True)
+        return both.drop_duplicates("number")
+
+    def ranked(self) -> pd.DataFrame:
+        """The rows whose `doubt`, the sum of both log odds, is against their label."""
+        rows, features = self._doubted.kept()
+        rivals, odds = neighbours_against(rows, features, *self._sample.kept())
+        rows = rows.assign(
+            suggested=np.where(odds > np.maximum(rows["odds"], 0), rivals, rows["rival"]),
+            doubt=rows["odds"] + odds,
+        )
+        return rows[rows["doubt"] > 0].sort_values(["doubt", "number"], ascending=[False, True])

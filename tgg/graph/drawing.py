@@ -1,0 +1,199 @@
+"""Graphs laid out as marks, lines and names: a page shows them as SVG, and DVC as PNG."""
+
+import unicodedata
+from collections.abc import Mapping
+from itertools import islice
+from typing import Literal, NamedTuple
+
+import networkx as nx
+import numpy as np
+from pydantic import BaseModel
+
+from tgg.base.vectors import Array, members_by_class
+
+MOST_CLASSES, MOST_LABELS, EDGES_DRAWN = 800, 130, 3
+WIDTH, MARGIN, LETTER = 1_000, 30, 11
+SEEN, UNSEEN, NEUTRAL = "#3b75af", "#e8710a", "#666666"
+PALETTE = [
+    "#1f77b4",
+    "#ff7f0e",
+    "#2ca02c",
+    "#d62728",
+    "#9467bd",
+    "#8c564b",
+    "#e377c2",
+    "#7f7f7f",
+    "#bcbd22",
+    "#17becf",
+    "#aec7e8",
+    "#ffbb78",
+    "#98df8a",
+    "#ff9896",
+    "#c5b0d5",
+    "#c49c94",
+    "#f7b6d2",
+    "#c7c7c7",
+    "#dbdb8d",
+    "#9edae5",
+]
+Shape = Literal["circle", "diamond", "cross"]
+KINDS: dict[str, Shape] = {"prototype": "diamond", "row": "circle", "dummy": "cross"}
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float
+    radius: float
+    colour: str
+    shape: Shape
+    name: str
+
+
+class Drawing(BaseModel):
+    """In pixels from the top left. `lines` join marks by number; `labels` are x, y and text."""
+
+    title: str
+    height: int
+    marks: list[Mark]
+    lines: list[tuple[int, int]] = []
+    labels: list[tuple[float, float, str]] = []
+    legend: list[tuple[str, Shape, str]] = []
+
+
+def short_name(name: str) -> str:
+    """`001.Black_footed_Albatross` as a label."""
+    number, dot, rest = name.partition(".")
+    words = (rest if dot and number.isdigit() and rest[:1].isalpha() else name).replace("_", " ")
+    words = " ".join(words.split())
+    return words if len(words) <= 28 else words[:27] + "…"
+
+
+def fitted(points: Array, height: int) -> Array:
+    """Stretched over the drawing."""
+    span = np.ptp(points, axis=0)
+    shares = np.where(span > 0, (points - points.min(axis=0)) / np.maximum(span, 1e-12), 0.5)
+    margins = np.array([3 * MARGIN, 1.5 * MARGIN])
+    return (margins + shares * ([WIDTH, height] - 2 * margins)).round(1)
+
+
+def class_drawing(
+    graph: nx.DiGraph, title: str, clusters: Mapping[str, int] | None = None
+) -> Drawing:
+    """Each class's strongest edges, with as many names as fit."""
+    shown = _strongest(graph)
+    height = int(np.clip(110 * np.sqrt(len(shown)), 260, 740))
+    radius = round(float(np.clip(55 / np.sqrt(len(shown)), 2.6, 6)), 1)
+    marks = []
+    for name, (x, y) in zip(shown, fitted(_layout(shown), height).tolist(), strict=True):
+        seen = graph.nodes[name]["seen"]
+        colour = PALETTE[(clusters[name] - 1) % len(PALETTE)] if clusters else _colour(seen)
+        marks.append(Mark(x, y, radius, colour, "circle" if seen else "diamond", name))
+    part = f" ({len(shown):,} of {len(graph):,} classes)" if len(shown) < len(graph) else ""
+    return Drawing(
+        title=title + part,
+        height=height,
+        marks=marks,
+        lines=list(nx.convert_node_labels_to_integers(shown).edges),
+        labels=_labels(sorted(marks, key=lambda mark: mark.shape == "circle")),
+        legend=[
+            (NEUTRAL if clusters else SEEN, "circle", "seen"),
+            (NEUTRAL if clusters else UNSEEN, "diamond", "unseen"),
+        ],
+    )
+
+
+def instance_drawing(graph: nx.Graph, classes: Drawing | None) -> Drawing:
+    """Each class's nodes in a spiral round its prototype, placed as in `classes` where it can be.
+
+    Laying 2,000 nodes out one by one would take longer than the rest of the report.
+    """
+    nodes = sorted(graph, key=lambda node: graph.nodes[node]["kind"] != "prototype")
+    names, labels = np.unique([str(graph.nodes[n]["class"]) for n in nodes], return_inverse=True)
+    number = {node: at for at, node in enumerate(nodes)}
+    lines = sorted(
+        {
+            (min(pair := (number[one], number[other])), max(pair))
+            for node in nodes
+            for one, other, _ in _heaviest(graph, node)[:EDGES_DRAWN]
+        }
+    )
+    places = {mark.name: (mark.x, mark.y) for mark in classes.marks} if classes else {}
+    height = classes.height if classes else 740
+    if all(name in places for name in names):
+        centres = np.array([places[name] for name in names])
+    else:
+        joined = nx.empty_graph(len(names))
+        joined.add_edges_from(labels[np.array(lines, int).reshape(-1, 2)].tolist())
+        centres = fitted(_layout(joined, rounds=20), height)
+    turns = np.empty(len(nodes))
+    for members in members_by_class(labels, len(names)):
+        turns[members] = np.arange(len(members))
+    reach = min(1.3 * MARGIN, 0.25 * np.sqrt(WIDTH * height / len(names)))
+    step = min(8, reach / np.sqrt(turns.max() + 1))
+    spiral = step * np.sqrt(turns + (turns > 0)) * np.exp(1j * GOLDEN_ANGLE * turns)
+    points = (centres[labels] + np.column_stack([spiral.real, spiral.imag])).round(1)
+    marks = []
+    for node, label, (x, y) in zip(nodes, labels, points.tolist(), strict=True):
+        kind, colour = graph.nodes[node]["kind"], _colour(graph.nodes[node].get("seen", True))
+        radius = round(float(np.clip(step / 2, 1.3, 3)) + (kind == "prototype"), 1)
+        marks.append(Mark(x, y, radius, colour, KINDS[kind], str(names[label])))
+    tops = [
+        mark._replace(radius=step * np.sqrt(np.count_nonzero(labels == label)))
+        for mark, label, turn in zip(marks, labels, turns, strict=True)
+        if not turn
+    ]
+    legend = [(NEUTRAL, shape, kind) for kind, shape in KINDS.items()]
+    return Drawing(
+        title=f"The instance graph: {len(nodes):,} nodes of {len(names):,} classes",
+        height=height,
+        marks=marks,
+        lines=lines,
+        labels=_labels(tops),
+        legend=[*legend, (SEEN, "circle", "seen"), (UNSEEN, "circle", "unseen")],
+    )
+
+
+def _colour(seen: bool) -> str:
+    return SEEN if seen else UNSEEN
+
+
+def _heaviest(graph: nx.Graph, node: object) -> list[tuple[str, str, float]]:
+    return sorted(graph.edges(node, data="weight", default=1), key=lambda edge: -edge[2])
+
+
+def _strongest(graph: nx.DiGraph) -> nx.Graph:
+    names = list(graph)
+    if len(names) > MOST_CLASSES:
+        reached = (other for _, other in nx.bfs_edges(graph, names[0]))
+        names = list(dict.fromkeys([names[0], *islice(reached, MOST_CLASSES), *names]))
+    shown = nx.empty_graph(names[:MOST_CLASSES])
+    for name in shown:
+        edges = [edge for edge in _heaviest(graph, name) if edge[1] in shown]
+        shown.add_weighted_edges_from(edges[:EDGES_DRAWN])
+    return shown
+
+
+def _layout(shown: nx.Graph, rounds: int = 120) -> Array:
+    places = nx.spring_layout(shown, weight=None, iterations=rounds, seed=0, method="force")
+    points = np.array(list(places.values()))
+    # Mixing in the ranks keeps a few stray classes from squeezing the rest into a corner.
+    return points / 4 + points.argsort(axis=0).argsort(axis=0) / len(points)
+
+
+def _labels(marks: list[Mark]) -> list[tuple[float, float, str]]:
+    """A name above each mark, in their order, where it overlaps no other."""
+    labels: list[tuple[float, float, str]] = []
+    reaches: list[float] = []
+    for mark in marks:
+        text = short_name(mark.name)
+        wide = sum(unicodedata.east_asian_width(letter) == "W" for letter in text)
+        reach = 0.29 * LETTER * (len(text) + wide + 1)
+        x, y = float(np.clip(mark.x, reach, WIDTH - reach)), max(mark.y - mark.radius - 3, LETTER)
+        if len(labels) < MOST_LABELS and all(
+            abs(x - x0) > reach + reach0 or abs(y - y0) > LETTER + 2
+            for (x0, y0, _), reach0 in zip(labels, reaches, strict=True)
+        ):
+            labels.append((round(x, 1), round(y, 1), text))
+            reaches.append(reach)
+    return labels

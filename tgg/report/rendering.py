@@ -1,0 +1,55 @@
+"""Self-contained pages, in which users' names and texts stay text."""
+
+import io
+from base64 import b64encode
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from tgg import __version__
+from tgg.encoders.images import open_image
+
+# With the number of examples and classes that a page shows, these keep it under 10 MB.
+THUMBNAIL_SIDE, LONGEST_TEXT, LONGEST_NAME = 144, 300, 100
+
+
+def render(template: str, **values: Any) -> bytes:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "thumbnail": cache(thumbnail),
+        "base64": lambda content: b64encode(content).decode(),
+        "short": shortened,
+        "share": "{:.1f}%".format,
+        "many": many,
+    }
+    page = environment.get_template(template).render(version=__version__, **values)
+    return page.encode(errors="backslashreplace")  # A file's name need not be valid text.
+
+
+def many(count: int, thing: str) -> str:
+    return f"{count:,} {thing}" + ("" if count == 1 else "es" if thing.endswith("s") else "s")
+
+
+def shortened(text: object, most: int = LONGEST_NAME) -> str:
+    return str(text) if len(str(text)) <= most else str(text)[: most - 1] + "…"
+
+
+def thumbnail(shown: object) -> bytes:
+    """A small JPEG, or nothing where `shown` is not the path of a photo that can still be read."""
+    content = io.BytesIO()
+    if isinstance(shown, Path):
+        with suppress(Exception):  # Decoders raise all sorts, and the id is shown either way.
+            image = open_image(shown)
+            image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+            image.info.clear()  # A photo's comment may be large, or private.
+            image.save(content, "JPEG", quality=70)
+    return content.getvalue()

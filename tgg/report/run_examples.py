@@ -1,0 +1,70 @@
+"""The rows that a run's report shows: mistakes of its hardest classes, and suspect labels."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tgg.base import layout
+from tgg.base.devices import choose_device, torch_has_the_cores
+from tgg.base.errors import TggError, warn
+from tgg.classifier.model_file import read_model
+from tgg.evaluation.judging import judge_kept
+from tgg.protocol.dataset import Info
+from tgg.readers.labelled import shown_for
+from tgg.report.examples import EXAMPLES, SUSPECTS_SHOWN, Example, examples_of, with_names
+from tgg.report.rendering import LONGEST_TEXT, shortened
+
+CLASSES_SHOWN = 6
+Hardest = list[tuple[dict[str, Any], list[Example]]]
+
+
+def training_suspects() -> pd.DataFrame | None:
+    """None where the model keeps no rows, as one of format 1 does not."""
+    folder = layout.MODEL if layout.MODEL.exists() else layout.TRAINED
+    if not folder.exists():
+        return None
+    saved: Any = read_model(folder, choose_device("cpu"))
+    if not len(getattr(saved.classifier, "kept", ())):
+        return None
+    with torch_has_the_cores():
+        return with_names(judge_kept(saved.classifier).suspects, saved.names)
+
+
+def run_examples(
+    info: Info,
+    source: str,
+    classes: pd.DataFrame,
+    predictions: pd.DataFrame,
+    suspects: pd.DataFrame | None,
+) -> tuple[Hardest, list[Example] | None]:
+    """Each of the hardest classes with a few of its mistakes, and the first suspects."""
+    wrong = predictions[predictions["label"] != predictions["gzsl"]]
+    hardest = classes[classes["accuracy"] < 100].head(CLASSES_SHOWN).to_dict("records")
+    groups = [
+        examples_of(wrong[wrong["label"] == own["class"]].head(EXAMPLES), answer="gzsl")
+        for own in hardest
+    ]
+    first = [] if suspects is None else suspects.head(SUSPECTS_SHOWN)
+    groups.append(examples_of(pd.DataFrame(first), "label", "suggested"))
+    found = _shown(info, source, [str(row.id) for group in groups for row in group])
+    *mistakes, doubted = (
+        [row._replace(shown=found.get(str(row.id))) for row in group] for group in groups
+    )
+    # Bare row numbers would add nothing to the table of classes.
+    shown = [(own, rows if found else []) for own, rows in zip(hardest, mistakes, strict=True)]
+    return shown, None if suspects is None else doubted
+
+
+def _shown(info: Info, source: str, ids: list[str]) -> dict[str, Path | str]:
+    if not (ids and (info.encoding.image_encoder or info.encoding.text_rows)):
+        return {}
+    try:
+        found = shown_for(Path(source), ids)
+    except (TggError, OSError) as error:
+        warn(f"the report shows no photos or texts, as the source cannot be read: {error}")
+        return {}
+    return {
+        name: shortened(shown, LONGEST_TEXT) if isinstance(shown, str) else shown
+        for name, shown in found.items()
+    }
