@@ -30,12 +30,16 @@ def row_originals(features: Array, tolerance: float) -> Array:
     for block in blocks(count, width):
         along[block] = features[block] @ directions
     pairs = [np.empty((2, 0), np.int64)]
-    for order in np.argsort(along, axis=0).T:
-        for block in blocks(count - 1, width):
-            these, those = order[block], order[1:][block]
+    largest = max(features.max(initial=0), -features.min(initial=0))
+    for places, direction in zip(along.T, directions.T, strict=True):
+        order = np.argsort(places)
+        reach = (tolerance + 1e-12) * largest * np.abs(direction).sum()
+        near = np.flatnonzero(np.diff(places[order]) <= reach)
+        for block in blocks(len(near), width):
+            these, those = order[near[block]], order[near[block] + 1]
             rows = features[these]
             gaps = np.abs(rows - features[those]).max(axis=1)
-            same = gaps <= (tolerance and tolerance * np.abs(rows).max(axis=1))
+            same = gaps <= tolerance * np.abs(rows).max(axis=1)
             pairs.append(np.stack([these[same], those[same]]))
     return _firsts(_components(count, np.hstack(pairs)))
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from tgg.base.errors import TggError, some, warn
 from tgg.protocol.dataset import Encoding
+from tgg.readers.cells import number
+from tgg.readers.chunk import TRUTH
 from tgg.readers.samples import NOT_FEATURES, SPLITS, Kind, Samples, kind_of, sides
 from tgg.readers.tables import Chunk, check_size, read_chunks
 
@@ -20,7 +23,10 @@ def table_samples(
     path: Path, encoding: Encoding | None = None, labelled: bool = True
 ) -> Iterator[Samples]:
     """A chunk at a time. Without a model's `encoding`, the header says what the rows are."""
-    landmarks = ["label", "path", "text", *(["id", *encoding.features] if encoding else [])]
+    landmarks = ["label", "path", "text"]
+    if encoding:  # An error names the first few.
+        item = [ITEM_COLUMN[kind]] if (kind := kind_of(encoding)) != "features" else []
+        landmarks = list(dict.fromkeys([*item, *encoding.features, "id", *landmarks]))
     has_test = cache(lambda: any("test" in read_splits(c) for c in read_chunks(path, landmarks)))
     done = 0
     for chunk in read_chunks(path, landmarks, empty=encoding is None):
@@ -45,12 +51,16 @@ def found_in(chunk: Chunk) -> tuple[Kind, list[str]]:
     """Beside a path or a text, a few columns are notes, and many are the features."""
     columns = chunk.others(NOT_FEATURES)
     kind: Kind = "photos" if "path" in chunk else "texts" if "text" in chunk else "features"
-    if kind == "features" and not columns:
+    top = chunk.take(np.arange(min(len(chunk), 5)))
+    numeric = (name for name in columns if not len(top) or any(map(_is_number, top.text(name))))
+    count = len(list(islice(numeric, FEWEST_FEATURES_BESIDE_ITEMS)))
+    if kind == "features" and not count:
+        remedy = f"Rename one of {some(columns)}" if columns else "Add one"
         raise TggError(
-            f'{chunk.path}, header: there are no feature columns, no "path" and no "text" column. '
-            "Add one of the three."
+            f'{chunk.path}, header: there are no feature columns, no "path" column for photos and '
+            f'no "text" column. {remedy}, or add columns of numbers.'
         )
-    if kind == "features" or len(columns) >= FEWEST_FEATURES_BESIDE_ITEMS:
+    if kind == "features" or count == FEWEST_FEATURES_BESIDE_ITEMS:
         return "features", columns
     if columns:
         warn(
@@ -121,3 +131,7 @@ def read_splits(chunk: Chunk) -> list[str]:
         if cell not in SPLITS:
             raise chunk.error(row, f'split is "{cell[:40]}". Enter train, val or test.')
     return [SPLITS[cell] for cell in cells]
+
+
+def _is_number(cell: str) -> bool:
+    return number(cell) is not None or cell.lower() in TRUTH

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tgg.base.errors import TggError, some
+from tgg.base.errors import TggError, some, warn
 from tgg.protocol.dataset import Encoding
-from tgg.readers.folders import entries, folder_samples, walk
+from tgg.readers.folders import entries, folder_samples, is_listing, subfolders, walk
 from tgg.readers.sample_table import table_samples
 from tgg.readers.samples import Samples
 
 # The second of each pair is read only where the first is absent.
 CLASS_FILES = ("classes.csv", "classes.xlsx"), ("classes.tsv", "classes.parquet")
 SAMPLE_FILES = ("samples.csv", "samples.parquet"), ("samples.tsv", "samples.xlsx")
-DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".jsonl", ".npy", ".npz", ".zip"}
+DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl", ".npy", ".npz", ".zip"}
 LAYOUTS = "a folder of photos for each class, or a samples.csv with a label column"
 
 
@@ -49,18 +49,22 @@ def contents(folder: Path, encoding: Encoding | None = None) -> Contents:
     if not folder.is_dir():
         raise not_a_folder(folder)
     classes = find_one(folder, CLASS_FILES)
-    if table := find_one(folder, SAMPLE_FILES):
+    table = find_one(folder, SAMPLE_FILES)
+    unread = [
+        path.name
+        for path in map(Path, entries(folder))
+        if path.is_file() and path not in (classes, table) and _looks_like_data(path)
+    ]
+    if unread and not (classes or encoding) and (table or subfolders(folder)):
+        warn(f"{folder}: there is no classes.csv, and {some(unread, 4)} is not read in its place.")
+    if table:
         return Contents(classes, table_samples(table, encoding), [])
     samples, empty = folder_samples(folder)
     if len(samples):
         return Contents(classes, [samples], empty)
     # Data under another name must not turn into a model that has learned from nothing.
-    unread = [
-        file.relative_to(folder).as_posix()
-        for file in walk(folder)
-        if file.parent != folder
-        or (file.suffix.lower() in DATA_SUFFIXES and file.stem.lower() != "classes")
-    ]
+    unread = [name for name in unread if not name.lower().startswith("classes.") or not classes]
+    unread += [f.relative_to(folder).as_posix() for f in walk(folder) if f.parent != folder]
     if unread or not (classes or empty):
         found = f", only {some(unread, 4)}" if unread else ""
         raise TggError(
@@ -69,3 +73,8 @@ def contents(folder: Path, encoding: Encoding | None = None) -> Contents:
         )
     photos = empty or any(entry.name.lower() == "images" for entry in entries(folder))
     return Contents(classes, [samples] if photos else None, empty)
+
+
+def _looks_like_data(file: Path) -> bool:
+    named_so = file.name.lower().startswith(("class", "sample"))
+    return (named_so or file.suffix.lower() in DATA_SUFFIXES) and not is_listing(file)

@@ -57,6 +57,7 @@ def survey(
     listed = table is not None
     if table is None:
         table = names_table(samples.place, _names_in(samples.place, [*samples.labels, *more_names]))
+        notes.append(f"There is no table of classes, so the labels name the {len(table):,} classes.")
     names = class_names(table)
     number = dict.fromkeys(samples.labels)
     number.update(zip(number, map(class_finder(names), list(number)), strict=True))
@@ -132,7 +133,7 @@ def _gather(batches: Iterable[Samples], table: Chunk | None) -> tuple[Samples, A
         items += batch.items if batch.kind != "features" else []
         labels += batch.labels
         splits += batch.splits
-        features.append(batch.features)
+        features.append(np.ascontiguousarray(batch.features))
         limits.check_features(batch.place, len(ids), len(batch.columns))
     whole = replace(batch, ids=ids, items=items, labels=labels, splits=splits, groups=[], places=[])
     return replace(whole, features=np.concatenate(features)), np.array(numbers, np.int64)
