@@ -1,4 +1,4 @@
-"""The user's own data as a data set: labels, splits, shared vectors, copies and unusable numbers."""
+"""The user's own data: labels, splits, shared vectors, copies and unusable numbers."""
 
 import re
 

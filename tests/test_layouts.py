@@ -64,8 +64,9 @@ def write_texts(folder, **columns):
     ],
 )
 def test_split_folders(train, test, tmp_path):
-    touch(tmp_path, *(f"{p.format(name)}/0.JPG" for p in (train, test) for name in ("a", "train")))
-    assert read(tmp_path) == [(name, side) for name in ("a", "train") for side in ("test", "train")]
+    names = ("bus", "car", "train")
+    touch(tmp_path, *(f"{p.format(name)}/0.JPG" for p in (train, test) for name in names))
+    assert read(tmp_path) == [(name, side) for name in names for side in ("test", "train")]
 
 
 def test_a_val_folder_trains_where_there_is_a_test_folder(tmp_path):
@@ -243,7 +244,7 @@ def test_texts_come_as_strings_frames_tables_or_lines(settings, tmp_path):
         np.testing.assert_array_equal(
             as_features(text, encoding, RUNTIME), as_features([text], encoding, RUNTIME)
         )
-    with pytest.raises(TggError, match="row 2: it is None. Give a text"):
+    with pytest.raises(TggError, match=r"row 2: it is None\. Give a text"):
         as_features(["red", None], encoding, RUNTIME)
     with pytest.raises(TggError, match="trained on texts, not on images"):
         as_features(Image.new("RGB", (2, 2)), encoding, RUNTIME)
@@ -259,7 +260,11 @@ def test_texts_come_as_strings_frames_tables_or_lines(settings, tmp_path):
 def test_a_series_is_matched_by_name_and_no_data_is_refused(tmp_path):
     encoding, frame = toy().dataset.info.encoding, toy_frames()[1][:3]
     expected = frame[encoding.features].to_numpy()
-    for row in (frame.iloc[0, ::-1], frame[encoding.features[::-1]].iloc[0], pd.Series(expected[0])):
+    for row in (
+        frame.iloc[0, ::-1],
+        frame[encoding.features[::-1]].iloc[0],
+        pd.Series(expected[0]),
+    ):
         np.testing.assert_array_equal(as_features(row, encoding, RUNTIME), expected[:1])
     with pytest.raises(TggError, match='there is no column "f3"'):
         as_features(frame[encoding.features].iloc[0].rename({"f3": "x"}), encoding, RUNTIME)

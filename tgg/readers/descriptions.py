@@ -18,7 +18,7 @@ from tgg.readers.usable import check_values
 CODE = re.compile(
     r"(?=.*\d)((class|label|category|cat|id|sku|item|product|type|kind)?[\W_\d]+"
     r"|([^\W\d_]{0,3}[\W_]*\d)+[^\W\d_]{0,2}|[\da-f-]{8,})",
-    re.IGNORECASE | re.ASCII,
+    re.IGNORECASE,
 )
 LONGEST_CODE = 64
 
@@ -57,7 +57,7 @@ def describe_classes(
 
 
 def is_code(name: str) -> bool:
-    return len(name) <= LONGEST_CODE and bool(CODE.fullmatch(name))
+    return len(name) <= LONGEST_CODE and name.isascii() and bool(CODE.fullmatch(name))
 
 
 def bare_codes(table: Chunk) -> list[str]:

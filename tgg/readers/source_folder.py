@@ -13,7 +13,18 @@ from tgg.readers.samples import Samples
 # The second of each pair is read only where the first is absent.
 CLASS_FILES = ("classes.csv", "classes.xlsx"), ("classes.tsv", "classes.parquet")
 SAMPLE_FILES = ("samples.csv", "samples.parquet"), ("samples.tsv", "samples.xlsx")
-DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl", ".npy", ".npz", ".zip"}
+DATA_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".jsonl",
+    ".npy",
+    ".npz",
+    ".zip",
+}
 LAYOUTS = "a folder of photos for each class, or a samples.csv with a label column"
 
 

@@ -57,7 +57,9 @@ def survey(
     listed = table is not None
     if table is None:
         table = names_table(samples.place, _names_in(samples.place, [*samples.labels, *more_names]))
-        notes.append(f"There is no table of classes, so the labels name the {len(table):,} classes.")
+        notes.append(
+            f"There is no table of classes, so the labels name the {len(table):,} classes."
+        )
     names = class_names(table)
     number = dict.fromkeys(samples.labels)
     number.update(zip(number, map(class_finder(names), list(number)), strict=True))
