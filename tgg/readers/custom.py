@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tgg.base.errors import TggError, some, warn
+from tgg.base.errors import TggError, some
 from tgg.base.settings import FetchSettings, Settings
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
-from tgg.protocol.dataset import Dataset, Encoding, Fetched, Info, Rows, numbered_features
+from tgg.protocol.dataset import Dataset, Encoding, Fetched, Rows, numbered_features
 from tgg.protocol.folds import check_dataset
 from tgg.readers.attributes import check_distinct, infer_columns, read_class_table
 from tgg.readers.copies import (
@@ -21,10 +21,11 @@ from tgg.readers.copies import (
     text_originals,
     with_copies_grouped,
 )
-from tgg.readers.descriptions import bare_codes, describe_classes
+from tgg.readers.descriptions import bare_codes, describe_classes, is_described
 from tgg.readers.memory import training_samples
 from tgg.readers.samples import encoded
 from tgg.readers.source_folder import contents
+from tgg.readers.source_info import description_notes, info_of
 from tgg.readers.split import draw, split_notes
 from tgg.readers.survey import Survey, names_table, survey
 from tgg.readers.tables import Chunk
@@ -40,7 +41,7 @@ def load_custom(
     drawing = draw_split and not marked
     fetched = _assemble(found, settings, drawing)
     if drawing:
-        described = _is_described(fetched.dataset.info.encoding)
+        described = is_described(fetched.dataset.info.encoding)
         fetched = draw(fetched.dataset, settings.fetch, settings.seed, described)
     info = fetched.dataset.info
     splits = "the source's own" if marked else "held out by seed" if len(fetched.test) else "none"
@@ -89,12 +90,13 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
     """Whatever is quick to refuse comes before the rows are encoded."""
     runtime = Runtime(settings.device, settings.fetch.scheduler)
     table, names, samples = found.table, found.names, found.samples
-    encoding = _with_encoders(found, settings, drawing)
+    encoding = choose_encoders(found.encoding, settings.fetch, **encoder_needs(found, drawing))
     _check_classes(found, encoding.shared != "none")
-    notes = found.notes + _description_notes(found, encoding)
-    if _is_described(encoding):
+    notes = found.notes + description_notes(found, encoding)
+    if is_described(encoding):
         descriptions, named = describe_classes(table, encoding, runtime)
-        check_distinct(table.path, names, _side_by_side(descriptions, named))
+        both = descriptions if named is None else np.hstack([descriptions, named])
+        check_distinct(table.path, names, both)
     else:
         descriptions, named = np.eye(len(names), dtype=np.float32), None
 
@@ -121,12 +123,13 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
     rows = with_copies_grouped(rows, originals, is_test)
     notes += copy_notes(samples.place, rows, originals, is_test, names)
     train = rows.take(~is_test) if is_test.any() else rows
-    dataset = Dataset(_info(found, encoding, notes), names, descriptions, train, named)
+    dataset = Dataset(info_of(found, encoding, notes), names, descriptions, train, named)
     check_dataset(dataset, samples.place)
     return Fetched(dataset, rows.take(is_test), rows.take(np.arange(0)))
 
 
-def _with_encoders(found: Survey, settings: Settings, drawing: bool) -> Encoding:
+def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:
+    """What `choose_encoders` is asked for. `drawing` may hold whole classes out."""
     encoding, kind = found.encoding, found.samples.kind
     trained = found.labels[~found.is_test]
     by_text = not encoding.columns
@@ -135,24 +138,14 @@ def _with_encoders(found: Survey, settings: Settings, drawing: bool) -> Encoding
     elif kind == "features" and len(np.unique(trained)) == len(found.table):
         # Every class has rows, so an encoder is loaded only for a table that says something.
         by_text &= found.listed and (drawing or len(bare_codes(found.table)) < len(found.table))
-    return choose_encoders(
-        encoding,
-        settings.fetch,
-        images=kind == "photos",
-        text_rows=kind == "texts",
-        text_descriptions=by_text,
-    )
-
-
-def _is_described(encoding: Encoding) -> bool:
-    return bool(encoding.columns or encoding.text_encoder or encoding.shared != "none")
+    return {"images": kind == "photos", "text_rows": kind == "texts", "text_descriptions": by_text}
 
 
 def _check_classes(found: Survey, shared: bool) -> None:
     """The data set's own check, on a stand-in with no vectors."""
     labels, nothing = found.labels[~found.is_test], np.empty((len(found.table), 0))
     rows = Rows(labels, labels, np.empty((len(labels), 0)), labels)
-    info = _info(found, found.encoding, [])
+    info = info_of(found, found.encoding, [])
     bare = Dataset(info, found.names, nothing, rows, nothing if shared else None)
     if len(found.table) == 1 and not found.listed:
         raise TggError(
@@ -160,54 +153,3 @@ def _check_classes(found: Survey, shared: bool) -> None:
             "more, or point at the folder that holds the class folders."
         )
     check_dataset(bare, found.samples.place)
-
-
-def _side_by_side(descriptions: Array, named: Array | None) -> Array:
-    return descriptions if named is None else np.hstack([descriptions, named])
-
-
-def _description_notes(found: Survey, encoding: Encoding) -> list[str]:
-    if not _is_described(encoding):
-        return ["The classes have no descriptions, so they are known by their rows alone."]
-    by_text = encoding.shared == "names" or (encoding.shared == "none" and not encoding.columns)
-    problem = None
-    if encoding.shared == "none" and len(encoding.columns) == 1:
-        problem = (
-            f'there is only one attribute, "{encoding.columns[0].name}", which says too little '
-            "to tell most classes apart by description. Add more attributes"
-        )
-    # With attributes and rows to learn them from, names matter little.
-    elif by_text and not (encoding.columns and len(found.labels)):
-        codes = bare_codes(found.table)
-        if 2 * len(codes) >= len(found.table):
-            problem = (
-                f"names such as {some(codes, 3)} look like codes, which mean nothing to a text "
-                "encoder, so classes without rows will be found by chance. Add a description "
-                "column to classes.csv that says in words what each class is"
-            )
-    if problem is None:
-        return []
-    warn(f"{found.table.path}: {problem}.")
-    return [f"{problem[0].upper()}{problem[1:]}."]
-
-
-def _info(found: Survey, encoding: Encoding, notes: list[str]) -> Info:
-    encoder = encoding.text_encoder if encoding.text_rows else encoding.image_encoder
-    listing = Path(found.table.path).name
-    ways = [f"{len(encoding.columns)} attributes from {listing}"] if encoding.columns else []
-    if encoding.text_encoder and not encoding.text_rows:
-        ways.append(f"text, through {Path(encoding.text_encoder).name}")
-    if encoding.shared == "names":
-        both = "description" in found.table and not ways
-        ways.append(f"names{' and text' * both}, through {Path(str(encoder)).name}")
-    if encoding.shared == "columns":
-        ways.append(f"vectors in the rows' own columns, from {listing}")
-    origin = Path(encoder or found.samples.place).name
-    return Info(
-        name="custom",
-        features=f"{len(encoding.features)} columns from {origin}",
-        descriptions="; ".join(ways) or "none",
-        splits="none",
-        encoding=encoding,
-        notes=notes,
-    )

@@ -24,9 +24,12 @@ LONGEST_CODE = 64
 
 
 def describe_classes(
-    table: Chunk, encoding: Encoding, runtime: Runtime
+    table: Chunk, encoding: Encoding, runtime: Runtime, base: Array | None = None
 ) -> tuple[Array, Array | None]:
-    """(descriptions, named). Descriptions are NaN where a shared space stands in for attributes."""
+    """(descriptions, named). Descriptions are NaN where a shared space stands in for attributes.
+
+    Attributes that the table lacks are taken from `base`, a known class's description.
+    """
     attributes = any(column.name in table for column in encoding.columns)
     named = None
     if encoding.shared == "names":
@@ -36,10 +39,10 @@ def describe_classes(
     elif encoding.shared == "columns" and not (attributes and encoding.features[0] not in table):
         named = _vectors(table, encoding.features)
     if encoding.columns:
-        if named is not None and not attributes:
+        if named is not None and not attributes and base is None:
             width = sum(len(column.fill) for column in encoding.columns)
             return np.full((len(table), width), np.nan, np.float32), named
-        descriptions = attribute_values(table, encoding.columns)
+        descriptions = attribute_values(table, encoding.columns, base)
         check_values(descriptions, encoding.attribute_names(0), row_places(table).__getitem__)
         return descriptions, named
     if encoding.text_encoder or encoding.shared == "names":
@@ -54,6 +57,11 @@ def describe_classes(
             f"{table.path}: this model knows its classes by their examples alone. Give examples."
         )
     return named, named
+
+
+def is_described(encoding: Encoding) -> bool:
+    """Otherwise the classes are known by their rows alone."""
+    return bool(encoding.columns or encoding.text_encoder or encoding.shared != "none")
 
 
 def is_code(name: str) -> bool:

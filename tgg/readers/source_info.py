@@ -1,0 +1,55 @@
+"""What a user's data set is, in words: how its classes are described, and how well."""
+
+from pathlib import Path
+
+from tgg.base.errors import some, warn
+from tgg.protocol.dataset import Encoding, Info
+from tgg.readers.descriptions import bare_codes, is_described
+from tgg.readers.survey import Survey
+
+
+def description_notes(found: Survey, encoding: Encoding) -> list[str]:
+    if not is_described(encoding):
+        return ["The classes have no descriptions, so they are known by their rows alone."]
+    by_text = encoding.shared == "names" or (encoding.shared == "none" and not encoding.columns)
+    problem = None
+    if encoding.shared == "none" and len(encoding.columns) == 1:
+        problem = (
+            f'there is only one attribute, "{encoding.columns[0].name}", which says too little '
+            "to tell most classes apart by description. Add more attributes"
+        )
+    # With attributes and rows to learn them from, names matter little.
+    elif by_text and not (encoding.columns and len(found.labels)):
+        codes = bare_codes(found.table)
+        if 2 * len(codes) >= len(found.table):
+            problem = (
+                f"names such as {some(codes, 3)} look like codes, which mean nothing to a text "
+                "encoder, so classes without rows will be found by chance. Add a description "
+                "column to classes.csv that says in words what each class is"
+            )
+    if problem is None:
+        return []
+    warn(f"{found.table.path}: {problem}.")
+    return [f"{problem[0].upper()}{problem[1:]}."]
+
+
+def info_of(found: Survey, encoding: Encoding, notes: list[str]) -> Info:
+    encoder = encoding.text_encoder if encoding.text_rows else encoding.image_encoder
+    listing = Path(found.table.path).name
+    ways = [f"{len(encoding.columns)} attributes from {listing}"] if encoding.columns else []
+    if encoding.text_encoder and not encoding.text_rows:
+        ways.append(f"text, through {Path(encoding.text_encoder).name}")
+    if encoding.shared == "names":
+        both = "description" in found.table and not ways
+        ways.append(f"names{' and text' * both}, through {Path(str(encoder)).name}")
+    if encoding.shared == "columns":
+        ways.append(f"vectors in the rows' own columns, from {listing}")
+    origin = Path(encoder or found.samples.place).name
+    return Info(
+        name="custom",
+        features=f"{len(encoding.features)} columns from {origin}",
+        descriptions="; ".join(ways) or "none",
+        splits="none",
+        encoding=encoding,
+        notes=notes,
+    )
