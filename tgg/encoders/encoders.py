@@ -1,28 +1,32 @@
-"""Pretrained image and text encoders, behind a cache so that nothing is encoded twice."""
+"""Choosing encoders for a data set, and encoding through a cache so that nothing is done twice."""
 
-import hashlib
 import io
-import sqlite3
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from tgg.base.errors import TggError, warn
-from tgg.base.files import cache_folder
+from tgg.base import limits
+from tgg.base.errors import TggError, some, warn
 from tgg.base.progress import progress
 from tgg.base.settings import FetchSettings
 from tgg.base.vectors import Array
-from tgg.encoders.images import open_image
-from tgg.protocol.dataset import Encoding
+from tgg.encoders.batches import Encoded, encode_here, load, probe_input, probe_of
+from tgg.encoders.cache import digest, open_cache
+from tgg.encoders.cluster import encode_on_cluster
+from tgg.encoders.decoding import decode
+from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
+from tgg.protocol.dataset import Encoding, Pin
 
-BATCH = 16
-MOST_TOKENS = 384
+# Larger batches of images leave the processor's cache, and are slower.
+BATCH = {"image": 8, "text": 32}
+# Raise this when decoding or pooling changes what a pinned encoder gives.
+CACHE_VERSION = 2
+PHOTO_PROMPT = "a photo of a NAME"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,20 @@ class Runtime:
     folder: str | None = None
 
 
+def needed_encoders(
+    options: FetchSettings, *, images: bool, text_rows: bool, text_descriptions: bool
+) -> dict[Kind, Encoder]:
+    """A joint model describes the classes with its own text tower."""
+    needed: dict[Kind, Encoder] = {}
+    if images:
+        needed["image"] = pinned("image", options.image_encoder)
+    if images and needed["image"].pin.pooling == JOINT:
+        needed["text"] = replace(needed["image"], kind="text")
+    elif text_rows or text_descriptions:
+        needed["text"] = pinned("text", options.text_encoder)
+    return needed
+
+
 def choose_encoders(
     encoding: Encoding,
     options: FetchSettings,
@@ -42,152 +60,179 @@ def choose_encoders(
     text_rows: bool,
     text_descriptions: bool,
 ) -> Encoding:
-    """Fill in the encoders that the rows and the classes need, and the prompt."""
-    prompt = options.prompt
+    """Fill in the pinned encoders that the rows and the classes need, and the prompt."""
+    chosen: dict[str, object] = {"prompt": _prompt(options.prompt, images, text_rows)}
+    chosen |= dict.fromkeys(("image_encoder", "image_pin", "text_encoder", "text_pin"))
+    needed = needed_encoders(
+        options, images=images, text_rows=text_rows, text_descriptions=text_descriptions
+    )
+    for kind, encoder in needed.items():
+        pin = encoder.pin
+        if not encoder.in_folder:  # A local copy of it has no commit to be known by.
+            vector = _probe(encoder, Runtime("cpu", options.scheduler))
+            pin = pin.model_copy(update={"probe": probe_of(vector)})
+        chosen |= {f"{kind}_encoder": encoder.name, f"{kind}_pin": pin}
+    if text_rows or (images and needed["image"].pin.pooling == JOINT):
+        chosen["shared"] = "names"
+    return encoding.model_copy(update=chosen | {"text_rows": text_rows})
+
+
+def _prompt(prompt: str, images: bool, text_rows: bool) -> str:
     if prompt == "auto":
-        prompt = "NAME" if text_rows else "a photo of a NAME"
+        return "NAME" if text_rows else f"{PHOTO_PROMPT}." if images else PHOTO_PROMPT
     if "NAME" not in prompt:
         raise TggError("params: fetch.prompt lacks NAME. Put NAME where the class's name goes.")
-    text = text_rows or text_descriptions
-    chosen = {
-        "image_encoder": located(options.image_encoder) if images else None,
-        "text_encoder": located(options.text_encoder) if text else None,
-        "prompt": prompt,
-        "text_rows": text_rows,
-        "shared": "names" if text_rows else encoding.shared,
-    }
-    return encoding.model_copy(update=chosen)
+    if text_rows and prompt.rstrip(".") == PHOTO_PROMPT:
+        warn(f'fetch.prompt is "{prompt}", but the samples are texts. Set it to auto.')
+    return prompt
 
 
 def feature_width(encoding: Encoding, runtime: Runtime) -> int:
-    if encoding.image_encoder:
-        return int(encode_images([Image.new("RGB", (32, 32))], encoding, runtime)[1].shape[1])
-    return int(encode_texts(["a"], encoding, runtime).shape[1])
-
-
-def located(name: str) -> str:
-    """A hub name as it is, and a folder as a path that works from anywhere."""
-    return str(Path(name).resolve()) if Path(name).is_dir() else name
+    kind: Kind = "image" if encoding.image_encoder else "text"
+    return len(_probe(_encoder(kind, encoding, runtime), runtime))
 
 
 def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> Array:
-    encoder, device = str(encoding.text_encoder), runtime.device
-
-    def encode(batch: list[int]) -> dict[int, Array]:
-        tokenizer, model = _load(encoder, "text", device)
-        most = min(MOST_TOKENS, getattr(model.config, "max_position_embeddings", MOST_TOKENS))
-        tokens = tokenizer(
-            [texts[i] for i in batch],
-            padding=True,
-            truncation=True,
-            max_length=most,
-            return_tensors="pt",
-        ).to(model.device)
-        mask = tokens["attention_mask"][..., None]
-        means = (model(**tokens).last_hidden_state * mask).sum(dim=1) / mask.sum(dim=1)
-        return dict(
-            zip(batch, (means / means.norm(dim=1, keepdim=True)).cpu().numpy(), strict=True)
-        )
-
-    keys = {at: _digest(text.encode()) for at, text in enumerate(texts)}
-    vectors = _cached(encoder, "text", keys, encode)
-    return np.array([vectors[at] for at in keys])
+    """Vectors of unit length."""
+    for text in texts:
+        if len(text) > limits.CHARACTERS:
+            raise TggError(
+                f'the text that starts "{text[:40]}" has {len(text):,} characters, but the limit '
+                f"is {limits.CHARACTERS:,}. Shorten it: an encoder reads only its start."
+            )
+    items = {at: text.encode(errors="replace") for at, text in enumerate(texts)}
+    encoder = _encoder("text", encoding, runtime)
+    return _encode(encoder, items, runtime, lambda at: f"{texts[at][:30]}...")[1]
 
 
 def encode_images(
     images: Sequence[Path | bytes | Image.Image], encoding: Encoding, runtime: Runtime
 ) -> tuple[Array, Array]:
     """The positions of the images that could be read, and their features. The rest are named."""
-    encoder, device = runtime.folder or str(encoding.image_encoder), runtime.device
-    paths = [image if isinstance(image, Path) else _content(image) for image in images]
 
-    def encode(batch: list[int]) -> dict[int, Array]:
-        images = {}
-        for at in batch:
-            try:
-                images[at] = open_image(
-                    path if isinstance(path := paths[at], Path) else io.BytesIO(path)
-                )
-            except Exception:  # Pillow raises many kinds, by format and by where the damage lies.
-                warn(f"{paths[at]!s:.300} cannot be read as an image, and is left out.")
-        if not images:
-            return {}
-        processor, model = _load(encoder, "image", device)
-        output = model(**processor(list(images.values()), return_tensors="pt").to(model.device))
-        states = output.last_hidden_state
-        # A transformer's class token, or a convolutional network's mean over positions.
-        features = states[:, 0] if states.dim() == 3 else states.mean(dim=(2, 3))
-        return dict(zip(images, features.cpu().numpy(), strict=True))
+    def name(at: int) -> str:
+        return str(image) if isinstance(image := images[at], Path) else f"image {at + 1}"
 
-    keys = {}
-    for at, path in enumerate(paths):
+    items: dict[int, Path | bytes] = {}
+    for at, image in enumerate(images):
+        if not isinstance(image, Image.Image):
+            items[at] = image
+            continue
         try:
-            keys[at] = _digest(path.read_bytes() if isinstance(path, Path) else path)
-        except OSError as error:
-            warn(f"{path!s} cannot be read ({error.strerror}), and is left out.")
-    vectors = _cached(encoder, "image", keys, encode)
-    read = sorted(vectors)
-    return np.array(read, np.int64), np.array([vectors[at] for at in read], np.float32)
+            shown, note = decode(image)
+        except TggError as reason:
+            _left_out(name(at), str(reason))
+            continue
+        if note:
+            warn(f"{name(at)}: {note}.")
+        shown.save(file := io.BytesIO(), "PPM")
+        items[at] = file.getvalue()
+    return _encode(_encoder("image", encoding, runtime), items, runtime, name)
 
 
-def _content(image: bytes | Image.Image) -> bytes:
-    if isinstance(image, bytes):
-        return image
-    image.save(file := io.BytesIO(), "TIFF")
-    return file.getvalue()
+def _left_out(name: str, reason: str) -> None:
+    warn(f"{name} cannot be read as an image ({reason}), and is left out.")
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _probe(encoder: Encoder, runtime: Runtime) -> Array:
+    return _encode(encoder, {0: probe_input(encoder.kind)}, runtime, str)[1][0]
 
 
-def _cached(
-    encoder: str, kind: str, keys: dict[int, str], encode: Callable[[list[int]], dict[int, Array]]
-) -> dict[int, Array]:
-    # An encoder in a folder may be replaced under the same name.
-    stamps = sorted((file.name, file.stat().st_mtime_ns) for file in Path(encoder).glob("*"))
-    name = _digest(repr((kind, encoder, stamps)).encode())[:16]
-    with closing(sqlite3.connect(cache_folder("encoded") / f"{name}.sqlite", 600)) as store:
-        store.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
-        vectors = {}
-        for at, key in keys.items():
-            for (blob,) in store.execute("SELECT vector FROM vectors WHERE key = ?", [key]):
-                vectors[at] = np.frombuffer(blob, np.float32)
-        missing = [at for at in keys if at not in vectors]
-        with progress(None, f"encoding {kind}s", total=len(missing)) as bar:
-            for start in range(0, len(missing), BATCH):
-                batch = missing[start : start + BATCH]
-                vectors |= (made := encode(batch))
-                with store:
-                    rows = [(keys[at], vector.tobytes()) for at, vector in made.items()]
-                    store.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
-                bar.update(len(batch))
-    return vectors
-
-
-@cache
-def _load(name: str, kind: str, device: str) -> tuple[Any, Any]:
-    try:
-        import transformers
-    except ImportError:
+def _encoder(kind: Kind, encoding: Encoding, runtime: Runtime) -> Encoder:
+    """The encoder that the model was made with, or a copy that will be held to it."""
+    name, pin = getattr(encoding, f"{kind}_encoder"), getattr(encoding, f"{kind}_pin")
+    if not name:
+        raise TggError(f"this model has no {kind} encoder. Give it rows like its training rows.")
+    encoder = Encoder(kind, name, pin or Pin(revision="", pooling=FORMAT_1))
+    if runtime.folder and _is_copy_of(kind, Path(runtime.folder).expanduser(), encoding):
+        folder = Path(runtime.folder).expanduser()
+    elif encoder.in_folder or (pin is None and Path(name).is_dir()):
+        folder = Path(name)
+    else:
+        return encoder
+    if not folder.is_dir():
         raise TggError(
-            f"encoding {kind}s needs the optional encoders. In a clone of tgg, run: "
-            'pip install ".[encoders]"'
-        ) from None
-    from tgg.base.devices import choose_device
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    front = transformers.AutoTokenizer if kind == "text" else transformers.AutoImageProcessor
-    try:
-        model = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False
+            f"{folder}: the {kind} encoder's folder is not there. Give a copy with --encoder."
         )
-        prepare = front.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError, ImportError) as error:
-        reason = str(error).strip().splitlines()[0]
+    revision = folder_revision(kind, folder)
+    if encoder.in_folder and revision != encoder.pin.revision:
         raise TggError(
-            f'the {kind} encoder "{name}" could not be loaded ({reason}). Check the connection, '
-            f"or set fetch.{kind}_encoder to a model or a folder with safetensors weights."
-        ) from None
-    return prepare, model.float().eval().requires_grad_(False).to(choose_device(device))
+            f"{folder}: this is not the {kind} encoder that the model was made with, for its files "
+            "differ. Give --encoder an unchanged copy, or fit the model again."
+        )
+    pin = encoder.pin.model_copy(update={"revision": revision})
+    return Encoder(kind, str(folder.resolve()), pin)
+
+
+def _is_copy_of(kind: Kind, folder: Path, encoding: Encoding) -> bool:
+    """Of two encoders, a folder with an image processor is the one for images."""
+    if len({encoding.image_encoder, encoding.text_encoder} - {None}) < 2 or not folder.is_dir():
+        return True
+    return any(folder.glob("*processor_config.json")) == (kind == "image")
+
+
+def _encode(
+    encoder: Encoder,
+    items: Mapping[int, Path | bytes],
+    runtime: Runtime,
+    name: Callable[[int], str],
+) -> tuple[Array, Array]:
+    copies = defaultdict(list)
+    for at, item in items.items():
+        try:
+            copies[digest(item)].append(at)
+        except OSError as error:
+            broken = isinstance(item, Path) and item.is_symlink() and not item.exists()
+            _left_out(name(at), "it is a broken link" if broken else str(error.strerror))
+    size = max(items, default=-1) + 1
+    features, read = np.empty((size, 0), np.float32), np.zeros(size, bool)
+    noted: dict[str, list[int]] = defaultdict(list)
+    distinct = {key: items[positions[0]] for key, positions in copies.items()}
+    for key, (vector, note) in _through_cache(encoder, distinct, runtime):
+        if vector is None:
+            for at in copies[key]:
+                _left_out(name(at), note)
+            continue
+        if not features.shape[1]:
+            features = np.empty((size, len(vector)), np.float32)
+        features[copies[key]], read[copies[key]] = vector, True
+        if note:
+            noted[note] += copies[key]
+    for note, positions in noted.items():
+        warn(f"{some(map(name, sorted(positions)), 5)}: {note}.")
+    return np.flatnonzero(read), features if read.all() else features[read]
+
+
+def _through_cache(
+    encoder: Encoder, items: dict[str, Path | bytes], runtime: Runtime
+) -> Iterator[tuple[str, Encoded]]:
+    kind, pin = encoder.kind, encoder.pin
+    # A folder is known by its content wherever it lies, and a copy by what it was held to.
+    source = pin.probe if encoder.in_folder else encoder.name
+    identity = ascii((CACHE_VERSION, kind, source, pin.revision, pin.pooling))
+    with open_cache(digest(identity.encode())[:32]) as cache:
+        missing = []
+        for key in items:
+            if kept := cache.get(key):
+                yield key, Encoded(np.frombuffer(kept[0], np.float32), kept[1])
+            else:
+                missing.append(key)
+        if not missing:
+            return
+        if kind == "text":  # Texts of like length need little padding.
+            missing.sort(key=lambda key: len(str(items[key])))
+        batches = (
+            {key: items[key] for key in missing[start : start + BATCH[kind]]}
+            for start in range(0, len(missing), BATCH[kind])
+        )
+        if runtime.scheduler:
+            made = encode_on_cluster(runtime.scheduler, encoder, runtime.device, batches)
+        else:
+            made = encode_here(encoder, load(encoder, runtime.device), batches)
+        with closing(made), progress(None, f"encoding {kind}s", total=len(missing)) as bar:
+            for batch in made:
+                for key, encoded in batch.items():
+                    if encoded.vector is not None:
+                        cache.put(key, encoded.vector.tobytes(), encoded.note)
+                    yield key, encoded
+                bar.update(len(batch))

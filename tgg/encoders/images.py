@@ -1,45 +1,57 @@
-"""Finding images in folders, and opening them as a viewer would show them."""
+"""Finding images in folders, so that no other file is passed over in silence."""
 
-import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-# HEIC is listed so that such photos are named as unreadable, not passed over in silence.
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
-IMAGE_SUFFIXES |= {".avif", ".ppm", ".pgm", ".heic"}
-LONGEST_SIDE = 1_024
+from tgg.base.errors import some, warn
+from tgg.encoders.decoding import decode
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".bmp", ".gif"}
+IMAGE_SUFFIXES |= {".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".hif", ".jp2", ".j2k"}
+IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".psd", ".qoi", ".ico"}
+LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__pycache__"}
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith((".", "__MACOSX", "@eaDir"))
+    """Whether a file or folder is litter, left by a system and not by the user."""
+    return (
+        name.startswith((".", "__MACOSX", "@eaDir"))
+        or name.lower() in LITTER
+        or name.endswith(":Zone.Identifier")
+    )
+
+
+def find_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Files at any depth and behind links, in a fixed order, without litter."""
+    real = folder.resolve()
+    if any(parent.is_relative_to(real) for parent in above):  # A link back up would never end.
+        return
+    with os.scandir(folder) as entries:
+        paths = sorted(folder / entry.name for entry in entries if not is_hidden(entry.name))
+    folders = {path: None for path in paths if path.is_dir()}
+    yield from (path for path in paths if path not in folders)
+    for path in folders:
+        yield from find_files(path, (*above, real))
 
 
 def find_images(folder: Path) -> Iterator[Path]:
-    """Images at any depth, in a fixed order. Hidden and other files are passed over."""
-    visited = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        real = Path(parent).resolve()
-        if real in visited:  # Links can form a loop.
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        for name in sorted(files):
-            if not is_hidden(name) and Path(name).suffix.lower() in IMAGE_SUFFIXES:
-                yield Path(parent, name)
+    """The images among those files. The others are named at the end."""
+    others = []
+    for path in find_files(folder):
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            yield path
+        else:
+            others.append(path.relative_to(folder).as_posix())
+    if others:
+        warn(
+            f"{folder}: these are not named as images, and are left out: {some(others)}. "
+            "Save any that are photos as JPEG or PNG."
+        )
 
 
-def open_image(path: Path | io.BytesIO) -> Image.Image:
+def open_image(source: Path | bytes) -> Image.Image:
     """Upright and in RGB, with transparent parts white."""
-    with Image.open(path) as file:
-        file.draft(None, (LONGEST_SIDE // 2, LONGEST_SIDE // 2))
-        image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I"):  # Converting 16-bit grey directly would clip it to white.
-        image = Image.fromarray((np.asarray(image) // 257).clip(0, 255).astype(np.uint8))
-    image = image.convert("RGBA")
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    return decode(source).image

@@ -55,6 +55,7 @@ class Pin(BaseModel):
 
     revision: str
     pooling: str
+    probe: tuple[float, ...] = ()  # From its vector for a fixed input, to know a copy by.
 
 
 class Encoding(BaseModel):

@@ -1,0 +1,131 @@
+"""Which encoder a name means today: its revision or its content, and how it is to be pooled."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from tgg.base.errors import TggError
+from tgg.base.files import read_json
+from tgg.encoders.cache import digest, joint_digest, remembered_digests
+from tgg.encoders.images import find_files
+from tgg.protocol.dataset import Pin
+
+Kind = Literal["image", "text"]
+
+JOINT = "joint"
+CLASS_TOKEN = "class token"
+TOKEN_MEAN = "token mean"
+POOLER = "pooler"
+SENTENCE = "sentence-transformers"
+SENTENCE_QUERY = "sentence-transformers, as a query"
+FORMAT_1 = "format 1"
+
+JOINT_TYPES = ("clip", "siglip", "siglip2")
+# These have no pooler, or one that their makers never trained. The rest pool themselves.
+IMAGE_POOLING = dict.fromkeys(("vit", "deit", "vit_mae", "vit_msn", "pvt"), CLASS_TOKEN)
+IMAGE_POOLING |= {"ijepa": TOKEN_MEAN}
+# E5 needs "query: " before a text, which only its model card says.
+E5 = re.compile(r"\be5-(small|base|large)\b(?!.*instruct)")
+MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")
+CONFIG_FILES = ("config.json", "modules.json")
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """All that a process needs to load one. `name` is a hub name, or a folder."""
+
+    kind: Kind
+    name: str
+    pin: Pin
+
+    @property
+    def in_folder(self) -> bool:
+        return self.pin.revision.startswith("sha256:")
+
+
+@contextmanager
+def explained(kind: Kind, name: str) -> Iterator[None]:
+    """One message for whatever the libraries raise, and none of their chatter."""
+    hub = logging.getLogger("huggingface_hub")
+    level = hub.level
+    hub.setLevel(logging.ERROR)
+    try:
+        yield
+    except (TggError, MemoryError):
+        raise
+    except ImportError as error:
+        package = (error.name or "").partition(".")[0]
+        if package in ("huggingface_hub", "transformers", "sentence_transformers"):
+            raise TggError(
+                f"encoding {kind}s needs the optional encoders ({package} is missing). "
+                'In a clone of tgg, run: pip install ".[encoders]"'
+            ) from None
+        raise unusable(kind, name, _reason(error), "Install that package") from None
+    except OSError as error:
+        remedy = "Check the name and the connection, give a local copy with --encoder"
+        raise unusable(kind, name, _reason(error), remedy) from None
+    except Exception as error:
+        raise unusable(kind, name, _reason(error)) from None
+    finally:
+        hub.setLevel(level)
+
+
+def unusable(kind: Kind, name: str, reason: str, remedy: str = "") -> TggError:
+    start = f"{remedy}, or set" if remedy else "Set"
+    return TggError(
+        f'the {kind} encoder "{name}" could not be loaded ({reason}). '
+        f"{start} fetch.{kind}_encoder to another {kind} model with safetensors weights."
+    )
+
+
+def _reason(error: Exception) -> str:
+    first = re.split(r"(?<=\w\w)\. (?=[A-Z])", " ".join(str(error).split()))[0]
+    return first[:300].rstrip(".") or type(error).__name__
+
+
+def pinned(kind: Kind, given: str) -> Encoder:
+    """From a folder, a hub name or `name@revision`. No weights are downloaded."""
+    with explained(kind, given):
+        if (folder := Path(given).expanduser()).is_dir():
+            name, revision = str(folder.resolve()), folder_revision(kind, folder)
+        elif given.startswith((".", "~")) or folder.anchor or folder.exists():
+            raise unusable(kind, given, "there is no such folder", "Check the path")
+        else:
+            name, _, wanted = given.partition("@")
+            folder = _hub_folder(name, wanted or None)
+            revision = folder.name
+        config = read_json(folder / "config.json") if (folder / "config.json").exists() else {}
+        return Encoder(kind, name, Pin(revision=revision, pooling=_pooling(kind, name, config)))
+
+
+def folder_revision(kind: Kind, folder: Path, remember: bool = True) -> str:
+    if not any((folder / name).exists() for name in CONFIG_FILES):
+        raise unusable(kind, str(folder), "it has no config.json", "Give the model's own folder")
+    files = [path for path in find_files(folder) if path.suffix in MODEL_SUFFIXES]
+    digests = remembered_digests(files) if remember else list(map(digest, files))
+    return joint_digest([path.relative_to(folder).as_posix() for path in files], digests)
+
+
+def _hub_folder(name: str, revision: str | None) -> Path:
+    """The hub's cache keeps each commit's files in a folder named for it."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    try:
+        return Path(hf_hub_download(name, "config.json", revision=revision)).parent
+    except LocalEntryNotFoundError:
+        raise OSError("it is not in the cache, and the hub does not give it") from None
+    except EntryNotFoundError:
+        return Path(hf_hub_download(name, "modules.json", revision=revision)).parent
+
+
+def _pooling(kind: Kind, name: str, config: dict[str, Any]) -> str:
+    if config.get("model_type") in JOINT_TYPES:
+        return JOINT
+    if kind == "image":
+        return IMAGE_POOLING.get(config.get("model_type", ""), POOLER)
+    return SENTENCE_QUERY if E5.search(Path(name).name.lower()) else SENTENCE

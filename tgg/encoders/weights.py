@@ -1,0 +1,109 @@
+"""Getting an encoder's files, and loading its weights whole."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tgg.base.errors import some
+from tgg.encoders.pins import CONFIG_FILES, FORMAT_1, JOINT, Encoder, unusable
+
+WANTED = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors", "[0-9]_*/*"]
+UNWANTED = ["onnx/*", "openvino/*", "coreml/*"]
+
+
+def files_of(encoder: Encoder) -> str:
+    """What to give `from_pretrained`. A revision that is in the hub's cache needs no network."""
+    if encoder.in_folder or encoder.pin.pooling == FORMAT_1:
+        return encoder.name
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    name, revision = encoder.name, encoder.pin.revision
+    cached = (try_to_load_from_cache(name, file, revision=revision) for file in CONFIG_FILES)
+    folder = next((Path(file).parent for file in cached if isinstance(file, str)), None)
+    if encoder.kind == "image":
+        needed = "*processor_config.json"
+    else:
+        needed = "tokenizer.json" if encoder.pin.pooling == JOINT else "modules.json"
+    if folder and (folder / "model.safetensors").exists() and any(folder.glob(needed)):
+        return str(folder)
+    try:
+        return str(
+            snapshot_download(
+                name, revision=revision, allow_patterns=WANTED, ignore_patterns=UNWANTED
+            )
+        )
+    except OSError:
+        if folder and any(folder.glob("*.safetensors")):
+            return str(folder)
+        raise OSError(
+            f"revision {revision} is not in the cache, and the hub does not give it"
+        ) from None
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Load with no reports or bars, and leave the process's settings as they were."""
+    # Without this, a model with no safetensors file gets a pull request opened on its hub page.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    collecting = gc.isenabled()
+    gc.disable()  # These imports make a million objects, and no garbage.
+    try:
+        from transformers.utils import logging
+
+        verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+        logging.set_verbosity(logging.CRITICAL)
+        logging.disable_progress_bar()
+        try:
+            yield
+        finally:
+            logging.set_verbosity(verbosity)
+            if bars:
+                logging.enable_progress_bar()
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def load_whole(encoder: Encoder, model_class: Any, files: str, unused: str, **options: Any) -> Any:
+    """transformers fills missing weights at random. Only those under `unused` may be missing."""
+    model, report = model_class.from_pretrained(
+        files,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+        **options,
+    )
+    wrong = [key if isinstance(key, str) else key[0] for key in report["mismatched_keys"]]
+    absent = sorted(
+        key
+        for key in {*report["missing_keys"], *wrong}
+        if not (unused and key.startswith(unused)) and not key.endswith("mask_token")
+    )
+    if absent:
+        reason = f"weights are missing or of the wrong shape: {some(absent, 3)}"
+        raise unusable(encoder.kind, encoder.name, reason, "Get a whole copy")
+    return model.float().eval().requires_grad_(False)
+
+
+def load_tower(encoder: Encoder, files: str, config: Any) -> Any:
+    """One half of a joint model. The other half is never read."""
+    import transformers
+
+    side = "vision" if encoder.kind == "image" else "text"
+    half = getattr(config, f"{side}_config")
+    if config.model_type == "clip":
+        half.projection_dim = config.projection_dim
+        name = f"CLIP{side.title()}ModelWithProjection"
+    else:
+        name = f"{config.model_type.title()}{side.title()}Model"
+    return load_whole(encoder, getattr(transformers, name), files, "", config=half)
+
+
+def joint_vectors(output: Any) -> Any:
+    """A tower's output in the space that both share, at unit length."""
+    name = next(name for name in ("image_embeds", "text_embeds", "pooler_output") if name in output)
+    return output[name] / output[name].norm(dim=1, keepdim=True)
