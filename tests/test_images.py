@@ -1,84 +1,162 @@
-"""Images and text, through tiny encoders made here."""
+"""Finding images, and opening any of them as a viewer shows it."""
+
+import io
+import struct
+import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
-from tests.made_up import quick
-from tests.tiny_encoders import write_encoders, write_photos
+from tests.tiny_encoders import for_images, noise, write_encoders
+from tgg.base import limits
 from tgg.base.errors import TggError
-from tgg.encoders import encoders
-from tgg.encoders.images import open_image
-from tgg.readers.sources import load_dataset
+from tgg.encoders.decoding import decode
+from tgg.encoders.encoders import Runtime, encode_images
+from tgg.encoders.images import find_images
+
+GREYS = np.arange(256, dtype=np.uint8).reshape(16, 16)
 
 
 @pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return write_encoders(tmp_path_factory.mktemp("encoders"))
+def encoding(tmp_path_factory):
+    return for_images(write_encoders(tmp_path_factory.mktemp("encoders"))["fetch.image_encoder"])
 
 
-def load(folder, tiny):
-    fetched = load_dataset(quick(dataset="custom", source=str(folder)).changed(tiny))
-    rows = fetched.dataset.train.joined(fetched.held_out)
-    return fetched.dataset, rows.take(np.argsort(rows.ids))
+def saved(image, kind, **options):
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
 
 
-def test_images_open_as_a_viewer_shows_them(tmp_path):
-    upright = Image.fromarray(
-        np.random.default_rng(0).integers(255, size=(4, 6, 3), dtype=np.uint8)
+def png(width, height, depth, rows):
+    """In colour. Pillow cannot write 16 bits of it, nor a header with no pixels."""
+    header = struct.pack(">IIBBBBB", width, height, depth, 2, 0, 0, 0)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
     )
+
+
+def test_a_turned_photo_is_upright():
+    [upright] = noise(1)
     exif = Image.Exif()
     exif[0x0112] = 6
-    upright.rotate(90, expand=True).save(tmp_path / "turned.png", exif=exif)
-    np.testing.assert_array_equal(open_image(tmp_path / "turned.png"), upright)
-    for mode, colour, shown in [("L", 90, 90), ("RGBA", (9, 9, 9, 0), 255), ("I;16", 257 * 90, 90)]:
-        Image.new(mode, (2, 2), colour).save(tmp_path / "plain.png")
-        assert open_image(tmp_path / "plain.png").getpixel((0, 0)) == (shown,) * 3
+    for kind in ("PNG", "TIFF"):
+        turned = saved(upright.rotate(90, expand=True), kind, exif=exif)
+        np.testing.assert_array_equal(decode(turned).image, upright)
+        np.testing.assert_array_equal(decode(Image.open(io.BytesIO(turned))).image, upright)
 
 
-def test_strays_are_passed_over_the_unreadable_named_and_nothing_encoded_twice(
-    tiny, tmp_path, caplog, monkeypatch
-):
-    photos = write_photos(tmp_path)
-    for stray in ("Thumbs.db", "red/notes.txt", "red/._0.png", "red/broken.JPG"):
-        (photos / "images" / stray).write_text("not an image")
-    dataset, rows = load(photos, tiny)
-    assert (len(rows), rows.ids[0], dataset.descriptions.shape) == (
-        64,
-        "blue/day one/0.png",
-        (10, 16),
-    )
-    assert caplog.text.count("cannot be read") == 1
-    assert "broken.JPG" in caplog.text
-    monkeypatch.setattr(encoders, "_load", None)
-    np.testing.assert_array_equal(load(photos, tiny)[1].features, rows.features)
-    lines = [f"{name.split('/')[0]},images/{name}" for name in rows.ids]
-    (photos / "samples.csv").write_text("\n".join(["label,path", *lines]))
-    np.testing.assert_array_equal(load(photos, tiny)[1].features, rows.features)
+@pytest.mark.parametrize(
+    ("mode", "colour", "shown"),
+    [
+        ("1", 1, 255),
+        ("L", 90, 90),
+        ("LA", (9, 0), 255),
+        ("RGBA", (9, 9, 9, 0), 255),
+        ("CMYK", (0, 0, 0, 165), 90),
+        ("YCbCr", (90, 128, 128), 90),
+        ("LAB", (255, 128, 128), 255),
+        ("I;16", 257 * 90, 90),
+        ("I;16B", 257 * 90, 90),
+        ("I", 257 * 90, 90),
+        ("F", 90 / 255, 90),
+    ],
+)
+def test_every_mode_is_shown(mode, colour, shown):
+    image = Image.new(mode, (2, 2), colour)
+    for source in (image, saved(image, "TIFF")):
+        decoded, note = decode(source)
+        np.testing.assert_allclose(decoded, np.full((2, 2, 3), shown), atol=1)
+        assert not note
 
 
-def test_a_description_replaces_the_name_and_padding_changes_nothing(tiny, tmp_path):
-    photos = write_photos(tmp_path)
-    names = (photos / "classes.csv").read_text().split()[1:]
-    lines = [
-        f"{name},{'otter zebra otter red blue green cyan gray' if name == 'red' else ''}"
-        for name in names
-    ]
-    (photos / "classes.csv").write_text("\n".join(["name,description", *lines]))
-    dataset = load(photos, tiny)[0]
-    descriptions = dataset.descriptions
-    for row, text in [
-        (0, "otter  zebra otter red blue green cyan gray"),
-        (1, "a photo of a  green"),
-    ]:
-        alone = encoders.encode_texts([text], dataset.info.encoding, encoders.Runtime())[0]
-        np.testing.assert_allclose(descriptions[row], alone, atol=1e-5)
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_fewer_bits_in_sixteen_give_the_same_picture_and_a_note(bits, kind):
+    image, note = decode(saved(GREYS.astype(np.uint16) << bits - 8, kind))
+    np.testing.assert_array_equal(image.convert("L"), GREYS)
+    assert f"{bits}-bit" in note
 
 
-def test_an_unlisted_folder_and_a_missing_encoder_are_named(tiny, tmp_path):
-    photos = write_photos(tmp_path)
-    with pytest.raises(TggError, match=r"could not be loaded.*fetch\.text_encoder"):
-        load(photos, tiny | {"fetch.text_encoder": str(tmp_path / "images")})
-    (photos / "images/red").rename(photos / "images/redd")
-    with pytest.raises(TggError, match=r'class "redd" is not in classes.csv. Did you mean "red"'):
-        load(photos, tiny)
+def test_twelve_bits_of_colour_are_not_black():
+    deep = np.dstack([GREYS.astype(">u2") * 16] * 3).astype(">u2")
+    image, note = decode(png(16, 16, 16, b"".join(b"\0" + row.tobytes() for row in deep)))
+    np.testing.assert_allclose(image.convert("L"), GREYS, atol=15)
+    assert "12-bit" in note
+
+
+@given(st.floats(-1e6, -1), st.floats(1, 1e4))
+def test_measurements_are_stretched_with_a_note(offset, scale):
+    image, note = decode(saved((GREYS * scale + offset).astype(np.float32), "TIFF"))
+    np.testing.assert_allclose(image.convert("L"), GREYS, atol=1)
+    assert "stretched" in note
+
+
+def test_a_phones_photo_is_read():
+    image = decode(Path(__file__).parent / "stored" / "orange.heic").image
+    np.testing.assert_allclose(image, np.full((48, 64, 3), (255, 128, 0)), atol=4)
+
+
+def test_large_photos_are_decoded_small_and_strips_stay_bounded():
+    for kind in ("JPEG", "BMP"):
+        assert decode(saved(Image.new("L", (2800, 1400)), kind)).image.size == (1400, 700)
+    assert decode(saved(Image.new("L", (60_000, 2)), "PNG")).image.size == (64, 2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_our_limit_on_pixels_stands_in_for_pillows(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    for kind in ("JPEG", "PNG", "TIFF"):
+        assert decode(saved(GREYS, kind)).image.size == (16, 16)
+    for side in (16_000, 60_000):
+        with pytest.raises(TggError, match=f"{limits.PIXELS:,} pixels"):
+            decode(png(side, side, 8, b""))
+    assert Image.MAX_IMAGE_PIXELS == 10
+
+
+@given(st.sampled_from(["JPEG", "PNG", "TIFF", "GIF", "WEBP"]), st.integers(0, 200))
+def test_a_cut_file_is_refused(kind, length):
+    with pytest.raises(TggError):
+        decode(saved(noise(1)[0], kind)[:length])
+
+
+def test_only_litter_is_passed_over_in_silence(tmp_path, caplog):
+    for name in ("a/0.JPG", "a/._0.JPG", "a/Thumbs.db", "a/clip.mov", "a/.git/1.png", "z.heif"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "b").symlink_to("a")
+    (tmp_path / "a/up").symlink_to(tmp_path.parent)
+    found = [path.relative_to(tmp_path).as_posix() for path in find_images(tmp_path)]
+    assert found == ["z.heif", "a/0.JPG", "b/0.JPG"]
+    assert 'left out: "a/clip.mov", "b/clip.mov". ' in caplog.text
+
+
+def test_what_is_unreadable_or_assumed_is_named_on_every_run(encoding, tmp_path, caplog):
+    files = {
+        "broken.jpg": b"not an image",
+        "plain.png": saved(GREYS, "PNG"),
+        "deep.tif": saved(GREYS.astype(np.uint16) * 16, "TIFF"),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "link.png").symlink_to("gone.png")
+    images = [*(tmp_path / name for name in (*files, "link.png")), Image.fromarray(GREYS)]
+    for _ in range(2):
+        caplog.clear()
+        read, features = encode_images([*images, files["plain.png"]], encoding, Runtime())
+        assert read.tolist() == [1, 2, 4, 5]
+        np.testing.assert_allclose(features, features[[0] * 4], atol=1e-5)
+        for said in ("broken.jpg cannot be read", "broken link", 'deep.tif": values fill only 12'):
+            assert said in caplog.text
+
+
+def test_images_of_a_few_pixels_are_encoded_like_larger_ones(encoding):
+    images = [Image.new("RGB", size, "orange") for size in [(1, 1), (3, 3), (9, 1), (20, 20)]]
+    features = encode_images(images, encoding, Runtime())[1]
+    np.testing.assert_allclose(features, features[[3] * 4], atol=1e-5)

@@ -75,7 +75,8 @@ def _gather(
         if not running:
             return
         try:
-            done, running = wait(running, timeout=1, return_when="FIRST_COMPLETED")
+            with client.as_current():
+                done, running = wait(running, timeout=1, return_when="FIRST_COMPLETED")
         except TimeoutError:
             continue
         yield from (future.result() for future in done)
