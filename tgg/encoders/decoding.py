@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -59,7 +60,7 @@ def _formats() -> list[str]:
 
 def _open(file: io.BufferedIOBase) -> tuple[Image.Image, bool]:
     """The image, and whether it has 16 bits of colour, of which Pillow keeps the upper 8."""
-    with _opening:
+    with _opening, warnings.catch_warnings(action="ignore"):
         # Pillow's own limit is global, and below a 200-megapixel phone's. Ours stands in for it.
         theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, limits.PIXELS
         try:
@@ -69,7 +70,7 @@ def _open(file: io.BufferedIOBase) -> tuple[Image.Image, bool]:
             image.draft(None, (SHORTEST_SIDE, SHORTEST_SIDE))
             if theirs and image.width * image.height > theirs:
                 image.load()
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        except Image.DecompressionBombError:
             raise _too_large() from None
         finally:
             Image.MAX_IMAGE_PIXELS = theirs

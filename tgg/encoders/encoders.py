@@ -102,7 +102,7 @@ def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> 
             )
     items = {at: text.encode(errors="replace") for at, text in enumerate(texts)}
     encoder = _encoder("text", encoding, runtime)
-    return _encode(encoder, items, runtime, lambda at: f"{texts[at][:30]}...")[1]
+    return _encode(encoder, items, runtime, lambda at: " ".join(texts[at][:30].split()) + "...")[1]
 
 
 def encode_images(

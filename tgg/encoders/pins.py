@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import RLock
 from typing import Any, Literal
 
 from tgg.base.errors import TggError
@@ -33,6 +34,8 @@ E5 = re.compile(r"\be5-(small|base|large)\b(?!.*instruct)")
 MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")
 CONFIG_FILES = ("config.json", "modules.json")
 
+_silencing = RLock()
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -49,10 +52,7 @@ class Encoder:
 
 @contextmanager
 def explained(kind: Kind, name: str) -> Iterator[None]:
-    """One message for whatever the libraries raise, and none of their chatter."""
-    hub = logging.getLogger("huggingface_hub")
-    level = hub.level
-    hub.setLevel(logging.ERROR)
+    """One message for whatever the libraries raise."""
     try:
         yield
     except (TggError, MemoryError):
@@ -70,8 +70,19 @@ def explained(kind: Kind, name: str) -> Iterator[None]:
         raise unusable(kind, name, _reason(error), remedy) from None
     except Exception as error:
         raise unusable(kind, name, _reason(error)) from None
-    finally:
-        hub.setLevel(level)
+
+
+@contextmanager
+def silenced(library: str) -> Iterator[None]:
+    """Keep a library's log of retries and defaults from burying our own message."""
+    with _silencing:
+        log = logging.getLogger(library)
+        level = log.level
+        log.setLevel(logging.CRITICAL)
+        try:
+            yield
+        finally:
+            log.setLevel(level)
 
 
 def unusable(kind: Kind, name: str, reason: str, remedy: str = "") -> TggError:
@@ -116,7 +127,8 @@ def _hub_folder(name: str, revision: str | None) -> Path:
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     try:
-        return Path(hf_hub_download(name, "config.json", revision=revision)).parent
+        with silenced("huggingface_hub"):
+            return Path(hf_hub_download(name, "config.json", revision=revision)).parent
     except LocalEntryNotFoundError:
         raise OSError("it is not in the cache, and the hub does not give it") from None
     except EntryNotFoundError:

@@ -1,5 +1,6 @@
 """Text models: sentence-transformers, a joint model's text tower, and the mean of format 1."""
 
+import math
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import torch
 import transformers
 
+from tgg.base import limits
 from tgg.base.files import read_json
 from tgg.base.vectors import Array
 from tgg.encoders import pins
 from tgg.encoders.pins import Encoder, unusable
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
 
+MOST_TOKENS = 8_192
 FORMAT_1_TOKENS = 384
 # Tokenising is cut short here, far past what the model reads.
 MOST_CHARACTERS_A_TOKEN = 64
@@ -72,7 +75,10 @@ class Sentences(TextModel):
             self._model.prompts.get("query") == QUERY
         )
         self._prompt = QUERY if as_query and not self._model.default_prompt_name else None
-        super().__init__(encoder, self._model.tokenizer, min(self._model.max_seq_length, 2**15))
+        if (self._model.max_seq_length or math.inf) > MOST_TOKENS and inner is not None:
+            self._model.max_seq_length = MOST_TOKENS
+        most = min(self._model.max_seq_length or MOST_TOKENS, limits.CHARACTERS)
+        super().__init__(encoder, self._model.tokenizer, most)
 
     def _vectors(self, texts: list[str]) -> Any:
         return self._model.encode(

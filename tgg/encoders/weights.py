@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import some
-from tgg.encoders.pins import CONFIG_FILES, FORMAT_1, JOINT, Encoder, unusable
+from tgg.encoders.pins import CONFIG_FILES, FORMAT_1, JOINT, Encoder, silenced, unusable
 
 WANTED = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors", "[0-9]_*/*"]
 UNWANTED = ["onnx/*", "openvino/*", "coreml/*"]
@@ -53,13 +53,13 @@ def quietly() -> Iterator[None]:
     try:
         from transformers.utils import logging
 
-        verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-        logging.set_verbosity(logging.CRITICAL)
+        logging.get_verbosity()  # Its first use sets the log's level, so that must come first.
+        bars = logging.is_progress_bar_enabled()
         logging.disable_progress_bar()
         try:
-            yield
+            with silenced("transformers"), silenced("sentence_transformers"):
+                yield
         finally:
-            logging.set_verbosity(verbosity)
             if bars:
                 logging.enable_progress_bar()
     finally:
