@@ -8,7 +8,6 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.font_manager import fontManager
 
 from tests.made_up import toy
 from tests.pages import ODD_NAMES, Page
@@ -107,8 +106,7 @@ def test_the_first_releases_picture_stands_in_for_a_drawing(outputs):
 
 @pytest.mark.filterwarnings("error")
 def test_a_png_leaves_off_names_that_no_font_can_show(monkeypatch):
-    bundled = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
-    monkeypatch.setattr(fontManager, "ttflist", bundled)
+    monkeypatch.setattr("tgg.graph.pictures.findSystemFonts", list)
     figure = graph_figure(class_drawing(ring(["猫", "кошка", "बिल्ली"]), "title"))
     figure.canvas.draw()
     assert [text.get_text() for text in figure.axes[0].texts] == ["title", "кошка"]

@@ -73,7 +73,7 @@ def fitted(points: Array, height: int) -> Array:
     """Stretched over the drawing."""
     span = np.ptp(points, axis=0)
     shares = np.where(span > 0, (points - points.min(axis=0)) / np.maximum(span, 1e-12), 0.5)
-    margins = np.array([3 * MARGIN, 1.5 * MARGIN])
+    margins = np.array([3 * MARGIN, 1.8 * MARGIN])
     return (margins + shares * ([WIDTH, height] - 2 * margins)).round(1)
 
 
@@ -145,7 +145,7 @@ def instance_drawing(graph: nx.Graph, classes: Drawing | None) -> Drawing:
     ]
     legend = [(NEUTRAL, shape, kind) for kind, shape in KINDS.items()]
     return Drawing(
-        title=f"The instance graph: {len(nodes):,} nodes of {len(names):,} classes",
+        title=f"{len(nodes):,} nodes of {len(names):,} classes",
         height=height,
         marks=marks,
         lines=lines,
@@ -177,6 +177,7 @@ def _strongest(graph: nx.DiGraph) -> nx.Graph:
 def _layout(shown: nx.Graph, rounds: int = 120) -> Array:
     places = nx.spring_layout(shown, weight=None, iterations=rounds, seed=0, method="force")
     points = np.array(list(places.values()))
+    points = points @ np.linalg.svd(points.T @ points)[0]  # The long way lies across the page.
     # Mixing in the ranks keeps a few stray classes from squeezing the rest into a corner.
     return points / 4 + points.argsort(axis=0).argsort(axis=0) / len(points)
 

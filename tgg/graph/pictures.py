@@ -9,12 +9,14 @@ import networkx as nx
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import findfont, findSystemFonts, fontManager, get_font
+from matplotlib.ft2font import FT2Font
 
 from tgg.base.files import atomic, write_text
 from tgg.graph.drawing import LETTER, WIDTH, Drawing, class_drawing
 
 DPI, FONT, HEADING = 110, "DejaVu Sans", 40
+PLAIN_STYLES = ("Regular", "Book")
 MARKERS = {"circle": "o", "diamond": "D"}
 
 
@@ -63,18 +65,19 @@ def graph_figure(drawing: Drawing) -> Figure:
 
 def _fonts_for(text: str) -> tuple[list[str], set[str]]:
     """Installed families that between them have the letters of `text`, and the letters left."""
-    plain = {
-        font.name
-        for font in fontManager.ttflist
-        # Last Resort has a box for every letter.
-        if (font.style, font.weight) == ("normal", 400) and "Last Resort" not in font.name
-    }
-    families, missing = [FONT], set(text)
-    for family in [FONT, *sorted(plain - {FONT}, key=lambda name: ("Sans" not in name, name))]:
+    families, missing = [FONT], _lacking(get_font(findfont(FONT)), set(text))
+    # matplotlib's own list of fonts lacks any that were installed after it was first used.
+    paths = findSystemFonts() if missing else []
+    for path in sorted(paths, key=lambda path: ("Sans" not in path, path)):
+        with suppress(OSError, RuntimeError, ValueError):  # Damaged, or made of bitmaps.
+            font = get_font(path)
+            if font.style_name in PLAIN_STYLES and (left := _lacking(font, missing)) != missing:
+                fontManager.addfont(path)
+                families, missing = [*families, font.family_name], left
         if not missing:
             break
-        with suppress(OSError, RuntimeError, ValueError):  # A font may be damaged, or gone.
-            font = get_font(findfont(FontProperties(family=[family]), fallback_to_default=False))
-            if found := {letter for letter in missing if font.get_char_index(ord(letter))}:
-                families, missing = [*dict.fromkeys([*families, family])], missing - found
     return families, missing
+
+
+def _lacking(font: FT2Font, letters: set[str]) -> set[str]:
+    return {letter for letter in letters if not font.get_char_index(ord(letter))}

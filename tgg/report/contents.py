@@ -38,8 +38,7 @@ def scores_table(tgg: Metrics, srg: Metrics | None) -> Table:
     note = (
         "Mean accuracy over classes, in percent, for one seed. zsl: unseen rows among unseen "
         "classes. unseen, seen: those rows among all classes; hm is their harmonic mean. The "
-        "transductive row uses the unlabelled test rows together, which is another task. "
-        "A blank was not measured."
+        "transductive row uses the unlabelled test rows together, which is another task."
     )
     groups = [at if OTHER_TASK.search(row[0]) else 0 for at, row in enumerate(rows)]
     return Table("scores", "Scores", note, HEADERS, [list(map(cell, row)) for row in rows], groups)

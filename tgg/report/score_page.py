@@ -28,9 +28,10 @@ def score_notes(figures: Record) -> list[str]:
         )
     if unknown["rows"]:
         labels = some((shortened(own["label"]) for own in unknown["labels"]), 5)
+        hint = unknown["labels"][0]["hint"] if len(unknown["labels"]) == 1 else ""
         notes.append(
             f"Not in the accuracy: {many(unknown['rows'], 'row')} with labels that the model "
-            f"does not know: {labels}.{unknown['labels'][0]['hint']}"
+            f"does not know: {labels}.{hint}"
         )
     return notes
 
