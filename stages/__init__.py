@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from tgg.base import layout
 from tgg.base.errors import plain_errors
 from tgg.base.params_file import read_settings
 from tgg.base.settings import Settings
@@ -16,5 +17,9 @@ if Path.cwd().parent.parts[-3:] == (".dvc", "tmp", "exps"):
 
 def run(stage: Callable[[Settings], None]) -> None:
     with plain_errors():
+        # DVC has cleared the stage's outputs, so what an interruption leaves there is ours.
+        if name := os.environ.get("DVC_STAGE"):
+            layout.STARTED.mkdir(parents=True, exist_ok=True)
+            (layout.STARTED / name.rpartition(":")[2]).touch()
         stage(read_settings())
     gc.freeze()  # Spares the exit a last collection of everything imported.

@@ -24,8 +24,7 @@ from tgg.report.study_results import (
 
 SCHEMA = pa.schema(
     [("table", pa.string()), ("method", pa.string()), ("seed", pa.int64())]
-    + [(name, pa.string()) for name in ("id", "label", "zsl", "gzsl")],
-    {"written_by": "tgg"},
+    + [(name, pa.string()) for name in ("id", "label", "zsl", "gzsl")]
 )
 
 

@@ -18,6 +18,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+GIT_OVERRIDES = {"EMAIL", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_DIR", "GIT_INDEX_FILE"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,6 +29,11 @@ def isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TGG_CACHE", str(home / "cache"))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        # An identity or a repository named by the environment would override the above.
+        for name in [*os.environ]:
+            if name.startswith(("GIT_AUTHOR_", "GIT_COMMITTER_")) or name in GIT_OVERRIDES:
+                patch.delenv(name)
         patch.setenv("DVC_SITE_CACHE_DIR", str(home / "dvc"))
         patch.setenv("DVC_NO_ANALYTICS", "1")
         patch.setenv("DVC_TEST", "1")  # Turns off DVC's check for updates.

@@ -10,6 +10,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs/experiments.md"
 SCRIPTS = Path(sys.executable).parent
 
 
@@ -54,3 +55,26 @@ def copy_of_the_repository(folder):
             shutil.copy(ROOT / name, folder / name)
     shell(folder, "git", "init")
     return folder
+
+
+def project_of_the_first_release(folder, library):
+    """`library` is where the project takes that release to be installed."""
+    stored = ROOT / "tests/stored/layout-1"
+    for file in stored.rglob("*.stored"):
+        path = folder / str(file.relative_to(stored).with_suffix("")).replace("dot-", ".")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(file.read_text().replace("LIBRARY", str(library)))
+    shell(folder, "git", "init")
+    commit(folder)
+    return folder
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+def documented_method():
+    """The whole method that docs/experiments.md shows."""
+    (code,) = re.findall(r"```python\n(# ridge.py.*?)```", DOCS.read_text(), re.S)
+    return code

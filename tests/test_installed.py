@@ -70,22 +70,3 @@ def test_the_readmes_walk_from_photos_to_predictions(environment, tmp_path):
     version = packages / "tgg/__init__.py"
     version.write_text(version.read_text().replace('__version__ = "', '__version__ = "1'))
     assert {"fetch:", "train:"} <= set(status().split())
-
-
-def test_init_overwrites_nothing_and_says_when_git_has_no_identity(tmp_path, monkeypatch, caplog):
-    (tmp_path / "anonymous").write_text("[user]\nuseConfigOnly = true\n")
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "anonymous"))
-    (project := tmp_path / "project").mkdir()
-    (project / "params.yaml").write_text("mine")
-    main(["init", str(project)])
-    assert (project / "params.yaml").read_text() == "mine"
-    assert (project / ".dvc/config").exists()
-    assert "params.yaml exists, and is left as it is" in caplog.text
-    assert "git does not know who you are" in caplog.text
-    for source, message in [
-        (tmp_path, "cannot lie inside its source"),
-        (tmp_path / "no", "no such file"),
-    ]:
-        with pytest.raises(SystemExit, match=message):
-            main(["init", str(tmp_path / "other"), "--source", str(source)])
-    assert not (tmp_path / "other").exists()

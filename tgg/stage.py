@@ -9,13 +9,25 @@ from tgg.base.errors import plain_errors, warn
 from tgg.base.template_root import TEMPLATE
 from tgg.project.template import library_digest, read_stamp
 
+REMEDY = "Bring the project up to date with: tgg run"
+
 if __name__ == "__main__":
     with plain_errors():
         stamp = read_stamp(Path())
-        if stamp and stamp["library"]["sha256"] != library_digest():
-            warn(
-                f"{layout.STAMP} is stale: another version of tgg wrote it, so stages that DVC "
-                "skips may be out of date. Bring the project up to date with: tgg run"
-            )
+        is_stale = stamp and stamp["library"]["sha256"] != library_digest()
+    if is_stale:
+        warn(
+            f"{layout.STAMP} is stale: another version of tgg wrote it, so stages that DVC "
+            f"skips may be out of date. {REMEDY}"
+        )
     sys.path.insert(0, str(TEMPLATE))
-    runpy.run_module(sys.argv.pop(1), run_name="__main__")
+    module = sys.argv.pop(1)
+    try:
+        runpy.run_module(module, run_name="__main__")
+    except Exception as error:
+        if not is_stale:
+            raise
+        sys.exit(
+            f"error: {module} failed ({type(error).__name__}: {error}), most likely on outputs "
+            f"that another version of tgg left in {layout.DATA}/. {REMEDY}"
+        )

@@ -31,6 +31,7 @@ SRG_METRICS = Path("metrics/srg.json")
 DUMMY_METRICS = Path("metrics/dummies.json")
 STUDIES = Path("metrics/studies")
 REPORTS = Path("reports")
+STARTED = Path(".dvc/tmp/tgg")  # An empty file for each stage that DVC has started here.
 
 # What the stages write, or once wrote, inside the outputs that are folders.
 OWN_FILES = [

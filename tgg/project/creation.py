@@ -12,8 +12,9 @@ from tgg.base.files import write_text
 from tgg.base.settings import NO_SOURCE
 from tgg.base.template_root import TEMPLATE
 from tgg.project.commands import attempt, check_git, must
-from tgg.project.outputs import check_outputs, refuse_strangers
+from tgg.project.outputs import check_outputs
 from tgg.project.template import (
+    IGNORED,
     PIPELINES,
     dump_yaml,
     editable_yaml,
@@ -25,8 +26,6 @@ from tgg.readers.sources import recognise
 from tgg.report.folder import strangers_in_reports
 
 COPIED = [".dvcignore", ".gitattributes", NO_SOURCE, "studies/params.yaml"]
-IGNORED = [layout.REPORTS, layout.SEEDS, layout.STUDY_PREDICTIONS, layout.METHOD_FILES]
-IGNORED += [Path("dvc_plots")]
 
 
 def init_project(
@@ -46,9 +45,11 @@ def init_project(
             "Choose a folder beside it."
         )
     pipelines = {name: installed_pipeline(name) for name in PIPELINES}
-    check_outputs(folder, pipelines, [source] if source else [])
+    others = []
     if read_stamp(folder) is None:
-        refuse_strangers(folder, strangers_in_reports(folder / layout.REPORTS))
+        others = strangers_in_reports(folder / layout.REPORTS)
+        others += [folder / layout.WATCHED] * (folder / layout.WATCHED).exists()
+    check_outputs(folder, pipelines, [source] if source else [], others)
     files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in COPIED}
     files |= {name: dump_yaml(pipeline) for name, pipeline in pipelines.items()}
     files["params.yaml"] = _params(source, dataset)

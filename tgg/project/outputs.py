@@ -1,13 +1,14 @@
 """Keeping users' files out of the places that DVC deletes before it runs a stage."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tgg.base import layout
 from tgg.base.errors import TggError, some
-from tgg.base.files import DRAFT
+from tgg.base.files import DRAFT, read_json
 from tgg.base.params_file import read_yaml
+from tgg.classifier.model_folder import MANIFEST
 from tgg.project.template import entry_names
 
 
@@ -19,25 +20,24 @@ def outputs_of(pipeline: Any, folder: Path) -> Iterator[tuple[str, Path]]:
                 yield key, (folder / stage.get("wdir", ".") / name).resolve()
 
 
-def check_outputs(folder: Path, pipelines: Mapping[str, Any], sources: list[Path]) -> None:
-    """Refuse to go on where one of tgg's stages would delete a file that it did not write."""
+def check_outputs(
+    folder: Path, pipelines: Mapping[str, Any], sources: list[Path], others: Sequence[Path] = ()
+) -> None:
+    """Refuse where one of tgg's stages would delete a file that it did not write.
+
+    `others` are further files at risk, to be named with those.
+    """
     folder = folder.resolve()
+    _refuse_overlap(folder / layout.REPORTS, sources)
     strangers: list[Path] = []
     for name, pipeline in pipelines.items():
         written = _written((folder / name).with_suffix(".lock"), pipeline)
-        for _, output in outputs_of(pipeline, (folder / name).parent):
-            for source in map(Path.resolve, sources):
-                if output.is_relative_to(source) or source.is_relative_to(output):
-                    raise TggError(
-                        f"{source}: a source is only ever read, but the pipeline writes {output}. "
-                        "Keep your data in a folder of its own, such as source/."
-                    )
-            strangers += _strangers(output, output in written)
-    refuse_strangers(folder, strangers)
-
-
-def refuse_strangers(folder: Path, strangers: list[Path]) -> None:
-    if strangers:
+        for key, output in outputs_of(pipeline, (folder / name).parent):
+            _refuse_overlap(output, sources)
+            _refuse_edited_model(output)
+            was_started = (folder / layout.STARTED / key).exists()
+            strangers += _strangers(output, was_started or output in written)
+    if strangers := [*strangers, *others]:
         names = (
             str(path.relative_to(folder) if path.is_relative_to(folder) else path)
             for path in strangers
@@ -45,6 +45,28 @@ def refuse_strangers(folder: Path, strangers: list[Path]) -> None:
         raise TggError(
             f"{folder}: the pipeline writes where {some(names, 20)} lie, and they would be lost. "
             "Move them elsewhere, or delete them if you do not need them."
+        )
+
+
+def _refuse_overlap(output: Path, sources: list[Path]) -> None:
+    for source in map(Path.resolve, sources):
+        if output.is_relative_to(source) or source.is_relative_to(output):
+            raise TggError(
+                f"{source}: a source is only ever read, but the pipeline writes {output}. "
+                "Keep your data in a folder of its own, such as source/."
+            )
+
+
+def _refuse_edited_model(output: Path) -> None:
+    try:
+        is_edited = read_json(output / MANIFEST)["edited"] is True
+    except (OSError, ValueError, LookupError, TypeError):
+        return
+    if is_edited:
+        raise TggError(
+            f"{output}: this model was changed after the pipeline wrote it, by tgg add or tgg "
+            "remove, and a run would replace it. Move it to a folder of your own, such as "
+            "my-model, or delete it if you do not need it."
         )
 
 

@@ -14,6 +14,8 @@ from tgg.base.template_root import LIBRARY, TEMPLATE
 
 PIPELINES = ["dvc.yaml", "studies/dvc.yaml"]
 PARAMS_FILES = ["params.yaml", "studies/params.yaml"]
+IGNORED = [layout.REPORTS, layout.SEEDS, layout.STUDY_PREDICTIONS, layout.METHOD_FILES]
+IGNORED += [Path("dvc_plots")]
 LISTS = ("params", "deps", "outs", "metrics")
 
 
@@ -29,6 +31,16 @@ def installed_pipeline(name: str) -> dict[str, Any]:
 
 def _is_code(path: str) -> bool:
     return path.split("/")[0] in ("tgg", "stages", "studies")
+
+
+def stages_in(name: str, pipeline: Any) -> dict[str, Any]:
+    stages = pipeline.get("stages") if isinstance(pipeline, dict) else None
+    if not isinstance(stages, dict):
+        raise TggError(f"{name}: it has no stages. Restore it from git.")
+    for key, stage in stages.items():
+        if not isinstance(stage, dict):
+            raise TggError(f'{name}: stage "{key}" has no cmd. Complete it, or remove it.')
+    return stages
 
 
 def entry_names(item: Any) -> list[str]:

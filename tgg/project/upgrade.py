@@ -10,6 +10,7 @@ from tgg.base.params_file import read_yaml
 from tgg.base.template_root import TEMPLATE
 from tgg.project.outputs import outputs_of
 from tgg.project.template import (
+    IGNORED,
     LISTS,
     PARAMS_FILES,
     PIPELINES,
@@ -19,6 +20,7 @@ from tgg.project.template import (
     entry_names,
     installed_pipeline,
     library_digest,
+    stages_in,
     stamp_text,
 )
 
@@ -42,6 +44,8 @@ def upgraded_files(stamp: dict[str, Any]) -> dict[Path, str]:
             _merge_params(content, editable_yaml(TEMPLATE / name), known.get("defaults", {}))
         if (after := dump_yaml(content)) != before:
             files[Path(name)] = after
+    if "given" not in stamp:
+        files |= _ignoring_new_outputs(Path(".gitignore"))
     return files | {layout.STAMP: stamp_text()}
 
 
@@ -58,11 +62,10 @@ def apply_upgrade(files: dict[Path, str]) -> None:
 
 def _merge_pipeline(name: str, pipeline: Any, given: dict[str, list[str]]) -> None:
     """Add what is new since `given`. What the owner added, changed or removed stays so."""
-    stages = pipeline.get("stages") if isinstance(pipeline, dict) else None
-    if not isinstance(stages, dict):
-        raise TggError(f"{name}: it has no stages. Restore it from git.")
+    stages = stages_in(name, pipeline)
     for key, stage in stages.items():
         _drop_library_path(name, key, stage)
+    _drop_stamp_variables(name, pipeline)
     for key, ours in installed_pipeline(name)["stages"].items():
         if key not in given and key not in stages:
             stages[key] = ours
@@ -103,6 +106,21 @@ def _drop_library_path(name: str, key: str, stage: Any) -> None:
             f'{name}: stage "{key}" uses {LIBRARY_PATH}, which projects no longer hold. '
             f"Remove it, and depend on {layout.STAMP} to rerun when tgg changes."
         )
+
+
+def _drop_stamp_variables(name: str, pipeline: Any) -> None:
+    stamp = "../" * name.count("/") + layout.STAMP.as_posix()
+    if stamp in (pipeline.get("vars") or []) and "${library." not in dump_yaml(pipeline):
+        pipeline["vars"].remove(stamp)
+        if not pipeline["vars"]:
+            del pipeline["vars"]
+
+
+def _ignoring_new_outputs(path: Path) -> dict[Path, str]:
+    text = path.read_text(encoding="utf-8") if path.exists() else ""
+    listed = {line.strip().strip("/") for line in text.splitlines()}
+    new = "".join(f"/{own.as_posix()}\n" for own in IGNORED if own.as_posix() not in listed)
+    return {path: f"{text.rstrip()}\n{new}".lstrip()} if new else {}
 
 
 def _merge_params(theirs: Any, ours: Any, earlier_defaults: dict[str, Any]) -> None:
