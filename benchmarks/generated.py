@@ -19,6 +19,11 @@ class Shape:
     attributes: int
 
 
+CUB = Shape(150, 50, 59, 59, 1_000, 312)
+SUN = Shape(645, 72, 20, 20, 2_048, 102)
+IMAGENET = Shape(1_000, 20_000, 100, 5, 2_048, 500)
+
+
 def features_for(labels: Array, descriptions: Array, width: int, noise: float = 3.0) -> Array:
     """Rows around class means that descriptions predict, though not exactly."""
     random = np.random.default_rng(0)

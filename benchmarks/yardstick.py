@@ -7,9 +7,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from benchmarks.generated import CUB
 from tgg.base.devices import seeded
 
 HIDDEN, CRITIC_STEPS, BATCH, EPOCHS = 4_096, 5, 64, 56  # f-CLSWGAN's settings for CUB
+CUB_TRAINING_ROWS = 7_057
 
 
 def seconds_each(work: Callable[[], object], repeats: int) -> float:
@@ -66,3 +68,11 @@ def extrapolated_seconds(rows: int, features: int, attributes: int) -> tuple[flo
 
         steps = EPOCHS * math.ceil(rows / BATCH)
         return steps * seconds_each(step, 15), steps
+
+
+def show() -> None:
+    seconds, steps = extrapolated_seconds(CUB_TRAINING_ROWS, CUB.features, CUB.attributes)
+    print(
+        f"\nYardstick, a WGAN-GP of f-CLSWGAN's size on data of CUB's shape: {seconds:,.0f} s on "
+        f"the CPU, extrapolated from 15 steps to {steps:,}"
+    )

@@ -14,7 +14,6 @@ import tgg
 from tests.made_up import QUICK
 from tests.projects import ROOT, set_params, shell, stages_run
 from tests.tiny_encoders import write_encoders, write_photos, write_pictures
-from tgg.cli import main
 
 BARE_PATH = os.pathsep.join([os.path.dirname(shutil.which("git")), os.defpath])  # noqa: PTH120
 

@@ -12,9 +12,11 @@ import pytest
 from studies.ablations import AS_PRINTED, PARTS
 from studies.options import StudyParams
 from tests.projects import ROOT
+from tgg.base import layout
 from tgg.base.errors import TggError
 from tgg.base.params_file import check_sources, read_settings, read_yaml
 from tgg.base.settings import Settings, dotted_names
+from tgg.project.template import entries_of
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 STUDIES = read_yaml(ROOT / "studies/dvc.yaml")["stages"]
@@ -37,18 +39,29 @@ def test_a_stages_deps_cover_its_imports(name, imports):
     assert [dep for dep in packages if not any(p.is_relative_to(dep) for p in paths)] == []
 
 
-def test_only_the_scoring_stages_touch_test_rows():
-    assert {n for n, stage in STAGES.items() if "data/test.parquet" in stage["deps"]} == {
-        "evaluate",
-        "srg",
-    }
+@pytest.mark.parametrize(
+    ("rows", "readers"), [("TEST", {"evaluate", "srg"}), ("HELD_OUT", {"export"})]
+)
+def test_no_stage_that_fits_touches_test_or_held_out_rows(rows, readers):
+    path = getattr(layout, rows)
+    assert {n for n, s in STAGES.items() if any(map(path.is_relative_to, s["deps"]))} == readers
     users = {
-        path.stem
+        file.relative_to(ROOT).as_posix()
         for folder in ("stages", "tgg")
-        for path in (ROOT / folder).rglob("*.py")
-        if "layout.TEST" in path.read_text()
+        for file in (ROOT / folder).rglob("*.py")
+        if re.search(rf"layout\.{rows}\b", file.read_text())
     }
-    assert users == {"fetch", "evaluate", "srg"}
+    assert users == {f"stages/{name}.py" for name in {"fetch", *readers}}
+
+
+def test_what_has_seen_test_rows_reaches_only_export():
+    scored = {out for name in ("evaluate", "srg", "export") for out in outputs(STAGES[name])}
+    assert {name for name, stage in STAGES.items() if scored & set(stage["deps"])} == {"export"}
+    assert "metrics/tgg.json" in STAGES["export"]["deps"]  # So it runs after the scoring.
+
+
+def outputs(stage):
+    return entries_of({key: stage.get(key) for key in ("outs", "metrics")})
 
 
 def test_the_params_files_hold_the_defaults_each_with_a_comment():

@@ -90,7 +90,6 @@ def test_run_upgrades_says_so_and_reruns_the_stages(old_run, upgraded):
     assert stages_run(said) >= RELEASED
     assert STALE not in said
     assert "\nmy edit\n" in said
-    assert OWN_STAGE in (folder / "dvc.yaml").read_text()
     for name in ("metrics/tgg.json", "copied.json"):
         assert (folder / name).read_bytes() == (old_run[0] / name).read_bytes()
     for name in [*PIPELINES, "library.yaml"]:
@@ -104,7 +103,7 @@ def test_run_upgrades_says_so_and_reruns_the_stages(old_run, upgraded):
 def test_the_documented_method_joins_the_baselines_and_an_edit_reruns_them(upgraded, tmp_path):
     folder = shutil.copytree(upgraded[0], tmp_path / "project")
     (folder / "ridge.py").write_text(documented_method())
-    edit(folder / "studies/params.yaml", "methods: []", "methods: [ridge:Ridge]")
+    edit(folder / "studies/params.yaml", "methods: []", 'methods: ["ridge:Ridge"]')
     assert BASELINES in stages_run(shell(folder, "dvc", "repro", BASELINES))
     saved = pd.read_parquet(folder / "data/study_predictions/baselines.parquet")
     assert {"ridge:Ridge", "ESZSL"} < set(saved["method"])
@@ -116,7 +115,10 @@ def test_the_documented_method_joins_the_baselines_and_an_edit_reruns_them(upgra
 
 
 def test_an_upgrade_gives_every_stage_what_a_new_project_has(old):
+    edit(old / "dvc.yaml", "plots:\n", OWN_STAGE)
     main(["run"])
+    assert OWN_STAGE in (old / "dvc.yaml").read_text()
+    edit(old / "dvc.yaml", OWN_STAGE, "plots:\n")
     for name in PIPELINES:
         found, new = read_yaml(old / name)["stages"], installed_pipeline(name)["stages"]
         assert {key: set(entries_of(stage)) for key, stage in found.items()} == {
@@ -164,7 +166,11 @@ def test_edits_to_our_stages_outlive_two_upgrades(old):
 @pytest.mark.parametrize(
     ("file", "stage", "message"),
     [
-        ("dvc.yaml", "mine: {cmd: 'ls ${library.path}'}", r'"mine" uses \$\{library.path\}.*Remove'),
+        (
+            "dvc.yaml",
+            "mine: {cmd: 'ls ${library.path}'}",
+            r'"mine" uses \$\{library.path\}.*Remove',
+        ),
         ("dvc.yaml", "mine: {cmd: ls, outs: [data/instance_graph.json]}", "another name"),
         ("dvc.yaml", "mine:", '"mine" has no cmd'),
         ("studies/dvc.yaml", "learning_curve: {cmd: ls}", '"learning_curve" of its own. Rename'),

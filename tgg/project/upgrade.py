@@ -92,15 +92,15 @@ def _add_entries(theirs: Any, ours: dict[str, Any], known: set[str]) -> None:
                 ((file, names),) = item.items()
                 item = {file: names and [n for n in names if f"{file}:{n}" not in known]}
             theirs[key] = theirs.get(key) or []
-            theirs[key].append(item)
+            theirs[key].insert(max(len(theirs[key]) - 1, 0), item)  # A comment may follow the last.
 
 
 def _drop_library_path(name: str, key: str, stage: Any) -> None:
     deps = stage.get("do", stage).get("deps") or []
     if (version_file := f"{LIBRARY_PATH}/__init__.py") in deps:
-        deps.remove(version_file)
-        if str(layout.STAMP) not in deps:
-            deps.append(str(layout.STAMP))
+        if str(layout.STAMP) in deps:
+            deps.remove(str(layout.STAMP))
+        deps[deps.index(version_file)] = str(layout.STAMP)  # In place, to keep a comment after it.
     if LIBRARY_PATH in dump_yaml(stage):
         raise TggError(
             f'{name}: stage "{key}" uses {LIBRARY_PATH}, which projects no longer hold. '
