@@ -1,4 +1,4 @@
-"""Finding images, and opening any of them as a viewer shows it."""
+"""Opening any image as a viewer shows it."""
 
 import io
 import struct
@@ -14,9 +14,8 @@ from PIL import Image
 from tests.tiny_encoders import for_images, noise, write_encoders
 from tgg.base import limits
 from tgg.base.errors import TggError
-from tgg.encoders.decoding import decode
 from tgg.encoders.encoders import Runtime, encode_images
-from tgg.encoders.images import find_images
+from tgg.encoders.images import decode
 
 GREYS = np.arange(256, dtype=np.uint8).reshape(16, 16)
 
@@ -124,17 +123,6 @@ def test_our_limit_on_pixels_stands_in_for_pillows(monkeypatch):
 def test_a_cut_file_is_refused(kind, length):
     with pytest.raises(TggError):
         decode(saved(noise(1)[0], kind)[:length])
-
-
-def test_only_litter_is_passed_over_in_silence(tmp_path, caplog):
-    for name in ("a/0.JPG", "a/._0.JPG", "a/Thumbs.db", "a/clip.mov", "a/.git/1.png", "z.heif"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    (tmp_path / "b").symlink_to("a")
-    (tmp_path / "a/up").symlink_to(tmp_path.parent)
-    found = [path.relative_to(tmp_path).as_posix() for path in find_images(tmp_path)]
-    assert found == ["z.heif", "a/0.JPG", "b/0.JPG"]
-    assert 'left out: "a/clip.mov", "b/clip.mov". ' in caplog.text
 
 
 def test_what_is_unreadable_or_assumed_is_named_on_every_run(encoding, tmp_path, caplog):

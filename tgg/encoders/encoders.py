@@ -18,7 +18,7 @@ from tgg.base.vectors import Array
 from tgg.encoders.batches import Encoded, encode_here, load, probe_input, probe_of
 from tgg.encoders.cache import digest, open_cache
 from tgg.encoders.cluster import encode_on_cluster
-from tgg.encoders.decoding import decode
+from tgg.encoders.images import decode
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
 from tgg.protocol.dataset import Encoding, Pin
 

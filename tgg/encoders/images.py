@@ -1,57 +1,129 @@
-"""Finding images in folders, so that no other file is passed over in silence."""
+"""An image of any depth or mode as a viewer would show it: upright, in 8-bit RGB, and small."""
 
-import os
-from collections.abc import Iterator
+import io
+import re
+import warnings
+from functools import cache
 from pathlib import Path
+from threading import Lock
+from typing import NamedTuple
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
 
-from tgg.base.errors import some, warn
-from tgg.encoders.decoding import decode
+from tgg.base import limits
+from tgg.base.errors import TggError
+from tgg.base.vectors import Array
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".bmp", ".gif"}
 IMAGE_SUFFIXES |= {".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".hif", ".jp2", ".j2k"}
 IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".psd", ".qoi", ".ico"}
-LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__pycache__"}
+# Three times what most encoders see, so that their own resizing decides the pixels.
+SHORTEST_SIDE = 672
+# Encoders that scale the short side would blow a thin strip up past any memory.
+MOST_ASPECT = 32
+DEPTHS = (8, 10, 12, 14, 16)
+BITS_PER_SAMPLE = 258
+UNKNOWN_RANGE = "To choose the brightness yourself, save such images with 8 bits"
+
+_opening = Lock()
 
 
-def is_hidden(name: str) -> bool:
-    """Whether a file or folder is litter, left by a system and not by the user."""
-    return (
-        name.startswith((".", "__MACOSX", "@eaDir"))
-        or name.lower() in LITTER
-        or name.endswith(":Zone.Identifier")
-    )
+class Decoded(NamedTuple):
+    """`note` says what had to be assumed."""
 
-
-def find_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Files at any depth and behind links, in a fixed order, without litter."""
-    real = folder.resolve()
-    if any(parent.is_relative_to(real) for parent in above):  # A link back up would never end.
-        return
-    with os.scandir(folder) as entries:
-        paths = sorted(folder / entry.name for entry in entries if not is_hidden(entry.name))
-    folders = {path: None for path in paths if path.is_dir()}
-    yield from (path for path in paths if path not in folders)
-    for path in folders:
-        yield from find_files(path, (*above, real))
-
-
-def find_images(folder: Path) -> Iterator[Path]:
-    """The images among those files. The others are named at the end."""
-    others = []
-    for path in find_files(folder):
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            yield path
-        else:
-            others.append(path.relative_to(folder).as_posix())
-    if others:
-        warn(
-            f"{folder}: these are not named as images, and are left out: {some(others)}. "
-            "Save any that are photos as JPEG or PNG."
-        )
+    image: Image.Image
+    note: str = ""
 
 
 def open_image(source: Path | bytes) -> Image.Image:
-    """Upright and in RGB, with transparent parts white."""
     return decode(source).image
+
+
+def decode(source: Path | bytes | Image.Image) -> Decoded:
+    """Raises a TggError whose message is the reason alone."""
+    try:
+        if isinstance(source, Image.Image):
+            _check_size(source)
+            return _as_shown(source, False)
+        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+            return _as_shown(*_open(file))
+    except (TggError, MemoryError):
+        raise
+    except UnidentifiedImageError:
+        raise TggError("it is damaged, or in a format that is not known") from None
+    except Exception as error:  # Pillow raises many kinds, by format and by where the damage lies.
+        raise TggError(" ".join(str(error).split()) or "it is damaged") from None
+
+
+@cache
+def _formats() -> list[str]:
+    import pi_heif
+
+    pi_heif.register_heif_opener()
+    Image.init()
+    return [name for name in Image.ID if name != "EPS"]  # That one is a program, and is run.
+
+
+def _open(file: io.BufferedIOBase) -> tuple[Image.Image, bool]:
+    """The image, and whether it has 16 bits of colour, of which Pillow keeps the upper 8."""
+    with _opening, warnings.catch_warnings(action="ignore"):
+        # Pillow's own limit is global, and below a 200-megapixel phone's. Ours stands in for it.
+        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, limits.PIXELS
+        try:
+            image = Image.open(file, formats=_formats())  # type: ignore[arg-type]
+            _check_size(image)
+            deep_colour = bool(re.search(r"(RGB|LA|CMYK)\w*;16[BLN]", str(image.tile)))
+            image.draft(None, (SHORTEST_SIDE, SHORTEST_SIDE))
+            if theirs and image.width * image.height > theirs:
+                image.load()
+        except Image.DecompressionBombError:
+            raise _too_large() from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = theirs
+    return image, deep_colour
+
+
+def _check_size(image: Image.Image) -> None:
+    if image.width * image.height > limits.PIXELS:
+        raise _too_large()
+
+
+def _too_large() -> TggError:
+    return TggError(f"it has more than the limit of {limits.PIXELS:,} pixels; scale it down")
+
+
+def _as_shown(image: Image.Image, deep_colour: bool) -> Decoded:
+    declared = getattr(image, "tag_v2", {}).get(BITS_PER_SAMPLE)
+    image, note = ImageOps.exif_transpose(image), ""
+    if image.mode.startswith(("I", "F")):
+        pixels, note = _eight_bits(np.asarray(image), 12 if declared == (12,) else 16)
+        image = Image.fromarray(pixels)
+    elif deep_colour and (colours := np.asarray(image.convert("RGB"))).max() < 64:
+        pixels, note = _eight_bits(colours.astype(np.uint16) << 8, 16)
+        image = Image.fromarray(pixels)
+    if image.has_transparency_data:
+        image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    if (factor := min(image.size) // SHORTEST_SIDE) > 1:
+        image = image.reduce(factor)
+    if max(image.size) > (longest := MOST_ASPECT * min(image.size)):
+        image = image.resize((min(image.width, longest), min(image.height, longest)))
+    return Decoded(image, note)
+
+
+def _eight_bits(pixels: Array, declared: int) -> tuple[Array, str]:
+    """Cameras put 10, 12 or 14 bits in 16, and their files do not say so."""
+    pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
+    low, high = float(pixels.min()), float(pixels.max())
+    if pixels.dtype.kind == "f" and low >= 0 and high <= 1:
+        return (pixels * 255).round().astype(np.uint8), ""
+    if low < 0 or high >= 2**16:
+        stretched = (pixels.astype(np.float64) - low) * (255 / (high - low or 1))
+        note = f"values fit no usual range, and are stretched from black to white. {UNKNOWN_RANGE}"
+        return stretched.round().astype(np.uint8), note
+    bits = 12 if declared == 12 else next(depth for depth in DEPTHS if high < 2**depth)
+    note = f"values fill only {bits} bits, and are read as {bits}-bit. {UNKNOWN_RANGE}"
+    return (pixels.astype(np.uint16) >> bits - 8).astype(np.uint8), "" if bits == declared else note

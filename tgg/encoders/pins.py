@@ -12,7 +12,6 @@ from typing import Any, Literal
 from tgg.base.errors import TggError
 from tgg.base.files import read_json
 from tgg.encoders.cache import digest, joint_digest, remembered_digests
-from tgg.encoders.images import find_files
 from tgg.protocol.dataset import Pin
 
 Kind = Literal["image", "text"]
@@ -116,7 +115,8 @@ def pinned(kind: Kind, given: str) -> Encoder:
 def folder_revision(kind: Kind, folder: Path, remember: bool = True) -> str:
     if not any((folder / name).exists() for name in CONFIG_FILES):
         raise unusable(kind, str(folder), "it has no config.json", "Give the model's own folder")
-    files = [path for path in find_files(folder) if path.suffix in MODEL_SUFFIXES]
+    found = (*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*"))
+    files = [path for path in found if path.suffix in MODEL_SUFFIXES and path.is_file()]
     digests = remembered_digests(files) if remember else list(map(digest, files))
     return joint_digest([path.relative_to(folder).as_posix() for path in files], digests)
 

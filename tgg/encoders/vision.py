@@ -7,7 +7,7 @@ import transformers
 
 from tgg.base.vectors import Array
 from tgg.encoders import pins
-from tgg.encoders.decoding import decode
+from tgg.encoders.images import decode
 from tgg.encoders.pins import Encoder, unusable
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
 

@@ -1,10 +1,83 @@
 """What `fetch` reads that DVC cannot see, written to a file that it depends on."""
 
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
 from tgg.base import layout
-from tgg.base.files import write_json
-from tgg.base.settings import Settings
+from tgg.base.errors import TggError, some
+from tgg.base.files import read_json, write_json
+from tgg.base.settings import NO_SOURCE, Settings
+from tgg.encoders.cache import joint_digest, remembered_digests
+from tgg.encoders.encoders import needed_encoders
+from tgg.encoders.pins import silenced
+from tgg.readers.attributes import infer_columns, read_class_table
+from tgg.readers.custom import encoder_needs, survey_folder
+from tgg.readers.sample_table import table_samples
+from tgg.readers.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
+from tgg.readers.survey import Survey
 
 
 def record_inputs(settings: Settings) -> None:
-    if not layout.WATCHED.exists():
-        write_json(layout.WATCHED, {})
+    """The file holds no path and no time, so every copy of a project gets the same bytes."""
+    source, before = Path(settings.source), None
+    with suppress(OSError, ValueError):
+        before = read_json(layout.WATCHED)
+    _check_links(source)
+    watched: dict[str, Any] = {}
+    if settings.dataset.strip().lower() == "custom" and settings.source != NO_SOURCE:
+        with silenced("tgg"):  # `fetch` gives the same warnings.
+            found = None if _is_plain_table(source) else survey_folder(source)
+        if found and (pins := _pins(found, settings, before)):
+            watched["encoders"] = pins
+        if found and (photos := _unseen_photos(source, found)):
+            watched["photos"] = photos
+    if watched != before:
+        write_json(layout.WATCHED, watched)
+
+
+def _check_links(source: Path) -> None:
+    """Hidden ones count too. Those behind a link to a folder do not, for DVC never looks there."""
+    paths = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
+    if broken := sorted(path for path in paths if path.is_symlink() and not path.exists()):
+        raise TggError(
+            f"{source}: these links lead nowhere, and DVC stops at them: "
+            f"{some(path.relative_to(source).as_posix() for path in broken)}. Mend or remove them."
+        )
+
+
+def _is_plain_table(source: Path) -> bool:
+    """Feature columns and attributes need no encoder, so a large table is not read twice."""
+    if not source.is_dir():
+        return False
+    classes, samples = find_one(source, CLASS_FILES), find_one(source, SAMPLE_FILES)
+    if not (classes and samples) or next(table_samples(samples)).kind != "features":
+        return False
+    table = read_class_table(classes)[0]
+    return "description" not in table and bool(infer_columns(table))
+
+
+def _pins(found: Survey, settings: Settings, before: Any) -> Any:
+    try:
+        needed = needed_encoders(settings.fetch, **encoder_needs(found, not found.is_test.any()))
+    except TggError:
+        # A project that is up to date needs no encoder. If `fetch` runs, it says what is wrong.
+        return before.get("encoders") if isinstance(before, dict) else None
+    return {kind: encoder.pin.model_dump(exclude={"probe"}) for kind, encoder in needed.items()}
+
+
+def _unseen_photos(source: Path, found: Survey) -> str | None:
+    """A digest of the photos outside the source or behind a link, with all that is said of each."""
+    samples, root = found.samples, source.resolve()
+    if samples.kind != "photos":
+        return None
+    unseen = {}
+    for row, photo in enumerate(map(Path, samples.items)):
+        real = Path(os.path.realpath(photo))
+        if not real.is_relative_to(root) or source / real.relative_to(root) != photo:
+            label = found.names[found.labels[row]]
+            unseen[f"{samples.ids[row]} {label} {found.groups[row]} {found.is_test[row]}"] = real
+    # One that is missing counts by its absence.
+    present = {key: f for key, f in unseen.items() if os.access(f, os.R_OK) and f.is_file()}
+    return joint_digest([*present], remembered_digests([*present.values()])) if unseen else None
