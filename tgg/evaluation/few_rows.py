@@ -14,7 +14,7 @@ from tgg.protocol.scores import Scorer, class_weights
 
 # The first of each is taken where no rows can be set aside to choose on.
 STRENGTHS = [100.0, 10.0, 1000.0]
-GDA_WEIGHTS = [0.1, 0.001, 0.003, 0.01, 0.03, 0.3, 1.0, 10.0]
+GDA_WEIGHTS = [1.0, 0.001, 0.01, 0.03, 0.1, 0.3, 3.0, 10.0, 30.0, 100.0, 1000.0, 10_000.0]
 ENCODER_SCALE = 100
 Family = Callable[[Rows], Callable[[float], Scorer]]
 
