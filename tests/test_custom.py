@@ -326,7 +326,7 @@ def test_numbers_that_cannot_work_say_why(change, message, refused, in_memory, t
 
 def test_one_attribute_is_warned_of(tmp_path, caplog):
     classes, samples = toy_frames()
-    load(write_custom(tmp_path, classes[["name", "a"]], samples))
+    load(write_custom(tmp_path, classes[["name", "a"]].assign(legs=4), samples))
     assert 'only one attribute, "a"' in caplog.text
 
 

@@ -1,8 +1,10 @@
 """Photos and texts in every layout, for training, for scoring and for prediction."""
 
 import json
+import os
 import re
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -98,6 +100,12 @@ def test_imagefolder(suffix, at_the_top, tmp_path, caplog):
     assert 'left out (1): "train/forgotten.png"' in caplog.text
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8_are_spelled_out(tmp_path):
+    touch(tmp_path, "tea/0.png", os.fsdecode(b"caf\xe9/\xe9.png"))
+    assert survey_folder(tmp_path).samples.ids == ["caf\\xe9/\\xe9.png", "tea/0.png"]
+
+
 def test_links_are_followed_and_only_litter_goes_unnamed(tmp_path, caplog):
     source = touch(tmp_path / "source", "a/0.png", "a/raw.cr2", "a/bare", "loose.png")
     touch(source, "a/Thumbs.db", "a/.DS_Store", "a/._0.png", "__MACOSX/a/0.png", "a/desktop.ini")
@@ -142,7 +150,7 @@ def test_a_source_that_cannot_be_used_is_refused_at_once(files, message, tmp_pat
 def test_too_few_classes_are_refused_before_any_photo_is_encoded(settings, tmp_path, monkeypatch):
     monkeypatch.setattr("tgg.readers.samples.encode_images", None)
     (touch(tmp_path, "red/0.png") / "classes.csv").write_text("name\nred\nblue\n")
-    with pytest.raises(TggError, match="only 1 classes have training rows"):
+    with pytest.raises(TggError, match=r"only 1 classes have training rows.*with a text tower"):
         load_custom(tmp_path, settings)
 
 

@@ -12,7 +12,7 @@ from tgg.base.settings import FetchSettings, Settings
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
 from tgg.protocol.dataset import Dataset, Encoding, Fetched, Rows, numbered_features
-from tgg.protocol.folds import check_dataset
+from tgg.protocol.folds import FEWEST_SEEN_CLASSES, check_dataset
 from tgg.readers.attributes import check_distinct, infer_columns, read_class_table
 from tgg.readers.copies import (
     ENCODER_JITTER,
@@ -30,6 +30,11 @@ from tgg.readers.split import draw, split_notes
 from tgg.readers.survey import Survey, names_table, survey
 from tgg.readers.tables import Chunk
 from tgg.readers.usable import check_features
+
+SHARING = {
+    "photos": "Or set fetch.image_encoder to a model with a text tower, such as SigLIP 2.",
+    "features": "Or give each class a vector, in columns named like the features.",
+}
 
 
 def load_custom(
@@ -152,4 +157,9 @@ def _check_classes(found: Survey, shared: bool) -> None:
             f"{found.samples.place}: there is only one class, {some(found.names)}. Give two or "
             "more, or point at the folder that holds the class folders."
         )
-    check_dataset(bare, found.samples.place)
+    try:
+        check_dataset(bare, found.samples.place)
+    except TggError as error:
+        if shared or bare.seen.all() or bare.seen.sum() >= FEWEST_SEEN_CLASSES:
+            raise
+        raise TggError(f"{error} {SHARING[found.samples.kind]}") from None

@@ -54,6 +54,11 @@ def is_photo(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
+def photo_id(photo: Path, root: Path) -> str:
+    """Unzipping can leave names that are not UTF-8, which no table could hold."""
+    return os.fsencode(photo.relative_to(root).as_posix()).decode(errors="backslashreplace")
+
+
 def only_photos(folder: Path, files: list[Path]) -> list[Path]:
     """The rest are named."""
     broken = {file for file in files if not file.exists()}
@@ -77,7 +82,7 @@ def folder_samples(source: Path) -> tuple[Samples, list[str]]:
     chunks = [chunk for file in listings for chunk in _listing(file)]
     if labelled := [chunk for chunk in chunks if "label" in chunk]:
         return _listed(root, labelled, photos), []
-    parts = [photo.relative_to(root).parts for photo in photos]
+    parts = [tuple(photo_id(photo, root).split("/")) for photo in photos]
     splits, labels = _from_folders(root, parts)
     if chunks and not any(labels):
         chunks[0].require(["label"])
@@ -91,7 +96,7 @@ def folder_samples(source: Path) -> tuple[Samples, list[str]]:
     places = [str(photo.parent) for photo in photos]
     samples = Samples(str(root), "photos", ["/".join(p) for p in parts], photos, labels, splits)
     samples = replace(samples, places=places).take(row for row, name in enumerate(labels) if name)
-    empty = [] if splits else [path.name for path in subfolders(root) if not entries(path)]
+    empty = [] if splits else [photo_id(path, root) for path in subfolders(root) if not entries(path)]
     return replace(samples, splits=sides(samples.splits, "test" in samples.splits)), empty
 
 
@@ -145,7 +150,8 @@ def _split_folders(root: Path, photos: list[Parts]) -> dict[str, str]:
     nested = {parts[0] for parts in photos if len(parts) > 2}
     loosely = {name: split for name in tops if (split := _split_in(name))}
     exactly = {name: loosely[name] for name in tops if name.casefold() in SPLITS}
-    if len(loosely) == len(tops) and (exactly or (nested and len(set(loosely.values())) > 1)):
+    several = len(set(loosely.values())) > 1
+    if len(loosely) == len(tops) and (several and (exactly or nested) or nested == {*exactly} == tops):
         return loosely
     if len(nested & exactly.keys()) > 1:
         return exactly
@@ -192,7 +198,7 @@ def _listed(root: Path, chunks: list[Chunk], photos: list[Path]) -> Samples:
         samples.groups.extend(chunk.text("group") if "group" in chunk else [""] * len(chunk))
         samples.places.extend(row_places(chunk))
     listed = set(samples.ids)
-    unlisted = [photo for photo in photos if photo.relative_to(root).as_posix() not in listed]
+    unlisted = [photo for photo in photos if photo_id(photo, root) not in listed]
     _left_out(root, unlisted, "photos with no label in the metadata", "List them there")
     tops = [name.partition("/")[0] if "/" in name else "" for name in samples.ids]
     split_of = {top: _split_in(top) for top in set(tops)}

@@ -15,7 +15,7 @@ from tgg.base.errors import TggError
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
-from tgg.readers.folders import is_photo, only_photos, walk
+from tgg.readers.folders import is_photo, only_photos, photo_id, walk
 from tgg.readers.memory import as_chunk, as_matrix, has_named_columns, model_samples
 from tgg.readers.sample_table import table_samples
 from tgg.readers.samples import ENCODED_AT_ONCE, Samples, encoded
@@ -74,10 +74,10 @@ def _samples_at(path: Path, encoding: Encoding) -> Iterator[Samples]:
             yield from table_samples(table, encoding, labelled=False)
         else:
             photos = only_photos(path, list(walk(path)))
-            ids = [photo.relative_to(path).as_posix() for photo in photos]
+            ids = [photo_id(photo, path) for photo in photos]
             yield Samples(str(path), "photos", ids, photos)
     elif is_photo(path) or (encoding.image_encoder and path.suffix.lower() not in TABLE_SUFFIXES):
-        yield Samples(str(path), "photos", [path.name], [path])
+        yield Samples(str(path), "photos", [photo_id(path, path.parent)], [path])
     elif encoding.text_rows and path.suffix.lower() == ".txt":
         yield from _lines(path, encoding)
     else:

@@ -1,5 +1,6 @@
 """What a user's data set is, in words: how its classes are described, and how well."""
 
+from itertools import islice
 from pathlib import Path
 
 from tgg.base.errors import some, warn
@@ -13,10 +14,12 @@ def description_notes(found: Survey, encoding: Encoding) -> list[str]:
         return ["The classes have no descriptions, so they are known by their rows alone."]
     by_text = encoding.shared == "names" or (encoding.shared == "none" and not encoding.columns)
     problem = None
-    if encoding.shared == "none" and len(encoding.columns) == 1:
+    names = (column.name for column in encoding.columns)
+    varying = list(islice((name for name in names if len(set(found.table.text(name))) > 1), 2))
+    if encoding.shared == "none" and len(varying) == 1:
         problem = (
-            f'there is only one attribute, "{encoding.columns[0].name}", which says too little '
-            "to tell most classes apart by description. Add more attributes"
+            f'only one attribute, "{varying[0]}", differs between classes, which says too little '
+            "to tell most of them apart by description. Add more attributes"
         )
     # With attributes and rows to learn them from, names matter little.
     elif by_text and not (encoding.columns and len(found.labels)):
