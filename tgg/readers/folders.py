@@ -96,7 +96,9 @@ def folder_samples(source: Path) -> tuple[Samples, list[str]]:
     places = [str(photo.parent) for photo in photos]
     samples = Samples(str(root), "photos", ["/".join(p) for p in parts], photos, labels, splits)
     samples = replace(samples, places=places).take(row for row, name in enumerate(labels) if name)
-    empty = [] if splits else [photo_id(path, root) for path in subfolders(root) if not entries(path)]
+    empty = (
+        [] if splits else [photo_id(path, root) for path in subfolders(root) if not entries(path)]
+    )
     return replace(samples, splits=sides(samples.splits, "test" in samples.splits)), empty
 
 
@@ -151,7 +153,9 @@ def _split_folders(root: Path, photos: list[Parts]) -> dict[str, str]:
     loosely = {name: split for name in tops if (split := _split_in(name))}
     exactly = {name: loosely[name] for name in tops if name.casefold() in SPLITS}
     several = len(set(loosely.values())) > 1
-    if len(loosely) == len(tops) and (several and (exactly or nested) or nested == {*exactly} == tops):
+    if len(loosely) == len(tops) and (
+        (several and (exactly or nested)) or nested == {*exactly} == tops
+    ):
         return loosely
     if len(nested & exactly.keys()) > 1:
         return exactly
