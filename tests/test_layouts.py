@@ -12,8 +12,9 @@ import pytest
 from PIL import Image
 
 from tests.made_up import quick, toy, toy_frames
-from tests.tiny_encoders import COLOURS, write_encoders, write_pictures
+from tests.tiny_encoders import COLOURS, write_encoders, write_joint, write_pictures
 from tgg.base.errors import TggError
+from tgg.base.limits import CHARACTERS
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.readers.custom import from_memory, from_names, load_custom, survey_folder
 from tgg.readers.inputs import as_features, read_batches
@@ -135,6 +136,7 @@ def test_links_are_followed_and_only_litter_goes_unnamed(tmp_path, caplog):
         ({"samples.csv": "label,path\na,0.png\nb,1.png"}, "none of its photos exists"),
         ({"samples.csv": "label,image\na,0.png\nb,1.png"}, 'Rename one of "image"'),
         ({"samples.csv": "label,text\na,hello\nb, "}, "line 3: the text is blank"),
+        ({"samples.csv": f"label,text\na,{'x' * (CHARACTERS + 1)}"}, "line 2: the text has"),
         ({"metadata.csv": "file_name,caption\n0.png,a", "0.png": ""}, 'no column "label"'),
         ({"metadata.jsonl": '{"file_name": ', "0.png": ""}, "one JSON object a line"),
     ],
@@ -183,6 +185,22 @@ def test_texts_share_the_space_of_the_bare_names(settings, tmp_path, caplog):
     dataset = load_custom(tmp_path, settings).dataset
     assert dataset.descriptions.tolist() == [[1, 0], [2, 0], [3, 1]]
     np.testing.assert_allclose(dataset.named, encode_texts(NAMES, encoding, RUNTIME), atol=1e-5)
+
+
+def test_a_joint_encoder_names_the_classes_with_any_amount_of_photos(tmp_path):
+    settings = quick(fetch__image_encoder=str(write_joint(tmp_path / "joint")))
+    alone = from_names(NAMES, settings)
+    prompts = [f"a photo of a {name}." for name in NAMES]
+    expected = encode_texts(prompts, alone.info.encoding, RUNTIME)
+    np.testing.assert_array_equal(alone.descriptions, expected)
+    write_pictures((source := tmp_path / "source") / "red", "red", 1)
+    (source / "classes.csv").write_text("name,size,fur\nblue,1,no\ngreen,2,no\nred,3,yes")
+    dataset = load_custom(source, settings).dataset
+    assert dataset.descriptions.tolist() == [[1, 0], [2, 0], [3, 1]]
+    assert dataset.info.descriptions == "2 attributes from classes.csv; names, through joint"
+    for found, rows in ((alone, 0), (dataset, 1)):
+        np.testing.assert_array_equal(found.named, expected)
+        assert found.train.features.shape == (rows, expected.shape[1])
 
 
 def test_beside_a_path_a_text_is_a_note(tmp_path):

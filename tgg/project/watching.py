@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tgg.base import layout
-from tgg.base.errors import TggError, some
+from tgg.base.errors import TggError
 from tgg.base.files import read_json, write_json
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.encoders.cache import joint_digest, remembered_digests
@@ -16,6 +16,7 @@ from tgg.readers.attributes import infer_columns, read_class_table
 from tgg.readers.custom import encoder_needs, survey_folder
 from tgg.readers.sample_table import table_samples
 from tgg.readers.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
+from tgg.readers.sources import check_links
 from tgg.readers.survey import Survey
 
 
@@ -24,7 +25,7 @@ def record_inputs(settings: Settings) -> None:
     source, before = Path(settings.source), None
     with suppress(OSError, ValueError):
         before = read_json(layout.WATCHED)
-    _check_links(source)
+    check_links(source)
     watched: dict[str, Any] = {}
     if settings.dataset.strip().lower() == "custom" and settings.source != NO_SOURCE:
         with silenced("tgg"):  # `fetch` gives the same warnings.
@@ -35,16 +36,6 @@ def record_inputs(settings: Settings) -> None:
             watched["photos"] = photos
     if watched != before:
         write_json(layout.WATCHED, watched)
-
-
-def _check_links(source: Path) -> None:
-    """Hidden ones count too. Those behind a link to a folder do not, for DVC never looks there."""
-    paths = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
-    if broken := sorted(path for path in paths if path.is_symlink() and not path.exists()):
-        raise TggError(
-            f"{source}: these links lead nowhere, and DVC stops at them: "
-            f"{some(path.relative_to(source).as_posix() for path in broken)}. Mend or remove them."
-        )
 
 
 def _is_plain_table(source: Path) -> bool:

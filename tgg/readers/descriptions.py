@@ -45,7 +45,7 @@ def describe_classes(
         descriptions = attribute_values(table, encoding.columns, base)
         check_values(descriptions, encoding.attribute_names(0), row_places(table).__getitem__)
         return descriptions, named
-    if encoding.text_encoder or encoding.shared == "names":
+    if encoding.text_encoder:
         if "description" in table and not all(texts := table.text("description")):
             blank = (name for name, text in zip(table.text("name"), texts, strict=True) if not text)
             warn(f"{table.path}: the name stands in for the blank description of {some(blank)}.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
 from tgg.protocol.dataset import Encoding
 from tgg.readers.cells import number
@@ -87,6 +88,10 @@ def chunk_samples(
     items: list[Path] | list[str] = []
     if kind != "features":
         items = filled(chunk, ITEM_COLUMN[kind])
+    for row, text in enumerate(items if kind == "texts" else []):
+        if (size := len(str(text))) > limits.CHARACTERS:
+            problem = f"the text has {size:,} characters, but the limit is {limits.CHARACTERS:,}"
+            raise chunk.error(row, f"{problem}. Shorten it: an encoder reads only its start.")
     if kind != "texts" and "path" in chunk:
         items = photo_paths(folder, chunk.text("path"))
     elif kind == "features" and "text" in chunk:

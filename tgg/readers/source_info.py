@@ -40,11 +40,10 @@ def info_of(found: Survey, encoding: Encoding, notes: list[str]) -> Info:
     encoder = encoding.text_encoder if encoding.text_rows else encoding.image_encoder
     listing = Path(found.table.path).name
     ways = [f"{len(encoding.columns)} attributes from {listing}"] if encoding.columns else []
-    if encoding.text_encoder and not encoding.text_rows:
-        ways.append(f"text, through {Path(encoding.text_encoder).name}")
-    if encoding.shared == "names":
-        both = "description" in found.table and not ways
-        ways.append(f"names{' and text' * both}, through {Path(str(encoder)).name}")
+    if encoding.text_encoder:
+        texts = ["names"] if encoding.shared == "names" else []
+        texts += ["text"] if not ways and (not texts or "description" in found.table) else []
+        ways.append(f"{' and '.join(texts)}, through {Path(encoding.text_encoder).name}")
     if encoding.shared == "columns":
         ways.append(f"vectors in the rows' own columns, from {listing}")
     origin = Path(encoder or found.samples.place).name

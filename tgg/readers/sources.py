@@ -1,5 +1,6 @@
 """From the `dataset` and `source` params to a data set."""
 
+import os
 from pathlib import Path
 
 from tgg.base.errors import TggError, some, warn
@@ -8,7 +9,7 @@ from tgg.protocol.dataset import Fetched
 from tgg.readers.attributes import read_class_table
 from tgg.readers.custom import load_custom, survey_folder
 from tgg.readers.digits import load_digits
-from tgg.readers.folders import is_photo, walk
+from tgg.readers.folders import is_photo
 from tgg.readers.sample_table import table_samples
 from tgg.readers.source_folder import CLASS_FILES, SAMPLE_FILES, find_one, not_a_folder
 from tgg.readers.survey import survey
@@ -34,6 +35,7 @@ def load_dataset(settings: Settings) -> Fetched:
 
 def recognise(source: Path, dataset: str | None) -> str:
     """The `dataset` param for a source, which is refused now if it cannot be used."""
+    check_links(source)
     name = dataset or dataset_in(source)
     if name.strip().lower() == "custom":
         _check_custom(source)
@@ -56,14 +58,19 @@ def dataset_in(source: Path) -> str:
     return found[0] if found else "custom"
 
 
+def check_links(source: Path) -> None:
+    """Hidden ones count too. Those behind a link to a folder do not, for DVC never looks there."""
+    paths = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
+    if broken := sorted(path for path in paths if path.is_symlink() and not path.exists()):
+        raise TggError(
+            f"{source}: these links lead nowhere, and DVC stops at them: "
+            f"{some(path.relative_to(source).as_posix() for path in broken)}. Mend or remove them."
+        )
+
+
 def _check_custom(source: Path) -> None:
     if not source.is_dir():
         raise not_a_folder(source)
-    if broken := [file for file in walk(source) if not file.exists()]:
-        raise TggError(
-            f"{source}: these links lead nowhere, and DVC stops at them: "
-            f"{some(file.relative_to(source).as_posix() for file in broken)}. Mend or remove them."
-        )
     table, classes = find_one(source, SAMPLE_FILES), find_one(source, CLASS_FILES)
     if table and table.stat().st_size > MOST_BYTES_CHECKED:  # Its first rows must do.
         survey(read_class_table(classes)[0] if classes else None, [next(table_samples(table))])
