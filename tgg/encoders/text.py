@@ -34,9 +34,9 @@ class TextModel:
 
     def prepare(self, source: bytes) -> tuple[str, str]:
         text, note = source.decode()[: self._most * MOST_CHARACTERS_A_TOKEN], ""
-        if len(source) > self._most:
+        if len(source) > self._most and callable(self._tokenizer):  # Static models read all.
             with self._lock:
-                if len(self._tokenizer.encode(text)) > self._most:
+                if len(self._tokenizer.encode(text, verbose=False)) > self._most:
                     note = f"the encoder reads only the first {self._most:,} tokens of a text"
         return text, note
 
