@@ -166,6 +166,9 @@ def test_other_columns_of_few_values_lose_nothing(caplog):
         "✓", "✓", "yes", "✓", "no", ""
     )
     assert "x may mean yes or no" in caplog.text
+    assert read_column("Yes.", "no", "\uff59es") == [[1], [0], [1]]
+    assert len(read_column("meat", "meat.", "meat")[0]) == 2
+    assert '"meat", "meat.", which are taken as different' in caplog.text
     assert read_column("✓", "✗", "") == [[1], [0], [0.5]]
     assert read_column("4", "", "4") == [[4], [0], [4]]
     assert read_column("ne", "no", "ne") == [[1, 0], [0, 1], [1, 0]]

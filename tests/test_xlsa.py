@@ -81,6 +81,11 @@ def test_validation_classes_come_from_val_loc_then_the_list_then_a_draw(tmp_path
         (lambda f, s: f.update(features="text"), '"features" is not a full matrix of numbers'),
         (lambda f, s: f["features"].__setitem__((3, 40), np.nan), "first for row 41"),
         (lambda f, s: s["att"].__setitem__((0, 1), np.inf), "first for class 2"),
+        (lambda f, s: f["features"].fill(1), "res101.mat: the features are constant"),
+        (
+            lambda f, s: f["features"].__setitem__((3, 40), -3.4e38),
+            'row 41: column "f3" is -3.4e+38',
+        ),
         (lambda f, s: f["labels"].__setitem__(7, 0), '"labels" holds 0'),
         (lambda f, s: f.update(labels=f["labels"].reshape(2, -1)), '"labels" is 2 by 480'),
         (lambda f, s: s.update(val_loc=np.ones(50, bool)), '"val_loc" marks 50 rows'),

@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF001
 
+import unicodedata
 from collections.abc import Collection
 
 from tgg.readers.cells import number
@@ -18,9 +19,10 @@ CROSSES = set("x×✗✘✕✖❌❎☒х")
 
 
 def plain(cell: str) -> str:
-    """Without an emoji's choice of style, and with 1.0 as 1."""
+    """Without a full stop or a character's width and style, and with 1.0 as 1."""
+    cell = unicodedata.normalize("NFKC", cell).replace("\ufe0f", "")
     value = number(cell)
-    return f"{value:.0f}" if value in (0, 1) else cell.replace("\ufe0f", "")
+    return f"{value:.0f}" if value in (0, 1) else cell.rstrip(".") or cell
 
 
 def usual_answer(cell: str) -> float | None:

@@ -158,6 +158,9 @@ def _infer(table: Chunk, name: str) -> Column | None:
                 f"{place} has {some(values)}, and x may mean yes or no, so each is taken as a "
                 "category. Write yes and no to settle it."
             )
+        spellings = Counter(fold_name(plain(value)) for value in values)
+        if alike := [value for value in values if spellings[fold_name(plain(value))] > 1]:
+            warn(f"{place} has {some(alike)}, which are taken as different. Spell each one way.")
         shares = [counts[value] / filled for value in values]
         return Column(name=name, kind="category", categories=values, fill=shares)
     return column.model_copy(update={"fill": [float(fill)]})

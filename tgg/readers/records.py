@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -14,6 +13,7 @@ from tgg.base.errors import TggError
 from tgg.readers.cells import cell_text
 
 SEPARATORS = ",;\t|"
+PADDING = f"{SEPARATORS} \ufeff".encode()
 BLOCK_BYTES = 1 << 22
 SHEET_VALUE = re.compile(rb"<v>[^<]|</is>")
 Record = tuple[int, list[str]]
@@ -43,21 +43,19 @@ def csv_records(path: Path, separator: str, strict: bool = True) -> Records:
                 raise TggError(f"{path}, line {line}: {problem}. {remedy}.") from None
 
 
-def count_csv_rows(path: Path, first_line: int, most: int) -> int:
-    """From `first_line` on, without parsing. Stops once past `most`."""
-    rows, quoted, padding = 0, False, f'{SEPARATORS} "'.encode()
-    # As Latin-1, any bytes are text, and every kind of line end is recognised.
-    with path.open(encoding="latin-1") as file:
-        for _ in islice(file, first_line - 1):
-            pass
-        while rows <= most and (block := file.read(BLOCK_BYTES) + file.readline()):
-            parts = block.encode("latin-1").split(b'"')
+def count_csv_rows(path: Path, above: int, most: int) -> int:
+    """Without parsing, less the `above` that are title and header. Stops once past `most`."""
+    rows, quoted, last = -above, False, b""
+    with path.open("rb") as file:
+        while rows <= most and (block := file.read(BLOCK_BYTES)):
+            parts = block.split(b'"')
             # A quoted cell becomes one letter, whatever line ends it holds.
-            lines = b"q".join(parts[quoted::2]).splitlines()
-            rows += sum(1 for line in lines if line.strip(padding))
+            text = last.strip(PADDING)[:1] + b"q".join(parts[quoted::2])
             quoted ^= len(parts) % 2 == 0
-            rows -= quoted and bool(lines) and bool(lines[-1].strip(padding))
-    return rows
+            *lines, last = text.replace(b"\r", b"\n").split(b"\n")
+            last += b"q" * quoted
+            rows += sum(1 for line in lines if line.lstrip(PADDING))
+    return rows + bool(last.strip(PADDING))
 
 
 @contextmanager

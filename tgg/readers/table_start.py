@@ -28,10 +28,9 @@ class Start:
         return 0 if self.at is None else len(self.top[self.at][1])
 
     @property
-    def first_line(self) -> int:
-        """Of the rows."""
-        below = self.top[(self.at or 0) + 1 :]
-        return below[0][0] if below else self.top[-1][0] + 1
+    def above(self) -> int:
+        """How many lines come before the rows, empty ones aside."""
+        return (self.at or 0) + 1
 
     @property
     def is_plain(self) -> bool:

@@ -108,14 +108,14 @@ def _csv_chunks(path: Path, landmarks: list[str], whole: bool) -> Iterator[Chunk
         start = find_start(records, landmarks)
         if start.at is None:
             raise no_header(path, landmarks, start)
-        count = partial(count_csv_rows, path, start.first_line)
+        count = partial(count_csv_rows, path, start.above)
         yield from _chunks(path, start.records(records), Notation(separator), count, whole)
 
 
 def _workbook_chunks(path: Path, landmarks: list[str], whole: bool) -> Iterator[Chunk]:
     with workbook_sheets(path) as sheets:
         sheet, start = find_sheet(path, sheets, landmarks)
-        count = partial(count_sheet_rows, path, sheet, (start.at or 0) + 1)
+        count = partial(count_sheet_rows, path, sheet, start.above)
         with closing(sheet_records(path, sheet)) as records:
             start = find_start(records, landmarks)
             yield from _chunks(path, start.records(records), Notation(), count, whole)

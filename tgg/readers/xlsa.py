@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from tgg.base import limits
-from tgg.base.errors import TggError, some
+from tgg.base.errors import TggError, some, warn
 from tgg.base.settings import FetchSettings
 from tgg.base.vectors import Array
 from tgg.protocol.dataset import (
@@ -19,6 +19,7 @@ from tgg.protocol.dataset import (
     numbered_rows,
 )
 from tgg.readers.mat_file import MatFile
+from tgg.readers.usable import check_features, check_values
 from tgg.readers.xlsa_layout import (
     FOLDS,
     SPLITS,
@@ -52,7 +53,9 @@ def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
     names = names or [f"class {number + 1}" for number in range(len(descriptions))]
     features = read_features(feature_file, len(labels))
     labels, splits = counted_from_zero(feature_file, split_file, labels, len(names))
+    place, columns = str(feature_file.place), numbered_features(features.shape[1])
     del feature_file  # With it goes the matrix as it was saved, twice the size of ours.
+    check_values(features, columns, lambda row: f"{place}, row {row + 1}")
 
     def rows_in(key: str) -> Array:
         return splits.get(key, np.empty(0, np.int64))
@@ -75,6 +78,10 @@ def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
         features.shape != (OFFICIAL_ROWS[name], OFFICIAL_WIDTH)
         or settings.features_file != FetchSettings().features_file
     )
+    attribute_names = _attribute_names(folder, attributes)
+    check_values(descriptions, attribute_names, lambda row: f"{split_file.place}, {names[row]}")
+    if attributes == 1:
+        warn(f"{split_file.place}: one attribute tells few classes apart. Add more attributes.")
     info = Info(
         name=name,
         features=f"{width} columns from {settings.features_file}"
@@ -82,14 +89,15 @@ def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
         descriptions=f"{attributes} values from {settings.splits_file}",
         splits=release if name in BENCHMARKS else f"from {settings.splits_file}",
         encoding=Encoding(
-            features=numbered_features(width),
-            columns=number_columns(_attribute_names(folder, attributes), descriptions),
+            features=columns,
+            columns=number_columns(attribute_names, descriptions),
         ),
         parts=CUB_PARTS if name == "CUB" and attributes == sum(CUB_PARTS) else [],
         validation_classes=for_validation.tolist(),
     )
     rows = numbered_rows(labels, features)
     dataset = Dataset(info, names, descriptions, rows.take(np.sort(train)))
+    check_features(place, dataset.train.features, dataset.train.labels, columns)
     test = np.sort(np.concatenate([test_seen, test_unseen]))
     return Fetched(dataset, rows.take(test), rows.take(test[:0]))
 
