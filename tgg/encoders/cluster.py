@@ -9,7 +9,7 @@ from typing import Any
 
 from tgg.base.errors import TggError, warn
 from tgg.encoders.batches import Batch, Encoded, encode_on_worker
-from tgg.encoders.pins import Encoder
+from tgg.encoders.pins import Encoder, brief_reason
 
 CONNECT_SECONDS = 10
 WORKERLESS_SECONDS = 60
@@ -39,7 +39,7 @@ def encode_on_cluster(
     except Exception as error:
         raise TggError(
             f"encoding on the Dask scheduler at {scheduler} stopped ({type(error).__name__}: "
-            f"{' '.join(str(error).split())[:300]}). Check that it and its workers are running, "
+            f"{brief_reason(error)}). Check that it and its workers are running, "
             "with this version of tgg. Run again to go on: finished vectors are kept."
         ) from None
     finally:

@@ -63,12 +63,12 @@ def explained(kind: Kind, name: str) -> Iterator[None]:
                 f"encoding {kind}s needs the optional encoders ({package} is missing). "
                 'In a clone of tgg, run: pip install ".[encoders]"'
             ) from None
-        raise unusable(kind, name, _reason(error), "Install that package") from None
+        raise unusable(kind, name, brief_reason(error), "Install that package") from None
     except OSError as error:
         remedy = "Check the name and the connection, give a local copy with --encoder"
-        raise unusable(kind, name, _reason(error), remedy) from None
+        raise unusable(kind, name, brief_reason(error), remedy) from None
     except Exception as error:
-        raise unusable(kind, name, _reason(error)) from None
+        raise unusable(kind, name, brief_reason(error)) from None
 
 
 @contextmanager
@@ -92,7 +92,7 @@ def unusable(kind: Kind, name: str, reason: str, remedy: str = "") -> TggError:
     )
 
 
-def _reason(error: Exception) -> str:
+def brief_reason(error: Exception) -> str:
     first = re.split(r"(?<=\w\w)\. (?=[A-Z])", " ".join(str(error).split()))[0]
     return first[:300].rstrip(".") or type(error).__name__
 
