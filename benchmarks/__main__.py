@@ -3,6 +3,7 @@
 import os
 import platform
 import subprocess
+import sys
 import tempfile
 from argparse import ArgumentParser
 from collections.abc import Callable
@@ -14,10 +15,16 @@ from benchmarks.workspace import ROOT
 SPEED = [*side_by_side.PARTS, "yardstick"]
 
 
+def encoding() -> None:
+    """In a process of its own, because it needs the optional encoders and moves the cache."""
+    subprocess.run([sys.executable, "-m", "benchmarks.encoding"], cwd=ROOT, check=True)
+
+
 def main() -> None:
     parts: dict[str, Callable[[Path], None]] = {
         "yardstick": lambda _: yardstick.show(),
         "fit": lambda folder: side_by_side.fit(folder, options.repeats),
+        "encoding": lambda _: encoding(),
         **{part.__name__: part for part in (scale.rows, scale.sun, scale.stream, scale.imagenet)},
     }
     names = [*side_by_side.PARTS, *parts]

@@ -22,7 +22,6 @@ from tgg.encoders.images import decode
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
 from tgg.protocol.dataset import Encoding, Pin
 
-# Larger batches of images leave the processor's cache, and are slower.
 BATCH = {"image": 8, "text": 32}
 # Raise this when decoding or pooling changes what a pinned encoder gives.
 CACHE_VERSION = 2

@@ -11,6 +11,9 @@ from tgg.encoders.images import decode
 from tgg.encoders.pins import Encoder, unusable
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
 
+# With more, each layer's memory is asked of the system afresh, which costs a sixth of the time.
+CPU_BATCH = 4
+
 
 class ImageModel:
     def __init__(self, encoder: Encoder, files: str, device: torch.device) -> None:
@@ -39,7 +42,8 @@ class ImageModel:
     def encode(self, prepared: list[Any]) -> Array:
         # Some processors keep each image's shape, and such images cannot share a batch.
         same = len({one["pixel_values"].shape for one in prepared}) == 1
-        batches = [prepared] if same else [[one] for one in prepared]
+        size = 1 if not same else CPU_BATCH if self._model.device.type == "cpu" else len(prepared)
+        batches = [prepared[start : start + size] for start in range(0, len(prepared), size)]
         return torch.cat([self._pooled(self._forward(batch)) for batch in batches]).cpu().numpy()
 
     def _forward(self, batch: list[Any]) -> Any:
