@@ -162,9 +162,7 @@ def test_two_values_are_one_and_zero_however_they_are_written(pair):
 
 
 def test_other_columns_of_few_values_lose_nothing(caplog):
-    assert read_column("x", "✓", "yes", "X", "no", "") != read_column(
-        "✓", "✓", "yes", "✓", "no", ""
-    )
+    assert read_column("x", "✓", "", "X") == [[1, 0], [0, 1], [0, 0], [1, 0]]
     assert "x may mean yes or no" in caplog.text
     assert read_column("Yes.", "no", "\uff59es") == [[1], [0], [1]]
     assert len(read_column("meat", "meat.", "meat")[0]) == 2
@@ -207,8 +205,9 @@ def test_what_a_table_lacks_keeps_the_base(tmp_path, caplog):
         ("name;mass\na;1.2000\nb;450\n", [[1.2], [450]]),
     ],
 )
-def test_a_mark_that_the_file_settles_is_a_decimal_one(text, values, tmp_path):
+def test_a_mark_that_the_file_settles_is_a_decimal_one(text, values, tmp_path, caplog):
     np.testing.assert_allclose(described(written(tmp_path, text))[1], values, rtol=1e-6)
+    assert ("read as 1.2, not as thousands" in caplog.text) == ("height" in text)
 
 
 def first_chunk(path, *landmarks):

@@ -13,7 +13,15 @@ from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.protocol.dataset import Column, Encoding
 from tgg.readers.answers import meanings, plain, usual_answer, x_is_unclear
-from tgg.readers.cells import fold_name, fold_text, shortened
+from tgg.readers.cells import (
+    fold_name,
+    fold_text,
+    is_padded_beside_whole,
+    marked,
+    number,
+    shortened,
+    shows_decimals,
+)
 from tgg.readers.tables import Chunk, read_chunks
 from tgg.readers.totals import without_totals
 
@@ -146,6 +154,11 @@ def _infer(table: Chunk, name: str) -> Column | None:
         column = Column(name=name, kind="number")
         read = _values(table, column)
         fill = np.nanmean(read)
+        for mark in ".,":
+            # Other columns have shown the mark to be a decimal one, but this one looks otherwise.
+            if not shows_decimals(values, mark) and is_padded_beside_whole(values, mark):
+                cell = values[marked(values, mark)[0]]
+                warn(f'{place} has "{cell}", which is read as {number(cell)}, not as thousands.')
         if has_blanks and np.nanmin(read) == np.nanmax(read):  # The mean would erase the column.
             fill = 0 if fill else 1
             warn(f"{place} has only {some(values)} and blanks, so a blank is taken as {fill}.")
@@ -156,8 +169,10 @@ def _infer(table: Chunk, name: str) -> Column | None:
         if x_is_unclear(values, has_blanks):
             warn(
                 f"{place} has {some(values)}, and x may mean yes or no, so each is taken as a "
-                "category. Write yes and no to settle it."
+                "category, and a blank as none of them. Write yes and no to settle it."
             )
+            none = [0.0] * len(values)
+            return Column(name=name, kind="category", categories=values, fill=none, answers={"": 0})
         spellings = Counter(fold_name(plain(value)) for value in values)
         if alike := [value for value in values if spellings[fold_name(plain(value))] > 1]:
             warn(f"{place} has {some(alike)}, which are taken as different. Spell each one way.")

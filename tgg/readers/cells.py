@@ -71,9 +71,17 @@ class Notation:
 
     def may_be_thousands(self, cells: Sequence[str], mark: str) -> bool:
         """For a column in which every number with the mark looks like 1.200."""
-        padded = any(cells[at].endswith("0") for at in marked(cells, mark))
-        beside_whole = any(map(WHOLE_NUMBER.fullmatch, cells))
         if mark == ",":
-            return self.separator != ";" or (padded and beside_whole)
-        # Whatever pads 1.2 to 1.200 would pad 450 as well.
-        return (padded and beside_whole) if self.separator == "," else (padded or beside_whole)
+            return self.separator != ";" or is_padded_beside_whole(cells, mark)
+        if self.separator == ",":
+            return is_padded_beside_whole(cells, mark)
+        return _is_padded(cells, mark) or any(map(WHOLE_NUMBER.fullmatch, cells))
+
+
+def is_padded_beside_whole(cells: Sequence[str], mark: str) -> bool:
+    """Whatever pads 1.2 to 1.200 would pad 450 as well."""
+    return _is_padded(cells, mark) and any(map(WHOLE_NUMBER.fullmatch, cells))
+
+
+def _is_padded(cells: Sequence[str], mark: str) -> bool:
+    return any(cells[at].endswith("0") for at in marked(cells, mark))
