@@ -77,10 +77,10 @@ stages:
     desc: Train TGG on episodes, and calibrate it on validation
     cmd: python -m stages.train
     params: [seed, device, lambda1, lambda2, train]
-    outs: [data/trained, data/validation.json, data/training.csv]
+    outs: [data/trained, data/validation.json, data/training.csv, data/instance_graph.json]
     deps: [data/dataset, data/space, data/graph, data/dummies,
       stages/train.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/network, tgg/classifier]
+      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]
 
   evaluate:
     desc: Score TGG
@@ -90,7 +90,7 @@ stages:
     metrics: [metrics/tgg.json: {cache: false}]
     deps: [data/dataset, data/trained, data/validation.json, data/test.parquet,
       stages/evaluate.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/network, tgg/classifier, tgg/evaluation]
+      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier, tgg/evaluation]
 
   export:
     desc: After scoring, fold the rows that we held out back into the model
@@ -98,7 +98,7 @@ stages:
     outs: [data/model]
     deps: [data/dataset, data/trained, data/held_out.parquet, metrics/tgg.json,
       stages/export.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/network, tgg/classifier]
+      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]
 
 plots:
   - Training losses:

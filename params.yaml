@@ -24,13 +24,15 @@ words:
 
 space:
   whiten: true  # whiten by the within-class covariance; false compares centred features
-  components: 384  # principal components kept after whitening
-  folds: 8  # folds over which the four settings below are chosen
+  components: 384  # components kept after whitening; a shared space keeps all
+  folds: 8  # folds over which the settings that list several values are chosen
   shrinkage: [0.1, 0.3, 1.0, 3.0, 10.0]  # mean variances added before whitening
   scaling: [root, unit, standard]  # of descriptions: square root and unit length, unit length, z-score
   gamma: [0.35, 0.7, 1.4, 2.8]  # sharpness of the anchors' RBF kernel
   ridge: [0.01, 0.05, 0.25]  # noise of the anchors' regression
   pull: 0.3  # how far a seen prototype moves towards the anchor that the other classes give it
+  prior: true  # in a shared space, start each anchor from its class's name
+  vote: [0.1, 0.25, 0.6, 1.5]  # in a shared space, weights of the encoder's own cosine to choose from
 
 reconstruct:
   regularisation: locality  # none, sparsity, or locality (sparsity weighted by distance)
@@ -54,7 +56,7 @@ graph:
 
 synthesizer:
   anchored: true  # generate a row's offset from its anchor, not the row itself
-  steps: 200  # generator steps
+  steps: 200  # generator steps, at most; fewer on few rows
   width: 384  # hidden units of the generator and of the critic
   noise: 128  # noise inputs
   batch: 128  # rows a step
@@ -69,18 +71,19 @@ dummies:
   centre: true  # move each class's dummies so that their mean is its anchor
 
 train:
-  steps: 100  # episodes at most; 0 leaves the network untrained
-  check_every: 20  # steps between checks on validation
+  steps: 50  # episodes at most; 0 leaves the network untrained
+  check_every: 25  # steps between checks on validation
   patience: 5  # checks without gain before stopping
   early_stopping: true  # keep the last step that is within 0.5 of the best on validation
-  ways: 256  # classes an episode, at most
-  queries: 256  # queries an episode
-  bag: 0  # rows averaged into a support; 0 takes all of the class but the queries
+  ways: 32  # N: classes an episode, at most
+  shots: 8  # K: single rows or dummies of each class that are nodes beside its prototype
+  queries: 128  # queries an episode
+  bag: 0  # rows averaged into a prototype; 0 takes all of the class but the queries
   dummies: true  # unseen classes join the episodes, through their dummies
   anchor_errors: true  # a fifth of the seen classes play unseen, with the anchors they would get
   loss_power: 0.0  # 0 is cross-entropy; 1 is Eq. 14 as printed, with no logarithm
   learning_rate: 0.0001  # Adam's, for the weight matrices
-  gate_learning_rate: 0.04  # Adam's, for the few scalar gates; lowered under 70 seen classes
+  gate_learning_rate: 0.05  # Adam's, for the few scalar gates; lowered under 70 seen classes
   weight_decay: 0.0005  # 0 switches it off
   neighbours: 8  # neighbours from which a node receives
   sampling: true  # sample class-graph neighbours in training; false takes the strongest
@@ -99,6 +102,8 @@ train:
   hubs: true  # learn a bias and a gain for each anchor from its crowding, length and variance
   log_scores: true  # softmax over the logarithm of the propagated labels, not the labels
   offset: true  # an offset against seen classes, chosen on validation
+  rows: true  # offer validation a softmax and a kernel regression on all the single rows
+  switch_off: true  # leave the network out unless it clearly wins on validation
 
 evaluate:
   draws: 10  # draws of the few-shot supports

@@ -1,4 +1,4 @@
-"""Draw dummy features for the unseen classes of both folds."""
+"""Draw dummy features for the unseen classes of every fold."""
 
 from stages import run
 from tgg.base import layout
@@ -7,18 +7,20 @@ from tgg.base.settings import Settings
 from tgg.protocol.scores import rounded
 from tgg.protocol.store import write_rows
 from tgg.space.stored import read_record, read_spaces
-from tgg.synthesis.dummies import Synthesizer, make_dummies, spread_ratio
+from tgg.synthesis.dummies import Synthesizer, make_dummies, spread_ratio, training_folds
 
 
 def main(settings: Settings) -> None:
-    for fold, space in read_spaces(layout.SPACE).items():
+    layout.DUMMIES.mkdir(exist_ok=True)
+    ratio = float("nan")
+    for fold, space in training_folds(read_spaces(layout.SPACE)).items():
         synthesizer = read_record(layout.SYNTHESIZER / fold, Synthesizer)
         dummies = make_dummies(synthesizer, space, settings.dummies, settings.seed)
         write_rows(layout.DUMMIES / f"{fold}.parquet", dummies, space.names)
         if fold == "validation":
             ratio = spread_ratio(dummies, space)
-            write_json(layout.DUMMY_METRICS, rounded({"spread_ratio": ratio}))
             print(f"Dummies spread {ratio:.2f} times as far as held-out real rows")
+    write_json(layout.DUMMY_METRICS, rounded({"spread_ratio": ratio}))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from tgg.base.files import atomic, read_json, write_json
 from tgg.base.settings import Settings
 from tgg.base.spreadsheet import write_csv
 from tgg.classifier.model_file import read_model
-from tgg.evaluation.evaluation import evaluate, project
+from tgg.evaluation.evaluation import evaluate
 from tgg.evaluation.per_class import per_class
 from tgg.protocol.scores import rounded, trade_off_curve
 from tgg.protocol.store import read_classes, read_rows
@@ -20,7 +20,7 @@ from tgg.protocol.summary import tgg_summary
 def main(settings: Settings) -> None:
     info, names, _ = read_classes(layout.DATASET)
     classifier = read_model(layout.TRAINED, choose_device(settings.device)).classifier
-    test = project(classifier, read_rows(layout.TEST, names))
+    test = read_rows(layout.TEST, names)
     result = evaluate(classifier, test, settings.shots, settings.evaluate.draws, settings.seed)
     ranking = result.ranking
     # With no unseen class at all, the ranking's index is -1.
@@ -30,7 +30,7 @@ def main(settings: Settings) -> None:
             "id": test.ids,
             "label": name_of[test.labels],
             "zsl": name_of[ranking.unseen_index[:, 0]],
-            "gzsl": name_of[ranking.among_all(classifier.known.calibration.offset)[:, 0]],
+            "gzsl": name_of[ranking.among_all(result.offset)[:, 0]],
         }
     )
     with atomic(layout.PREDICTIONS) as draft:
@@ -39,9 +39,10 @@ def main(settings: Settings) -> None:
     write_csv(layout.PER_CLASS, list(classes), classes.itertuples(index=False))
     curve = trade_off_curve(ranking, test.labels)
     write_csv(layout.TRADE_OFF, ["unseen", "seen"], curve.round(3).tolist())
-    metrics = rounded(result.metrics | {"val": read_json(layout.VALIDATION)})
+    validation = read_json(layout.VALIDATION)  # The first release wrote the scores alone.
+    metrics = rounded(result.metrics | {"val": validation.get("scores", validation)})
     write_json(layout.TGG_METRICS, metrics)
-    print(tgg_summary(info, metrics))
+    print(tgg_summary(info, metrics, validation.get("notes", [])))
 
 
 if __name__ == "__main__":

@@ -18,13 +18,12 @@ def main(settings: Settings) -> None:
         return
     # Imported here, because the copy above needs no torch.
     from tgg.base.devices import choose_device
-    from tgg.classifier.extension import with_rows
+    from tgg.classifier.growth import Lesson, taught
     from tgg.classifier.model_file import read_model, write_model
 
     saved = read_model(layout.TRAINED, choose_device("cpu"))
-    classifier = saved.classifier
-    known = with_rows(classifier.known, classifier.project(held_out.features), held_out.labels)
-    write_model(layout.MODEL, replace(saved, classifier=replace(classifier, known=known)))
+    lesson = Lesson(len(saved.names), rows=held_out, insist=False)
+    write_model(layout.MODEL, replace(saved, classifier=taught(saved.classifier, lesson)))
     print(f"Folded {len(held_out):,} held-out rows back into the model")
 
 

@@ -1,7 +1,8 @@
-"""Build the class graph for both folds, and draw the final one."""
+"""Build the class graph for every fold, and draw the final one."""
 
 from stages import run
 from tgg.base import layout
+from tgg.base.errors import TggError
 from tgg.base.settings import Settings
 from tgg.graph.class_graph import Neighbours
 from tgg.graph.graph_file import write_graph
@@ -13,12 +14,15 @@ from tgg.space.stored import read_record, read_spaces, read_words
 
 def main(settings: Settings) -> None:
     info, words = read_classes(layout.DATASET)[0], read_words(layout.WORDS)
-    graphs = {
-        fold: fold_graph(
-            info, space, words, read_record(layout.SRG / fold, Neighbours), settings.graph
+    from_srg = settings.graph.kind == "srg"
+    if from_srg and not (layout.SRG / "model.safetensors").exists():
+        raise TggError(
+            "params: graph.kind is srg, but too few classes have rows. Set it to attributes."
         )
-        for fold, space in read_spaces(layout.SPACE).items()
-    }
+    graphs = {}
+    for fold, space in read_spaces(layout.SPACE).items():
+        learned = read_record(layout.SRG / fold, Neighbours) if from_srg else None
+        graphs[fold] = fold_graph(info, space, words, learned, settings.graph)
     for fold, graph in graphs.items():
         write_graph(layout.GRAPH / f"{fold}.json", graph)
     title = f"{info.name}: the class graph, from {settings.graph.kind}"

@@ -10,11 +10,16 @@ from tgg.graph.sources import fold_graph
 from tgg.protocol.store import read_dataset
 from tgg.space.stored import read_spaces, read_words, write_record
 from tgg.srg.clusters import cluster_classes, disagreement
-from tgg.srg.fitting import fit_srg
+from tgg.srg.fitting import can_fit_srg, fit_srg
 
 
 def main(settings: Settings) -> None:
-    dataset, spaces = read_dataset(layout.DATASET), read_spaces(layout.SPACE)
+    dataset = read_dataset(layout.DATASET)
+    if not can_fit_srg(dataset):
+        write_csv(layout.SRG / "convergence.csv", ["round", "objective"], [])
+        print("SRG is not fitted, since too few classes have rows")
+        return
+    spaces = read_spaces(layout.SPACE, dataset)
     srg = fit_srg(dataset, spaces, read_words(layout.WORDS), settings)
     write_record(layout.SRG / "model", srg.model)
     for fold, coefficients in srg.graphs.items():

@@ -1,10 +1,7 @@
-"""Choose and fit the whitening and the anchors, for both folds."""
-
-from dataclasses import asdict
+"""Choose and fit the whitening and the anchors, for every fold."""
 
 from stages import run
 from tgg.base import layout
-from tgg.base.files import write_json
 from tgg.base.settings import Settings
 from tgg.protocol.store import read_dataset
 from tgg.space.search import choose_space
@@ -15,11 +12,12 @@ from tgg.space.stored import write_spaces
 def main(settings: Settings) -> None:
     dataset = read_dataset(layout.DATASET)
     choice = choose_space(dataset, settings.space, settings.seed)
-    write_spaces(layout.SPACE, fit_spaces(dataset, choice, settings.space, settings.seed))
-    write_json(layout.SPACE / "choice.json", asdict(choice))
+    spaces = fit_spaces(dataset, choice, settings.space, settings.seed)
+    write_spaces(layout.SPACE, spaces)
     print(
-        f"Chosen on validation: shrinkage {choice.shrinkage:.2g}, scaling {choice.scaling}, "
-        f"gamma {choice.gamma:.2g}, ridge {choice.ridge:.2g}"
+        f"{'Chosen on validation' if len(spaces) > 1 else 'Fixed, for want of rows'}: "
+        f"shrinkage {choice.shrinkage:.2g}, scaling {choice.scaling}, gamma {choice.gamma:.2g}, "
+        f"ridge {choice.ridge:.2g}" + (dataset.named is not None) * f", vote {choice.vote:.2g}"
     )
 
 

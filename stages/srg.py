@@ -14,6 +14,10 @@ from tgg.srg.fitting import SrgModel
 
 def main(settings: Settings) -> None:
     info, names, _ = read_classes(layout.DATASET)
+    if not (layout.SRG / "model.safetensors").exists():
+        unmeasured = {"zsl": None, "gzsl": dict.fromkeys(["unseen", "seen", "hm"])}
+        write_json(layout.SRG_METRICS, unmeasured | dict.fromkeys(["seen_only", "disagreement"]))
+        return
     model = read_record(layout.SRG / "model", SrgModel)
     metrics = evaluate_srg(model, read_rows(layout.TEST, names), settings.srg.top_k)
     metrics["disagreement"] = read_json(layout.SRG / "fit.json")["disagreement"]

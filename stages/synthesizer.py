@@ -1,16 +1,18 @@
-"""Train the conditional WGAN-GP, for both folds."""
+"""Train the conditional WGAN-GP, for every fold."""
 
 from stages import run
 from tgg.base import layout
 from tgg.base.devices import choose_device
 from tgg.base.settings import Settings
 from tgg.space.stored import read_spaces, write_record
+from tgg.synthesis.dummies import training_folds
 from tgg.synthesis.gan import fit_synthesizer
 
 
 def main(settings: Settings) -> None:
+    layout.SYNTHESIZER.mkdir(exist_ok=True)
     device = choose_device(settings.device)
-    for fold, space in read_spaces(layout.SPACE).items():
+    for fold, space in training_folds(read_spaces(layout.SPACE)).items():
         synthesizer = fit_synthesizer(space, settings.synthesizer, settings.seed, device)
         write_record(layout.SYNTHESIZER / fold, synthesizer)
 

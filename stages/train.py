@@ -1,4 +1,6 @@
-"""Train the network on the validation fold to make every choice, then on all training rows."""
+"""Train the network on the validation folds to make every choice, then on all training rows."""
+
+from functools import partial
 
 from stages import run
 from tgg.base import layout
@@ -6,30 +8,32 @@ from tgg.base.devices import choose_device
 from tgg.base.files import write_json
 from tgg.base.settings import Settings
 from tgg.base.spreadsheet import write_csv
-from tgg.classifier.classifier import Prepared, fit_classifier
+from tgg.classifier.fitting import fit_classifier
+from tgg.classifier.instance_graph import instance_graph
 from tgg.classifier.model_file import Saved, write_model
+from tgg.classifier.workshop import Prepared
 from tgg.graph.class_graph import neighbours_in
-from tgg.graph.graph_file import read_graph
+from tgg.graph.graph_file import read_graph, write_graph
 from tgg.network.training import CURVE_COLUMNS
-from tgg.protocol.store import read_classes, read_rows
+from tgg.protocol.scores import rounded
+from tgg.protocol.store import read_dataset, read_rows
 from tgg.space.stored import read_spaces
 
 
 def main(settings: Settings) -> None:
-    info, names, _ = read_classes(layout.DATASET)
-    folds = {
-        fold: Prepared(
-            space,
-            read_rows(layout.DUMMIES / f"{fold}.parquet", space.names),
-            neighbours_in(read_graph(layout.GRAPH / f"{fold}.json")),
-        )
-        for fold, space in read_spaces(layout.SPACE).items()
-    }
+    dataset, folds = read_dataset(layout.DATASET), {}
+    for fold, space in read_spaces(layout.SPACE, dataset).items():
+        path = layout.DUMMIES / f"{fold}.parquet"
+        dummies = partial(read_rows, path, space.names) if path.exists() else None
+        graph = neighbours_in(read_graph(layout.GRAPH / f"{fold}.json"))
+        folds[fold] = Prepared(space, dummies, graph)
     fitted = fit_classifier(folds, settings, choose_device(settings.device))
-    write_model(layout.TRAINED, Saved(names, info.encoding, fitted.classifier))
-    write_json(layout.VALIDATION, fitted.validation)
+    write_model(layout.TRAINED, Saved(dataset.names, dataset.info.encoding, fitted.classifier))
+    write_json(layout.VALIDATION, {"scores": rounded(fitted.validation), "notes": fitted.notes})
     write_csv(layout.TRAINING_CURVE, CURVE_COLUMNS, fitted.curve)
-    print(f"Chosen on validation: {fitted.steps} steps")
+    write_graph(layout.INSTANCE_GRAPH, instance_graph(fitted.classifier, dataset.names))
+    if fitted.curve:
+        print(f"Chosen on validation: {fitted.steps} steps")
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ QUICK = {
     "dummies.count": 20,
     "train.steps": 6,
     "train.check_every": 3,
-    "train.gate_learning_rate": 0.3,  # The toy has few classes, which slows the gates.
+    "train.gate_learning_rate": 0.1,
     "train.queries": 64,
     "reconstruct.folds": 1,
     "reconstruct.lambdas": [0.02],

@@ -10,13 +10,13 @@ import pytest
 from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from tgg.classifier.extension import with_rows
 
 import tgg
 from tests.made_up import QUICK, quick, toy, toy_classifier, toy_frames, toy_model
 from tests.projects import ROOT
 from tgg.api import pipeline
 from tgg.base.vectors import class_means, unit
-from tgg.classifier.extension import with_rows
 from tgg.cli import main
 from tgg.readers import tables
 

@@ -9,7 +9,7 @@ from tgg.api import pipeline
 from tgg.base.settings import Settings
 from tgg.base.vectors import nearest_others, unit
 from tgg.evaluation.evaluation import inductive, project
-from tgg.protocol.folds import make_fold
+from tgg.protocol.folds import make_folds
 from tgg.readers.numberbatch import term_of, words_for
 from tgg.readers.sources import load_dataset
 
@@ -34,7 +34,7 @@ def test_every_real_split_file_loads(real_data, tmp_path):
         )
         (folder / "att_splits.mat").symlink_to(path)
         fetched = load_dataset(quick(dataset=folder.name, source=str(folder)))
-        fold = make_fold(fetched.dataset, "validation", 0)
+        fold = make_folds(fetched.dataset, 0)["validation"]
         assert (fetched.dataset.seen.sum(), len(fetched.dataset.names)) == (seen, seen + unseen)
         assert not set(fetched.test.ids) & {*fold.train.ids, *fold.held.ids}
         if folder.name != "FLO":

@@ -21,7 +21,7 @@ from tgg.classifier.calibration import fit_temperature
 from tgg.evaluation.baselines import eszsl_solver, nearest_anchor
 from tgg.graph.class_graph import Neighbours, build_graph, neighbours_in
 from tgg.graph.sources import attribute_vectors
-from tgg.protocol.folds import hold_out, make_fold
+from tgg.protocol.folds import hold_out, make_folds
 from tgg.protocol.scores import best_offset, rank, summarise, trade_off, trade_off_area
 from tgg.space.search import SpaceChoice, middle_of_the_best
 from tgg.space.whitening import Whitening, fit_projection
@@ -96,7 +96,7 @@ def test_holding_out_divides_no_group_and_empties_no_class(seed, group_count):
 
 def test_nothing_of_the_validation_fold_is_fitted():
     dataset = toy().dataset
-    fold = make_fold(dataset, "validation", 0)
+    fold = make_folds(dataset, 0)["validation"]
     assert not set(fold.train.ids) & set(fold.held.ids)
     spoiled = dataset.train.features.copy()
     spoiled[np.isin(dataset.train.ids, fold.held.ids)] = 0

@@ -10,7 +10,7 @@ from scipy.sparse import csc_array
 
 from tests.made_up import quick, toy, write_xlsa, xlsa_content
 from tgg.base.errors import TggError
-from tgg.protocol.folds import make_fold
+from tgg.protocol.folds import make_folds
 from tgg.protocol.store import read_dataset, write_dataset
 from tgg.readers.digits import load_digits
 from tgg.readers.sources import load_dataset
@@ -60,7 +60,7 @@ def test_other_file_names_and_fewer_keys(tmp_path):
 def test_validation_classes_come_from_val_loc_then_the_list_then_a_draw(tmp_path):
     def playing_unseen():
         fetched = load(write_xlsa(tmp_path, features, splits))
-        fold = make_fold(fetched.dataset, "validation", 0)
+        fold = make_folds(fetched.dataset, 0)["validation"]
         assert not set(fetched.test.ids) & {*fold.train.ids, *fold.held.ids}
         return fetched.dataset.info.splits, fold.classes[~fold.seen].tolist()
 

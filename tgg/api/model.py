@@ -15,7 +15,7 @@ from tgg.base.devices import choose_device, torch_has_the_cores
 from tgg.base.errors import TggError, did_you_mean, some, warn
 from tgg.base.vectors import Array, blocks, largest, softmax
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.extension import with_class
+from tgg.classifier.first_format import with_class
 from tgg.classifier.model_file import Saved, read_model, write_model
 from tgg.readers.attributes import NOT_ATTRIBUTES, describe
 from tgg.readers.inputs import as_features, as_matrix

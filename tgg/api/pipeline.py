@@ -1,18 +1,21 @@
 """The stages from a data set to a trained TGG, in memory, for the estimator and the studies."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from tgg.base.devices import choose_device
 from tgg.base.settings import Settings
 from tgg.base.vectors import Array
-from tgg.classifier.classifier import Fitted, Prepared, fit_classifier
+from tgg.classifier.fitting import Fitted, fit_classifier
+from tgg.classifier.workshop import Prepared
 from tgg.graph.class_graph import Neighbours, neighbours_in
 from tgg.graph.sources import fold_graph
-from tgg.protocol.dataset import Dataset
+from tgg.protocol.dataset import Dataset, Rows
+from tgg.protocol.folds import check_dataset
 from tgg.space.search import choose_space
 from tgg.space.space import Space, fit_spaces
 from tgg.srg.fitting import fit_srg
-from tgg.synthesis.dummies import Synthesizer, make_dummies
+from tgg.synthesis.dummies import Synthesizer, make_dummies, training_folds
 from tgg.synthesis.gan import fit_synthesizer
 
 
@@ -25,40 +28,16 @@ def synthesizers_of(spaces: Mapping[str, Space], settings: Settings) -> dict[str
     device = choose_device(settings.device)
     return {
         fold: fit_synthesizer(space, settings.synthesizer, settings.seed, device)
-        for fold, space in spaces.items()
+        for fold, space in training_folds(spaces).items()
     }
 
 
 def graphs_of(
     dataset: Dataset, spaces: Mapping[str, Space], words: Array | None, settings: Settings
 ) -> dict[str, Neighbours]:
-    srg = fit_srg(dataset, spaces, words, settings) if settings.graph.kind == "srg" else None
+    srg = fit_srg(dataset, spaces, words, settings).graphs if settings.graph.kind == "srg" else {}
     return {
-        fold: neighbours_in(
-            fold_graph(
-                dataset.info,
-                space,
-                words,
-                srg.graphs[fold] if srg else None,
-                settings.graph,
-            )
-        )
-        for fold, space in spaces.items()
-    }
-
-
-def prepare(
-    spaces: Mapping[str, Space],
-    synthesizers: Mapping[str, Synthesizer],
-    graphs: Mapping[str, Neighbours],
-    settings: Settings,
-) -> dict[str, Prepared]:
-    return {
-        fold: Prepared(
-            space,
-            make_dummies(synthesizers[fold], space, settings.dummies, settings.seed),
-            graphs[fold],
-        )
+        fold: neighbours_in(fold_graph(dataset.info, space, words, srg.get(fold), settings.graph))
         for fold, space in spaces.items()
     }
 
@@ -70,10 +49,24 @@ def fit_from(
     synthesizers: Mapping[str, Synthesizer],
     settings: Settings,
 ) -> Fitted:
-    folds = prepare(spaces, synthesizers, graphs_of(dataset, spaces, words, settings), settings)
-    return fit_classifier(folds, settings, choose_device(settings.device))
+    """A generator that is needed and not given is trained."""
+    device, graphs = choose_device(settings.device), graphs_of(dataset, spaces, words, settings)
+
+    def dummies(fold: str) -> Rows:
+        space = spaces[fold]
+        synthesizer = synthesizers.get(fold) or fit_synthesizer(
+            space, settings.synthesizer, settings.seed, device
+        )
+        return make_dummies(synthesizer, space, settings.dummies, settings.seed)
+
+    trained = training_folds(spaces)
+    folds = {
+        fold: Prepared(space, partial(dummies, fold) if fold in trained else None, graphs[fold])
+        for fold, space in spaces.items()
+    }
+    return fit_classifier(folds, settings, device)
 
 
 def fit(dataset: Dataset, words: Array | None, settings: Settings) -> Fitted:
-    spaces = spaces_of(dataset, settings)
-    return fit_from(dataset, words, spaces, synthesizers_of(spaces, settings), settings)
+    check_dataset(dataset, dataset.info.name)
+    return fit_from(dataset, words, spaces_of(dataset, settings), {}, settings)

@@ -62,6 +62,8 @@ class SpaceSettings(Group):
     gamma: Grid = [0.35, 0.7, 1.4, 2.8]
     ridge: Grid = [0.01, 0.05, 0.25]
     pull: Weight = 0.3
+    prior: bool = True
+    vote: Annotated[list[Weight], Field(min_length=1, max_length=32)] = [0.1, 0.25, 0.6, 1.5]
 
 
 class SynthesizerSettings(Group):
@@ -83,18 +85,19 @@ class DummiesSettings(Group):
 
 
 class TrainSettings(Group):
-    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 100
-    check_every: Count = 20
+    steps: Annotated[int, Field(ge=0, le=10_000_000)] = 50
+    check_every: Count = 25
     patience: Count = 5
     early_stopping: bool = True
-    ways: Annotated[int, Field(ge=4, le=2_048)] = 256
-    queries: Annotated[int, Field(ge=2, le=8_192)] = 256
+    ways: Annotated[int, Field(ge=4, le=2_048)] = 32
+    queries: Annotated[int, Field(ge=2, le=8_192)] = 128
+    shots: Annotated[int, Field(ge=0, le=256)] = 8
     bag: Annotated[int, Field(ge=0, le=1_024)] = 0
     dummies: bool = True
     anchor_errors: bool = True
     loss_power: Annotated[float, Field(ge=0, le=1)] = 0.0
     learning_rate: Rate = 0.0001
-    gate_learning_rate: Rate = 0.04
+    gate_learning_rate: Rate = 0.05
     weight_decay: Weight = 0.0005
     neighbours: Few = 8
     sampling: bool = True
@@ -113,6 +116,8 @@ class TrainSettings(Group):
     hubs: bool = True
     log_scores: bool = True
     offset: bool = True
+    rows: bool = True
+    switch_off: bool = True
 
 
 class EvaluateSettings(Group):

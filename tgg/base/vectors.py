@@ -33,9 +33,19 @@ def class_means(features: Array, labels: Array, classes: int) -> Array:
     return means
 
 
+def class_sums(features: Array, labels: Array, classes: int) -> Array:
+    counts = np.bincount(labels, minlength=classes).astype(features.dtype)
+    return class_means(features, labels, classes) * counts[:, None]
+
+
 def members_by_class(labels: Array, classes: int) -> list[Array]:
     ends = np.bincount(labels, minlength=classes).cumsum()
     return np.split(np.argsort(labels, kind="stable"), ends[:-1])
+
+
+def spaced(values: Array, most: int) -> Array:
+    """At most so many of the values, evenly spread among them."""
+    return values if len(values) <= most else values[np.arange(most) * len(values) // max(most, 1)]
 
 
 def largest(scores: Array, count: int) -> tuple[Array, Array]:

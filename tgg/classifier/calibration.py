@@ -1,107 +1,171 @@
-"""The choices that are made on the validation fold once the network is trained."""
+"""Offsets, temperatures and thresholds: chosen on validation, or fixed where there is none."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize
 
-from tgg.base.vectors import Array, softmax
-from tgg.classifier.transductive import CANDIDATES, Start, reassign
+from tgg.base.vectors import Array, lengths, softmax, spaced, unit
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.knowledge import Calibration
+from tgg.classifier.transductive import BALANCE, CANDIDATES, among_all, among_unseen
 from tgg.protocol.dataset import Rows
 from tgg.protocol.few_shot import draw_trials
-from tgg.protocol.scores import (
-    Scorer,
-    accuracy,
-    best_offset,
-    by_cosine,
-    class_weights,
-    headline,
-    rank,
-)
-from tgg.space.prototypes import Prototypes, with_supports
-from tgg.space.space import Space
+from tgg.protocol.scores import accuracy, best_offset, class_weights, headline, ranked
+from tgg.protocol.tuning import CLEAR_GAIN, pooled
+from tgg.space.names import Described
+from tgg.space.prototypes import with_supports
 
 ANCHOR_WEIGHTS = (0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0)
-BALANCES = (0.0, 0.5, 1.0)
-# Balancing assumes something about the test rows, so it must win by this many points.
-BALANCE_MARGIN = 0.25
 UNKNOWN_SHARE = 0.05
+USUAL = Calibration(0.1, 0.04, 0.04, 0.1, 2.0, 0.1, BALANCE, 0.0, 0.1)
+# From names alone, the temperature follows the usual distance between two names.
+NAMES_TEMPERATURE, NAMES_POWER, NEAREST_NAMES = 0.028, 1.5, 0.5
 
 
 @dataclass(frozen=True)
-class Calibration:
-    offset: float
-    temperature: float
-    unseen_temperature: float
-    unknown_below: float
-    anchor_weight: float
-    baseline_offset: float
-    balance: float
-    transductive_offset: float
+class Trial:
+    """A validation fold's classifier, its raw held rows, and their scores."""
+
+    classifier: Classifier
+    held: Rows
+    scores: Array
+
+    @property
+    def seen(self) -> Array:
+        return self.classifier.counts > 0
 
 
-def calibrate(
-    scorer: Scorer, prototypes: Prototypes, space: Space, held: Rows, use_offset: bool, seed: int
-) -> Calibration:
-    seen, labels = space.fold.seen, held.labels
-    ranking = rank(scorer, held.features, seen, CANDIDATES)
-    offset = best_offset(ranking, labels) if use_offset else 0.0
-    logits = scorer(held.features) - offset * seen.astype(np.float32)
-    temperature = fit_temperature(logits, labels)
-    asked = ~seen[labels]
-    unseen_labels = (~seen).cumsum()[labels[asked]] - 1
-    baseline = rank(by_cosine(prototypes.vectors), held.features, seen)
-    closest = np.maximum(baseline.seen_scores, baseline.unseen_scores)
-    anchor_weight = _anchor_weight(prototypes, space, held, seed)
-    start = Start(ranking, prototypes.vectors, offset, temperature, anchor_weight)
-    return Calibration(
-        offset,
-        temperature,
-        fit_temperature(logits[asked][:, ~seen], unseen_labels),
-        float(np.quantile(closest, UNKNOWN_SHARE)),
-        anchor_weight,
-        best_offset(baseline, labels),
-        *_balance_and_offset(held, start),
+def fixed_calibration(described: Described, counts: Array, vote: float) -> Calibration:
+    """Values that were fixed on other data."""
+    if not counts.any():
+        names = unit(spaced(described.named[~np.isnan(described.named[:, 0])], 512))
+        spread = float(lengths(names - names.mean(axis=0)).mean())
+        apart = spread * (2 * len(names) / max(1, len(names) - 1)) ** 0.5
+        temperature = NAMES_TEMPERATURE * max(apart, NEAREST_NAMES) ** NAMES_POWER
+        return replace(
+            USUAL, temperature=temperature, unseen_temperature=temperature, unknown_below=0.0
+        )
+    rows, seen = float(np.median(counts[counts > 0])), int((counts > 0).sum())
+    offset = 0.1 * min(1, rows / 4) ** 0.75 * min(1, 8 / seen) ** 0.5
+    temperature = USUAL.temperature * (1 + described.shared * vote**2) ** 0.5
+    return replace(
+        USUAL,
+        offset=1.3 * offset,
+        baseline_offset=1.3 * offset,
+        even_offset=offset,
+        temperature=temperature,
+        unseen_temperature=temperature,
     )
 
 
-def fit_temperature(logits: Array, labels: Array) -> float:
-    """The divisor of the logits with the least log loss, by bisection on the loss's slope."""
-    weights = class_weights(labels)
+def calibrate(trials: Sequence[Trial], start: Calibration, seed: int) -> Calibration:
+    """`start` holds the benchmark's offsets, and what stands where no class plays unseen."""
+    scores, labels, weights, unseen = _stacked(trials)
+    temperature, even_offset = fit_temperature(scores, labels, weights, unseen)
+    everyone = np.arange(scores.shape[1])
+    closeness = [trial.classifier.closeness(trial.held.features, everyone) for trial in trials]
+    found = replace(
+        start,
+        temperature=temperature,
+        unseen_temperature=temperature,
+        unknown_below=float(np.quantile(np.concatenate(closeness), UNKNOWN_SHARE)),
+    )
+    asked = unseen[np.arange(len(labels)), labels]
+    if not asked.any():
+        return found
+    within = scores[asked][unseen[asked]].reshape(asked.sum(), -1)
+    places = (unseen[asked].cumsum(axis=1) - 1)[np.arange(asked.sum()), labels[asked]]
+    found = replace(
+        found,
+        even_offset=even_offset,
+        unseen_temperature=fit_temperature(within, places, weights[asked])[0],
+        anchor_weight=_anchor_weight(trials, seed),
+    )
+    return _with_transduction(trials, found)
+
+
+def validation_loss(trials: Sequence[Trial]) -> float:
+    """The log loss of the held rows at the best temperature and offset, as a mean over classes."""
+    scores, labels, weights, unseen = _stacked(trials)
+    temperature, offset = fit_temperature(scores, labels, weights, unseen)
+    shares = softmax((scores + offset * unseen) / temperature)[np.arange(len(labels)), labels]
+    return float(np.average(-np.log(shares + 1e-30), weights=weights))
+
+
+def _stacked(trials: Sequence[Trial]) -> tuple[Array, Array, Array, Array]:
+    return (
+        np.vstack([trial.scores for trial in trials]),
+        np.concatenate([trial.held.labels for trial in trials]),
+        np.concatenate([class_weights(trial.held.labels) for trial in trials]),
+        np.vstack([np.broadcast_to(~trial.seen, trial.scores.shape) for trial in trials]),
+    )
+
+
+def fit_temperature(
+    scores: Array, labels: Array, weights: Array, unseen: Array | None = None
+) -> tuple[float, float]:
+    """The divisor of the scores, and the offset for `unseen` cells, with the least log loss."""
+    scale = float(scores.std(axis=1).mean()) or 1.0
+    centred = (scores - scores.max(axis=1, keepdims=True)) / np.float32(scale)
+    terms = np.stack(
+        [centred, np.zeros_like(centred) if unseen is None else unseen], dtype=np.float32
+    )
     # Platt's smoothing: a fold with no mistakes must not make the model certain.
-    doubt = 1 / (len(labels) + 2)
-    target = (1 - doubt) * logits[np.arange(len(labels)), labels] + doubt * logits.mean(axis=1)
-    low, high = -8.0, 8.0
-    for _ in range(14):
-        middle = (low + high) / 2
-        expected = np.einsum("nc,nc->n", softmax(logits / np.float32(np.exp(middle))), logits)
-        low, high = (middle, high) if weights @ (expected - target) > 0 else (low, middle)
-    return float(np.exp((low + high) / 2))
+    doubt, weights = 1 / (len(labels) + 2), weights / weights.sum()
+    own = terms[:, np.arange(len(labels)), labels]
+    target = ((1 - doubt) * own + doubt * terms.mean(axis=2)) @ weights
+
+    def loss(factors: Array) -> tuple[float, Array]:
+        logits = np.tensordot(factors.astype(np.float32), terms, 1)
+        shares = softmax(logits)
+        totals = logits.max(axis=1) - np.log(shares.max(axis=1))
+        slope = np.einsum("knc,nc->kn", terms, shares) @ weights - target
+        return float(weights @ totals - factors @ target), slope
+
+    bounds = [(1e-2, 1e3), (-50, 50)]
+    options = {"ftol": 1e-6, "maxiter": 30}
+    sharpness, lift = minimize(loss, [2, 0], jac=True, bounds=bounds, options=options).x
+    return float(scale / sharpness), float(scale * lift / sharpness)
 
 
-def _anchor_weight(prototypes: Prototypes, space: Space, held: Rows, seed: int) -> float:
-    seen = space.fold.seen
-    unseen = np.flatnonzero(~seen)
-    trials = [trial for shots in (1, 3) for trial in draw_trials(held, seen, shots, 4, seed)]
-
-    def total_accuracy(weight: float) -> float:
-        total = 0.0
-        for supports, queries in trials:
-            blended = with_supports(
-                prototypes, space.geometry, supports.features, supports.labels, weight
-            )
-            guesses = unseen[(queries.features @ blended.vectors[unseen].T).argmax(axis=1)]
-            total += accuracy(guesses[:, None], queries.labels, ~seen[queries.labels])
-        return total
-
+def _anchor_weight(trials: Sequence[Trial], seed: int) -> float:
+    totals = dict.fromkeys(ANCHOR_WEIGHTS, 0.0)
+    for trial in trials:
+        known, unseen = trial.classifier.known, np.flatnonzero(~trial.seen)
+        held = replace(trial.held, features=trial.classifier.project(trial.held.features))
+        for supports, queries in (
+            t for k in (1, 3) for t in draw_trials(held, trial.seen, k, 3, seed)
+        ):
+            for weight in totals:
+                blended = with_supports(known.prototypes, known.geometry, supports, weight)
+                guesses = unseen[(queries.features @ blended.vectors[unseen].T).argmax(axis=1)]
+                totals[weight] += accuracy(guesses[:, None], queries.labels, queries.labels >= 0)
     # Among ties, as when there are too few rows for any trial, a middling weight wins.
-    return max(ANCHOR_WEIGHTS, key=lambda weight: (total_accuracy(weight), -abs(weight - 2)))
+    return max(totals, key=lambda weight: (totals[weight], -abs(weight - USUAL.anchor_weight)))
 
 
-def _balance_and_offset(held: Rows, start: Start) -> tuple[float, float]:
-    results = {}
-    for balance in BALANCES:
-        ranking = reassign(held.features, start, balance, unseen_only=False)
-        offset = best_offset(ranking, held.labels)
-        score = np.mean(list(headline(ranking, held.labels, offset).values()))
-        results[balance, offset] = score - BALANCE_MARGIN * (balance > 0)
-    return max(results, key=results.__getitem__)
+def _with_transduction(trials: Sequence[Trial], found: Calibration) -> Calibration:
+    """The step is on only if it clearly beats scoring the rows one at a time."""
+    labels = [trial.held.labels for trial in trials]
+    alone = [ranked(trial.scores, trial.seen, CANDIDATES) for trial in trials]
+    revised, gains = [], []
+    for trial, ranking, own in zip(trials, alone, labels, strict=True):
+        known = replace(trial.classifier.known, calibration=found)
+        rows, asked = trial.classifier.project(trial.held.features), ~trial.seen[own]
+        revised.append(among_all(rows, ranking, known))
+        guesses = (
+            among_unseen(rows[asked], ranking.take(asked), known),
+            ranking.unseen_index[asked, :1],
+        )
+        after, before = (accuracy(guess, own[asked], asked[asked]) for guess in guesses)
+        gains.append(after - before)
+    ranking, truth = pooled(revised, labels)
+    offset = best_offset(ranking, truth)
+    gain = (
+        headline(ranking, truth, offset)["hm"]
+        - headline(*pooled(alone, labels), found.offset)["hm"]
+    )
+    wins = bool(gain + np.mean(gains) > 2 * CLEAR_GAIN)
+    return replace(found, transductive=wins, transductive_offset=offset)

@@ -1,114 +1,215 @@
-"""A trained TGG: all that is needed to score rows, and how it is fitted from both folds."""
+"""A trained TGG: from raw rows to scores and probabilities."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import torch
 
-from tgg.base.devices import torch_has_the_cores
-from tgg.base.settings import Settings
-from tgg.base.vectors import Array, lengths
-from tgg.classifier.calibration import Calibration, calibrate
-from tgg.graph.class_graph import Neighbours
-from tgg.network.inference import network_scorer
+from tgg.base.vectors import Array, blocks, largest, softmax
+from tgg.classifier import single_rows
+from tgg.classifier.knowledge import Knowledge, Recipe
+from tgg.classifier.transductive import together
+from tgg.network.inference import Inference
 from tgg.network.network import Network
-from tgg.network.training import CHECKED_ROWS, Curve, paced, train_network
-from tgg.protocol.dataset import Rows
-from tgg.protocol.folds import thin
-from tgg.protocol.scores import Scorer, headline, rank
-from tgg.space.prototypes import Prototypes, prototypes_of, with_supports
-from tgg.space.space import Geometry, Space
+from tgg.network.supports import Singles, as_supports, choose_singles, shots_for
+from tgg.protocol.dataset import Rows, numbered_rows
+from tgg.space.names import Described
+from tgg.space.space import centres_of
+from tgg.space.vote import voted
+
+COSINE, VOTE, NETWORK, ROWS = "cosine", "encoder's vote", "network", "single rows"
+CORRECTIONS, OFFSET = "corrections", "offset"
+EXPLAINING_ROWS, EXPLAINING_SHARPNESS = 5, 20.0
 
 
 @dataclass(frozen=True)
-class Knowledge:
-    """What is known of the classes. `counts` is the rows behind each prototype, and `mass` the
-    length of their sum, with an anchor counted as `calibration.anchor_weight` rows.
-    """
+class Account:
+    """`parts` sum to the logits. `rests_on` is (kept row's id, its class, its share)."""
 
-    geometry: Geometry
-    prototypes: Prototypes
-    graph: Neighbours
-    calibration: Calibration
-    descriptions: Array
-    counts: Array
-    mass: Array
+    parts: dict[str, Array]
+    cosines: Array
+    rests_on: list[tuple[str, int, float]]
 
 
 @dataclass(frozen=True)
 class Classifier:
-    known: Knowledge
-    network: Network
+    """`kept` is raw training rows. A model of format 1 has none, and no `recipe`."""
 
-    @cached_property
-    def scorer(self) -> Scorer:
-        """The network's logits for projected rows, before the offset."""
-        return network_scorer(self.network, self.known.prototypes, self.known.graph)
+    known: Knowledge
+    network: Network | None
+    kept: Rows
+    recipe: Recipe | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @property
+    def counts(self) -> Array:
+        return self.known.counts
+
+    @property
+    def unseen(self) -> Array:
+        """The classes that had no rows when the model was fitted."""
+        doubted = self.known.prototypes.doubt > 0
+        return doubted | self.known.added if self.recipe else doubted
+
+    @property
+    def descriptions(self) -> Array:
+        return self.known.descriptions
+
+    @property
+    def named(self) -> Array | None:
+        return self.known.named if self.known.named.size else None
+
+    @property
+    def described(self) -> Described:
+        named = self.descriptions[:, :0] if self.named is None else self.named
+        return Described(self.descriptions, named, bool(self.recipe and self.recipe.blended))
+
+    @property
+    def unknown_below(self) -> float:
+        return self.known.calibration.unknown_below
 
     def project(self, features: Array) -> Array:
         return self.known.geometry.projection(features)
 
-    def logits(self, rows: Array) -> Array:
-        return self.scorer(rows) + self.known.calibration.offset * self.known.prototypes.doubt
+    @cached_property
+    def rows(self) -> Rows:
+        """The kept rows, projected."""
+        return replace(self.kept, features=self.project(self.kept.features))
 
-    def with_supports(self, supports: Rows) -> "Classifier":
-        """Swap in few-shot supports, given as projected rows, with no retraining."""
+    @cached_property
+    def centres(self) -> Array:
         known = self.known
-        weight = known.calibration.anchor_weight
-        prototypes = with_supports(
-            known.prototypes, known.geometry, supports.features, supports.labels, weight
+        return centres_of(known.sums, known.counts, known.prototypes.vectors, known.geometry.radius)
+
+    @property
+    def dummies(self) -> Rows:
+        labels = self.known.dummy_labels
+        if not labels.size:
+            return self.rows.take(slice(0))
+        return numbered_rows(labels, self.centres[labels] + self.known.dummies)
+
+    def singles(self, shots: int) -> Singles:
+        return choose_singles(self.rows, self.dummies, shots_for(shots, len(self.counts)))
+
+    def inference_with(self, network: Network) -> Inference:
+        known, singles = self.known, self.singles(network.settings.shots)
+        device = network.temperature_gate.device
+        radius = known.geometry.radius
+        return Inference(
+            network, as_supports(known.prototypes, singles, known.graph, radius, device)
         )
-        return Classifier(replace(known, prototypes=prototypes), self.network)
 
+    @cached_property
+    def _inference(self) -> Inference:
+        assert self.network
+        return self.inference_with(self.network)
 
-@dataclass(frozen=True)
-class Prepared:
-    """One fold, as the stages before `train` leave it."""
+    def terms(self, features: Array) -> dict[str, Array]:
+        """The parts of the scores, each (rows, classes) and in units of cosine."""
+        known, rows = self.known, self.project(features)
+        single = known.single_rows
+        terms = {COSINE: rows @ known.prototypes.vectors.T}
+        if known.votes.size:
+            terms[VOTE] = voted(known.votes, features)
+        if single.coefficients.size:
+            parts = (rows[block] for block in blocks(len(rows), 4 * len(self.rows)))
+            found = [
+                single_rows.edges(part, self.rows.features) @ single.coefficients for part in parts
+            ]
+            terms[ROWS] = np.concatenate(found)
+        if self.network and not self.recipe:
+            terms[NETWORK] = self._inference(rows) - terms[COSINE]
+        elif self.network:
+            plain = np.sum(list(terms.values()), axis=0)
+            scores = self._inference(rows, plain - terms[COSINE]) / self.network.sharpness
+            # The network's logits have no level of their own.
+            terms[NETWORK] = scores - plain + (plain.max(axis=1) - scores.max(axis=1))[:, None]
+        if single.shift.size:
+            terms[ROWS] = terms.get(ROWS, 0) + rows @ single.shift.T
+        if single.boosts.any():
+            on = single.boosts > 0
+            terms[CORRECTIONS] = single_rows.corrections(
+                rows, self.rows.take(on), single.boosts[on], single.reaches[on], len(self.counts)
+            )
+        return terms
 
-    space: Space
-    dummies: Rows
-    graph: Neighbours
+    def scores(self, features: Array) -> Array:
+        """(rows, classes), before any offset."""
+        first, *others = self.terms(features).values()
+        return sum(others, first)
 
+    __call__ = scores
 
-@dataclass(frozen=True)
-class Fitted:
-    classifier: Classifier
-    validation: dict[str, float]
-    steps: int
-    curve: Curve
+    def temperature(self, allowed: Array) -> float:
+        calibration = self.known.calibration
+        among_unseen = self.known.prototypes.doubt[allowed].all()
+        return calibration.unseen_temperature if among_unseen else calibration.temperature
 
+    def offsets(self, allowed: Array, new_share: float | None = None) -> Array:
+        """What each allowed class gains for having no rows, where those are `new_share` of all."""
+        calibration, doubt = self.known.calibration, self.known.prototypes.doubt[allowed]
+        offset = calibration.even_offset if self.recipe else calibration.offset
+        new = np.count_nonzero(doubt)
+        if new_share is not None and 0 < new < len(doubt):
+            share = np.clip(new_share, 1e-9, 1 - 1e-9)
+            usual = new / (len(doubt) - new) if self.recipe else 1
+            offset += calibration.temperature * float(np.log(share / (1 - share) / usual))
+        return offset * doubt
 
-@torch_has_the_cores()
-def fit_classifier(
-    folds: Mapping[str, Prepared], settings: Settings, device: torch.device
-) -> Fitted:
-    """Make every choice on the validation fold, then train again on all training rows."""
-    trial, final = folds["validation"], folds["final"]
-    # Both folds get one pace, so that the offset chosen on the first suits the second.
-    settings = paced(settings, int(final.space.fold.seen.sum()))
-    prototypes = prototypes_of(trial.space, trial.dummies)
-    tried = train_network(
-        trial.space, trial.dummies, prototypes, trial.graph, settings, device, settings.train.steps
-    )
-    scorer = network_scorer(tried.network, prototypes, trial.graph)
-    held = trial.space.fold.held
-    held = held.take(thin(held.labels, CHECKED_ROWS, np.random.default_rng(settings.seed)))
-    calibration = calibrate(
-        scorer, prototypes, trial.space, held, settings.train.offset, settings.seed
-    )
-    ranking = rank(scorer, held.features, trial.space.fold.seen)
+    def logits(self, features: Array, allowed: Array, new_share: float | None = None) -> Array:
+        scores = self.scores(features).take(allowed, axis=1) + self.offsets(allowed, new_share)
+        return scores / self.temperature(allowed)
 
-    space = final.space
-    prototypes = prototypes_of(space, final.dummies)
-    trained = train_network(
-        space, final.dummies, prototypes, final.graph, settings, device, tried.steps
-    )
-    counts = np.bincount(space.fold.train.labels, minlength=len(space.descriptions))
-    mass = np.where(counts, counts * lengths(space.centres), calibration.anchor_weight)
-    known = Knowledge(
-        space.geometry, prototypes, final.graph, calibration, space.descriptions, counts, mass
-    )
-    validation = headline(ranking, held.labels, calibration.offset)
-    return Fitted(Classifier(known, trained.network), validation, tried.steps, tried.curve)
+    def probabilities(
+        self, features: Array, allowed: Array, new_share: float | None = None
+    ) -> Array:
+        return softmax(self.logits(features, allowed, new_share))
+
+    def together(self, features: Array, allowed: Array, new_share: float | None = None) -> Array:
+        """Probabilities for rows that inform one another, unless that lost on validation."""
+        parts = (features[block] for block in blocks(len(features), len(self.counts)))
+        logits = np.concatenate([self.logits(part, allowed, new_share) for part in parts])
+        if not self.known.calibration.transductive:
+            return softmax(logits)
+        return together(self.project(features), logits, self.known, allowed)
+
+    def closeness(self, features: Array, allowed: Array) -> Array:
+        return (self.project(features) @ self.known.prototypes.vectors[allowed].T).max(axis=1)
+
+    def left_out(self) -> Iterator[tuple[slice, Array]]:
+        """Each kept row's probabilities, from a model that was fitted without it."""
+        from tgg.classifier.leaving_out import left_out  # It builds on this module.
+
+        return left_out(self)
+
+    def account(self, row: Array, allowed: Array, new_share: float | None = None) -> Account:
+        features, temperature = row.reshape(1, -1), self.temperature(allowed)
+        terms = {name: values[0, allowed] for name, values in self.terms(features).items()}
+        if (offsets := self.offsets(allowed, new_share)).any():
+            terms[OFFSET] = offsets
+        parts = {name: values / temperature for name, values in terms.items()}
+        winner = int(allowed[np.sum(list(parts.values()), axis=0).argmax()])
+        return Account(parts, terms[COSINE], self._rests_on(self.project(features)[0], winner))
+
+    def _rests_on(self, row: Array, winner: int) -> list[tuple[str, int, float]]:
+        """Of the winner's rows that act on their own, those with the strongest edges to the row."""
+        single = self.known.single_rows
+        acting = np.full(len(self.kept), bool(single.shift.size or single.coefficients.size))
+        cosines = self.rows.features @ row
+        if single.boosts.size:
+            acting |= (single.boosts > 0) & (1 - cosines < 3 * single.reaches)
+        if self.network:
+            nodes = self.singles(self.network.settings.shots).rows
+            acting[nodes[nodes >= 0]] = True
+        own = np.flatnonzero(acting & (self.kept.labels == winner))
+        if not len(own):
+            return []
+        found, shares = largest(softmax(EXPLAINING_SHARPNESS * cosines[None, own]), EXPLAINING_ROWS)
+        ids = self.kept.ids[own[found[0]]]
+        return [
+            (str(key), winner, share) for key, share in zip(ids, shares[0].tolist(), strict=True)
+        ]

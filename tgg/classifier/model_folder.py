@@ -21,7 +21,7 @@ from tgg.base.files import (
     write_json,
 )
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, ARRAYS, NEXT_ARRAYS = "model.json", "arrays.safetensors", ".next.safetensors"
 READ_ATTEMPTS = 3
 Manifest = dict[str, Any]

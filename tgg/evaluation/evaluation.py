@@ -1,109 +1,156 @@
-"""Scoring a trained TGG on test rows, in every setting."""
+"""Scoring a trained TGG on raw test rows, in every setting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tgg.base.devices import torch_has_the_cores
 from tgg.base.progress import progress
-from tgg.base.vectors import Array, blocks
-from tgg.classifier.classifier import Classifier
-from tgg.classifier.transductive import CANDIDATES, Start, reassign
+from tgg.base.vectors import Array, blocks, unit
+from tgg.classifier.classifier import COSINE, VOTE, Classifier
+from tgg.classifier.transductive import CANDIDATES, among_all, among_unseen
 from tgg.protocol.dataset import Rows
 from tgg.protocol.few_shot import draw_trials
 from tgg.protocol.scores import (
     Metrics,
     Ranking,
     accuracy,
-    by_cosine,
-    headline,
-    rank,
+    harmonic_mean,
+    joined,
+    ranked,
     summarise,
     trade_off_area,
 )
+from tgg.protocol.tuning import UNMEASURED
+from tgg.space.prototypes import with_supports
+
+# Each row's class among the unseen, and among all.
+Guesses = tuple[Array, Array]
+MOST_FEW_SHOT_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """`guesses` are those of the methods that the metrics set beside the model's own."""
+
     metrics: Metrics
     ranking: Ranking
+    offset: float
+    guesses: dict[str, Guesses]
 
 
-def project(classifier: Classifier, rows: Rows) -> Rows:
-    return replace(rows, features=classifier.project(rows.features))
-
-
-@torch_has_the_cores()
 def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
-    """Zero-shot and generalised scores of projected rows, beside the nearest anchor's."""
-    known = classifier.known
-    seen, calibration = known.counts > 0, known.calibration
-    ranking = rank(classifier.scorer, rows.features, seen, CANDIDATES)
-    baseline = rank(by_cosine(known.prototypes.vectors), rows.features, seen)
+    """Zero-shot and generalised scores, beside the baseline's and the encoder's own."""
+    calibration, seen = classifier.known.calibration, classifier.counts > 0
+    everyone, named = np.arange(len(seen)), classifier.named
+    found: dict[str, list[Ranking]] = {"ours": [], "baseline": [], "encoder": []}
+    surprise = 0.0
+    for block in progress(list(blocks(len(rows), len(seen))), "scoring"):
+        terms = classifier.terms(rows.features[block])
+        scores = np.sum(list(terms.values()), axis=0)
+        found["ours"].append(ranked(scores, seen, CANDIDATES))
+        found["baseline"].append(ranked(terms[COSINE] + terms.get(VOTE, 0), seen))
+        if named is not None:
+            found["encoder"].append(ranked(unit(rows.features[block]) @ unit(named).T, seen))
+        logits = (scores + classifier.offsets(everyone)) / classifier.temperature(everyone)
+        surprise += _surprise(logits, rows.labels[block])
+    ranking = joined(found["ours"], seen)
+    offsets = {"baseline": calibration.baseline_offset} | ({} if named is None else {"encoder": 0})
+    guesses = {name: _guesses(joined(found[name], seen), offsets[name]) for name in offsets}
     scores = summarise(ranking, rows.labels, calibration.offset)
     metrics = {
         "zsl": scores["zsl"],
         "gzsl": scores["gzsl"] | {"area": trade_off_area(ranking, rows.labels)},
-        "baseline": headline(baseline, rows.labels, calibration.baseline_offset),
+        "seen_only": scores["seen_only"],
+        "log_loss": surprise / len(rows) if len(rows) else np.nan,
     }
-    return Evaluation(metrics, ranking)
+    for name in ("baseline", "encoder"):
+        metrics[name] = _headline(guesses.get(name), rows.labels, seen)
+    return Evaluation(metrics, ranking, calibration.offset, guesses)
 
 
-@torch_has_the_cores()
 def evaluate(
     classifier: Classifier, rows: Rows, shots: Sequence[int], draws: int, seed: int
 ) -> Evaluation:
-    """`rows` are projected test rows."""
     result = inductive(classifier, rows)
+    together = transductive(classifier, rows, result)
     more = {
-        "few_shot": {str(k): few_shot(classifier, rows, k, draws, seed) for k in shots},
-        "transductive": transductive(classifier, rows, result.ranking),
-        "log_loss": log_loss(classifier, rows),
+        "few_shot": few_shot(classifier, rows, shots, draws, seed),
+        "transductive": _headline(together, rows.labels, result.ranking.seen),
     }
-    return replace(result, metrics=result.metrics | more)
+    guesses = result.guesses | {"transductive": together}
+    return replace(result, metrics=result.metrics | more, guesses=guesses)
 
 
-def few_shot(classifier: Classifier, rows: Rows, shots: int, draws: int, seed: int) -> float:
-    """Accuracy among the unseen classes, averaged over draws of the supports."""
-    seen = classifier.known.counts > 0
-    scores = []
-    trials = draw_trials(rows, seen, shots, draws, seed)
-    for supports, queries in progress(trials, f"{shots}-shot", total=draws):
-        ranking = rank(classifier.with_supports(supports).logits, queries.features, seen)
-        scores.append(accuracy(ranking.unseen_index, queries.labels, ~seen[queries.labels]))
-    return float(np.mean(scores or np.nan))
+def few_shot(
+    classifier: Classifier, rows: Rows, shots: Sequence[int], draws: int, seed: int
+) -> dict[str, float]:
+    """Accuracy among the unseen classes, averaged over draws of the supports.
 
+    The supports move their classes' prototypes. The network, which corrects bare anchors, is off.
+    """
+    known, seen = classifier.known, classifier.counts > 0
+    rows, unseen = rows.take(~seen[rows.labels]), np.flatnonzero(~seen)
+    plain = replace(classifier, network=None)
+    projected = replace(rows, ids=np.arange(len(rows)), features=plain.project(rows.features))
 
-def transductive(classifier: Classifier, rows: Rows, ranking: Ranking) -> dict[str, float]:
-    known = classifier.known
-    calibration, asked = known.calibration, ~ranking.seen[rows.labels]
-    if not asked.any():
-        return {"zsl": np.nan, "hm": np.nan}
-    start = Start(
-        ranking,
-        known.prototypes.vectors,
-        calibration.offset,
-        calibration.temperature,
-        calibration.anchor_weight,
-    )
-    among_all = reassign(rows.features, start, calibration.balance, unseen_only=False)
-    start = replace(start, ranking=ranking.take(asked))
-    among_unseen = reassign(rows.features[asked], start, calibration.balance, unseen_only=True)
-    return {
-        "zsl": accuracy(among_unseen.unseen_index, rows.labels[asked], asked[asked]),
-        "hm": headline(among_all, rows.labels, calibration.transductive_offset)["hm"],
-    }
-
-
-def log_loss(classifier: Classifier, rows: Rows) -> float:
-    """The mean over rows of minus the log of the true class's probability, among all classes."""
-    total = 0.0
-    for block in progress(list(blocks(len(rows), len(classifier.known.counts))), "log loss"):
-        logits: Array = classifier.logits(rows.features[block])
-        logits = (logits - logits.max(axis=1, keepdims=True)) / (
-            classifier.known.calibration.temperature
+    def others(features: Array) -> Array:
+        terms = [plain.terms(features[block]) for block in blocks(len(features), len(seen))]
+        return np.vstack(
+            [(np.sum(list(own.values()), axis=0) - own[COSINE])[:, unseen] for own in terms]
         )
-        true = logits[np.arange(len(logits)), rows.labels[block]]
-        total += float((np.log(np.exp(logits).sum(axis=1)) - true).sum(dtype=np.float64))
-    return total / len(rows)
+
+    kept = others(rows.features) if 0 < len(rows) * len(unseen) < MOST_FEW_SHOT_CELLS else None
+    found = {}
+    for count in shots:
+        scores = []
+        for supports, queries in draw_trials(projected, seen, count, draws, seed):
+            weight = known.calibration.anchor_weight
+            vectors = with_supports(known.prototypes, known.geometry, supports, weight).vectors[
+                unseen
+            ]
+            guesses = []
+            for block in blocks(len(queries), len(unseen)):
+                own = queries.ids[block]
+                rest = others(rows.features[own]) if kept is None else kept[own]
+                guesses.append(unseen[(queries.features[block] @ vectors.T + rest).argmax(axis=1)])
+            scores.append(
+                accuracy(np.concatenate(guesses)[:, None], queries.labels, queries.labels >= 0)
+            )
+        found[str(count)] = float(np.mean(scores or np.nan))
+    return found
+
+
+def transductive(classifier: Classifier, rows: Rows, alone: Evaluation) -> Guesses:
+    """The same as one at a time, where validation switched the step off."""
+    known, ranking = classifier.known, alone.ranking
+    asked, guesses = ~ranking.seen[rows.labels], _guesses(ranking, alone.offset)
+    if not known.calibration.transductive or not asked.any():
+        return guesses
+    projected = classifier.project(rows.features)
+    zero_shot = guesses[0].copy()
+    zero_shot[asked] = among_unseen(projected[asked], ranking.take(asked), known)[:, 0]
+    if not ranking.seen.any():
+        return zero_shot, zero_shot
+    revised = among_all(projected, ranking, known)
+    return zero_shot, revised.among_all(known.calibration.transductive_offset)[:, 0]
+
+
+def _guesses(ranking: Ranking, offset: float) -> Guesses:
+    return ranking.unseen_index[:, 0], ranking.among_all(offset)[:, 0]
+
+
+def _headline(guesses: Guesses | None, labels: Array, seen: Array) -> Metrics:
+    if guesses is None:
+        return UNMEASURED | {"seen": np.nan}
+    is_seen = seen[labels]
+    unseen, known = (accuracy(guesses[1][:, None], labels, half) for half in (~is_seen, is_seen))
+    zsl = accuracy(guesses[0][:, None], labels, ~is_seen)
+    return {"zsl": zsl, "hm": float(harmonic_mean(unseen, known)), "seen": known}
+
+
+def _surprise(logits: Array, labels: Array) -> float:
+    """The sum over rows of minus the log of the true class's probability."""
+    logits = logits - logits.max(axis=1, keepdims=True)
+    true = logits[np.arange(len(logits)), labels]
+    return float((np.log(np.exp(logits).sum(axis=1)) - true).sum(dtype=np.float64))

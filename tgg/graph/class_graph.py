@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 
 from tgg.base.settings import GraphSettings
-from tgg.base.vectors import Array
+from tgg.base.vectors import Array, largest, nearest_others
 
 WEAKEST = 0.05
 
@@ -49,3 +49,27 @@ def neighbours_in(graph: nx.DiGraph) -> Neighbours:
         index[row, : len(edges)] = [number[edge[1]] for edge in edges]
         weight[row, : len(edges)] = [edge[2] for edge in edges]
     return Neighbours(index, weight)
+
+
+def nearest_graph(prototypes: Array) -> Neighbours:
+    """A stand-in where no class graph was built: each prototype's nearest others."""
+    index, cosines = nearest_others(prototypes, GraphSettings().neighbours)
+    return Neighbours(index, cosines.clip(min=WEAKEST))
+
+
+def extended(graph: Neighbours, prototypes: Array) -> Neighbours:
+    """New classes, which come last, join their nearest old ones with each rank's usual weight."""
+    old, width = graph.index.shape
+    width = min(width, old)
+    graph = Neighbours(graph.index[:, :width], graph.weight[:, :width])
+    index, _ = largest(prototypes[old:] @ prototypes[:old].T, width)
+    weight = np.broadcast_to(graph.weight.mean(axis=0), index.shape)
+    return Neighbours(np.vstack([graph.index, index]), np.vstack([graph.weight, weight]))
+
+
+def subgraph(graph: Neighbours, classes: Array) -> Neighbours:
+    """The graph among those classes, renumbered. Edges to any other get a weight of zero."""
+    position = np.full(len(graph.index), -1)
+    position[classes] = np.arange(len(classes))
+    index = position[graph.index[classes]]
+    return Neighbours(index.clip(min=0), graph.weight[classes] * (index >= 0))

@@ -9,13 +9,42 @@ from torch.nn import functional
 
 @dataclass(frozen=True)
 class Supports:
-    """One node a class. `index` and `weight` are its edges in the class graph."""
+    """The labelled nodes: a prototype for each class, then single rows and dummies.
 
-    features: Tensor  # (classes, width)
+    `index` and `weight` are the class graph. `radius` is the usual length of a class's mean.
+    """
+
+    features: Tensor  # (nodes, width)
+    labels: Tensor  # (nodes,)
     doubt: Tensor  # (classes,)
     traits: Tensor  # (classes, 2)
     index: Tensor  # (classes, neighbours)
     weight: Tensor  # (classes, neighbours), zero where there is no edge
+    radius: float
+
+    @property
+    def classes(self) -> int:
+        return len(self.doubt)
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """From whom nodes receive. Every index is into the supports."""
+
+    roles: Tensor  # (nodes, roles)
+    by_class: Tensor  # prototypes, along the class graph
+    class_weight: Tensor
+    prototypes: Tensor  # the nearest prototypes
+    singles: Tensor  # the nearest single rows and dummies
+    single_cosines: Tensor
+
+    @property
+    def nearest(self) -> Tensor:
+        return torch.cat([self.prototypes, self.singles], dim=1)
+
+    def joined(self, other: "Neighbourhood") -> "Neighbourhood":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Neighbourhood(*map(torch.cat, pairs))
 
 
 def pick(values: Tensor, index: Tensor) -> Tensor:
@@ -32,14 +61,3 @@ def weighted_sum(values: Tensor, index: Tensor, weight: Tensor) -> Tensor:
 
 def dense(index: Tensor, weight: Tensor, columns: int) -> Tensor:
     return weight.new_zeros(len(index), columns).scatter_add(1, index, weight)
-
-
-def nearest_supports(features: Tensor, count: int) -> Tensor:
-    """Each support's nearest others, found a block at a time."""
-    found = []
-    with torch.no_grad():
-        for start in range(0, len(features), 256):
-            cosines = features[start : start + 256] @ features.T
-            cosines.diagonal(start).fill_(-torch.inf)
-            found.append(cosines.topk(count).indices)
-    return torch.cat(found)

@@ -7,15 +7,19 @@ import torch
 from torch import Tensor
 
 from tgg.base.settings import TrainSettings
-from tgg.base.vectors import Array, class_means, unit
-from tgg.graph.class_graph import Neighbours
+from tgg.base.vectors import Array, class_means, largest, unit
+from tgg.graph.class_graph import Neighbours, subgraph
 from tgg.network.edges import Supports
+from tgg.network.supports import Singles, as_supports
 from tgg.protocol.dataset import Rows
 from tgg.space.prototypes import Prototypes, anchor_traits
 from tgg.space.space import Space
 
 PLAYING_UNSEEN = 0.2
 DUMMY_QUERIES = 0.1
+ASKING_GROUPS = 0.3
+# A class's rows are drawn from this many of them, taken anew for each episode.
+DRAWN_ROWS = 48
 
 
 @dataclass(frozen=True)
@@ -25,25 +29,24 @@ class Episode:
     labels: Tensor
 
 
-def as_supports(prototypes: Prototypes, graph: Neighbours, device: torch.device) -> Supports:
-    arrays = (prototypes.vectors, prototypes.doubt, prototypes.traits, graph.index, graph.weight)
-    return Supports(*(torch.tensor(array, device=device) for array in arrays))
-
-
 class Pool:
     """Rows to draw from by class."""
 
     def __init__(self, rows: Rows, classes: int) -> None:
         self.features = rows.features
+        self.groups = np.unique(rows.groups, return_inverse=True)[1]
         self.order = np.argsort(rows.labels, kind="stable")
         self.counts = np.bincount(rows.labels, minlength=classes)
         self.starts = self.counts.cumsum() - self.counts
 
-    def draw(self, labels: Array, random: np.random.Generator) -> Array:
-        return self.features[self.order[self.starts[labels] + random.integers(self.counts[labels])]]
+    def members(self, label: int, random: np.random.Generator) -> Array:
+        count = self.counts[label]
+        return self.order[self.starts[label] + random.choice(count, min(count, DRAWN_ROWS), False)]
 
 
 class Episodes:
+    """N-way K-shot. No group of rows has both supports and queries in one episode."""
+
     def __init__(
         self,
         space: Space,
@@ -57,8 +60,15 @@ class Episodes:
         self.real = Pool(space.fold.train, len(self.seen))
         self.dummies = Pool(dummies, len(self.seen))
         dummy_means = class_means(dummies.features, dummies.labels, len(self.seen))
-        self.points = space.geometry.anchors.scale(space.descriptions)
         self.means = np.where(self.seen[:, None], space.centres, dummy_means)
+        described = space.described
+        self.cues = space.geometry.anchors.cues(described.descriptions, described.named)
+        # A class that plays unseen must not lend itself its own rows' spread.
+        seen = np.flatnonzero(self.seen)
+        lenders = np.flatnonzero(~self.seen) if len(dummies) else seen
+        likeness = prototypes.vectors[seen] @ prototypes.vectors[lenders].T
+        self.lenders = np.zeros(len(self.seen), np.int64)
+        self.lenders[seen] = lenders[largest(likeness - 4 * (seen[:, None] == lenders), 1)[0][:, 0]]
 
     def draw(self, random: np.random.Generator, device: torch.device) -> Episode:
         classes = self._classes(random)
@@ -66,56 +76,91 @@ class Episodes:
         playing = seen[:0]
         if self.settings.anchor_errors:
             playing = random.permutation(seen)[: max(1, round(PLAYING_UNSEEN * len(seen)))]
-        labels = self._labels(classes, playing, random)
-        queries = self._rows(classes[labels], random)
-        vectors = self._supports(classes, labels, queries, playing, random)
+        shown, asked = self._sides(classes, playing, random)
+        while not any(map(len, asked)):
+            shown, asked = self._sides(classes, playing, random)
+        labels = self._labels(classes, playing, np.array([len(own) > 0 for own in asked]), random)
+        picks = random.integers([len(asked[label]) for label in labels])
+        queries = np.array([asked[label][at] for label, at in zip(labels, picks, strict=True)])
+        once = np.unique(labels * DRAWN_ROWS + picks, return_index=True)[1]
+        vectors = self._means(classes, shown, labels[once], queries[once], playing)
         doubt, traits = self.prototypes.doubt[classes], self.prototypes.traits[classes]
+        radius = self.space.geometry.radius
         if len(playing):
             # These classes get the anchors that they would have if unseen. The unseen classes'
             # anchors must forget them too, or they would draw those classes' rows.
-            model, radius = self.space.geometry.anchors, self.space.geometry.radius
+            model = self.space.geometry.anchors
             unseen = np.flatnonzero(~self.seen[classes])
             anchors, variances = model.leave_out(
-                (self.seen.cumsum() - 1)[classes[playing]], self.points[classes[unseen]]
+                (self.seen.cumsum() - 1)[classes[playing]], *(c[classes[unseen]] for c in self.cues)
             )
             moved = np.concatenate([playing, unseen])
-            vectors[moved] += radius * unit(anchors) - self.space.centres[classes[moved]]
+            shifts = radius * unit(anchors) - self.space.centres[classes[moved]]
+            vectors[moved] += shifts
+            for at, shift in zip(moved, shifts, strict=True):
+                shown[at] = shown[at] + shift
             doubt[moved], traits[moved] = 1, anchor_traits(model, anchors, variances)
+        shown = [own[: self.settings.shots] for own in shown]
+        owners = np.repeat(np.arange(len(classes)), [len(own) for own in shown])
+        singles = Singles(unit(np.concatenate(shown)), owners, np.full(len(owners), -1))
         prototypes = Prototypes(unit(vectors), doubt, traits)
         return Episode(
-            as_supports(prototypes, self._subgraph(classes, random), device),
+            as_supports(prototypes, singles, self._subgraph(classes, random), radius, device),
             torch.as_tensor(unit(queries), device=device),
             torch.as_tensor(labels, device=device),
         )
 
-    def _labels(self, classes: Array, playing: Array, random: np.random.Generator) -> Array:
+    def _sides(
+        self, classes: Array, playing: Array, random: np.random.Generator
+    ) -> tuple[list[Array], list[Array]]:
+        """For each class, the rows or dummies that may support it, and those that may be asked."""
+        asking = random.random(self.real.groups.max() + 1) < ASKING_GROUPS
+        most = max(self.settings.shots, self.settings.bag)
+        shown, asked = [], []
+        for at, label in enumerate(classes):
+            pool = self.real if self.seen[label] else self.dummies
+            members = pool.members(label, random)
+            if at in playing:
+                lender = self.lenders[label]
+                lent = self.real if self.seen[lender] else self.dummies
+                offsets = lent.features[lent.members(lender, random)[:most]] - self.means[lender]
+                shown.append(self.means[label] + offsets)
+                asked.append(pool.features[members])
+                continue
+            is_asked = np.arange(len(members)) >= most
+            if self.seen[label]:
+                is_asked = asking[pool.groups[members]]
+            shown.append(pool.features[members[~is_asked][:most]])
+            asked.append(pool.features[members[is_asked]])
+        return shown, asked
+
+    def _labels(
+        self, classes: Array, playing: Array, askable: Array, random: np.random.Generator
+    ) -> Array:
         """The queries' classes. Those playing unseen get half of the real rows."""
-        count, unseen = self.settings.queries, np.flatnonzero(~self.seen[classes])
+        count, seen = self.settings.queries, self.seen[classes]
         if not len(playing):
-            return random.integers(len(classes), size=count)
+            return random.choice(np.flatnonzero(askable), count)
+        unseen = np.flatnonzero(~seen & askable)
         dummies = int(DUMMY_QUERIES * count) if len(unseen) else 0
-        half = (count - dummies) // 2
-        others = np.setdiff1d(np.flatnonzero(self.seen[classes]), playing)
-        parts = [(unseen, dummies), (playing, half), (others, count - dummies - half)]
+        others = np.setdiff1d(np.flatnonzero(seen & askable), playing)
+        half = (count - dummies) // 2 if len(others) else 0
+        parts = [(unseen, dummies), (others, half), (playing, count - dummies - half)]
         return np.concatenate([random.choice(among, size) for among, size in parts])
 
-    def _supports(
-        self,
-        classes: Array,
-        labels: Array,
-        queries: Array,
-        playing: Array,
-        random: np.random.Generator,
+    def _means(
+        self, classes: Array, shown: list[Array], labels: Array, queries: Array, playing: Array
     ) -> Array:
-        """The mean of a bag of each class's rows or dummies, or of all but the queries."""
-        if self.settings.bag:
-            bags = self._rows(np.repeat(classes, self.settings.bag), random)
-            return bags.reshape(len(classes), self.settings.bag, -1).mean(axis=1)
+        """The mean of a bag of each class's supports, or of all its rows but the queries."""
         means = self.means[classes]
+        if bag := self.settings.bag:
+            pairs = zip(shown, means, strict=True)
+            return np.array([own[:bag].mean(axis=0) if len(own) else mean for own, mean in pairs])
         counts = self.real.counts[classes].astype(np.float32)
         counts[playing] = 0
-        share = np.where(counts > 1, 1 / np.maximum(counts - 1, 1), 0).astype(np.float32)
         asked = labels == np.arange(len(classes))[:, None]
+        left = counts - asked.sum(axis=1)
+        share = np.where(left > 0, 1 / np.maximum(left, 1), 0).astype(np.float32)
         return means - (asked * share[:, None]) @ (queries - means[labels])
 
     def _classes(self, random: np.random.Generator) -> Array:
@@ -129,19 +174,10 @@ class Episodes:
         first = np.sort(np.unique(order, return_index=True)[1])
         return np.sort(order[first[: self.settings.ways]])
 
-    def _rows(self, labels: Array, random: np.random.Generator) -> Array:
-        rows = np.empty((len(labels), self.real.features.shape[1]), np.float32)
-        for pool, where in ((self.real, self.seen[labels]), (self.dummies, ~self.seen[labels])):
-            rows[where] = pool.draw(labels[where], random)
-        return rows
-
     def _subgraph(self, classes: Array, random: np.random.Generator) -> Neighbours:
         """The class graph within the episode, in the order in which neighbours are to be used."""
-        position = np.full(len(self.seen), -1)
-        position[classes] = np.arange(len(classes))
-        index = position[self.graph.index[classes]]
-        weight = self.graph.weight[classes] * (index >= 0)
+        index, weight = vars(subgraph(self.graph, classes)).values()
         # Dividing by exponential noise samples without replacement, in proportion to weight.
         noise = random.exponential(size=weight.shape) if self.settings.sampling else 1
         order = np.argsort(-weight / noise, axis=1, kind="stable")
-        return Neighbours(*(np.take_along_axis(a, order, 1) for a in (index.clip(min=0), weight)))
+        return Neighbours(*(np.take_along_axis(a, order, 1) for a in (index, weight)))

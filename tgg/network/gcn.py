@@ -21,7 +21,7 @@ def normalise(edges: Tensor, index: Tensor, source_degrees: Tensor) -> tuple[Ten
 class Convolution(nn.Module):
     def __init__(self, embedding: int, width: int, settings: TrainSettings) -> None:
         super().__init__()
-        self.revise = Revision(embedding, embedding, width, settings.residual, settings.batch_norm)
+        self.revise = Revision(embedding, embedding, width, settings)
 
     def forward(
         self,

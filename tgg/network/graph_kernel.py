@@ -4,6 +4,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tgg.network.edges import dense
+
+
+def between_classes(log_edges: Tensor, index: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """The generated graph with each class's nodes merged, less the edges within a class."""
+    within = labels[index] == labels[:, None]
+    edges = log_edges.masked_fill(within, -1e4).softmax(dim=1) * ~within
+    return functional.one_hot(labels, classes).T.to(edges) @ dense(labels[index], edges, classes)
+
 
 def weisfeiler_lehman(adjacency: Tensor) -> Tensor:
     """A graph's embedding: every node's soft label after one relabelling, and after two.

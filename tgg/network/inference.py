@@ -3,23 +3,30 @@
 import torch
 
 from tgg.base.vectors import Array
-from tgg.graph.class_graph import Neighbours
-from tgg.network.episodes import as_supports
+from tgg.network.edges import Supports
 from tgg.network.network import Network
-from tgg.protocol.scores import Scorer
-from tgg.space.prototypes import Prototypes
+
+QUERIES_AT_ONCE = 512  # Few enough to stay in the processor's cache.
 
 
-def network_scorer(network: Network, prototypes: Prototypes, graph: Neighbours) -> Scorer:
+class Inference:
     """Batch norm is frozen, so a row's scores do not depend on the rows beside it."""
-    device = network.temperature_gate.device
-    with torch.inference_mode():
-        generated = network.eval().generate(as_supports(prototypes, graph, device))
 
     @torch.inference_mode()
-    def score(rows: Array) -> Array:
-        parts = torch.tensor(rows, device=device).split(512)  # Small enough to stay in cache.
-        logits = [network.classify(generated, network.connect(generated, part)) for part in parts]
-        return torch.cat(logits).cpu().numpy()
+    def __init__(self, network: Network, supports: Supports) -> None:
+        self.network, self.graph = network, network.eval().generate(supports)
+        self.device = supports.features.device
 
-    return score
+    @torch.inference_mode()
+    def __call__(self, rows: Array, lifts: Array | None = None) -> Array:
+        """Logits for projected rows. `lifts` is added to their cosines with each class's nodes."""
+        network, graph, logits = self.network, self.graph, []
+        for start in range(0, len(rows), QUERIES_AT_ONCE):
+            part = slice(start, start + QUERIES_AT_ONCE)
+            connected = network.connect(graph, torch.tensor(rows[part], device=self.device))
+            if lifts is not None:
+                lift = network.sharpness * torch.tensor(lifts[part], device=self.device)
+                at_singles = lift.gather(1, graph.supports.labels[connected.singles])
+                connected.log_edges.add_(torch.cat([lift, at_singles], dim=1))
+            logits.append(network.classify(graph, connected))
+        return torch.cat(logits).cpu().numpy()

@@ -1,22 +1,24 @@
 """The TGG network: aggregate, generate a graph, convolve, and propagate labels (Eq. 1-13)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
 
 from tgg.base.settings import TrainSettings
-from tgg.network.aggregation import Hop, query_class_weights
-from tgg.network.edges import Supports, nearest_supports
+from tgg.network.aggregation import Hop
+from tgg.network.edges import Neighbourhood, Supports, pick
 from tgg.network.gcn import Convolution, degrees, normalise
-from tgg.network.propagation import propagator
+from tgg.network.neighbours import around_queries, around_supports
+from tgg.network.propagation import Propagate, propagator
 from tgg.network.relation import RelationKernel
 
 # Edges that carry messages are this much softer than those that decide a query's class.
 SOFTER = 0.5
 HUB_SHARPNESS = 10.0
 GAIN_PACE = 0.05
+# A query's log edge to a single support starts this far below one to a prototype as near.
+SINGLE_HANDICAP = 4.0
 
 
 @dataclass
@@ -26,9 +28,9 @@ class Memory:
     sent: list[Tensor] = field(default_factory=list)
     replay: bool = False
 
-    def supports_of(self, layer: int, values: Tensor, classes: int) -> Tensor:
+    def supports_of(self, layer: int, values: Tensor, count: int) -> Tensor:
         if not self.replay:
-            self.sent.append(values[:classes])
+            self.sent.append(values[:count])
         return self.sent[layer]
 
 
@@ -42,7 +44,15 @@ class Generated:
     log_edges: Tensor
     bias: Tensor
     gain: Tensor
-    propagate: Callable[[Tensor], Tensor]
+    propagate: Propagate
+
+
+@dataclass(frozen=True)
+class Connected:
+    """Queries' log edges: to every prototype, then to the single supports `singles`."""
+
+    log_edges: Tensor
+    singles: Tensor
 
 
 class Network(nn.Module):
@@ -63,93 +73,70 @@ class Network(nn.Module):
         self.temperature_gate = nn.Parameter(torch.zeros(3))
         if settings.hubs:
             self.hub_gate = nn.Parameter(torch.zeros(4, 2))
+        if settings.shots and settings.residual:
+            self.single_edge_gate = nn.Parameter(torch.zeros(2))  # To a real row, and to a dummy.
 
-    def forward(self, supports: Supports, queries: Tensor) -> tuple[Generated, Tensor]:
-        """An episode, with supports and queries under one batch norm.
+    @property
+    def sharpness(self) -> float:
+        """What the logits gain for each unit of cosine."""
+        return self.kernel.temperature * float(self.temperature_gate[0].detach().exp())
 
-        Returns the supports' graph, and the queries' log edges: (queries, classes).
-        """
-        classes, memory = len(supports.features), Memory()
-        parts = zip(
-            self._support_nodes(supports), self._query_nodes(supports, queries), strict=True
-        )
-        nodes, index, log_edges = self._embed(memory, classes, *map(torch.cat, parts))
-        graph = self._generate(supports, memory, index[:classes], log_edges[:classes])
-        return graph, self._query_edges(
-            graph, nodes[classes:], index[classes:], log_edges[classes:]
-        )
+    def forward(self, supports: Supports, queries: Tensor) -> tuple[Generated, Connected]:
+        """An episode, with supports and queries under one batch norm."""
+        count, memory, most = len(supports.features), Memory(), self.settings.neighbours
+        asking = around_queries(supports, queries, most)
+        around = around_supports(supports, most).joined(asking)
+        nodes = torch.cat([supports.features, queries])
+        nodes, log_edges = self._embed(memory, supports, nodes, around)
+        graph = self._generate(supports, memory, around.nearest[:count], log_edges[:count])
+        return graph, self._connect(graph, nodes[count:], asking, log_edges[count:])
 
     def generate(self, supports: Supports) -> Generated:
         """The supports' half of `forward`, to be reused for any number of queries."""
-        memory = Memory()
-        _, index, log_edges = self._embed(
-            memory, len(supports.features), *self._support_nodes(supports)
-        )
-        return self._generate(supports, memory, index, log_edges)
+        memory, around = Memory(), around_supports(supports, self.settings.neighbours)
+        _, log_edges = self._embed(memory, supports, supports.features, around)
+        return self._generate(supports, memory, around.nearest, log_edges)
 
-    def connect(self, graph: Generated, queries: Tensor) -> Tensor:
+    def connect(self, graph: Generated, queries: Tensor) -> Connected:
         """The queries' half of `forward`."""
-        nodes = self._query_nodes(graph.supports, queries)
-        return self._query_edges(graph, *self._embed(graph.memory, 0, *nodes))
+        around = around_queries(graph.supports, queries, self.settings.neighbours)
+        nodes, log_edges = self._embed(graph.memory, graph.supports, queries, around)
+        return self._connect(graph, nodes, around, log_edges)
 
-    def classify(self, graph: Generated, log_edges: Tensor) -> Tensor:
-        """Eq. 11 and 13: logits from queries' log edges, both (queries, classes)."""
+    def classify(self, graph: Generated, connected: Connected) -> Tensor:
+        """Eq. 11 and 13: logits, (queries, classes)."""
+        log_edges = connected.log_edges
         received = (log_edges - log_edges.amax(dim=1, keepdim=True).detach()).clamp(min=-60)
-        shares = graph.propagate(received.softmax(dim=1))
+        shares = graph.propagate(received.softmax(dim=1), connected.singles)
         if not self.settings.log_scores:
             return shares + graph.bias
         return shares.clamp(min=1e-30).log() + graph.bias
 
-    def _count(self, supports: Supports) -> int:
-        return min(self.settings.neighbours, len(supports.features) - 1)
-
-    def _support_nodes(self, supports: Supports) -> list[Tensor]:
-        count, doubt = self._count(supports), supports.doubt
-        padding = (0, count - supports.index.shape[1])
-        return [
-            supports.features,
-            torch.stack([torch.zeros_like(doubt), torch.ones_like(doubt), doubt], dim=1),
-            nn.functional.pad(supports.index, padding),
-            nn.functional.pad(supports.weight, padding),
-            nearest_supports(supports.features, count),
-        ]
-
-    def _query_nodes(self, supports: Supports, queries: Tensor) -> list[Tensor]:
-        cosines, index = (queries @ supports.features.T).topk(self._count(supports))
-        roles = queries.new_tensor([1, 0, 0]).expand(len(queries), -1)
-        return [queries, roles, index, query_class_weights(cosines, index, supports), index]
-
     def _embed(
-        self,
-        memory: Memory,
-        classes: int,
-        nodes: Tensor,
-        roles: Tensor,
-        class_index: Tensor,
-        class_weight: Tensor,
-        index: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Revise the nodes. The first `classes` are the supports, unless `memory` replays them."""
-        layers = iter(range(len(self.hops) + len(self.convolutions) + 3))
+        self, memory: Memory, supports: Supports, nodes: Tensor, around: Neighbourhood
+    ) -> tuple[Tensor, Tensor]:
+        """Revised nodes and their log edges. Supports come first, unless `memory` replays them."""
+        layers, index = iter(range(len(self.hops) + len(self.convolutions) + 3)), around.nearest
 
         def sent(values: Tensor) -> Tensor:
-            return memory.supports_of(next(layers), values, classes)
+            return memory.supports_of(next(layers), values, len(supports.features))
 
         for hop in self.hops:
-            nodes = hop(nodes, sent(nodes), class_index, class_weight, roles)
+            nodes = hop(nodes, sent(nodes), supports, around)
         if self.convolutions:
             edges = (SOFTER * self.first_kernel(nodes, sent(nodes), index)).exp()
             adjacency = normalise(edges, index, sent(degrees(edges)))
             for convolution in self.convolutions:
-                nodes = convolution(nodes, sent(nodes), index, adjacency, roles)
-        return nodes, index, self.kernel(nodes, sent(nodes), index)
+                nodes = convolution(nodes, sent(nodes), index, adjacency, around.roles)
+        return nodes, self.kernel(nodes, sent(nodes), index)
 
     def _generate(
         self, supports: Supports, memory: Memory, index: Tensor, log_edges: Tensor
     ) -> Generated:
-        bias, gain = self._correct_hubs(supports, log_edges)
+        among_prototypes = min(self.settings.neighbours, supports.classes - 1)
+        bias, gain = self._correct_hubs(supports, log_edges[: supports.classes, :among_prototypes])
         log_edges = SOFTER * self.temperature_gate[1].exp() * log_edges
-        propagate = propagator(log_edges.exp(), index, self.settings.mu)
+        propagate = propagator(log_edges.exp(), index, supports.labels, self.settings.mu)
         return Generated(
             supports, Memory(memory.sent, True), index, log_edges, bias, gain, propagate
         )
@@ -169,19 +156,28 @@ class Network(nn.Module):
         bias, log_gain = (doubt * torch.cat(traits, dim=1) @ self.hub_gate).T
         return bias, (GAIN_PACE * log_gain).exp()
 
-    def _query_edges(
-        self, graph: Generated, nodes: Tensor, index: Tensor, log_edges: Tensor
-    ) -> Tensor:
-        sources = graph.memory.sent[-1]
+    def _connect(
+        self, graph: Generated, nodes: Tensor, around: Neighbourhood, log_edges: Tensor
+    ) -> Connected:
+        supports, temperature = graph.supports, self.kernel.temperature
+        sources = graph.memory.sent[-1][: supports.classes]
+        near, single = log_edges.split([around.prototypes.shape[1], around.singles.shape[1]], dim=1)
+        owners = supports.labels[around.singles]
         if self.kernel.on_cosine:
-            # Beyond a query's nearest supports the kernel is its plain cosine term.
-            plain = self.kernel.temperature * (nodes @ sources.T - 1)
-            log_edges = plain.scatter(1, index, log_edges)
-            log_edges = (log_edges + self.kernel.temperature) * graph.gain
+            # Beyond a query's nearest prototypes the kernel is its plain cosine term.
+            plain = temperature * (nodes @ sources.T - 1)
+            every = (plain.scatter(1, around.prototypes, near) + temperature) * graph.gain
+            single = (single + temperature) * pick(graph.gain, owners)
         else:
             everyone = torch.arange(len(sources), device=nodes.device)
             parts = nodes.split(len(nodes) if self.training else max(1, 16_384 // len(sources)))
-            log_edges = torch.cat(
+            every = torch.cat(
                 [self.kernel(part, sources, everyone.expand(len(part), -1)) for part in parts]
             )
-        return self.temperature_gate[0].exp() * log_edges
+        if self.settings.shots and self.settings.residual:
+            opened = torch.lerp(
+                self.single_edge_gate[0], self.single_edge_gate[1], supports.doubt[owners]
+            )
+            single = single + SINGLE_HANDICAP * (opened - 1)
+        log_edges = self.temperature_gate[0].exp() * torch.cat([every, single], dim=1)
+        return Connected(log_edges, around.singles)

@@ -6,47 +6,71 @@ supports, then let each query collect from them.
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from tgg.network.edges import dense
+from tgg.network.edges import dense, weighted_sum
 from tgg.network.gcn import degrees, normalise
 
 MOST_DENSE_CLASSES = 2_048
 SERIES_ERROR = 1e-3
+Propagate = Callable[[Tensor, Tensor], Tensor]
 
 
-def spread_labels(edges: Tensor, index: Tensor, mu: float) -> Tensor:
-    """(1 - mu) (I - mu S)^-1 in closed form: each support's share of each label.
+def spread_labels(edges: Tensor, index: Tensor, labels: Tensor, mu: float) -> Tensor:
+    """(1 - mu) (I - mu S)^-1 Y: each support's share of each label, (nodes, classes).
 
-    edges and index are (classes, neighbours).
+    edges and index are (nodes, neighbours). With single supports there are many more nodes than
+    labels, and iterating is quicker than inverting.
     """
     own, theirs = normalise(edges, index, degrees(edges))
-    system = torch.diag(1 - mu * own) - mu * dense(index, theirs, len(index))
-    return (1 - mu) * torch.linalg.inv(system)
+    known = torch.nn.functional.one_hot(labels).to(edges.dtype)
+    if known.shape[1] == len(index):
+        system = torch.diag(1 - mu * own) - mu * dense(index, theirs, len(index))
+        return (1 - mu) * torch.linalg.inv(system)
+    kept = (1 - mu * own)[:, None]
+    shares = known / kept
+    for _ in range(_steps(own, mu)):
+        shares = (known + weighted_sum(shares, index, mu * theirs)) / kept
+    return (1 - mu) * shares
 
 
-def propagator(edges: Tensor, index: Tensor, mu: float) -> Callable[[Tensor], Tensor]:
-    """A function from queries' edges to their shares of each label, both (queries, classes)."""
-    if len(index) <= MOST_DENSE_CLASSES:
-        spread = spread_labels(edges, index, mu)
-        return lambda received: received @ spread
+def _steps(own: Tensor, mu: float) -> int:
+    rate = float((mu * (1 - own) / (1 - mu * own)).detach().max().clamp(1e-6, 0.99))
+    return math.ceil(math.log(SERIES_ERROR) / math.log(rate))
+
+
+def collect(spread: Tensor, received: Tensor, singles: Tensor) -> Tensor:
+    """Queries' shares of each label. received is their edges to every prototype, then to the
+    single supports `singles`.
+    """
+    classes = spread.shape[1]
+    shares = received[:, :classes] @ spread[:classes]
+    if singles.numel():
+        shares = shares + weighted_sum(spread, singles, received[:, classes:])
+    return shares
+
+
+def propagator(edges: Tensor, index: Tensor, labels: Tensor, mu: float) -> Propagate:
+    """`collect`, for these supports."""
+    if int(labels.max()) < MOST_DENSE_CLASSES:
+        return partial(collect, spread_labels(edges, index, labels, mu))
     return series_propagator(edges, index, mu)
 
 
-def series_propagator(edges: Tensor, index: Tensor, mu: float) -> Callable[[Tensor], Tensor]:
-    """The same by Jacobi iteration, with no matrix of classes by classes."""
+def series_propagator(edges: Tensor, index: Tensor, mu: float) -> Propagate:
+    """The same for prototypes alone, by Jacobi iteration, with no matrix of classes by classes."""
     own, theirs = normalise(edges, index, degrees(edges))
     kept = (1 - mu * own)[:, None]
     # The transpose, as bags: for each class, the supports that receive from it.
     targets, order = index.flatten().sort(stable=True)
     starts = torch.searchsorted(targets, torch.arange(len(index), device=index.device))
     senders, weights = order // index.shape[1], mu * theirs.flatten()[order]
-    rate = float((mu * (1 - own) / kept[:, 0]).max().clamp(1e-6, 0.99))
-    steps = math.ceil(math.log(SERIES_ERROR) / math.log(rate))
+    steps = _steps(own, mu)
 
-    def propagate(received: Tensor) -> Tensor:
+    def propagate(received: Tensor, _singles: Tensor) -> Tensor:
         start = received.T.contiguous()
         shares = start / kept
         for _ in range(steps):
@@ -59,12 +83,11 @@ def series_propagator(edges: Tensor, index: Tensor, mu: float) -> Callable[[Tens
     return propagate
 
 
-def dual_loss(edges: Tensor, index: Tensor, seen: Tensor, received: Tensor, mu: float) -> Tensor:
-    """Eq. 12: propagate over the edges at seen nodes, then over those at unseen nodes, and compare.
-
-    received is (queries, classes), each row summing to one.
+def dual_gap(edges: Tensor, index: Tensor, labels: Tensor, seen: Tensor, mu: float) -> Tensor:
+    """Eq. 12: the labels spread over the edges at seen nodes, less those over the edges at unseen
+    nodes. The loss is its sum of squares, over supports and queries. seen is (nodes,).
     """
     at_seen = seen[:, None] | seen[index]
     at_unseen = ~seen[:, None] | ~seen[index]
-    gap = spread_labels(edges * at_seen, index, mu) - spread_labels(edges * at_unseen, index, mu)
-    return gap.square().sum() + (received @ gap).square().sum()
+    one, other = (spread_labels(edges * at, index, labels, mu) for at in (at_seen, at_unseen))
+    return one - other

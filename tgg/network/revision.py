@@ -4,8 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# A node's role: whether it is a query, whether it is a support, and a support's doubt.
-ROLES = 3
+from tgg.base.settings import TrainSettings
+
+# A node's roles. DOUBT is a prototype's, and a network with no single supports lacks the last.
+QUERY, PROTOTYPE, DOUBT, SINGLE = range(4)
 # Messages blur or sharpen every class at once, and overfit if their gates move as fast as others.
 MESSAGE_PACE = 0.03
 
@@ -17,10 +19,9 @@ class Revision(nn.Module):
     behind gates that start at zero.
     """
 
-    def __init__(
-        self, inputs: int, embedding: int, width: int, residual: bool, batch_norm: bool
-    ) -> None:
+    def __init__(self, inputs: int, embedding: int, width: int, settings: TrainSettings) -> None:
         super().__init__()
+        residual, batch_norm = settings.residual, settings.batch_norm
         self.residual = residual
         self.outputs = embedding if residual else width
         self.linear = nn.Linear(inputs, width, bias=not batch_norm)
@@ -28,13 +29,12 @@ class Revision(nn.Module):
         if residual:
             self.back = nn.Linear(width, embedding, bias=False)
             self.opening = nn.Parameter(torch.zeros(()))
-            self.message_gate = nn.Parameter(torch.zeros(ROLES))
+            self.message_gate = nn.Parameter(torch.zeros(SINGLE + bool(settings.shots)))
 
     def forward(self, inputs: Tensor, nodes: Tensor, message: Tensor, roles: Tensor) -> Tensor:
         update = self.norm(self.linear(inputs)).relu()
         if self.residual:
             correction = self.back(update * (self.opening / self.outputs**0.5))
-            update = torch.addcmul(
-                nodes + correction, (MESSAGE_PACE * roles @ self.message_gate)[:, None], message
-            )
+            opened = MESSAGE_PACE * roles[:, : len(self.message_gate)] @ self.message_gate
+            update = torch.addcmul(nodes + correction, opened[:, None], message)
         return functional.normalize(update, dim=1)

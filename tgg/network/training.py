@@ -13,13 +13,15 @@ from tgg.base.devices import seeded
 from tgg.base.errors import TggError
 from tgg.base.progress import progress
 from tgg.base.settings import Settings, TrainSettings
+from tgg.base.vectors import Array
 from tgg.graph.class_graph import Neighbours
 from tgg.network.edges import dense
 from tgg.network.episodes import Episode, Episodes
-from tgg.network.graph_kernel import kernel_loss
-from tgg.network.inference import network_scorer
+from tgg.network.graph_kernel import between_classes, kernel_loss
+from tgg.network.inference import Inference
 from tgg.network.network import Network
-from tgg.network.propagation import dual_loss
+from tgg.network.propagation import collect, dual_gap
+from tgg.network.supports import as_supports, choose_singles, shots_for
 from tgg.protocol.dataset import Rows
 from tgg.protocol.folds import thin
 from tgg.protocol.scores import best_offset, headline, merit, rank
@@ -31,6 +33,7 @@ CHECKED_ROWS = 6_000
 NOISE = 0.5
 CURVE_COLUMNS = ["step", "classification", "dual", "kernel", "val_zsl", "val_hm"]
 FULL_PACE_CLASSES = 70
+GATES = ("_gate", "opening")
 Curve = list[list[float]]
 
 
@@ -42,38 +45,48 @@ class Trained:
 
 
 def classification_loss(logits: Tensor, labels: Tensor, power: float) -> Tensor:
-    """The mean of (1 - P^power) / power: cross-entropy at 0, and Eq. 14 as printed at 1.
+    """The sum of (1 - P^power) / power: cross-entropy at 0, and Eq. 14 as printed at 1.
 
     A power above zero bounds the loss, so that a few hopeless anchors do not steer training.
     """
     surprise = functional.cross_entropy(logits, labels, reduction="none")
-    return (-(-power * surprise).expm1() / power if power else surprise).mean()
+    return (-(-power * surprise).expm1() / power if power else surprise).sum()
 
 
 def losses(network: Network, episode: Episode) -> Tensor:
-    """The three terms of Eq. 15: classification, dual propagation and graph kernel."""
-    supports, labels = episode.supports, episode.labels
-    graph, log_edges = network(supports, episode.queries)
-    logits = network.classify(graph, log_edges)
-    seen = supports.doubt == 0
-    power = network.settings.loss_power
-    classification = classification_loss(logits, labels, power)
-    if network.settings.anchor_errors:
+    """The terms of Eq. 15: classification, dual propagation and graph kernel.
+
+    The first two are sums, and both are divided by the number of queries.
+    """
+    supports, labels, options = episode.supports, episode.labels, network.settings
+    graph, connected = network(supports, episode.queries)
+    logits = network.classify(graph, connected)
+    seen, owners = supports.doubt == 0, supports.labels
+    classification = classification_loss(logits, labels, options.loss_power)
+    if options.anchor_errors:
         # Unseen queries are also asked among unseen classes only, as zero-shot scoring does.
         asked = ~seen[labels]
         among_unseen = (network.temperature_gate[2].exp() * logits[asked]).masked_fill(seen, -1e4)
-        classification = classification + classification_loss(among_unseen, labels[asked], power)
-    received = log_edges.softmax(dim=1)
-    dual = dual_loss(graph.log_edges.exp(), graph.index, seen, received, network.settings.mu)
-    generated = dense(graph.index, graph.log_edges.softmax(dim=1), len(seen))
-    kernel = kernel_loss(generated, dense(supports.index, supports.weight, len(seen)))
-    return torch.stack([classification, dual, kernel])
+        classification += classification_loss(among_unseen, labels[asked], options.loss_power)
+    gap = dual_gap(graph.log_edges.exp(), graph.index, owners, seen[owners], options.mu)
+    at_queries = collect(gap, connected.log_edges.softmax(dim=1), connected.singles)
+    dual = gap.square().sum() + at_queries.square().sum()
+    generated = between_classes(graph.log_edges, graph.index, owners, supports.classes)
+    kernel = kernel_loss(generated, dense(supports.index, supports.weight, supports.classes))
+    return torch.stack([classification / len(labels), dual / len(labels), kernel])
 
 
-def paced(settings: Settings, seen_classes: int) -> Settings:
-    """Gates learn from classes, not rows. With few they would overfit, so they move less far."""
-    pace = min(1, seen_classes / FULL_PACE_CLASSES) ** 2
-    return settings.changed({"train.gate_learning_rate": pace * settings.train.gate_learning_rate})
+def fitted_to(settings: Settings, seen: Array) -> Settings:
+    """One pace and one K for every fold, so that the offset chosen on one suits another.
+
+    Gates learn mostly from classes, not rows. With few they would overfit, so they move less far.
+    """
+    options = settings.train
+    pace = min(1, max(1, int(seen.sum())) / FULL_PACE_CLASSES)
+    shots = shots_for(options.shots, len(seen))
+    return settings.changed(
+        {"train.gate_learning_rate": pace * options.gate_learning_rate, "train.shots": shots}
+    )
 
 
 def train_network(
@@ -91,6 +104,8 @@ def train_network(
     episodes = Episodes(space, dummies, prototypes, graph, options)
     held = space.fold.held
     held = held.take(thin(held.labels, CHECKED_ROWS, np.random.default_rng(settings.seed)))
+    singles = choose_singles(space.fold.train, dummies, options.shots)
+    supports = as_supports(prototypes, singles, graph, space.geometry.radius, device)
     weights = torch.tensor([1, settings.lambda1, settings.lambda2], device=device)
     curve: Curve = []
     with seeded(settings.seed):
@@ -110,14 +125,14 @@ def train_network(
             recent.append(terms.tolist())
             if not len(held) or (step % options.check_every and step < steps):
                 continue
-            ranking = rank(network_scorer(network, prototypes, graph), held.features, episodes.seen)
+            ranking = rank(Inference(network, supports), held.features, episodes.seen)
             scores = headline(ranking, held.labels, best_offset(ranking, held.labels))
             curve.append(
                 [step, *np.round([*np.mean(recent, axis=0), *scores.values()], 4).tolist()]
             )
             recent.clear()
             if options.early_stopping:
-                best = max(best, score := merit(ranking, held.labels))
+                best = max(best, score := merit(ranking, held.labels, space.fold.seen_weight))
                 if score >= best - NOISE:
                     best_step, best_network = step, deepcopy(network)
                 elif step - best_step >= options.patience * options.check_every:
@@ -128,8 +143,8 @@ def train_network(
 def _optimiser(network: Network, options: TrainSettings) -> torch.optim.Optimizer:
     """The few gates must move far; the matrices overfit easily, so they move slowly."""
     named = list(network.named_parameters())
-    gates = [value for name, value in named if name.endswith("_gate")]
-    others = [value for name, value in named if not name.endswith("_gate")]
+    gates = [value for name, value in named if name.endswith(GATES)]
+    others = [value for name, value in named if not name.endswith(GATES)]
     groups: list[dict[str, Any]] = [
         {"params": gates, "lr": options.gate_learning_rate},
         {"params": others},

@@ -11,7 +11,6 @@ from tgg.base.vectors import Array, members_by_class
 from tgg.protocol.dataset import Dataset, Rows
 
 VALIDATION_FOLDS, FINAL = ("validation", "validation2", "validation3"), "final"
-FOLDS = (VALIDATION_FOLDS[0], FINAL)
 ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 30, 20_000
 FEWEST_HELD_CLASSES = 2
 FEWEST_SEEN_CLASSES = 2 + FEWEST_HELD_CLASSES
@@ -67,13 +66,8 @@ def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
         played += int((~folds[name].seen).sum())
         if played >= ENOUGH_HELD_CLASSES or len(dataset.train) > MOST_ROWS_FOR_MORE_FOLDS:
             break
-    return folds | {FINAL: make_fold(dataset, FINAL, seed)}
-
-
-def make_fold(dataset: Dataset, name: str, seed: int) -> Fold:
-    if name == FINAL:
-        return Fold(np.arange(len(dataset.names)), dataset.train, dataset.train.take(slice(0)))
-    return make_folds(dataset, seed)[name]
+    final = Fold(np.arange(len(dataset.names)), dataset.train, dataset.train.take(slice(0)))
+    return folds | {FINAL: final}
 
 
 def search_folds(dataset: Dataset, count: int, seed: int) -> Iterator[Fold]:
@@ -124,6 +118,14 @@ def hold_out(
     return train, np.flatnonzero(held[groups])
 
 
+def can_play_unseen(dataset: Dataset) -> bool:
+    """Not among few classes, nor where each description only tells its class from the rest."""
+    fewest = FEWEST_SEEN_CLASSES if dataset.named is None else FEWEST_SHARED_CLASSES
+    classes, width = dataset.descriptions.shape
+    apart = classes == width and np.array_equal(dataset.descriptions, np.eye(classes))
+    return bool(dataset.seen.sum() >= fewest and not (apart and dataset.seen.all()))
+
+
 def _divisions(dataset: Dataset, seed: int) -> Iterator[tuple[Array, Array]]:
     """Rows to fit and rows to score, for as long as a division holds enough of each kind."""
     labels, groups = dataset.train.labels, dataset.train.groups
@@ -132,7 +134,7 @@ def _divisions(dataset: Dataset, seed: int) -> Iterator[tuple[Array, Array]]:
     shared = dataset.named is not None
     if len(seen) < 2 or (shared and np.median(np.bincount(labels)[seen]) < FEWEST_SHARED_ROWS):
         return
-    if len(seen) < (FEWEST_SHARED_CLASSES if shared else FEWEST_SEEN_CLASSES):
+    if not can_play_unseen(dataset):
         while dataset.seen.all():  # No class can be spared, and none need be.
             train, held = hold_out(labels, groups, seen[:0], HELD_ROWS, random)
             if len(held) < FEWEST_HELD_ROWS:

@@ -40,18 +40,19 @@ def by_cosine(prototypes: Array) -> Scorer:
 
 
 def rank(scorer: Scorer, features: Array, seen: Array, count: int = 1) -> Ranking:
-    found = [] if len(features) else [_halves(np.empty((0, len(seen))), seen, count)]
-    for block in progress(list(blocks(len(features), len(seen))), "scoring"):
-        found.append(_halves(scorer(features[block]), seen, count))
-    return Ranking(seen, *map(np.concatenate, zip(*found, strict=True)))
+    parts = progress(list(blocks(len(features), len(seen))), "scoring")
+    return joined([ranked(scorer(features[block]), seen, count) for block in parts], seen)
+
+
+def joined(rankings: list[Ranking], seen: Array) -> Ranking:
+    rankings = rankings or [ranked(np.empty((0, len(seen))), seen)]
+    parts = zip(*(list(vars(ranking).values())[1:] for ranking in rankings), strict=True)
+    return Ranking(seen, *map(np.concatenate, parts))
 
 
 def ranked(scores: Array, seen: Array, count: int = 1) -> Ranking:
-    return Ranking(seen, *_halves(scores, seen, count))
-
-
-def _halves(scores: Array, seen: Array, count: int) -> list[Array]:
-    return [part for half in (seen, ~seen) for part in _best(scores, np.flatnonzero(half), count)]
+    halves = (_best(scores, np.flatnonzero(half), count) for half in (seen, ~seen))
+    return Ranking(seen, *(part for half in halves for part in half))
 
 
 def _best(scores: Array, classes: Array, count: int) -> tuple[Array, Array]:

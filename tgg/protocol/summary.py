@@ -1,5 +1,6 @@
 """A run's scores as a short table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tabulate import tabulate
@@ -9,6 +10,7 @@ from tgg.protocol.scores import Metrics
 
 HEADERS = ["", "zsl", "unseen", "seen", "hm"]
 OURS, NEAREST_ANCHOR, PRINTED = "TGG, our default", "Nearest anchor", "TGG as printed"
+ENCODER = "The encoder alone"
 
 
 def data_label(info: Info) -> str:
@@ -21,19 +23,20 @@ def four_scores(metrics: Metrics) -> list[Any]:
 
 def tgg_rows(metrics: Metrics) -> list[list[Any]]:
     def pair(name: str, key: str) -> list[Any]:
-        return [name, metrics[key]["zsl"], None, None, metrics[key]["hm"]]
+        return [name, metrics[key]["zsl"], None, metrics[key].get("seen"), metrics[key]["hm"]]
 
     return [
         ["TGG", *four_scores(metrics)],
         pair(f"{NEAREST_ANCHOR} (baseline)", "baseline"),
+        *([pair(ENCODER, "encoder")] if any(metrics.get("encoder", {}).values()) else []),
         *([f"TGG, {k}-shot", score, None, None, None] for k, score in metrics["few_shot"].items()),
         pair("TGG, transductive", "transductive"),
         pair("TGG, on validation", "val"),
     ]
 
 
-def tgg_summary(info: Info, metrics: Metrics) -> str:
-    return "\n".join([_table(info, tgg_rows(metrics)), *info.notes])
+def tgg_summary(info: Info, metrics: Metrics, notes: Sequence[str] = ()) -> str:
+    return "\n".join([_table(info, tgg_rows(metrics)), *info.notes, *notes])
 
 
 def srg_summary(info: Info, metrics: Metrics) -> str:
@@ -41,5 +44,8 @@ def srg_summary(info: Info, metrics: Metrics) -> str:
 
 
 def _table(info: Info, rows: list[list[Any]]) -> str:
+    rows = [row for row in rows if any(score is not None for score in row[1:])]
+    if not rows:
+        return f"{data_label(info)}: there are no rows to measure accuracy on."
     table = tabulate(rows, HEADERS, floatfmt=".1f")
     return f"{data_label(info)}: mean accuracy over classes, %\n{table}"

@@ -12,6 +12,9 @@ from tgg.protocol.scores import Metrics, Ranking, Scorer, best_offset, merit, ra
 
 Choice = TypeVar("Choice", bound=Hashable)
 Fitted = TypeVar("Fitted", bound=Scorer)
+# A step that can do harm is switched on only if it gains this many points on validation.
+CLEAR_GAIN = 0.3
+UNMEASURED = {"zsl": np.nan, "hm": np.nan}
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,10 @@ class Validated:
     merit: float
     scores: Metrics
 
+    @property
+    def headline(self) -> Metrics:
+        return {"zsl": self.scores["zsl"], "hm": self.scores["gzsl"]["hm"]}
+
 
 @dataclass(frozen=True)
 class Tuned(Generic[Choice, Fitted]):
@@ -31,6 +38,10 @@ class Tuned(Generic[Choice, Fitted]):
     offset: float
     scorer: Fitted
     tried: dict[Choice, Validated]
+
+    @property
+    def validation(self) -> Metrics:
+        return self.tried[self.choice].headline if self.tried else dict(UNMEASURED)
 
 
 def tune(
@@ -43,20 +54,27 @@ def tune(
 
     A choice must win by its `handicap`, in points. With nothing to validate on, the first is taken.
     """
+    best, tried = choose(folds, fit, choices, handicap)
+    return Tuned(best, tried[best].offset if tried else 0.0, fit(FINAL, best), tried)
+
+
+def choose(
+    folds: Mapping[str, Fold],
+    fit: Callable[[str, Choice], Scorer],
+    choices: Iterable[Choice],
+    handicap: Callable[[Choice], float],
+) -> tuple[Choice, dict[Choice, Validated]]:
+    """The first half of `tune`, for a choice that others build on."""
     choices = list(choices)
     trials = {name: fold for name, fold in folds.items() if name != FINAL}
     tried = {
         choice: validate(
-            [
-                rank(fit(name, choice), fold.held.features, fold.seen)
-                for name, fold in trials.items()
-            ],
+            [rank(fit(name, choice), f.held.features, f.seen) for name, f in trials.items()],
             list(trials.values()),
         )
         for choice in (choices if trials else [])
     }
-    best = max(tried, key=lambda c: tried[c].merit - handicap(c), default=choices[0])
-    return Tuned(best, tried[best].offset if tried else 0.0, fit(FINAL, best), tried)
+    return max(tried, key=lambda c: tried[c].merit - handicap(c), default=choices[0]), tried
 
 
 def validate(rankings: Sequence[Ranking], folds: Sequence[Fold]) -> Validated:

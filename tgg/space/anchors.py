@@ -1,12 +1,14 @@
 """Anchors: class means predicted from descriptions, by a Gaussian process (kernel ridge)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from tgg.base.records import nothing
 from tgg.base.settings import Scaling
 from tgg.base.vectors import Array, blocks, unit
+from tgg.space.names import Names
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,31 @@ def kernel(left: Array, right: Array, gamma: float) -> Array:
 
 @dataclass(frozen=True)
 class Anchors:
-    """`points` are the seen classes' scaled descriptions, and `means` their unit-length means."""
+    """`points` place the seen classes for the kernel, and `means` are their unit-length means.
+
+    In a shared space `priors` is what their names say, and the process learns only the rest.
+    """
 
     scale: DescriptionScale
     gamma: float
     ridge: float
     points: Array
     means: Array
+    names: Names = field(default_factory=Names)
+    priors: Array = nothing()
+
+    def cues(self, descriptions: Array, named: Array | None = None) -> tuple[Array, Array]:
+        """Classes' points for the kernel, and their priors."""
+        zeros = np.zeros((len(descriptions), self.means.shape[1]), np.float32)
+        if not self.names.centre.size:
+            return self.scale(descriptions), zeros
+        if named is None:
+            named = descriptions if self.names.blended else np.full_like(zeros, np.nan)
+        spoken, share = self.names.spoken(descriptions, named), self.names.share
+        points = unit(spoken)
+        if not self.names.blended:
+            points = np.hstack([(1 - share) ** 0.5 * self.scale(descriptions), share**0.5 * points])
+        return points, self.names.priors(spoken)
 
     @cached_property
     def precision(self) -> Array:
@@ -58,30 +78,33 @@ class Anchors:
 
     @cached_property
     def weights(self) -> Array:
-        return self.precision @ self.means
+        return self.precision @ (self.means - self.priors if self.priors.size else self.means)
 
-    def predict(self, descriptions: Array) -> tuple[Array, Array]:
+    def predict(self, descriptions: Array, named: Array | None = None) -> tuple[Array, Array]:
         """Each description's anchor, and the variance of its error."""
-        anchors = np.empty((len(descriptions), self.means.shape[1]), np.float32)
+        points, anchors = self.cues(descriptions, named)
         variances = np.empty(len(descriptions))
         for block in blocks(len(descriptions), len(self.points)):
-            similarity = kernel(self.scale(descriptions[block]), self.points, self.gamma)
-            anchors[block] = similarity @ self.weights
+            similarity = kernel(points[block], self.points, self.gamma)
+            anchors[block] += similarity @ self.weights
             explained = (similarity @ self.precision * similarity).sum(axis=1)
             variances[block] = np.maximum(1 - explained, 0) + self.ridge
         return anchors, variances
 
-    def leave_out(self, together: Array, others: Array) -> tuple[Array, Array]:
+    def leave_out(self, together: Array, others: Array, priors: Array) -> tuple[Array, Array]:
         """What `predict` would give had the seen classes `together` never been seen.
 
-        The results are for those classes, and then for the scaled descriptions `others`.
+        The results are for those classes, and then for others with the given cues.
         """
         covariance = np.linalg.inv(self.precision[np.ix_(together, together)])
         errors = covariance @ self.weights[together]
         similarity = kernel(others, self.points, self.gamma)
         mix = similarity @ self.precision
         lost = mix[:, together]
-        anchors = [self.means[together] - errors, similarity @ self.weights - lost @ errors]
+        anchors = [
+            self.means[together] - errors,
+            priors + similarity @ self.weights - lost @ errors,
+        ]
         explained = (mix * similarity).sum(axis=1) - (lost @ covariance * lost).sum(axis=1)
         variances = [np.diag(covariance), np.maximum(1 - explained, 0) + self.ridge]
         return np.concatenate(anchors, dtype=np.float32), np.concatenate(variances)

@@ -4,10 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tgg.base.vectors import Array, class_means, lengths, unit
+from tgg.base.vectors import Array, class_sums, lengths, unit
 from tgg.protocol.dataset import Rows
 from tgg.space.anchors import Anchors
-from tgg.space.space import Geometry, Space
+from tgg.space.geometry import Geometry
+from tgg.space.names import Described
+
+# Under this many rows the pull grows, so that the anchor counts for about one row.
+FEW_ROWS = 3.3
+# Anchors that fit the seen classes worse than this, in cosine, pull less.
+TRUSTED_FIT = 0.2
 
 
 @dataclass(frozen=True)
@@ -27,26 +33,38 @@ def anchor_traits(model: Anchors, anchors: Array, variances: Array) -> Array:
     def logs(anchors: Array, variances: Array) -> Array:
         return np.log(np.column_stack([lengths(anchors), variances]).clip(min=1e-6))
 
-    traits = logs(anchors, variances) - logs(*model.leave_one_out).mean(axis=0)
+    typical = logs(*model.leave_one_out).mean(axis=0) if len(model.points) else 0
     # A description unlike any seen one must not earn an unbounded correction.
-    return traits.clip(-1, 1).astype(np.float32)
+    return (logs(anchors, variances) - typical).clip(-1, 1).astype(np.float32)
 
 
-def prototypes_of(space: Space, dummies: Rows) -> Prototypes:
-    """A seen class's pulled mean row, and an unseen class's mean dummy."""
-    unseen = ~space.fold.seen
-    means = class_means(dummies.features, dummies.labels, len(unseen))
-    vectors = np.where(unseen[:, None], unit(means), space.prototypes)
+def fit_prototypes(
+    geometry: Geometry, described: Described, sums: Array, counts: Array
+) -> Prototypes:
+    """A seen class's mean row, pulled towards the anchor that the others give it, and an unseen
+    class's anchor. The pull evens out a mean of few rows, and makes the two more alike in kind.
+    """
+    model, unseen = geometry.anchors, counts == 0
+    vectors = sums / np.maximum(counts, 1).astype(np.float32)[:, None]
+    teachers = ~unseen & described.known
+    pulls = geometry.pull * np.maximum(1, FEW_ROWS / counts[teachers]) * geometry.radius
+    pulls *= np.clip(anchor_fit(model) / TRUSTED_FIT, 0, 1)
+    vectors[teachers] += pulls[:, None] * unit(model.leave_one_out[0])
+    anchors, variances = model.predict(described.descriptions[unseen], described.named[unseen])
     traits = np.zeros((len(unseen), 2), np.float32)
-    anchors = space.geometry.anchors
-    traits[unseen] = anchor_traits(anchors, *anchors.predict(space.descriptions[unseen]))
-    return Prototypes(vectors, unseen.astype(np.float32), traits)
+    vectors[unseen], traits[unseen] = anchors, anchor_traits(model, anchors, variances)
+    return Prototypes(unit(vectors), unseen.astype(np.float32), traits)
+
+
+def anchor_fit(model: Anchors) -> float:
+    """The usual cosine of a class's mean with the anchor that the other classes give it."""
+    cosines = (unit(model.leave_one_out[0]) * model.means).sum(axis=1)
+    return float(cosines.mean().clip(0, 0.999)) if len(cosines) else 0.0
 
 
 def doubt_of(geometry: Geometry, anchor_weight: Array | float, counts: Array) -> Array:
     """The expected error of an anchor blended with rows, as a share of a bare anchor's error."""
-    anchors, radius = geometry.anchors, min(geometry.radius, 1.0)
-    fit = float((unit(anchors.leave_one_out[0]) * anchors.means).sum(axis=1).mean().clip(0, 0.999))
+    fit, radius = anchor_fit(geometry.anchors), min(geometry.radius, 1.0)
     along = anchor_weight * fit + counts * radius
     across = anchor_weight**2 * (1 - fit**2) + counts * (1 - radius**2)
     cosine = along / np.sqrt(along**2 + across).clip(min=1e-12)
@@ -54,10 +72,10 @@ def doubt_of(geometry: Geometry, anchor_weight: Array | float, counts: Array) ->
 
 
 def with_supports(
-    prototypes: Prototypes, geometry: Geometry, features: Array, labels: Array, weight: float
+    prototypes: Prototypes, geometry: Geometry, supports: Rows, weight: float
 ) -> Prototypes:
     """Few-shot prototypes: each class's projected rows, plus its anchor counted as `weight`."""
-    counts = np.bincount(labels, minlength=len(prototypes.doubt)).astype(np.float32)
-    sums = class_means(features, labels, len(counts)) * counts[:, None]
+    counts = np.bincount(supports.labels, minlength=len(prototypes.doubt)).astype(np.float32)
+    sums = class_sums(supports.features, supports.labels, len(counts))
     doubt = np.where(counts > 0, doubt_of(geometry, weight, counts), prototypes.doubt)
     return Prototypes(unit(weight * prototypes.vectors + sums), doubt, prototypes.traits)

@@ -1,99 +1,139 @@
-"""Choosing the whitening and the anchors' kernel, on several folds of the training rows."""
+"""Choosing the whitening, the anchors' kernel and the vote, on several folds of the rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, product
 
 import numpy as np
 
 from tgg.base.progress import progress
-from tgg.base.settings import Scaling, SpaceSettings
-from tgg.base.vectors import Array, class_means, largest, unit
+from tgg.base.settings import SpaceSettings
+from tgg.base.vectors import Array, class_sums, unit
 from tgg.protocol.dataset import Dataset
 from tgg.protocol.folds import Fold, search_folds
-from tgg.protocol.scores import Ranking, merit
-from tgg.space.anchors import fit_scale, kernel
-from tgg.space.whitening import column_spreads, measure_scatter, no_whitening
+from tgg.protocol.scores import merit, ranked
+from tgg.space.geometry import SpaceChoice, centring, fit_geometry, whitening_for
+from tgg.space.names import Described, Names, described_in
+from tgg.space.prototypes import fit_prototypes
+from tgg.space.vote import fit_votes, voted
+from tgg.space.whitening import Projection, column_spreads, measure_scatter
 
 # Columns whose spreads differ this much are probably in different units.
 UNEVEN_SPREADS = 10
 # Choices within this many points of the best cannot be told apart from it.
 PLATEAU = 0.3
-
-
-@dataclass(frozen=True)
-class SpaceChoice:
-    standardise: bool
-    shrinkage: float
-    scaling: Scaling
-    gamma: float
-    ridge: float
+# From the second fold on, this share of the choices goes on to the next, or at least this many.
+SURVIVORS, FEWEST_SURVIVORS = 0.5, 16
+SHARES = (0.0, 0.5, 1.0)
+# For want of folds. The vote grows where few classes have rows to learn from.
+FIXED = SpaceChoice(False, 2.0, "unit", 1.0, 0.25, 0.5, 0.3)
+FULL_VOTE_CLASSES = 4
 
 
 def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceChoice:
-    return middle_of_the_best(merits(dataset, settings, seed))
+    scores = merits(dataset, settings, seed)
+    return middle_of_the_best(scores) if scores else fixed_choice(dataset, settings)
+
+
+def fixed_choice(dataset: Dataset, settings: SpaceSettings) -> SpaceChoice:
+    """Settings fixed on other data. A param that lists one value is kept."""
+    vote = max(FIXED.vote, FULL_VOTE_CLASSES / max(1, int(dataset.seen.sum())))
+    given = {
+        name: values[0]
+        for name in ("shrinkage", "scaling", "gamma", "ridge", "vote")
+        if len(values := getattr(settings, name)) == 1
+    }
+    return replace(replace(FIXED, standardise=_is_uneven(dataset), vote=vote), **given)
 
 
 def middle_of_the_best(scores: dict[SpaceChoice, float]) -> SpaceChoice:
     """The geometric mean of the choices that come near the best: steadier than the best itself."""
     best = max(scores, key=scores.__getitem__)
     near = [
-        (choice.shrinkage, choice.gamma, choice.ridge)
+        (choice.shrinkage, choice.gamma, choice.ridge, choice.vote)
         for choice, score in scores.items()
-        if (choice.standardise, choice.scaling) == (best.standardise, best.scaling)
+        if (choice.standardise, choice.scaling, choice.share, choice.vote > 0)
+        == (best.standardise, best.scaling, best.share, best.vote > 0)
         and score >= scores[best] - PLATEAU
     ]
-    shrinkage, gamma, ridge = (np.array(near) ** (1 / len(near))).prod(axis=0).tolist()
-    return replace(best, shrinkage=shrinkage, gamma=gamma, ridge=ridge)
+    shrinkage, gamma, ridge, vote = (np.array(near) ** (1 / len(near))).prod(axis=0).tolist()
+    return replace(best, shrinkage=shrinkage, gamma=gamma, ridge=ridge, vote=vote)
 
 
 def merits(dataset: Dataset, settings: SpaceSettings, seed: int) -> dict[SpaceChoice, float]:
-    """How well the nearest anchor does with each choice, averaged over the folds."""
-    spreads = column_spreads(dataset.train.features)
-    uneven = spreads.max() > UNEVEN_SPREADS * np.percentile(spreads, 25)
-    totals: dict[SpaceChoice, float] = defaultdict(float)
+    """How well each choice does, as the mean over folds. Those far behind drop out on the way."""
+    described = described_in(dataset)
+    choices = _choices(dataset, described, settings)
+    found: dict[SpaceChoice, list[float]] = defaultdict(list)
+    means: dict[SpaceChoice, float] = {}
     folds = search_folds(dataset, settings.folds, seed)
-    for fold in progress(folds, "choosing the space", total=settings.folds):
-        seen, unseen = np.flatnonzero(fold.seen), np.flatnonzero(~fold.seen)
-        mixes = dict(_mixes(dataset.descriptions[fold.classes], fold.seen, settings))
-        for (standardise, shrinkage), train, held in _whitenings(fold, settings, uneven):
-            means = unit(class_means(train, fold.train.labels, len(fold.classes))[seen])
-            # An anchor is a mix of seen means, so cosines with those are all that is needed.
-            cosines, gram = held @ means.T, means @ means.T
-            seen_index, seen_scores = largest(cosines, 1)
-            for regression, mix in mixes.items():
-                sizes = np.sqrt((mix @ gram * mix).sum(axis=1).clip(min=1e-24))
-                index, scores = largest(cosines @ (mix.T / sizes), 1)
-                ranking = Ranking(fold.seen, seen[seen_index], seen_scores, unseen[index], scores)
-                choice = SpaceChoice(standardise, shrinkage, *regression)
-                totals[choice] += merit(ranking, fold.held.labels) / settings.folds
-    return totals
+    for number, fold in enumerate(progress(folds, "choosing the space", total=settings.folds)):
+        for choice, scores in fold_scores(fold, described.take(fold.classes), choices, settings):
+            ranking = ranked(scores, fold.seen)
+            found[choice].append(merit(ranking, fold.held.labels, fold.seen_weight))
+        means = {choice: float(np.mean(found[choice])) for choice in choices}
+        count = max(FEWEST_SURVIVORS, int(SURVIVORS * len(means))) if number else len(means)
+        bar = min(sorted(means.values())[-count:][0], max(means.values()) - 2 * PLATEAU)
+        choices = [choice for choice in choices if means[choice] >= bar]
+    return means
 
 
-def _mixes(
-    descriptions: Array, seen: Array, settings: SpaceSettings
-) -> Iterator[tuple[tuple[Scaling, float, float], Array]]:
-    for scaling, gamma in product(settings.scaling, settings.gamma):
-        points = fit_scale(descriptions, scaling)(descriptions)
-        similarity = kernel(points, points[seen], gamma)
-        for ridge in settings.ridge:
-            covariance = similarity[seen] + ridge * np.eye(seen.sum())
-            mix = np.linalg.solve(covariance, similarity[~seen].T).T
-            yield (scaling, gamma, ridge), mix.astype(np.float32)
+def fold_scores(
+    fold: Fold, described: Described, choices: Iterable[SpaceChoice], settings: SpaceSettings
+) -> Iterator[tuple[SpaceChoice, Array]]:
+    """The held rows' scores under each choice, just as a fitted space gives them."""
+    counts = np.bincount(fold.train.labels, minlength=len(fold.classes))
+    for own, projection, train, held in _whitenings(fold, described, choices, settings):
+        sums = class_sums(train, fold.train.labels, len(counts))
+        names: dict[float, Names] = {}
+        for choice, alike in groupby(own, lambda choice: replace(choice, vote=0.0)):
+            geometry = fit_geometry(
+                projection, sums, counts, described, choice, settings, names.get(choice.share)
+            )
+            names[choice.share] = geometry.anchors.names
+            prototypes = fit_prototypes(geometry, described, sums, counts).vectors
+            cosines = held @ prototypes.T
+            votes = fit_votes(geometry, described, prototypes, fold.train.features, train)
+            vote = voted(votes, fold.held.features)
+            yield from ((one, cosines + one.vote * vote if one.vote else cosines) for one in alike)
+
+
+def _choices(dataset: Dataset, described: Described, settings: SpaceSettings) -> list[SpaceChoice]:
+    two_kinds = described.shared and not np.array_equal(described.descriptions, described.named)
+    grid = product(
+        [False, True] if settings.whiten and _is_uneven(dataset) else [False],
+        settings.shrinkage if settings.whiten else [0.0],
+        settings.scaling[:1] if described.blended else settings.scaling,
+        settings.gamma,
+        settings.ridge,
+        SHARES if two_kinds else [float(described.shared)],
+        settings.vote if described.shared else [0.0],
+    )
+    return list(dict.fromkeys(SpaceChoice(*values) for values in grid))
+
+
+def _is_uneven(dataset: Dataset) -> bool:
+    if dataset.named is not None or len(dataset.train) < 2:
+        return False
+    spreads = column_spreads(dataset.train.features)
+    return bool(spreads.max() > UNEVEN_SPREADS * np.percentile(spreads, 25))
 
 
 def _whitenings(
-    fold: Fold, settings: SpaceSettings, uneven: bool
-) -> Iterator[tuple[tuple[bool, float], Array, Array]]:
+    fold: Fold, described: Described, choices: Iterable[SpaceChoice], settings: SpaceSettings
+) -> Iterator[tuple[list[SpaceChoice], Projection, Array, Array]]:
+    """The choices that share a projection, with it and the training and held rows after it."""
+    plain = centring(fold.train, described)
+    parts = (fold.train.features, fold.held.features)
     if not settings.whiten:
-        project = no_whitening(fold.train)
-        yield (False, 0.0), project(fold.train.features), project(fold.held.features)
+        yield list(choices), plain, plain(parts[0]), plain(parts[1])
         return
-    for standardise in [False, True] if uneven else [False]:
-        scatter = measure_scatter(fold.train, standardise)
-        train = (fold.train.features - scatter.centre) @ scatter.axes
-        held = (fold.held.features - scatter.centre) @ scatter.axes
-        for shrinkage in settings.shrinkage:
-            gains = scatter.gains(shrinkage)
-            yield (standardise, shrinkage), unit(train * gains), unit(held * gains)
+    for standardise, alike in groupby(choices, lambda choice: choice.standardise):
+        scatter = measure_scatter(fold.train, standardise, plain)
+        train, held = (plain.centred(part) @ scatter.axes for part in parts)
+        for _, group in groupby(alike, lambda choice: choice.shrinkage):
+            how = whitening_for((own := list(group))[0], settings, described.shared)
+            whiten = scatter.whitener(how.shrinkage, how.components)
+            projection = replace(plain, matrix=whiten(scatter.axes))
+            yield own, projection, unit(whiten(train)), unit(whiten(held))

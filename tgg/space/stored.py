@@ -1,5 +1,6 @@
 """What the stages hand to each other: records as safetensors, and spaces as folders."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ from safetensors.numpy import load_file, save
 from tgg.base.files import atomic, read_json, write_json
 from tgg.base.records import Record, flatten, unflatten
 from tgg.base.vectors import Array
-from tgg.protocol.dataset import numbered_features
-from tgg.protocol.folds import FOLDS, Fold
+from tgg.protocol.dataset import Dataset, numbered_features
+from tgg.protocol.folds import FINAL, VALIDATION_FOLDS, Fold
 from tgg.protocol.store import read_matrix, read_rows, write_matrix, write_rows
-from tgg.space.space import Geometry, Space
+from tgg.space.geometry import Geometry, SpaceChoice
+from tgg.space.names import Described
+from tgg.space.space import Space
 
 
 def write_record(path: Path, record: Any, **more: Array) -> None:
@@ -26,23 +29,31 @@ def read_record(path: Path, kind: type[Record]) -> Record:
 
 
 def write_spaces(folder: Path, spaces: dict[str, Space]) -> None:
+    write_json(folder / "choice.json", asdict(spaces[FINAL].choice))
     for name, space in spaces.items():
         fold = space.fold
-        more = {"classes": fold.classes, "descriptions": space.descriptions}
+        more = flatten(space.described) | {"classes": fold.classes}
+        more["seen_weight"] = np.array(fold.seen_weight)
         write_record(folder / name / "geometry", space.geometry, **more)
         write_json(folder / name / "names.json", space.names)
         write_rows(folder / name / "train.parquet", fold.train, space.names)
         write_rows(folder / name / "held.parquet", fold.held, space.names)
 
 
-def read_spaces(folder: Path) -> dict[str, Space]:
-    spaces = {}
-    for name in FOLDS:
+def read_spaces(folder: Path, dataset: Dataset | None = None) -> dict[str, Space]:
+    """Only spaces that are given their data set can find their raw rows."""
+    spaces, source = {}, dataset.train if dataset else None
+    choice = SpaceChoice(**read_json(folder / "choice.json"))
+    for name in (*VALIDATION_FOLDS, FINAL):
+        if not (folder / name).is_dir():
+            continue
         arrays = load_file(folder / name / "geometry.safetensors")
         names = read_json(folder / name / "names.json")
-        rows = (read_rows(folder / name / f"{part}.parquet", names) for part in ("train", "held"))
-        fold = Fold(arrays["classes"], *rows)
-        spaces[name] = Space(fold, names, arrays["descriptions"], unflatten(Geometry, arrays))
+        train, held = (read_rows(folder / name / f"{p}.parquet", names) for p in ("train", "held"))
+        fold = Fold(arrays["classes"], train, held, float(arrays.get("seen_weight", 0)))
+        arrays.setdefault("named", np.empty((len(names), 0), np.float32))
+        described, geometry = unflatten(Described, arrays), unflatten(Geometry, arrays)
+        spaces[name] = Space(fold, names, described, geometry, choice, source)
     return spaces
 
 

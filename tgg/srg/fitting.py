@@ -6,13 +6,16 @@ from itertools import product
 
 import numpy as np
 
+from tgg.base.errors import TggError
 from tgg.base.progress import progress
 from tgg.base.settings import ReconstructSettings, Settings
 from tgg.base.vectors import Array, class_means, lengths, unit
 from tgg.graph.class_graph import Neighbours
 from tgg.protocol.dataset import Dataset
-from tgg.protocol.folds import FOLDS, Fold, make_fold, search_folds
-from tgg.protocol.scores import Scorer, best_offset, by_cosine, merit, rank
+from tgg.protocol.folds import FEWEST_SEEN_CLASSES, FINAL, Fold, search_folds
+from tgg.protocol.scores import Metrics, Scorer, by_cosine, merit, rank
+from tgg.protocol.tuning import tune
+from tgg.space.geometry import centring
 from tgg.space.space import Space, projected
 from tgg.space.whitening import Projection, fit_projection, no_whitening
 from tgg.srg.solver import Problem, directions, make_problem, solve
@@ -41,14 +44,24 @@ class Srg:
     sparsity: float
     gamma: float
     problem: Problem
+    validation: Metrics
+
+
+def can_fit_srg(dataset: Dataset) -> bool:
+    return bool(dataset.seen.sum() >= FEWEST_SEEN_CLASSES)
 
 
 def fit_srg(
     dataset: Dataset, spaces: Mapping[str, Space], words: Array | None, settings: Settings
 ) -> Srg:
+    if not can_fit_srg(dataset):
+        raise TggError(
+            f"SRG needs rows in {FEWEST_SEEN_CLASSES} classes or more. "
+            "Give more classes rows, or set graph.kind to attributes."
+        )
     options = settings.reconstruct
     raw = options.features == "raw"
-    geometry = spaces["final"].geometry
+    geometry = spaces[FINAL].geometry
     kinds = (
         [] if options.descriptions == "words" else [geometry.anchors.scale(dataset.descriptions)]
     )
@@ -62,7 +75,8 @@ def fit_srg(
     folds = search_folds(dataset, options.folds if len(totals) > 1 else 0, settings.seed)
     for fold in progress(folds, "cross-validating SRG", total=options.folds):
         if not raw:
-            fold = projected(fold, fit_projection(fold.train, geometry.whitening))
+            plain = centring(fold.train, spaces[FINAL].described.take(fold.classes))
+            fold = projected(fold, fit_projection(fold.train, geometry.whitening, plain))
         problem, size = _problem(fold, descriptions, options)
         for choice in totals:
             prototypes = size * solve(problem, *choice, options.rounds).prototypes
@@ -70,19 +84,21 @@ def fit_srg(
             totals[choice] += merit(ranking, fold.held.labels)
     sparsity, gamma = max(totals, key=totals.__getitem__)
 
-    graphs = {}
-    for name in FOLDS:
-        fold = make_fold(dataset, name, settings.seed) if raw else spaces[name].fold
-        problem, size = _problem(fold, descriptions, options)
-        solution = solve(problem, sparsity, gamma, options.rounds)
-        graphs[name] = solution.coefficients
-        prototypes = (size * solution.prototypes).astype(np.float32)
-        if name == "validation":
-            ranking = rank(_scorer(prototypes, raw), fold.held.features, fold.seen)
-            offset = best_offset(ranking, fold.held.labels)
-    projection = no_whitening(fold.train) if raw else geometry.projection
-    model = SrgModel(projection, raw, prototypes, fold.seen, offset)
-    return Srg(model, graphs, solution.objective, sparsity, gamma, problem)
+    chosen = {name: space.raw if raw else space.fold for name, space in spaces.items()}
+    solved = {}
+
+    def fit(name: str, choice: tuple[float, float]) -> Scorer:
+        problem, size = _problem(chosen[name], descriptions, options)
+        solution = solve(problem, *choice, options.rounds)
+        solved[name] = problem, solution, (size * solution.prototypes).astype(np.float32)
+        return _scorer(solved[name][2], raw)
+
+    tuned = tune(chosen, fit, [(sparsity, gamma)])
+    problem, solution, final = solved[FINAL]
+    projection = no_whitening(dataset.train) if raw else geometry.projection
+    model = SrgModel(projection, raw, final, dataset.seen, tuned.offset)
+    graphs = {name: own.coefficients for name, (_, own, _) in solved.items()}
+    return Srg(model, graphs, solution.objective, sparsity, gamma, problem, tuned.validation)
 
 
 def _problem(

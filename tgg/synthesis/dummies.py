@@ -1,15 +1,17 @@
 """Drawing dummy features from a trained generator. This needs no torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from tgg.base.settings import DummiesSettings
-from tgg.base.vectors import Array, blocks, class_means
+from tgg.base.vectors import Array, blocks, class_means, largest, members_by_class, spaced, unit
 from tgg.protocol.dataset import Rows, numbered_rows
 from tgg.space.space import Space
 
 SLOPE = 0.2
+LENDERS = 3
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,30 @@ def make_dummies(
         by_class = features.reshape(len(unseen), count, features.shape[1])
         by_class += (space.centres[unseen] - by_class.mean(axis=1))[:, None]
     return numbered_rows(labels, features)
+
+
+def borrowed_dummies(rows: Rows, centres: Array, classes: Array, count: int) -> Rows:
+    """Dummies with no generator: each of `classes` takes the spread of the classes most like it.
+
+    `rows` are projected training rows.
+    """
+    members = members_by_class(rows.labels, len(centres))
+    lenders = np.flatnonzero([len(own) for own in members])
+    if not len(lenders) or not len(classes):
+        return rows.take(slice(0))
+    nearest, _ = largest(unit(centres[classes]) @ unit(centres[lenders]).T, LENDERS)
+    lent = [spaced(np.concatenate([members[at] for at in lenders[own]]), count) for own in nearest]
+    labels, taken = np.repeat(classes, [len(own) for own in lent]), rows.take(np.concatenate(lent))
+    return numbered_rows(labels, centres[labels] + taken.features - centres[taken.labels])
+
+
+def training_folds(spaces: Mapping[str, Space]) -> dict[str, Space]:
+    """The GAN and the network are trained only where validation can say what they are worth."""
+    return (
+        dict(spaces)
+        if any(len(space.fold.held) and not space.fold.seen.all() for space in spaces.values())
+        else {}
+    )
 
 
 def spread_ratio(dummies: Rows, space: Space) -> float:

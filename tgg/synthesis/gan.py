@@ -15,6 +15,8 @@ from tgg.synthesis.dummies import SLOPE, Synthesizer
 
 CONDITION_WIDTH = 64
 REGRESSOR_ROWS = 20_000
+# An anchored generator has only a spread to learn, and on few rows more steps would memorise them.
+MOST_PASSES, FEWEST_STEPS = 6, 20
 # A generator that learns as fast as its critic overshoots, and its spread swings.
 GENERATOR_PACE = 0.25
 
@@ -56,6 +58,8 @@ def fit_synthesizer(
 ) -> Synthesizer:
     """When anchored, the critic sees each row less its class's centre."""
     train = space.fold.train
+    steps = min(settings.steps, max(FEWEST_STEPS, MOST_PASSES * len(train) // settings.batch))
+    steps = steps if settings.anchored else settings.steps
     described = _conditions(space)
     features, labels, conditions, bases = (
         torch.as_tensor(array, device=device)
@@ -82,8 +86,8 @@ def fit_synthesizer(
             # Starting at the real rows' spread saves the steps that reaching it would take.
             generator.hidden.weight[:, : settings.noise] *= 2
             generator.output.weight /= draw()[2].std()
-        for step in progress(range(settings.steps), "synthesizer"):
-            rate = settings.learning_rate * (1 - step / settings.steps)
+        for step in progress(range(steps), "synthesizer"):
+            rate = settings.learning_rate * (1 - step / steps)
             for optimiser, pace in zip(optimisers, (GENERATOR_PACE, 1), strict=True):
                 optimiser.param_groups[0]["lr"] = pace * rate
             critic.requires_grad_(True)
@@ -114,7 +118,7 @@ def _conditions(space: Space) -> Array:
     """Descriptions along the seen classes' principal axes, which is all that training can use."""
     anchors = space.geometry.anchors
     axes = np.linalg.svd(anchors.points, full_matrices=False)[2][:CONDITION_WIDTH]
-    conditions = anchors.scale(space.descriptions) @ axes.T
+    conditions = anchors.cues(space.descriptions, space.described.named)[0] @ axes.T
     return conditions / (2 * float(conditions.std()) or 1.0)
 
 

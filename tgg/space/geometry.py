@@ -1,0 +1,71 @@
+"""The space as a whole: its settings, and all that is fitted to training rows in closed form."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tgg.base import limits
+from tgg.base.settings import Scaling, SpaceSettings
+from tgg.base.vectors import Array, lengths, unit
+from tgg.protocol.dataset import Rows
+from tgg.space.anchors import Anchors, fit_scale
+from tgg.space.names import Described, Names, fit_names, shared_centre
+from tgg.space.whitening import Projection, Whitening, no_whitening
+
+
+@dataclass(frozen=True)
+class SpaceChoice:
+    """`share` is the names' say beside other descriptions, and `vote` the encoder's own."""
+
+    standardise: bool
+    shrinkage: float
+    scaling: Scaling
+    gamma: float
+    ridge: float
+    share: float = 0.0
+    vote: float = 0.0
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """`radius` is the usual length of a mean of unit rows, so it says how tight classes are."""
+
+    whitening: Whitening
+    projection: Projection
+    anchors: Anchors
+    radius: float
+    pull: float
+
+
+def whitening_for(choice: SpaceChoice, settings: SpaceSettings, shared: bool) -> Whitening:
+    """A shared space keeps every component, since a class added later may lie along any."""
+    components = limits.COLUMNS if shared else settings.components
+    return Whitening(settings.whiten, choice.standardise, choice.shrinkage, components)
+
+
+def centring(rows: Rows, described: Described) -> Projection:
+    return shared_centre(rows, described) if described.shared else no_whitening(rows)
+
+
+def fit_geometry(
+    projection: Projection,
+    sums: Array,
+    counts: Array,
+    described: Described,
+    choice: SpaceChoice,
+    settings: SpaceSettings,
+    names: Names | None = None,
+) -> Geometry:
+    """`sums` and `counts` are of each class's projected rows. `names` saves fitting those again."""
+    teachers = (counts > 0) & described.known
+    means = unit(sums[teachers])
+    names = names or fit_names(
+        described, choice.share, projection.matrix, means, teachers, settings.prior
+    )
+    scale = fit_scale(described.descriptions[described.known], choice.scaling)
+    anchors = Anchors(scale, choice.gamma, choice.ridge, means[:0], means, names)
+    points, priors = anchors.cues(described.descriptions[teachers], described.named[teachers])
+    anchors = replace(anchors, points=points, priors=priors if described.shared else priors[:0])
+    radius = float(lengths(sums).sum(dtype=np.float64) / counts.sum()) if counts.any() else 1.0
+    whitening = whitening_for(choice, settings, described.shared)
+    return Geometry(whitening, projection, anchors, radius, settings.pull)
