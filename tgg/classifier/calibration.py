@@ -19,7 +19,18 @@ from tgg.space.prototypes import with_supports
 
 ANCHOR_WEIGHTS = (0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0)
 UNKNOWN_SHARE = 0.05
-USUAL = Calibration(0.1, 0.04, 0.04, 0.1, 2.0, 0.1, BALANCE, 0.0, 0.1)
+USUAL = Calibration(
+    offset=0.0,
+    temperature=0.055,
+    unseen_temperature=0.055,
+    unknown_below=0.1,
+    anchor_weight=2.0,
+    baseline_offset=0.0,
+    balance=BALANCE,
+    transductive_offset=0.0,
+    even_offset=0.022,
+)
+FEW_CLASSES, BENCHMARK_OFFSET = 5, 1.5
 # From names alone, the temperature follows the usual distance between two names.
 NAMES_TEMPERATURE, NAMES_POWER, NEAREST_NAMES = 0.028, 1.5, 0.5
 
@@ -47,13 +58,14 @@ def fixed_calibration(described: Described, counts: Array, vote: float) -> Calib
         return replace(
             USUAL, temperature=temperature, unseen_temperature=temperature, unknown_below=0.0
         )
-    rows, seen = float(np.median(counts[counts > 0])), int((counts > 0).sum())
-    offset = 0.1 * min(1, rows / 4) ** 0.75 * min(1, 8 / seen) ** 0.5
-    temperature = USUAL.temperature * (1 + described.shared * vote**2) ** 0.5
+    loudness = 1 + described.shared * vote
+    offset = USUAL.even_offset * min(2, float(np.median(counts[counts > 0]))) * loudness
+    # Among few classes, cosines lie further apart.
+    temperature = USUAL.temperature * loudness * (1 + FEW_CLASSES / len(counts))
     return replace(
         USUAL,
-        offset=1.3 * offset,
-        baseline_offset=1.3 * offset,
+        offset=BENCHMARK_OFFSET * offset,
+        baseline_offset=BENCHMARK_OFFSET * offset,
         even_offset=offset,
         temperature=temperature,
         unseen_temperature=temperature,

@@ -7,8 +7,7 @@ from itertools import product
 import numpy as np
 import torch
 
-from tgg.base.settings import Settings, TrainSettings
-from tgg.base.vectors import Array
+from tgg.base.settings import Settings
 from tgg.classifier import assembly, single_rows
 from tgg.classifier.calibration import Trial, calibrate, validation_loss
 from tgg.classifier.classifier import Classifier
@@ -83,9 +82,7 @@ def fit_classifier(
     last = Workshop(folds[FINAL], settings, device, steps)
     with_rows = options.rows and len(final.names) <= single_rows.MOST_CLASSES
     if not trials:
-        parts = untuned_parts(final.counts, options)
-        classifier = _finished(last.classifier(parts), parts, 0, last.baseline.known.calibration)
-        return Fitted(classifier, _validation({}, parts), untuned_notes(final.counts))
+        return Fitted(last.baseline, _validation({}, BASELINE), untuned_notes(final.counts))
 
     judge, first = Judge(trials | {FINAL: last}, settings.seed), next(iter(trials.values()))
     zero_shot = not first.prepared.space.fold.seen.all()
@@ -113,13 +110,6 @@ def fit_classifier(
         return Fitted(classifier, validation, notes)
     validation["network"]["loss"] = validation_loss(judge.trials(NETWORK))
     return Fitted(classifier, validation, notes, steps(), first.trained.curve)
-
-
-def untuned_parts(counts: Array, options: TrainSettings) -> Parts:
-    """With no fold to ask, the softmax is on where every class has rows to learn it from."""
-    return Parts(
-        softmax=bool(options.rows and counts.all() and len(counts) <= single_rows.MOST_CLASSES)
-    )
 
 
 def _finished(

@@ -13,7 +13,7 @@ from tgg.base.vectors import Array, class_sums
 from tgg.classifier import assembly
 from tgg.classifier.calibration import fixed_calibration
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.fitting import fit_classifier, untuned_parts
+from tgg.classifier.fitting import fit_classifier
 from tgg.classifier.workshop import Prepared
 from tgg.graph.class_graph import extended, nearest_graph
 from tgg.protocol.dataset import Column, Dataset, Encoding, Info, Rows, numbered_rows
@@ -60,9 +60,7 @@ def refitted(classifier: Classifier, stock: Stock) -> Classifier:
     offsets: Rows | None = numbered_rows(known.dummy_labels, known.dummies)
     if not recipe.tuned_rows:
         choice = fixed_choice(_as_dataset(stock), recipe.space)
-        recipe = recipe.model_copy(
-            update={"choice": choice, "parts": untuned_parts(counts, recipe.train)}
-        )
+        recipe = recipe.model_copy(update={"choice": choice})
         calibration = fixed_calibration(described, counts, choice.vote)
     same_rows = kept is classifier.kept and recipe.tuned_rows
     if not classifier.network and len(kept) == counts.sum() and not same_rows:

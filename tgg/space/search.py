@@ -28,7 +28,7 @@ SURVIVORS, FEWEST_SURVIVORS = 0.5, 16
 SHARES = (0.0, 0.5, 1.0)
 # For want of folds. The vote grows where few classes have rows to learn from.
 FIXED = SpaceChoice(False, 2.0, "unit", 1.0, 0.25, 0.5, 0.3)
-FULL_VOTE_CLASSES = 4
+VOTE_FOR_UNSEEN = 2.0
 
 
 def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceChoice:
@@ -38,7 +38,9 @@ def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceC
 
 def fixed_choice(dataset: Dataset, settings: SpaceSettings) -> SpaceChoice:
     """Settings fixed on other data. A param that lists one value is kept."""
-    vote = max(FIXED.vote, FULL_VOTE_CLASSES / max(1, int(dataset.seen.sum())))
+    vote = FIXED.vote + VOTE_FOR_UNSEEN * float(
+        (~dataset.seen).mean() / max(1, dataset.seen.sum()) ** 0.5
+    )
     given = {
         name: values[0]
         for name in ("shrinkage", "scaling", "gamma", "ridge", "vote")
