@@ -8,16 +8,15 @@ from scipy.optimize import minimize
 
 from tgg.base.vectors import Array, lengths, softmax, spaced, unit
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.few_shot import Blend, few_shot_accuracy
 from tgg.classifier.knowledge import Calibration
 from tgg.classifier.transductive import BALANCE, CANDIDATES, among_all, among_unseen
 from tgg.protocol.dataset import Rows
-from tgg.protocol.few_shot import draw_trials
 from tgg.protocol.scores import accuracy, best_offset, class_weights, headline, ranked
 from tgg.protocol.tuning import CLEAR_GAIN, pooled
 from tgg.space.names import Described
-from tgg.space.prototypes import with_supports
 
-ANCHOR_WEIGHTS = (0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 10.0)
+ANCHOR_WEIGHTS = (0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0)
 UNKNOWN_SHARE = 0.05
 USUAL = Calibration(
     offset=0.0,
@@ -87,15 +86,19 @@ def calibrate(trials: Sequence[Trial], start: Calibration, seed: int) -> Calibra
     asked = unseen[np.arange(len(labels)), labels]
     if not asked.any():
         return found
+    blend = _blend(trials, seed)
     within = scores[asked][unseen[asked]].reshape(asked.sum(), -1)
     places = (unseen[asked].cumsum(axis=1) - 1)[np.arange(asked.sum()), labels[asked]]
     found = replace(
         found,
         even_offset=even_offset,
         unseen_temperature=fit_temperature(within, places, weights[asked])[0],
-        anchor_weight=_anchor_weight(trials, seed),
+        anchor_weight=blend.weight,
+        corrected_supports=blend.corrected,
     )
-    return _with_transduction(trials, found)
+    tried = [_transduction(trials, replace(found, balance=own)) for own in (BALANCE, 1.0)]
+    gain, found = max(tried, key=lambda pair: pair[0] - CLEAR_GAIN * pair[1].balance)
+    return replace(found, transductive=gain > CLEAR_GAIN)
 
 
 def validation_loss(trials: Sequence[Trial]) -> float:
@@ -142,24 +145,22 @@ def fit_temperature(
     return float(scale / sharpness), float(scale * lift / sharpness)
 
 
-def _anchor_weight(trials: Sequence[Trial], seed: int) -> float:
-    totals = dict.fromkeys(ANCHOR_WEIGHTS, 0.0)
+def _blend(trials: Sequence[Trial], seed: int) -> Blend:
+    blends = [Blend(weight, corrected) for weight in ANCHOR_WEIGHTS for corrected in (False, True)]
+    totals = np.zeros(len(blends))
     for trial in trials:
-        known, unseen = trial.classifier.known, np.flatnonzero(~trial.seen)
-        held = replace(trial.held, features=trial.classifier.project(trial.held.features))
-        for supports, queries in (
-            t for k in (1, 3) for t in draw_trials(held, trial.seen, k, 3, seed)
-        ):
-            for weight in totals:
-                blended = with_supports(known.prototypes, known.geometry, supports, weight)
-                guesses = unseen[(queries.features @ blended.vectors[unseen].T).argmax(axis=1)]
-                totals[weight] += accuracy(guesses[:, None], queries.labels, queries.labels >= 0)
+        found = few_shot_accuracy(trial.classifier, trial.held, (1, 3), blends, 3, seed)
+        totals += np.nansum(list(found.values()), axis=0)
     # Among ties, as when there are too few rows for any trial, a middling weight wins.
-    return max(totals, key=lambda weight: (totals[weight], -abs(weight - USUAL.anchor_weight)))
+    ranks = {
+        b: (total, -abs(b.weight - USUAL.anchor_weight))
+        for b, total in zip(blends, totals, strict=True)
+    }
+    return max(ranks, key=ranks.__getitem__)
 
 
-def _with_transduction(trials: Sequence[Trial], found: Calibration) -> Calibration:
-    """The step is on only if it clearly beats scoring the rows one at a time."""
+def _transduction(trials: Sequence[Trial], found: Calibration) -> tuple[float, Calibration]:
+    """What the step gains over scoring rows one at a time, and its offset."""
     labels = [trial.held.labels for trial in trials]
     alone = [ranked(trial.scores, trial.seen, CANDIDATES) for trial in trials]
     revised, gains = [], []
@@ -179,5 +180,4 @@ def _with_transduction(trials: Sequence[Trial], found: Calibration) -> Calibrati
         headline(ranking, truth, offset)["hm"]
         - headline(*pooled(alone, labels), found.offset)["hm"]
     )
-    wins = bool(gain + np.mean(gains) > 2 * CLEAR_GAIN)
-    return replace(found, transductive=wins, transductive_offset=offset)
+    return float(gain + np.mean(gains)) / 2, replace(found, transductive_offset=offset)

@@ -7,7 +7,8 @@ import numpy as np
 from tgg.base.vectors import Array, lengths, unit
 from tgg.classifier.knowledge import Knowledge
 from tgg.graph.class_graph import extended
-from tgg.space.prototypes import Prototypes, anchor_traits, doubt_of
+from tgg.space.geometry import Geometry
+from tgg.space.prototypes import Prototypes, anchor_fit, anchor_traits
 
 
 def with_class(
@@ -38,7 +39,7 @@ def with_class(
         counts[label] += len(examples)
     if is_new or doubt[label] > 0:
         described = not np.isnan(descriptions[label, 0])
-        doubt[label] = max(1e-3, doubt_of(geometry, described * weight, counts[label, None])[0])
+        doubt[label] = max(1e-3, _doubt_of(geometry, described * weight, counts[label, None])[0])
     return replace(
         known,
         prototypes=Prototypes(vectors, doubt, traits),
@@ -47,3 +48,12 @@ def with_class(
         counts=counts,
         mass=mass,
     )
+
+
+def _doubt_of(geometry: Geometry, anchor_weight: Array | float, counts: Array) -> Array:
+    """The expected error of an anchor blended with rows, as a share of a bare anchor's error."""
+    fit, radius = anchor_fit(geometry.anchors), min(geometry.radius, 1.0)
+    along = anchor_weight * fit + counts * radius
+    across = anchor_weight**2 * (1 - fit**2) + counts * (1 - radius**2)
+    cosine = along / np.sqrt(along**2 + across).clip(min=1e-12)
+    return ((1 - cosine) / (1 - fit)).clip(0, 1).astype(np.float32)

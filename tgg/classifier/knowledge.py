@@ -30,6 +30,7 @@ class Calibration:
     transductive_offset: float
     even_offset: float = np.nan
     transductive: bool = True
+    corrected_supports: bool = False
 
 
 @dataclass(frozen=True)

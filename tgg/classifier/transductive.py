@@ -16,11 +16,11 @@ from tgg.protocol.scores import Ranking
 
 CANDIDATES = 16
 MOST_ROWS, MOST_CELLS = 20_000, 50_000_000
-ROUNDS, BALANCING_STEPS, BALANCE = 5, 6, 0.5
+ROUNDS, BALANCING_STEPS, BALANCE = 6, 6, 0.5
 # Balancing grows as the batch goes from the first of these shares of the classes to the second.
 COVERAGE = (0.37, 0.52)
-SEEN_WEIGHT = 10.0
-SHARPNESS, KEPT_LOGITS, KEPT_COSINE = 20.0, 0.6, 0.3
+SEEN_WEIGHT = 100.0
+SHARPNESS, KEPT_LOGITS, KEPT_COSINE = 25.0, 0.8, 0.5
 NAMES_SHARPNESS, NAMES_WEIGHT = 10.0, 2.0
 LOWEST_BAR = 0.35
 # From each row's shares among its candidates to its new logits.
@@ -60,6 +60,8 @@ def together(rows: Array, logits: Array, known: Knowledge, allowed: Array) -> Ar
     columns, values = largest(logits, 2 * CANDIDATES)
     batch = Batch(rows, allowed[columns], values, len(known.counts))
     among = np.isin(np.arange(batch.classes), allowed)
+    # Validation's classes are even, and may ask for more balance than a user's batch can bear.
+    known = replace(known, calibration=replace(known.calibration, balance=BALANCE))
     shares, probabilities = softmax(reassign(batch, known, among)), softmax(logits)
     # The other classes keep the little that they had.
     mass = np.take_along_axis(probabilities, columns, axis=1).sum(axis=1, keepdims=True)

@@ -8,9 +8,9 @@ import numpy as np
 from tgg.base.progress import progress
 from tgg.base.vectors import Array, blocks, unit
 from tgg.classifier.classifier import COSINE, VOTE, Classifier
+from tgg.classifier.few_shot import Blend, few_shot_accuracy
 from tgg.classifier.transductive import CANDIDATES, among_all, among_unseen
 from tgg.protocol.dataset import Rows
-from tgg.protocol.few_shot import draw_trials
 from tgg.protocol.scores import (
     Metrics,
     Ranking,
@@ -22,11 +22,9 @@ from tgg.protocol.scores import (
     trade_off_area,
 )
 from tgg.protocol.tuning import UNMEASURED
-from tgg.space.prototypes import with_supports
 
 # Each row's class among the unseen, and among all.
 Guesses = tuple[Array, Array]
-MOST_FEW_SHOT_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -85,40 +83,11 @@ def evaluate(
 def few_shot(
     classifier: Classifier, rows: Rows, shots: Sequence[int], draws: int, seed: int
 ) -> dict[str, float]:
-    """Accuracy among the unseen classes, averaged over draws of the supports.
-
-    The supports move their classes' prototypes. The network, which corrects bare anchors, is off.
-    """
-    known, seen = classifier.known, classifier.counts > 0
-    rows, unseen = rows.take(~seen[rows.labels]), np.flatnonzero(~seen)
-    plain = replace(classifier, network=None)
-    projected = replace(rows, ids=np.arange(len(rows)), features=plain.project(rows.features))
-
-    def others(features: Array) -> Array:
-        terms = [plain.terms(features[block]) for block in blocks(len(features), len(seen))]
-        return np.vstack(
-            [(np.sum(list(own.values()), axis=0) - own[COSINE])[:, unseen] for own in terms]
-        )
-
-    kept = others(rows.features) if 0 < len(rows) * len(unseen) < MOST_FEW_SHOT_CELLS else None
-    found = {}
-    for count in shots:
-        scores = []
-        for supports, queries in draw_trials(projected, seen, count, draws, seed):
-            weight = known.calibration.anchor_weight
-            vectors = with_supports(known.prototypes, known.geometry, supports, weight).vectors[
-                unseen
-            ]
-            guesses = []
-            for block in blocks(len(queries), len(unseen)):
-                own = queries.ids[block]
-                rest = others(rows.features[own]) if kept is None else kept[own]
-                guesses.append(unseen[(queries.features[block] @ vectors.T + rest).argmax(axis=1)])
-            scores.append(
-                accuracy(np.concatenate(guesses)[:, None], queries.labels, queries.labels >= 0)
-            )
-        found[str(count)] = float(np.mean(scores or np.nan))
-    return found
+    """Accuracy among the unseen classes, averaged over draws of the supports."""
+    calibration = classifier.known.calibration
+    blend = Blend(calibration.anchor_weight, calibration.corrected_supports)
+    found = few_shot_accuracy(classifier, rows, shots, [blend], draws, seed)
+    return {str(count): float(scores[0]) for count, scores in found.items()}
 
 
 def transductive(classifier: Classifier, rows: Rows, alone: Evaluation) -> Guesses:

@@ -62,20 +62,8 @@ def anchor_fit(model: Anchors) -> float:
     return float(cosines.mean().clip(0, 0.999)) if len(cosines) else 0.0
 
 
-def doubt_of(geometry: Geometry, anchor_weight: Array | float, counts: Array) -> Array:
-    """The expected error of an anchor blended with rows, as a share of a bare anchor's error."""
-    fit, radius = anchor_fit(geometry.anchors), min(geometry.radius, 1.0)
-    along = anchor_weight * fit + counts * radius
-    across = anchor_weight**2 * (1 - fit**2) + counts * (1 - radius**2)
-    cosine = along / np.sqrt(along**2 + across).clip(min=1e-12)
-    return ((1 - cosine) / (1 - fit)).clip(0, 1).astype(np.float32)
-
-
-def with_supports(
-    prototypes: Prototypes, geometry: Geometry, supports: Rows, weight: float
-) -> Prototypes:
+def with_supports(prototypes: Array, supports: Rows, weight: float) -> Array:
     """Few-shot prototypes: each class's projected rows, plus its anchor counted as `weight`."""
-    counts = np.bincount(supports.labels, minlength=len(prototypes.doubt)).astype(np.float32)
-    sums = class_sums(supports.features, supports.labels, len(counts))
-    doubt = np.where(counts > 0, doubt_of(geometry, weight, counts), prototypes.doubt)
-    return Prototypes(unit(weight * prototypes.vectors + sums), doubt, prototypes.traits)
+    return unit(
+        weight * prototypes + class_sums(supports.features, supports.labels, len(prototypes))
+    )
