@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tgg.api.estimator import TGGClassifier as TGGClassifier
+    from tgg.api.fitting import fit as fit
     from tgg.api.model import Model as Model
+    from tgg.api.model import edit as edit
     from tgg.api.model import load as load
     from tgg.base.errors import TggError as TggError
     from tgg.project.creation import init_project as init_project
@@ -19,6 +21,8 @@ _HOMES = {
     "Model": "api.model",
     "TGGClassifier": "api.estimator",
     "TggError": "base.errors",
+    "edit": "api.model",
+    "fit": "api.fitting",
     "init_project": "project.creation",
     "load": "api.model",
     "run_project": "project.running",

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tgg.base.vectors import Array, unit
+from tgg.api.ranking import Question
+from tgg.base.devices import torch_has_the_cores
+from tgg.base.vectors import Array, largest, unit
 from tgg.classifier.classifier import Knowledge
+from tgg.classifier.model_file import Saved
 from tgg.protocol.dataset import Column
 
 
@@ -14,11 +17,37 @@ from tgg.protocol.dataset import Column
 class Explanation:
     """`nearest` is (class, probability, cosine), likeliest first.
 
+    `parts` maps each part of the score to its value for those classes. A class's parts sum to its
+    logit, so the sums fall in the order shown.
+    `rests_on` is (training row's id, its class, weight), and empty where the prototype decides.
     `attributes` is (attribute, first class's value, second's, evidence for the first).
     """
 
     nearest: list[tuple[str, float, float]]
     attributes: list[tuple[str, str, str, float]]
+    parts: dict[str, list[float]]
+    rests_on: list[tuple[str, str, float]]
+
+
+@torch_has_the_cores()
+def explained(saved: Saved, row: Array, question: Question, top: int) -> Explanation:
+    classifier, allowed, share = saved.classifier, question.allowed, question.new_share
+    (order,), (shares,) = largest(classifier.probabilities(row[None], allowed, share), max(top, 2))
+    account, labels = classifier.account(row, allowed, share), allowed[order]
+    names = [saved.names[label] for label in labels]
+    nearest = list(zip(names, shares.tolist(), account.cosines[order].tolist(), strict=True))
+    attributes = []
+    if len(labels) > 1 and saved.encoding.columns:
+        projected = classifier.project(row[None])[0]
+        attributes = separating_attributes(
+            classifier.known, saved.encoding.columns, projected, *labels[:2]
+        )
+    return Explanation(
+        nearest[:top],
+        attributes[:top],
+        {name: values[order[:top]].tolist() for name, values in account.parts.items()},
+        [(str(key), saved.names[label], float(weight)) for key, label, weight in account.rests_on],
+    )
 
 
 def separating_attributes(

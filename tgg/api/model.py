@@ -1,203 +1,240 @@
 """A trained model, as users hold it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pyarrow as pa
 
-from tgg.api.explanation import Explanation, separating_attributes
-from tgg.base import limits
-from tgg.base.devices import choose_device, torch_has_the_cores
-from tgg.base.errors import TggError, did_you_mean, some, warn
-from tgg.base.vectors import Array, blocks, largest, softmax
-from tgg.classifier.classifier import Classifier
-from tgg.classifier.first_format import with_class
+from tgg.api.explanation import Explanation, explained
+from tgg.api.losses import Loss, losses_between
+from tgg.api.predictions import check_output, tabulated, write_predictions
+from tgg.api.ranking import Restriction, ask, labels_of, likeliest, probabilities_of, within
+from tgg.api.teaching import Teaching
+from tgg.base import layout
+from tgg.base.devices import choose_device
+from tgg.base.errors import TggError, warn
+from tgg.base.files import locked
+from tgg.base.vectors import Array
+from tgg.classifier.growth import without
 from tgg.classifier.model_file import Saved, read_model, write_model
-from tgg.readers.attributes import NOT_ATTRIBUTES, describe
-from tgg.readers.inputs import as_features, as_matrix
-from tgg.readers.samples import class_finder
-from tgg.readers.tables import Chunk, fold_name, frame_chunk
+from tgg.classifier.model_folder import check_destination, checksum_in
+from tgg.encoders.encoders import Runtime
+from tgg.readers.inputs import as_features, read_batches
 
-UNKNOWN = "unknown"
-Restriction = str | Sequence[str] | None
+if TYPE_CHECKING:
+    from tgg.api.scoring import Scores
+
+Place = str | PathLike[str]
 
 
-def load(path: str | PathLike[str], device: str = "auto") -> "Model":
-    """Open a model's folder, such as `data/model`."""
-    return Model(read_model(Path(path), choose_device(device)), device)
+def load(
+    path: Place, device: str = "auto", *, encoder: Place | None = None, scheduler: str | None = None
+) -> "Model":
+    """Open a model's folder, such as `data/model`.
+
+    `encoder` is a local copy of its encoder, and `scheduler` the address of a Dask scheduler.
+    """
+    folder = Path(path)
+    # Read first: should a writer come between the two, saving is refused and nothing is lost.
+    checksum = checksum_in(folder)
+    saved = read_model(folder, choose_device(device))
+    model = Model(saved, device, encoder=encoder, scheduler=scheduler)
+    model._checksums[folder.resolve()] = checksum
+    return model
+
+
+@contextmanager
+def edit(
+    path: Place, output: Place | None = None, *, force: bool = False, **options: Any
+) -> Iterator["Model"]:
+    """Open a model as `load` does, and save it at the end. Other writers of `output` wait."""
+    destination = Path(path if output is None else output)
+    with locked(destination):
+        model = load(path, **options)
+        check_destination(destination, force)
+        yield model
+        model.save(destination, force)
 
 
 class Model:
-    """`rows` may be an array, a data frame, a path, or a list of image paths.
+    """`rows` may be an array, a data frame, a series, a path, or images or texts.
 
-    `classes` restricts the answers to `"unseen"` classes, or to a list of names.
+    `classes` restricts the answers to `"unseen"` classes, or to a list of names. `new_share` is the
+    share of rows expected from classes that have no examples. With `together`, the rows inform one
+    another.
     """
 
-    def __init__(self, saved: Saved, device: str) -> None:
-        self._saved, self._device = saved, device
+    def __init__(
+        self,
+        saved: Saved,
+        device: str,
+        *,
+        encoder: Place | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        if encoder is not None and not Path(encoder).is_dir():
+            raise TggError(f"{encoder}: there is no such folder. Give a local copy of the encoder.")
+        folder = None if encoder is None else str(Path(encoder).resolve())
+        self._runtime = Runtime(device, scheduler or "", folder)
+        self._saved = self._opened = saved
+        self._taught: set[str] = set()
+        self._checksums: dict[Path, str | None] = {}
 
     @property
     def classes_(self) -> Array:
         return np.array(self._saved.names, object)
 
-    def predict(self, rows: Any, classes: Restriction = None, unknown: bool = False) -> Array:
-        """With `unknown`, a row that is far from every class gets the answer "unknown"."""
-        return self._top(self._features(rows), 1, classes, unknown)[0][:, 0]
+    def predict(
+        self,
+        rows: Any,
+        classes: Restriction = None,
+        unknown: bool | float = False,
+        *,
+        together: bool = False,
+        new_share: float | None = None,
+    ) -> Array:
+        """With `unknown`, a row far from every class is "unknown"; a float sets the cosine."""
+        saved = self._saved
+        question = ask(saved, classes, new_share, together, unknown)
+        return likeliest(saved, self._features(rows), question, 1)[0][:, 0]
 
-    def predict_proba(self, rows: Any, classes: Restriction = None) -> Array:
+    def predict_proba(
+        self,
+        rows: Any,
+        classes: Restriction = None,
+        *,
+        together: bool = False,
+        new_share: float | None = None,
+    ) -> Array:
         """(rows, classes), in the order of `classes_`."""
-        features, allowed = self._features(rows), self._allowed(classes)
-        probabilities = np.zeros((len(features), len(self._saved.names)))
-        for block, _, part in self._blocks(features, allowed):
-            probabilities[block, allowed] = part / part.sum(axis=1, keepdims=True, dtype=np.float64)
-        return probabilities
+        saved = self._saved
+        question = ask(saved, classes, new_share, together)
+        return probabilities_of(saved, self._features(rows), question)
 
-    def explain(self, rows: Any, classes: Restriction = None, top: int = 5) -> list[Explanation]:
-        """For each row, its nearest classes and what separates the first from the second."""
-        allowed, saved = self._allowed(classes), self._saved
-        known = saved.classifier.known
-        explanations = []
-        for _, embedded, probabilities in self._blocks(self._features(rows), allowed):
-            for row, columns, shares in zip(
-                embedded, *largest(probabilities, max(top, 2)), strict=True
-            ):
-                labels = allowed[columns]
-                cosines = known.prototypes.vectors[labels] @ row
-                names = [saved.names[label] for label in labels]
-                nearest = list(zip(names, shares.tolist(), cosines.tolist(), strict=True))
-                attributes = []
-                if len(labels) > 1:
-                    attributes = separating_attributes(
-                        known, saved.encoding.columns, row, *labels[:2]
-                    )
-                explanations.append(Explanation(nearest[:top], attributes[:top]))
-        return explanations
+    def predict_file(
+        self,
+        source: Place,
+        output: Place | None = None,
+        *,
+        top: int = 1,
+        classes: Restriction = None,
+        unknown: bool | float = False,
+        together: bool = False,
+        new_share: float | None = None,
+        review_below: float | None = None,
+        force: bool = False,
+    ) -> None:
+        """Stream a file or folder to a table of predictions, or to standard output."""
+        saved, source = self._saved, Path(source)
+        question = ask(saved, classes, new_share, together, unknown)
+        if review_below is not None:
+            within("the probability below which a row is reviewed", review_below, 0, 1)
+        if target := None if output is None else Path(output):
+            check_output(target, source, force)
+        batches = read_batches(source, saved.encoding, self._runtime)
+        columns = tabulated(saved, batches, question, max(top, 1), review_below)
+        write_predictions(columns, target, source)
+
+    def explain(
+        self, rows: Any, classes: Restriction = None, top: int = 5, *, new_share: float | None = None
+    ) -> list[Explanation]:
+        """For each row, its likeliest classes and what puts them in that order."""
+        saved = self._saved
+        question = ask(saved, classes, new_share)
+        return [explained(saved, row, question, top) for row in self._features(rows)]
+
+    def read(self, source: Place) -> Iterator[tuple[list[Any], Array]]:
+        """Ids and features of a file or folder, a batch at a time. Features serve as `rows`."""
+        return read_batches(Path(source), self._saved.encoding, self._runtime)
+
+    def score(
+        self, rows: Any, labels: Any = None, *, output: Place | None = None, force: bool = False
+    ) -> "Scores":
+        """How the model does on labelled rows. Files and data frames may hold their labels."""
+        from tgg.api.scoring import check_scores_folder, score_model
+
+        if output is not None:
+            check_scores_folder(Path(output), force)
+        scores = score_model(self._saved, self._runtime, rows, labels)
+        if output is not None:
+            scores.write(Path(output), force)
+        return scores
 
     def add_class(self, name: str, description: Any = None, examples: Any = None) -> Self:
-        """Add a class, or teach a known one more, with no retraining.
+        """Add a class, or teach a known one more. All the `examples` go to it.
 
-        `description` is text, a mapping from attribute to value, or a vector. A model that was
-        trained on text needs nothing but the name.
+        `description` is text, a mapping from attribute to value, or a vector. A model that knows
+        classes by text needs nothing but the name.
         """
-        saved, name = self._saved, str(name).strip()
-        if not name:
-            raise TggError("the new class's name is blank. Give it a name.")
-        label = class_finder(saved.names)(name)
-        if description is None and examples is None:
-            if label is not None:
-                warn(f'the model already knows "{name}", and nothing new was given.')
-                return self
-            if not saved.encoding.text_encoder:
-                raise TggError(
-                    f'class "{name}": this model knows classes by their attributes, so a name is '
-                    "not enough. Give its attributes, some examples, or both."
-                )
-        if description is None and label is None and saved.encoding.text_encoder:
-            description = ""
-        vector = None if description is None else self._describe(name, description)
-        known = saved.classifier.known
-        embedded = None
+        teaching = Teaching(self._saved, self._runtime)
+        teaching.one_class(name, description, examples)
+        return self._learn(teaching)
+
+    def add_classes(
+        self,
+        names: Sequence[str] = (),
+        *,
+        table: Any = None,
+        examples: Any = None,
+        labels: Any = None,
+    ) -> Self:
+        """Add or teach many at once: by name, from a table like classes.csv, or by examples.
+
+        Each example goes to the class of its label, its folder, or its entry in `labels`.
+        """
+        teaching = Teaching(self._saved, self._runtime)
+        if table is not None:
+            teaching.table(table)
         if examples is not None:
-            embedded = known.geometry.projection(self._features(examples))
-            if not len(embedded):
-                raise TggError(f'class "{name}": there are no examples. Give at least one.')
-        names = saved.names if label is not None else [*saved.names, name]
-        limits.check(f'class "{name}"', "classes", len(names), limits.CLASSES)
-        known = with_class(known, len(saved.names) if label is None else label, vector, embedded)
-        classifier = Classifier(known, saved.classifier.network)
-        self._saved = replace(saved, names=names, classifier=classifier)
+            teaching.labelled(examples, labels)
+        teaching.names_alone([names] if isinstance(names, str) else names)
+        return self._learn(teaching)
+
+    def remove_classes(self, names: str | Sequence[str]) -> Self:
+        """Drop classes, and the rows that the model keeps of them."""
+        saved = self._saved
+        labels = labels_of(saved.names, names)
+        left = np.delete(self.classes_, labels).tolist()
+        if not left:
+            raise TggError("that would remove every class of the model. Keep at least one.")
+        classifier = without(saved.classifier, labels)
+        self._saved = replace(saved, names=left, classifier=classifier, edited=True)
         return self
 
-    def save(self, path: str | PathLike[str]) -> None:
-        write_model(Path(path), self._saved)
+    def losses(self) -> list[Loss] | None:
+        """Which classes lose kept rows to those taught since the model was loaded or fitted.
+
+        None where the model keeps no rows to judge by.
+        """
+        return losses_between(self._opened, self._saved, self._taught) if self._taught else []
+
+    def save(self, path: Place, force: bool = False) -> None:
+        """Without `force`, it replaces only a model, and none that changed since it was read."""
+        folder, saved = Path(path), self._saved
+        place = folder.resolve()
+        with locked(folder):
+            found = checksum_in(folder)
+            if not force and found and found != self._checksums.get(place, found):
+                raise TggError(
+                    f"{folder}: the model there has changed since this one was loaded. Load it "
+                    "again and repeat the change, inside tgg.edit, or save with force=True."
+                )
+            if place.match(layout.MODEL.as_posix()) and (place.parents[1] / "dvc.yaml").exists():
+                warn(
+                    f"{folder} is the pipeline's output: tgg run will refuse to replace it, and "
+                    "dvc repro will replace it unasked. Keep your model in a folder outside data/."
+                )
+                saved = replace(saved, edited=True)
+            self._checksums[place] = write_model(folder, saved, force)
 
     def _features(self, rows: Any) -> Array:
-        return as_features(rows, self._saved.encoding, self._device)
+        return as_features(rows, self._saved.encoding, self._runtime)
 
-    def _allowed(self, classes: Restriction) -> Array:
-        names = self._saved.names
-        if classes is None:
-            return np.arange(len(names))
-        if isinstance(classes, str) and classes == "unseen":
-            allowed = np.flatnonzero(self._saved.classifier.known.prototypes.doubt > 0)
-            if not len(allowed):
-                raise TggError(
-                    "every class of this model has training rows, so none is unseen. "
-                    "Name the classes to choose from, or add one."
-                )
-            return allowed
-        find = class_finder(names)
-        asked = [str(name).strip() for name in ([classes] if isinstance(classes, str) else classes)]
-        for name in asked or [""]:
-            if find(name) is None:
-                hint = did_you_mean(name, names) or f" It has {some(names)}."
-                raise TggError(f'the model has no class "{name}".{hint}')
-        return np.unique(np.array([find(name) for name in asked]))
-
-    def _blocks(self, features: Array, allowed: Array) -> Iterator[tuple[slice, Array, Array]]:
-        """Each block's slice, its projected rows, and its probabilities among `allowed`."""
-        classifier = self._saved.classifier
-        known = classifier.known
-        temperature = known.calibration.temperature
-        if known.prototypes.doubt[allowed].all():
-            temperature = known.calibration.unseen_temperature
-        with torch_has_the_cores():
-            for block in blocks(len(features), len(known.counts)):
-                embedded = classifier.project(features[block])
-                logits = classifier.logits(embedded).take(allowed, axis=1)
-                yield block, embedded, softmax(logits / temperature)
-
-    def _top(
-        self, features: Array, count: int, classes: Restriction, unknown: bool
-    ) -> tuple[Array, Array]:
-        """The likeliest names and their probabilities. An unknown row's first is NaN."""
-        allowed, known = self._allowed(classes), self._saved.classifier.known
-        if unknown and UNKNOWN in self._saved.names:
-            raise TggError(f'the model has a class called "{UNKNOWN}". Leave that option off.')
-        shape = (len(features), min(count, len(allowed)))
-        names, shares = np.empty(shape, object), np.empty(shape)
-        choices = self.classes_[allowed]
-        for block, embedded, probabilities in self._blocks(features, allowed):
-            columns, shares[block] = largest(probabilities, shape[1])
-            names[block] = choices[columns]
-            if unknown:
-                closest = (embedded @ known.prototypes.vectors[allowed].T).max(axis=1)
-                far = closest < known.calibration.unknown_below
-                names[block][far, 0], shares[block][far, 0] = UNKNOWN, np.nan
-        return names, shares
-
-    def _describe(self, name: str, description: Any) -> Array:
-        encoding = self._saved.encoding
-        if isinstance(description, str):
-            description = {"description": description} if description else {}
-        if isinstance(description, Mapping) or hasattr(description, "items"):
-            cells = {str(key): ["" if v is None else str(v)] for key, v in description.items()}
-            table = frame_chunk(f'class "{name}"', pa.table(cells | {"name": [name]}))
-            return self._describe_table(table)[0]
-        vector = as_matrix(description, "the description's values").ravel()
-        width = self._saved.classifier.known.descriptions.shape[1]
-        if len(vector) != width:
-            raise TggError(
-                f'class "{name}": the description has {len(vector)} values, but the model\'s have '
-                f"{width}: {some(encoding.attribute_names(width))}. Give one for each."
-            )
-        return vector
-
-    def _describe_table(self, table: Chunk) -> Array:
-        encoding = self._saved.encoding
-        columns = [column.name for column in encoding.columns]
-        given, expected = table.others(NOT_ATTRIBUTES), set(map(fold_name, columns))
-        if columns and not given:
-            raise TggError(
-                f"{table.path}: this model knows classes by their attributes, not by text. "
-                f"Give values for {some(columns)}."
-            )
-        for column in given:
-            if fold_name(column) not in expected:
-                hint = did_you_mean(column, columns) or " Remove it."
-                raise TggError(f'{table.path}: the model has no attribute "{column}".{hint}')
-        return describe(table, encoding, self._device)
+    def _learn(self, teaching: Teaching) -> Self:
+        self._saved = teaching.finish()
+        self._taught |= teaching.taught_names()
+        return self

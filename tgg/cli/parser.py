@@ -1,18 +1,22 @@
 """The `tgg` command. Each subcommand's code is imported only when it runs."""
 
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
 from tgg import __version__
 from tgg.base.errors import plain_errors
 
+MODEL = "a model's folder, such as data/model"
+FORCE = "replace an output that tgg did not write"
+Command = Callable[[str, str, str], ArgumentParser]
+
 
 def dispatch(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     with plain_errors():
-        getattr(import_module(f"tgg.{options.module}"), options.command)(options)
+        getattr(import_module(f"tgg.cli.{options.module}"), options.command)(options)
 
 
 def _count(text: str) -> int:
@@ -29,43 +33,99 @@ def _parser() -> ArgumentParser:
     def command(name: str, module: str, purpose: str) -> ArgumentParser:
         own = commands.add_parser(name, help=purpose, description=purpose)
         own.set_defaults(module=module)
-        if module == "cli.model_commands":
-            own.add_argument("model", type=Path, help="a model's folder, such as data/model")
-            own.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
         return own
 
-    init = command(
-        "init", "cli.project_commands", "create a project: a folder with git and DVC set up"
-    )
-    init.add_argument("folder", type=Path)
-    init.add_argument("--source", type=Path, help="your own data's folder, or xlsa17")
-    init.add_argument("--dataset", help="which data set, where --source holds several")
+    _model_commands(command)
+    _row_commands(command)
+    _project_commands(command)
+    return parser
 
-    run = command(
-        "run", "cli.project_commands", "run this project's pipeline, and write the report"
-    )
-    run.add_argument("--studies", action="store_true", help="also run the papers' experiments")
-    command("report", "cli.project_commands", "write reports/report.html from the last run")
 
-    predict = command("predict", "cli.model_commands", "classify a table, an image or a folder")
-    explain = command("explain", "cli.model_commands", "show why rows get their classes")
+def _model_commands(command: Command) -> None:
+    fit = command("fit", "model_commands", "make a model from a folder, or from names alone")
+    fit.add_argument("source", type=Path, nargs="?", help="a folder of classes and samples")
+    fit.add_argument("--classes", nargs="+", metavar="NAME", help="in place of a folder")
+    fit.add_argument("--text", action="store_true", help="those classes are of texts, not photos")
+    fit.add_argument(
+        "-S",
+        "--set-param",
+        dest="params",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="set a param of params.yaml, such as seed=1",
+    )
+
+    add = command("add", "model_commands", "add classes or examples to a model, in seconds")
+    remove = command("remove", "model_commands", "drop classes from a model")
+    for own, count in ((add, "*"), (remove, "+")):
+        own.add_argument("model", type=Path, help=MODEL)
+        own.add_argument("names", nargs=count, metavar="name")
+    add.add_argument("--description", metavar="TEXT", help="for a model that knows classes by text")
+    add.add_argument("--attribute", action="append", default=[], metavar="NAME=VALUE")
+    add.add_argument(
+        "--examples",
+        type=Path,
+        nargs="+",
+        help="tables, images or folders; with no name, each row goes to its label or folder",
+    )
+    add.add_argument("--table", type=Path, help="several classes, in the form of classes.csv")
+    for own in (fit, add, remove):
+        own.add_argument("-o", "--output", type=Path, required=True, help="the new model's folder")
+        own.add_argument("--force", action="store_true", help=FORCE)
+        _where_to_run(own)
+
+
+def _row_commands(command: Command) -> None:
+    predict = command("predict", "row_commands", "classify a table, an image or a folder")
+    explain = command("explain", "row_commands", "show why rows get their classes")
+    score = command("score", "row_commands", "measure a model on labelled rows, and write a page")
+    for own in (predict, explain, score):
+        own.add_argument("model", type=Path, help=MODEL)
+        own.add_argument("input", type=Path, help="a table, an image or a folder")
     for own, top in ((predict, 1), (explain, 5)):
-        own.add_argument("input", type=Path, help="a table, an image or a folder of images")
         own.add_argument("--top-k", type=_count, default=top, metavar="K", help="give K classes")
         among = own.add_mutually_exclusive_group()
         among.add_argument("--unseen", action="store_true", help="choose among unseen classes")
         among.add_argument("--classes", nargs="+", metavar="NAME", help="choose among these")
+        own.add_argument(
+            "--new-share",
+            type=float,
+            metavar="P",
+            help="the share of rows expected from classes that have no examples",
+        )
     predict.add_argument("-o", "--output", type=Path, help=".csv or .parquet; else it is printed")
+    predict.add_argument("--together", action="store_true", help="let the rows inform one another")
     predict.add_argument(
         "--unknown", action="store_true", help='answer "unknown" for a row far from every class'
     )
+    predict.add_argument(
+        "--unknown-below", type=float, metavar="COSINE", help="the same, with your own threshold"
+    )
+    predict.add_argument(
+        "--review-below", type=float, metavar="P", help="mark less likely answers for review"
+    )
     explain.add_argument("--id", help="explain only the row with this id")
+    score.add_argument(
+        "-o", "--output", type=Path, default=Path("score"), metavar="DIR", help="default: score"
+    )
+    for own in (predict, score):
+        own.add_argument("--force", action="store_true", help=FORCE)
+    for own in (predict, explain, score):
+        _where_to_run(own)
 
-    add = command("add", "cli.model_commands", "add classes to a model, with no retraining")
-    add.add_argument("names", nargs="*", metavar="name")
-    add.add_argument("-o", "--output", type=Path, required=True, help="the new model's folder")
-    add.add_argument("--description", metavar="TEXT", help="for a model trained on text")
-    add.add_argument("--attribute", action="append", default=[], metavar="NAME=VALUE")
-    add.add_argument("--examples", type=Path, nargs="+", help="tables, images or folders")
-    add.add_argument("--table", type=Path, help="several classes, in the form of classes.csv")
-    return parser
+
+def _project_commands(command: Command) -> None:
+    init = command("init", "project_commands", "create a project: a folder with git and DVC set up")
+    init.add_argument("folder", type=Path)
+    init.add_argument("--source", type=Path, help="your own data's folder, or xlsa17")
+    init.add_argument("--dataset", help="which data set, where --source holds several")
+    run = command("run", "project_commands", "run this project's pipeline, and write the report")
+    run.add_argument("--studies", action="store_true", help="also run the papers' experiments")
+    command("report", "project_commands", "write reports/report.html from the last run")
+
+
+def _where_to_run(own: ArgumentParser) -> None:
+    own.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
+    own.add_argument("--encoder", metavar="FOLDER", help="a local copy of the encoder")
+    own.add_argument("--scheduler", metavar="ADDRESS", help="encode on this Dask scheduler")

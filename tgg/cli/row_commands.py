@@ -1,0 +1,102 @@
+"""The commands that put rows to a model: predict, explain and score."""
+
+from argparse import Namespace
+from typing import Any
+
+from tabulate import tabulate
+
+import tgg
+from tgg.base.errors import TggError, warn
+
+MOST_EXPLAINED = 20
+
+
+def predict(options: Namespace) -> None:
+    model = _load(options)
+    model.predict_file(
+        options.input,
+        options.output,
+        top=options.top_k,
+        classes=_restriction(model, options),
+        unknown=options.unknown if options.unknown_below is None else options.unknown_below,
+        together=options.together,
+        new_share=options.new_share,
+        review_below=options.review_below,
+        force=options.force,
+    )
+    if options.output:
+        print(f"Wrote {options.output}")
+
+
+def score(options: Namespace) -> None:
+    print(_load(options).score(options.input, output=options.output, force=options.force).summary())
+    print(f"Wrote {options.output / 'report.html'}")
+
+
+def explain(options: Namespace) -> None:
+    model = _load(options)
+    rows = (
+        row
+        for batch in model.read(options.input)
+        for row in zip(*batch, strict=True)
+        if options.id in (None, str(row[0]))
+    )
+    classes, shown = _restriction(model, options), 0
+    for shown, (key, features) in enumerate(rows, 1):
+        if shown > MOST_EXPLAINED:
+            warn(f"only the first {MOST_EXPLAINED} rows are explained. Choose another with --id.")
+            break
+        (found,) = model.explain(features, classes, options.top_k, new_share=options.new_share)
+        print(f"{key}: {found.nearest[0][0]}", *_paragraphs(found), sep="\n\n", end="\n\n")
+    if not shown:
+        raise TggError(f'{options.input}: no row has the id "{options.id}". Check --id.')
+
+
+def _paragraphs(found: Any) -> list[str]:
+    names = [name for name, *_ in found.nearest]
+    parts = zip(*found.parts.values(), strict=True)
+    rows = [[*row, sum(own), *own] for row, own in zip(found.nearest, parts, strict=True)]
+    headers = ["nearest classes", "probability", "cosine", "score", *found.parts]
+    paragraphs = [_table(rows, headers, 1), _ranking(found)]
+    if found.rests_on:
+        paragraphs.append(_table(found.rests_on, ["rests on training row", "class", "weight"], 2))
+    else:
+        paragraphs.append(f'It rests on the prototype of "{names[0]}", not on single rows.')
+    if found.attributes:
+        headers = ["attribute", *[*names, "second"][:2], "evidence"]
+        paragraphs.append(_table(found.attributes, headers, 3))
+    return paragraphs
+
+
+def _ranking(found: Any) -> str:
+    text = "Classes are ranked by score, which is the sum of the columns after it."
+    cosines = [cosine for *_, cosine in found.nearest]
+    if closest := cosines.index(max(cosines)):
+        leads = {name: values[0] - values[closest] for name, values in found.parts.items()}
+        part = max(leads, key=leads.__getitem__)
+        text += (
+            f'\n"{found.nearest[closest][0]}" has a higher cosine, but "{found.nearest[0][0]}" '
+            f'gains {leads[part]:.3f} on it from "{part}".'
+        )
+    return text
+
+
+def _table(rows: list[Any], headers: list[str], text_columns: int) -> str:
+    return tabulate(rows, headers, floatfmt=".3f", disable_numparse=list(range(text_columns)))
+
+
+def _load(options: Namespace) -> "tgg.Model":
+    return tgg.load(
+        options.model, options.device, encoder=options.encoder, scheduler=options.scheduler
+    )
+
+
+def _restriction(model: "tgg.Model", options: Namespace) -> str | list[str] | None:
+    if options.unseen:
+        return "unseen"
+    if not options.classes:
+        return None
+    known = set(model.classes_)
+    return [
+        n for given in options.classes for n in ([given] if given in known else given.split(","))
+    ]
