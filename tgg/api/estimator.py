@@ -1,7 +1,8 @@
 """TGG as a scikit-learn estimator, with no DVC and no files."""
 
 from collections.abc import Mapping, Sequence
-from os import PathLike
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +10,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from tgg.api.model import Model, Restriction
-from tgg.api.pipeline import fit
-from tgg.base import limits
-from tgg.base.errors import TggError, did_you_mean
-from tgg.base.settings import Settings
+from tgg.api.fitting import model_of, settings_with
+from tgg.api.model import Place
+from tgg.api.ranking import Restriction, labels_of
+from tgg.base.errors import TggError, warn
 from tgg.base.vectors import Array
-from tgg.classifier.model_file import Saved
-from tgg.protocol.dataset import Dataset, Info, Rows, numbered_features
-from tgg.readers.attributes import check_distinct, class_names, describe
-from tgg.readers.custom import class_encoding
-from tgg.readers.inputs import as_chunk, as_matrix, has_named_columns
-from tgg.readers.numberbatch import words_for
-from tgg.readers.samples import NOT_FEATURES, class_finder
+from tgg.readers.custom import from_memory
+from tgg.readers.inputs import as_chunk
+from tgg.readers.memory import label_texts
+from tgg.readers.samples import class_finder
 from tgg.readers.tables import fold_name
 
 
@@ -29,7 +26,8 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
     """Classifies among all the classes in `descriptions`, whether or not `y` holds them.
 
     `descriptions` is a data frame like classes.csv (with a `name` column, or names as its index),
-    a mapping from class to vector, or a matrix whose row numbers are the classes.
+    a list of names, a mapping from class to vector or text, or a matrix whose row numbers are the
+    classes. Without it, the classes are those of `y`.
     `params` sets any other param of params.yaml by its dotted name, such as `train.steps`.
     """
 
@@ -52,94 +50,134 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         groups: Any = None,
         validation_classes: Sequence[Any] = (),
     ) -> Self:
-        """Rows of one group stay in one fold. `validation_classes` default to a seeded draw."""
+        """`X` is features, photos or texts, or nothing. Rows of one group stay in one fold.
+
+        `validation_classes` default to a seeded draw.
+        """
         given = {name: getattr(self, name) for name in ("seed", "lambda1", "lambda2", "device")}
-        changes = {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in (given | dict(self.params or {})).items()
-        }
-        settings = Settings().changed(changes)
-        frame = _class_frame(self.descriptions)
-        table = as_chunk("descriptions", frame)
-        names = class_names(table)
-        columns, features = _features(X)
-        labels = _labels(y, names)
-        numbers = np.arange(len(features))
-        groups = numbers if groups is None else pd.factorize(np.ravel(groups))[0]
-        if not len(features) == len(labels) == len(groups):
-            raise TggError(
-                f"X has {len(features)} rows. Give y, and any groups, one entry for each."
-            )
-        encoding = class_encoding(table, settings.fetch).model_copy(update={"features": columns})
-        descriptions = describe(table, encoding, settings.device)
-        check_distinct(table.path, names, descriptions)
-        info = Info(
-            name="X",
-            features="X",
-            descriptions="descriptions",
-            splits="none",
-            encoding=encoding,
-            validation_classes=np.intersect1d(_labels(validation_classes, names), labels).tolist(),
-        )
-        dataset = Dataset(info, names, descriptions, Rows(numbers, labels, features, groups))
-        fitted = fit(dataset, words_for(names, settings), settings)
-        self.model_ = Model(Saved(names, encoding, fitted.classifier), settings.device)
-        self.classes_ = frame["name"].to_numpy()
-        self.n_features_in_ = features.shape[1]
-        self.validation_ = fitted.validation
+        settings = settings_with(given | dict(self.params or {}))
+        y = _flat(y)
+        frame, labels, typed = _classes(_class_frame(self.descriptions), y)
+        table = None if frame is None else as_chunk("descriptions", frame)
+        dataset = from_memory(table, X, labels, groups, settings)
+        if len(validation_classes):
+            asked = labels_of(dataset.names, validation_classes)
+            chosen = {"validation_classes": np.intersect1d(asked, dataset.train.labels).tolist()}
+            dataset = replace(dataset, info=dataset.info.model_copy(update=chosen))
+        self.model_, fitted = model_of(dataset, settings)
+        if frame is None:
+            find = class_finder(dataset.names)
+            typed = typed[np.argsort([find(name) or 0 for name in label_texts(typed)])]
+        self._typed = pd.Series(typed, dataset.names)
+        self.n_features_in_ = len(dataset.info.encoding.features)
+        self.validation_, self.notes_ = fitted.validation, [*dataset.info.notes, *fitted.notes]
         return self
 
-    def predict_proba(self, X: Any, classes: Restriction = None) -> Array:
-        check_is_fitted(self)
-        return self.model_.predict_proba(X, classes)
+    @property
+    def classes_(self) -> Array:
+        """Sorted, as scikit-learn expects, and with any that were added to `model_` since."""
+        labels, order = self._labels()
+        return labels[order]
 
-    def predict(self, X: Any, classes: Restriction = None) -> Array:
-        check_is_fitted(self)
-        names = pd.Index(self.model_.classes_)
-        return self.classes_[names.get_indexer(self.model_.predict(X, classes))]
+    def predict_proba(
+        self,
+        X: Any,
+        classes: Restriction = None,
+        *,
+        together: bool = False,
+        new_share: float | None = None,
+    ) -> Array:
+        _, order = self._labels()
+        found = self.model_.predict_proba(X, classes, together=together, new_share=new_share)
+        return found[:, order]
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def predict(
+        self,
+        X: Any,
+        classes: Restriction = None,
+        *,
+        together: bool = False,
+        new_share: float | None = None,
+    ) -> Array:
+        labels, _ = self._labels()
+        names = self.model_.predict(X, classes, together=together, new_share=new_share)
+        return labels[pd.Index(self.model_.classes_).get_indexer(names)]
+
+    def save(self, path: Place, force: bool = False) -> None:
         """Write a model that `tgg.load` and `tgg predict` open."""
         check_is_fitted(self)
-        self.model_.save(path)
+        self.model_.save(path, force)
+
+    def _labels(self) -> tuple[Array, Array]:
+        """The model's classes in the type that they were given in, and the order that sorts them."""
+        check_is_fitted(self)
+        names, typed = self.model_.classes_, self._typed.to_numpy()
+        at = self._typed.index.get_indexer(names)
+        added, labels = _cast(names[at < 0], typed), typed[at]
+        if len(added):
+            labels = labels.astype(np.result_type(labels, added))
+            labels[at < 0] = added
+        keys = [(isinstance(label, str), label) for label in labels.tolist()]
+        return labels, np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
 
-def _class_frame(descriptions: Any) -> pd.DataFrame:
+def _class_frame(descriptions: Any) -> pd.DataFrame | None:
     if descriptions is None:
-        raise TggError("descriptions is not set. Give one row for each class, seen or unseen.")
+        return None
     if isinstance(descriptions, Mapping):
         frame = pd.DataFrame(list(descriptions.values()), index=list(descriptions))
         if all(isinstance(value, str) for value in descriptions.values()):
             frame.columns = ["description"]
+    elif isinstance(descriptions, pd.Series) and descriptions.name not in (None, "name"):
+        frame = descriptions.to_frame()
     else:
         frame = pd.DataFrame(descriptions)
+        if np.ndim(descriptions) == 1 and all(isinstance(cell, str) for cell in descriptions):
+            frame.columns = ["name"]
     frame = frame.rename(columns=lambda name: "name" if fold_name(str(name)) == "name" else name)
     return frame if "name" in frame else frame.rename_axis("name").reset_index()
 
 
-def _features(rows: Any) -> tuple[list[str], Array]:
-    if has_named_columns(rows):
-        chunk = as_chunk("X", rows)
-        columns = chunk.others(NOT_FEATURES)
-        features = chunk.numbers(columns)
-    else:
-        features = as_matrix(rows, "the values of X")
-        columns = numbered_features(features.shape[1])
-    limits.check_features("X", *features.shape)
-    return columns, np.ascontiguousarray(features)
+def _flat(y: Any) -> Array:
+    return np.array([], object) if y is None else np.ravel(y)
 
 
-def _labels(given: Any, names: list[str]) -> Array:
-    find = class_finder(names)
-    texts = as_chunk("y", pd.DataFrame({"label": np.ravel(given)})).text("label")
-    labels = [find(text) for text in texts]
-    if None in labels:
-        name = texts[labels.index(None)]
-        hint = did_you_mean(name, names) or " Add a row for it."
-        raise TggError(f'class "{name}" is not in descriptions.{hint}')
-    return np.array(labels, np.int64)
+def _classes(frame: pd.DataFrame | None, y: Array) -> tuple[pd.DataFrame | None, Array, Array]:
+    """The table of classes and the labels to fit on, and each class as the caller writes it."""
+    if frame is None:
+        if not len(y):
+            raise TggError("there are no classes. Give descriptions, or X and y.")
+        return None, y, pd.unique(y)
+    names = frame["name"].to_numpy()
+    if not _are_positions(y, names):
+        return frame, y, _cast(names, y) if len(y) else names
+    # cross_val_predict replaces the labels with their positions among the sorted labels.
+    if y.max() < len(names) - 1:
+        warn(
+            "y holds numbers that are not names in descriptions, as cross_val_predict gives them, "
+            "and too few to say which classes they are. So descriptions is not used."
+        )
+        return None, y, pd.unique(y)
+    warn("y holds numbers, not names, so they are taken as positions among the sorted names.")
+    order = np.argsort(names)
+    return frame, names[order][y], np.argsort(order)
+
+
+def _are_positions(y: Array, names: Array) -> bool:
+    if y.dtype.kind not in "iu" or not len(y) or y.min() < 0 or y.max() >= len(names):
+        return False
+    return None in map(class_finder(label_texts(names)), label_texts(np.unique(y)))
+
+
+def _cast(labels: Array, like: Array) -> Array:
+    """Numbers and their spellings, in the form that `like` has, where they all can be."""
+    if all(isinstance(label, str) for label in like):
+        return np.array(list(map(str, labels)), object)
+    with suppress(ValueError):
+        return pd.to_numeric(labels) if labels.dtype.kind == "O" else labels
+    return labels

@@ -16,7 +16,7 @@ from tgg.classifier.model_folder import check_destination
 from tgg.protocol.dataset import Dataset
 from tgg.readers.custom import from_names, load_custom
 from tgg.readers.numberbatch import words_for
-from tgg.readers.sources import load_dataset, recognise
+from tgg.readers.sources import kind_of_source, load_dataset
 
 
 def fit(
@@ -28,7 +28,7 @@ def fit(
     params: Mapping[str, Any] | None = None,
     force: bool = False,
 ) -> Model:
-    """Fit on a folder, or on the names of `classes` of photos (of texts, with `text`).
+    """Fit on a folder, or on the names of `classes`. With no rows, `text` says they are of texts.
 
     Rows marked `test` are not fitted. What was measured, and what could not be, is printed.
     `params` sets any param of params.yaml by its dotted name. With `output`, the model is saved.
@@ -37,9 +37,7 @@ def fit(
     if output is not None:
         check_destination(Path(output), force)
     if classes is None:
-        if text:
-            raise TggError("--text goes with --classes. In a folder, a text column says the same.")
-        dataset = _read(source, settings, "dataset" in (params or {}))
+        dataset = _read(source, settings, "dataset" in (params or {}), text)
     elif source is not None:
         raise TggError(f"give either {source} or --classes: a folder names its own classes.")
     else:
@@ -71,7 +69,7 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def _read(source: Place | None, settings: Settings, is_named: bool) -> Dataset:
+def _read(source: Place | None, settings: Settings, is_named: bool, text: bool) -> Dataset:
     if source is None and settings.source == NO_SOURCE:
         if not is_named:
             raise TggError("there is nothing to fit. Give a folder, or names with --classes.")
@@ -79,10 +77,10 @@ def _read(source: Place | None, settings: Settings, is_named: bool) -> Dataset:
     folder = Path(source or settings.source)
     if not folder.exists():
         raise TggError(f"{folder}: it does not exist. Give a folder, or names with --classes.")
-    name = recognise(folder, settings.dataset if is_named else None)
+    name = settings.dataset if is_named else kind_of_source(folder)
     settings = settings.changed({"dataset": name, "source": str(folder)})
     if name.lower() == "custom":
-        return load_custom(folder, settings, draw_split=False).dataset
+        return load_custom(folder, settings, draw_split=False, text=text).dataset
     return load_dataset(settings).dataset
 
 

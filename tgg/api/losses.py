@@ -31,13 +31,13 @@ def losses_between(before: Saved, after: Saved, taught: set[str]) -> list[Loss] 
 
 
 @torch_has_the_cores()
-def _verdicts(saved: Saved) -> dict[tuple[str, str], str]:
-    """For each kept row, known by its class and id, its likeliest class when it is left out."""
+def _verdicts(saved: Saved) -> dict[tuple[str, int], str]:
+    """For each kept row, known by its class and content, its likeliest class when it is left out."""
     kept, names = saved.classifier.kept, saved.names
     return {
-        (names[label], key): names[guess]
+        (names[label], hash(row.tobytes())): names[guess]
         for block, probabilities in saved.classifier.left_out()
-        for key, label, guess in zip(
-            kept.ids[block], kept.labels[block], probabilities.argmax(axis=1), strict=True
+        for row, label, guess in zip(
+            kept.features[block], kept.labels[block], probabilities.argmax(axis=1), strict=True
         )
     }

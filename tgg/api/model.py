@@ -236,5 +236,5 @@ class Model:
 
     def _learn(self, teaching: Teaching) -> Self:
         self._saved = teaching.finish()
-        self._taught |= teaching.taught_names()
+        self._taught |= teaching.changed
         return self

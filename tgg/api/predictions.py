@@ -1,7 +1,6 @@
 """Predictions for a file or folder of any size, as CSV or Parquet."""
 
 import csv
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -15,7 +14,7 @@ from tgg.api.ranking import Question, likeliest
 from tgg.base.errors import TggError
 from tgg.base.files import atomic, check_replaceable
 from tgg.base.progress import progress
-from tgg.base.spreadsheet import append_rows
+from tgg.base.spreadsheet import append_rows, standard_output
 from tgg.base.vectors import Array
 from tgg.classifier.model_file import Saved
 from tgg.readers.tables import fold_name
@@ -58,7 +57,7 @@ def tabulated(
 def write_predictions(batches: Iterator[Columns], output: Path | None, source: Path) -> None:
     """With no `output`, they are printed."""
     if output is None:
-        _write_csv(sys.stdout, batches)
+        _write_csv(standard_output(), batches)
         return
     with atomic(output) as draft:
         if output.suffix.lower() == ".csv":

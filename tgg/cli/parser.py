@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tgg import __version__
 from tgg.base.errors import plain_errors
+from tgg.base.spreadsheet import standard_output
 
 MODEL = "a model's folder, such as data/model"
 FORCE = "replace an output that tgg did not write"
@@ -16,6 +17,7 @@ Command = Callable[[str, str, str], ArgumentParser]
 def dispatch(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     with plain_errors():
+        standard_output()  # Names may hold any character, whatever the console's code page.
         getattr(import_module(f"tgg.cli.{options.module}"), options.command)(options)
 
 
@@ -45,7 +47,7 @@ def _model_commands(command: Command) -> None:
     fit = command("fit", "model_commands", "make a model from a folder, or from names alone")
     fit.add_argument("source", type=Path, nargs="?", help="a folder of classes and samples")
     fit.add_argument("--classes", nargs="+", metavar="NAME", help="in place of a folder")
-    fit.add_argument("--text", action="store_true", help="those classes are of texts, not photos")
+    fit.add_argument("--text", action="store_true", help="with no rows: the classes are of texts")
     fit.add_argument(
         "-S",
         "--set-param",

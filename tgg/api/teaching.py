@@ -1,0 +1,198 @@
+"""Gathers what a user says of classes, and teaches it to a model in one step."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tgg.api.examples import Examples, examples_of, labelled_examples
+from tgg.api.slips import slips
+from tgg.base import limits
+from tgg.base.errors import TggError, did_you_mean, some, warn
+from tgg.base.vectors import Array
+from tgg.classifier.growth import Lesson, taught
+from tgg.classifier.model_file import Saved
+from tgg.encoders.encoders import Runtime
+from tgg.protocol.dataset import Rows
+from tgg.readers.attributes import NOT_ATTRIBUTES, class_names, read_class_table
+from tgg.readers.descriptions import describe_classes
+from tgg.readers.inputs import as_chunk, as_matrix
+from tgg.readers.samples import class_finder, spelling
+from tgg.readers.tables import Chunk, fold_name, frame_chunk
+
+MOST_SLIPS = 10
+
+
+class Teaching:
+    """Nothing changes until `finish`, so input that is refused leaves the model as it was."""
+
+    def __init__(self, saved: Saved, runtime: Runtime) -> None:
+        self._saved, self._encoding, self._runtime = saved, saved.encoding, runtime
+        self._names, self._find = list(saved.names), class_finder(saved.names)
+        self._new: dict[str, int] = {}
+        self._descriptions: dict[int, Array] = {}
+        self._named: dict[int, Array] = {}
+        self._examples: list[Examples] = []
+        self.changed: set[str] = set()
+
+    def one_class(self, name: str, description: Any, examples: Any) -> None:
+        name = self._names[label := self._label(name)]
+        if isinstance(description, str):
+            description = {"description": description} if description.strip() else None
+        if hasattr(description, "items"):
+            self._describe(_one_row(name, description))
+        elif description is not None:
+            self._describe_by_vector(label, description)
+        elif examples is None:
+            self.names_alone([name])
+        if examples is not None:
+            self._examples += examples_of(name, examples, self._encoding, self._runtime)
+            if not any(part.ids for part in self._examples):
+                raise TggError(f'class "{name}": there are no examples. Give at least one.')
+
+    def names_alone(self, names: Iterable[str]) -> None:
+        for name in names:
+            if self._label(name) < len(self._saved.names):
+                warn(f'the model already knows "{name}", and nothing new was given.')
+
+    def table(self, table: Any) -> None:
+        if isinstance(table, str | PathLike):
+            self._describe(read_class_table(Path(table))[0])
+        else:
+            self._describe(as_chunk("the table", table))
+
+    def labelled(self, examples: Any, labels: Any) -> None:
+        self._examples += labelled_examples(examples, labels, self._encoding, self._runtime)
+
+    def finish(self) -> Saved:
+        saved, rows = self._saved, self._rows()
+        limits.check("the model", "classes", len(self._names), limits.CLASSES)
+        shown = set() if rows is None else set(rows.labels.tolist())
+        self._describe_by_name(shown)
+        changed = {*shown, *self._descriptions, *self._named}
+        if not changed:
+            return saved
+        suspect = slips(self._names[len(saved.names) :], saved.names)
+        for typed, known in list(suspect.items())[:MOST_SLIPS]:
+            warn(f'"{typed}" is added as a new class. Did you mean "{known}"?')
+        if rest := list(suspect)[MOST_SLIPS:]:
+            warn(f"these too are one slip from a known class: {some(rest)}.")
+        lesson = Lesson(
+            classes=len(self._names), descriptions=self._descriptions, named=self._named, rows=rows
+        )
+        classifier = taught(saved.classifier, lesson)
+        self.changed = {self._names[label] for label in changed}
+        return replace(saved, names=self._names, classifier=classifier, edited=True)
+
+    def _label(self, name: str) -> int:
+        """A name that the model lacks gets the next number."""
+        if not (name := str(name).strip()):
+            raise TggError("the new class's name is blank. Give it a name.")
+        if (label := self._find(name)) is None:
+            # Single letters may differ by case alone, as in an alphabet.
+            label = self._new.setdefault(spelling(name) if name[1:] else name, len(self._names))
+            self._names += [name] * (label == len(self._names))
+        return label
+
+    def _rows(self) -> Rows | None:
+        taken, ids, labels = set(self._saved.classifier.kept.ids), [], []
+        for part in self._examples:
+            labels += map(self._label, part.names)
+            for key in part.ids:
+                alone = isinstance(key, str) and key and key not in taken
+                ids.append(key if alone else f"{part.origin}: {key}")
+        if not ids:
+            return None
+        features = np.concatenate([part.features for part in self._examples])
+        return Rows(np.array(ids, object), np.array(labels), features, np.arange(len(ids)))
+
+    def _describe_by_name(self, shown: set[int]) -> None:
+        """New classes get what their names say. One with nothing else needs that."""
+        encoding = self._encoding
+        told = self._named if encoding.shared == "names" else self._descriptions | self._named
+        bare = [label for label in self._new.values() if label not in told]
+        by_text = encoding.text_encoder and not encoding.columns and encoding.shared == "none"
+        if bare and (by_text or encoding.shared == "names"):
+            given = dict(self._descriptions)
+            names = [self._names[label] for label in bare]
+            self._describe(frame_chunk("the new classes", pa.table({"name": names})))
+            self._descriptions |= given
+        elif lacking := [self._names[label] for label in bare if label not in shown]:
+            known_by, remedy = "their examples", "some examples"
+            if encoding.columns:
+                known_by, remedy = "their attributes", "its attributes, some examples, or both"
+            elif encoding.shared == "columns":
+                known_by, remedy = "vectors", "a --table with its vector, some examples, or both"
+            raise TggError(
+                f'class "{lacking[0]}": this model knows classes by {known_by}, so a name is not '
+                f"enough. Give {remedy}.{did_you_mean(lacking[0], self._saved.names)}"
+            )
+
+    def _describe_by_vector(self, label: int, values: Any) -> None:
+        name, encoding = self._names[label], self._encoding
+        vector = as_matrix(values, "the description's values").ravel()
+        width = self._saved.classifier.descriptions.shape[1]
+        has_attributes = bool(encoding.columns) and len(vector) == width
+        if encoding.shared == "columns" and len(vector) == len(encoding.features):
+            if not has_attributes:
+                self._describe(_one_row(name, dict(zip(encoding.features, vector, strict=True))))
+                return
+        elif len(vector) != width:
+            raise TggError(
+                f'class "{name}": the description has {len(vector)} values, but the model\'s have '
+                f"{width}: {some(encoding.attribute_names(width))}. Give one for each."
+            )
+        self._descriptions[label] = vector
+
+    def _describe(self, table: Chunk) -> None:
+        """What the table does not say of a known class stays as it is."""
+        encoding, known = self._encoding, self._saved.classifier.descriptions
+        labels = [self._label(name) for name in class_names(table)]
+        if not self._check_columns(table) and "description" not in table and encoding.columns:
+            if encoding.shared != "names":
+                return
+        base = np.full((len(labels), known.shape[1]), np.nan, np.float32)
+        is_known = np.array(labels) < len(known)
+        base[is_known] = known[np.array(labels)[is_known]]
+        if encoding.columns and encoding.shared == "names" and is_known.all():
+            encoding = encoding.model_copy(update={"shared": "none"})  # No encoder need load.
+        descriptions, named = describe_classes(table, encoding, self._runtime, base)
+        texts = table.text("description") if "description" in table else [""] * len(labels)
+        has_columns = bool(table.others(NOT_ATTRIBUTES))
+        for row, label in enumerate(labels):
+            if is_known[row] and not (texts[row] or has_columns):
+                continue
+            if not np.isnan(descriptions[row]).any():
+                self._descriptions[label] = descriptions[row]
+            if named is not None:
+                self._named[label] = named[row]
+
+    def _check_columns(self, table: Chunk) -> bool:
+        encoding = self._encoding
+        columns = [column.name for column in encoding.columns]
+        given = table.others(NOT_ATTRIBUTES)
+        if columns and not given and "description" in table:
+            raise TggError(
+                f"{table.path}: this model knows classes by their attributes, not by text. "
+                f"Give values for {some(columns)}."
+            )
+        columns += encoding.features if encoding.shared == "columns" else []
+        expected = set(map(fold_name, columns))
+        for column in given:
+            if fold_name(column) not in expected:
+                hint = did_you_mean(column, columns) or " Remove it."
+                raise TggError(f'{table.path}: the model has no attribute "{column}".{hint}')
+        return bool(given)
+
+
+def _one_row(name: str, values: Any) -> Chunk:
+    cells = {
+        str(key): ["" if value is None else str(value)]
+        for key, value in values.items()
+        if fold_name(str(key)) != "name"
+    }
+    return frame_chunk(f'class "{name}"', pa.table(cells | {"name": [name]}))
