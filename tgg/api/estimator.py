@@ -16,8 +16,7 @@ from tgg.api.ranking import Restriction, labels_of
 from tgg.base.errors import TggError, warn
 from tgg.base.vectors import Array
 from tgg.readers.custom import from_memory
-from tgg.readers.inputs import as_chunk
-from tgg.readers.memory import label_texts
+from tgg.readers.memory import as_chunk, label_texts
 from tgg.readers.samples import class_finder
 from tgg.readers.tables import fold_name
 

@@ -16,7 +16,7 @@ from tgg.classifier.model_folder import check_destination
 from tgg.protocol.dataset import Dataset
 from tgg.readers.custom import from_names, load_custom
 from tgg.readers.numberbatch import words_for
-from tgg.readers.sources import kind_of_source, load_dataset
+from tgg.readers.sources import dataset_in, load_dataset
 
 
 def fit(
@@ -77,7 +77,7 @@ def _read(source: Place | None, settings: Settings, is_named: bool, text: bool) 
     folder = Path(source or settings.source)
     if not folder.exists():
         raise TggError(f"{folder}: it does not exist. Give a folder, or names with --classes.")
-    name = settings.dataset if is_named else kind_of_source(folder)
+    name = settings.dataset if is_named else dataset_in(folder)
     settings = settings.changed({"dataset": name, "source": str(folder)})
     if name.lower() == "custom":
         return load_custom(folder, settings, draw_split=False, text=text).dataset

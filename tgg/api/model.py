@@ -140,7 +140,12 @@ class Model:
         write_predictions(columns, target, source)
 
     def explain(
-        self, rows: Any, classes: Restriction = None, top: int = 5, *, new_share: float | None = None
+        self,
+        rows: Any,
+        classes: Restriction = None,
+        top: int = 5,
+        *,
+        new_share: float | None = None,
     ) -> list[Explanation]:
         """For each row, its likeliest classes and what puts them in that order."""
         saved = self._saved

@@ -20,7 +20,7 @@ from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Rows
 from tgg.readers.attributes import NOT_ATTRIBUTES, class_names, read_class_table
 from tgg.readers.descriptions import describe_classes
-from tgg.readers.inputs import as_chunk, as_matrix
+from tgg.readers.memory import as_chunk, as_matrix
 from tgg.readers.samples import class_finder, spelling
 from tgg.readers.tables import Chunk, fold_name, frame_chunk
 
@@ -119,7 +119,8 @@ class Teaching:
         if bare and (by_text or encoding.shared == "names"):
             given = dict(self._descriptions)
             names = [self._names[label] for label in bare]
-            self._describe(frame_chunk("the new classes", pa.table({"name": names})))
+            table = frame_chunk("the new classes", pa.table({"name": names}))
+            self._keep(bare, *describe_classes(table, encoding, self._runtime))
             self._descriptions |= given
         elif lacking := [self._names[label] for label in bare if label not in shown]:
             known_by, remedy = "their examples", "some examples"
@@ -151,27 +152,31 @@ class Teaching:
     def _describe(self, table: Chunk) -> None:
         """What the table does not say of a known class stays as it is."""
         encoding, known = self._encoding, self._saved.classifier.descriptions
-        labels = [self._label(name) for name in class_names(table)]
-        if not self._check_columns(table) and "description" not in table and encoding.columns:
-            if encoding.shared != "names":
-                return
+        labels = np.array([self._label(name) for name in class_names(table)])
+        self._check_columns(table)
+        has_columns = bool(table.others(NOT_ATTRIBUTES))
+        if not has_columns and "description" not in table:
+            return  # Names alone are left to `finish`.
         base = np.full((len(labels), known.shape[1]), np.nan, np.float32)
-        is_known = np.array(labels) < len(known)
-        base[is_known] = known[np.array(labels)[is_known]]
+        is_known = labels < len(known)
+        base[is_known] = known[labels[is_known]]
         if encoding.columns and encoding.shared == "names" and is_known.all():
             encoding = encoding.model_copy(update={"shared": "none"})  # No encoder need load.
         descriptions, named = describe_classes(table, encoding, self._runtime, base)
         texts = table.text("description") if "description" in table else [""] * len(labels)
-        has_columns = bool(table.others(NOT_ATTRIBUTES))
+        told = np.flatnonzero(~is_known | has_columns | np.array(list(map(bool, texts))))
+        self._keep(
+            labels[told].tolist(), descriptions[told], None if named is None else named[told]
+        )
+
+    def _keep(self, labels: list[int], descriptions: Array, named: Array | None) -> None:
         for row, label in enumerate(labels):
-            if is_known[row] and not (texts[row] or has_columns):
-                continue
             if not np.isnan(descriptions[row]).any():
                 self._descriptions[label] = descriptions[row]
             if named is not None:
                 self._named[label] = named[row]
 
-    def _check_columns(self, table: Chunk) -> bool:
+    def _check_columns(self, table: Chunk) -> None:
         encoding = self._encoding
         columns = [column.name for column in encoding.columns]
         given = table.others(NOT_ATTRIBUTES)
@@ -186,7 +191,6 @@ class Teaching:
             if fold_name(column) not in expected:
                 hint = did_you_mean(column, columns) or " Remove it."
                 raise TggError(f'{table.path}: the model has no attribute "{column}".{hint}')
-        return bool(given)
 
 
 def _one_row(name: str, values: Any) -> Chunk:
