@@ -82,3 +82,14 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()
         yield host
         host.shutdown()
+
+
+@pytest.fixture
+def with_model(tmp_path, monkeypatch):
+    """Work in a folder that has the toy's `model`, and its test rows as `rows.csv`."""
+    from tests.made_up import toy_frames, toy_model
+
+    monkeypatch.chdir(tmp_path)
+    toy_model().save("model")
+    samples = toy_frames()[1].query("split == 'test'").drop(columns="split")
+    samples[samples.columns[::-1]].to_csv("rows.csv", index=False)

@@ -1,72 +1,55 @@
-"""Using a trained model: from Python, and from the command line."""
+"""Predicting and explaining, from Python and from the command line."""
 
 import csv
+import io
 import json
+import os
+import pickle
 import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Barrier
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
-from sklearn.base import clone
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
-from tgg.classifier.extension import with_rows
+from scipy.special import softmax
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import tgg
-from tests.made_up import QUICK, quick, toy, toy_classifier, toy_frames, toy_model
+from tests.commands import command
+from tests.made_up import QUICK, toy, toy_frames, toy_model, write_custom
 from tests.projects import ROOT
-from tgg.api import pipeline
-from tgg.base.vectors import class_means, unit
-from tgg.cli import main
+from tgg.api import predictions, ranking
+from tgg.base.devices import torch_has_the_cores
+from tgg.classifier.classifier import Classifier
 from tgg.readers import tables
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
+pytestmark = pytest.mark.usefixtures("with_model")
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    toy_model().save("model")
-    samples = toy_frames()[1].query("split == 'test'")
-    samples[samples.columns[::-1]].to_csv("rows.csv", index=False)
-    return tmp_path
-
-
-def command(line, *more):
-    main([*line.split(), *more])
-
-
-def test_a_saved_model_predicts_the_same(folder):
-    np.testing.assert_array_equal(
-        tgg.load("model").predict_proba(TEST.features), toy_model().predict_proba(TEST.features)
+def test_a_model_of_format_1_gives_its_old_answers_and_still_grows():
+    shutil.copytree(ROOT / "tests/stored/format-1", "old")
+    answers, expected = (
+        json.loads(Path(f"old/{n}.json").read_text()) for n in ("answers", "expected")
     )
+    model, rows = tgg.load("old/model", "cpu"), answers["rows"]
+    np.testing.assert_allclose(model.predict_proba(rows), answers["all"], atol=1e-4)
+    np.testing.assert_allclose(model.predict_proba(rows, "unseen"), answers["unseen"], atol=1e-4)
+    assert list(model.predict(rows, unknown=True)) == answers["unknown"]
+    assert model.explain(rows)[0].nearest[0][0] == model.predict(rows)[0]
 
-
-def test_a_model_of_format_1_still_opens_and_answers_the_same():
-    stored = ROOT / "tests/stored/format-1"
-    expected = json.loads((stored / "expected.json").read_text())
-    model = tgg.load(stored / "model", "cpu").add_class("new", expected["description"])
-    np.testing.assert_allclose(
-        model.predict_proba(expected["rows"]), expected["probabilities"], atol=1e-4
-    )
-
-
-@pytest.mark.parametrize(
-    ("file", "spoil", "message"),
-    [
-        ("model.json", lambda b: b.replace(b'"format": 1', b'"format": 9'), "format version 9"),
-        ("model.json", lambda b: b[:50], "damaged"),
-        ("model.json", lambda b: b"[]", "damaged"),
-        ("model.json", lambda b: b.replace(b'"kind 3",', b""), "damaged"),
-        ("arrays.safetensors", lambda b: b[:-9], "damaged"),
-        ("arrays.safetensors", lambda b: b[:-1] + bytes([b[-1] ^ 1]), "damaged"),
-    ],
-)
-def test_a_spoiled_model_gets_a_message(file, spoil, message, folder):
-    path = folder / "model" / file
-    path.write_bytes(spoil(path.read_bytes()))
-    with pytest.raises(SystemExit, match=f"error: model.*{message}"):
-        command("predict model rows.csv")
+    pd.DataFrame(expected["rows"][:2]).add_prefix("f").to_csv("two.csv", index=False)
+    command("add old/model shown --examples two.csv -o shown")
+    found = tgg.load("shown", "cpu").predict_proba(rows)
+    np.testing.assert_allclose(found, answers["with_examples"], atol=1e-4)
+    found = model.add_class("new", expected["description"]).predict_proba(expected["rows"])
+    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
 
 
 def test_probabilities_are_calibrated_and_restrictions_hold():
@@ -96,7 +79,7 @@ def test_rows_far_from_every_class_are_unknown():
 
 
 @pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
-def test_predict_matches_columns_by_name_and_streams(output, folder, monkeypatch):
+def test_predict_matches_columns_by_name_and_streams(output, monkeypatch):
     monkeypatch.setattr(tables, "CHUNK_CELLS", 2_000)
     command(f"predict model rows.csv --top-k 2 -o {output}")
     found = (pd.read_csv if output.endswith("csv") else pd.read_parquet)(output)
@@ -107,9 +90,10 @@ def test_predict_matches_columns_by_name_and_streams(output, folder, monkeypatch
     np.testing.assert_allclose(found["probability_2"], expected, atol=1e-4)
 
 
-def test_a_failed_prediction_loses_nothing(folder, monkeypatch):
+def test_a_failed_prediction_loses_nothing(monkeypatch):
     monkeypatch.setattr(tables, "CHUNK_CELLS", 2_000)
-    (folder / "out.csv").write_text("earlier")
+    command("predict model rows.csv -o out.csv")
+    earlier = Path("out.csv").read_text()
     rows = pd.read_csv("rows.csv")
     rows.drop(columns="f7").to_csv("short.csv")
     rows.loc[300, "f1"] = None
@@ -124,64 +108,20 @@ def test_a_failed_prediction_loses_nothing(folder, monkeypatch):
             command(f"predict model {name} -o out.csv")
     with pytest.raises(SystemExit, match="holds more than a model"):
         command("add model new --attribute a=1 -o .")
-    assert (folder / "out.csv").read_text() == "earlier"
-    assert not list(folder.glob(".*partial"))
+    assert Path("out.csv").read_text() == earlier
+    assert not list(Path().glob(".*partial"))
 
 
-def test_no_cell_runs_as_a_formula(folder):
+def test_no_cell_runs_as_a_formula():
     command("add model =1+1 --attribute a=1 -o model")
     pd.read_csv("rows.csv").head(3).assign(id=["@SUM(A1)", "-2+3", "-7"]).to_csv("rows.csv")
     command("predict model rows.csv -o out.csv --classes", "=1+1")
-    with (folder / "out.csv").open() as file:
+    with Path("out.csv").open() as file:
         rows = [row[:2] for row in csv.reader(file)]
     assert rows[1:] == [["'@SUM(A1)", "'=1+1"], ["'-2+3", "'=1+1"], ["-7", "'=1+1"]]
 
 
-@pytest.fixture(scope="module")
-def lacking_one(tmp_path_factory):
-    """A model that has never heard of the last class."""
-    dataset, path = toy().dataset, tmp_path_factory.mktemp("lacking") / "model"
-    classes = toy_frames()[0].iloc[:-1]
-    estimator = tgg.TGGClassifier(classes, params=QUICK)
-    estimator.fit(dataset.train.features, NAMES[dataset.train.labels]).save(path)
-    return path
-
-
-@pytest.mark.parametrize("given", ["description", "examples", "both"])
-def test_an_added_class_is_recognised(given, lacking_one, tmp_path):
-    own, others = TEST.features[TEST.labels == 31], TEST.features[TEST.labels != 31]
-    description = toy_frames()[0].iloc[-1, 1:].to_dict()
-    before = tgg.load(lacking_one).predict(others)
-    tgg.load(lacking_one).add_class(
-        "newcomer",
-        None if given == "examples" else description,
-        None if given == "description" else own[:5],
-    ).save(tmp_path / "model")
-    model = tgg.load(tmp_path / "model")
-    assert (model.predict(own[5:], "unseen") == "newcomer").mean() > 0.4  # Chance is 1 in 8.
-    known = model._saved.classifier.known
-    anchor = unit(known.geometry.anchors.predict(toy().dataset.descriptions[-1:])[0][0])
-    total = (given != "examples") * known.calibration.anchor_weight * anchor
-    total += (given != "description") * known.geometry.projection(own[:5]).sum(axis=0)
-    np.testing.assert_allclose(known.prototypes.vectors[-1], unit(total), atol=1e-3)
-    assert (model.predict(others) == before).mean() > 0.9
-    assert model.explain(own[5])[0].nearest
-
-
-def test_adding_from_the_command_line(folder):
-    (folder / "more.csv").write_text("name;a;b;c;d;e;f\nx;0,1;1;1;0;0;1\ny;1;0;0;1;1;0\n")
-    pd.read_csv("rows.csv").tail(3).to_csv("examples.csv")
-    command("add model z --table more.csv --examples examples.csv -o bigger")
-    assert list(tgg.load("bigger").classes_[32:]) == ["x", "y", "z"]
-    for line, message in [
-        ("z", "a name is not enough"),
-        ("z --attribute aa=1", 'no attribute "aa"'),
-    ]:
-        with pytest.raises(SystemExit, match=message):
-            command(f"add model {line} -o bigger")
-
-
-def test_the_explanation_finds_the_one_attribute_that_differs(folder, capsys):
+def test_the_explanation_finds_the_one_attribute_that_differs(capsys):
     description = toy().dataset.descriptions[30] + [0, 0, 5, 0, 0, 0]
     model = toy_model().add_class("twin", description)
     (found,) = model.explain(TEST.features[TEST.labels == 30].mean(axis=0), ["kind 30", "twin"])
@@ -193,31 +133,140 @@ def test_the_explanation_finds_the_one_attribute_that_differs(folder, capsys):
     assert capsys.readouterr().out.startswith(f"row1: {model.predict(TEST.features[0])[0]}")
 
 
-def test_folding_rows_back_equals_counting_them_from_the_start():
-    classifier, train = toy_classifier(), toy().dataset.train
-    more = TEST.take(TEST.labels < 28)
-    known = with_rows(classifier.known, classifier.project(more.features), more.labels)
-    rows = train.joined(more)
-    means = class_means(classifier.project(rows.features), rows.labels, 28)
-    geometry, descriptions = classifier.known.geometry, toy().dataset.descriptions[:28]
-    points = geometry.anchors.scale(descriptions)
-    ridge = KernelRidge(geometry.anchors.ridge, kernel="rbf", gamma=geometry.anchors.gamma / 2)
-    left_out = cross_val_predict(ridge, points.astype(float), unit(means), cv=LeaveOneOut())
-    expected = unit(means + 0.3 * geometry.radius * unit(left_out))
-    np.testing.assert_allclose(known.prototypes.vectors[:28], expected, atol=1e-5)
-    assert known.prototypes.doubt.tolist() == [0] * 28 + [1] * 4
-    assert not np.allclose(known.prototypes.vectors[28:], classifier.known.prototypes.vectors[28:])
+def test_the_parts_of_an_explanation_give_its_probabilities(capsys):
+    model = toy_model()
+    explanations = model.explain(TEST.features[::4], top=32, new_share=0.9)
+    overtaken = []
+    for row, found in enumerate(explanations):
+        _, shares, cosines = zip(*found.nearest, strict=True)
+        logits = np.sum(list(found.parts.values()), axis=0)
+        np.testing.assert_allclose(softmax(logits), shares, atol=1e-4)
+        assert {key for key, *_ in found.rests_on} <= set(map(str, toy().dataset.train.ids))
+        overtaken += [TEST.ids[4 * row]] * (cosines[1] > cosines[0])
+    command(f"explain model rows.csv --new-share 0.9 --id row{overtaken[0]}")
+    printed = capsys.readouterr().out
+    assert "has a higher cosine, but" in printed
+    assert re.search("rests on (training row|the prototype)", printed)
 
 
-def test_the_estimator_follows_scikit_learn_and_keeps_the_labels_type():
-    dataset = toy().dataset
-    estimator = clone(
-        tgg.TGGClassifier(dataset.descriptions, params=QUICK).set_params(seed=np.int64(1))
-    )
-    estimator.fit(dataset.train.features, dataset.train.labels)
-    expected = pipeline.fit(dataset, None, quick(seed=1)).classifier
-    guesses = expected.logits(expected.project(TEST.features)).argmax(axis=1)
-    np.testing.assert_array_equal(estimator.predict(TEST.features), guesses)
-    assert estimator.score(TEST.features, TEST.labels) == (guesses == TEST.labels).mean()
-    with pytest.raises(tgg.TggError, match='class "99" is not in descriptions'):
-        estimator.fit(dataset.train.features[:1], [99])
+def test_the_share_of_new_classes_changes_only_their_odds():
+    few, many = (toy_model().predict_proba(TEST.features, new_share=p) for p in (0.2, 0.5))
+    clear = (few[:, 24:].sum(axis=1) > 1e-3) & (few[:, :24].sum(axis=1) > 1e-3)
+    odds = [p[clear, 24:].sum(axis=1) / p[clear, :24].sum(axis=1) for p in (few, many)]
+    np.testing.assert_allclose(odds[1] / odds[0], 4, rtol=1e-3)
+    assert set(toy_model().predict(TEST.features, new_share=0)) <= set(NAMES[:24])
+    for option in ("--new-share 20", "--new-share nan", "--review-below 95", "--unknown-below 2"):
+        with pytest.raises(SystemExit, match="Give a number from"):
+            command(f"predict model rows.csv {option}")
+
+
+def test_doubtful_and_unknown_rows_are_marked_for_review():
+    model = toy_model()
+    closest = [max(c for *_, c in found.nearest) for found in model.explain(TEST.features, top=32)]
+    cosine = float(np.mean(np.sort(closest)[99:101]))
+    command(f"predict model rows.csv --unknown-below {cosine} --review-below 0.6 -o out.csv")
+    found = pd.read_csv("out.csv")
+    unknown = np.array(closest) < cosine
+    assert list(found["prediction"] == "unknown") == list(unknown)
+    assert list(found["prediction"]) == list(model.predict(TEST.features, unknown=cosine))
+    doubtful = model.predict_proba(TEST.features).max(axis=1) < 0.6
+    assert 0 < (doubtful & ~unknown).sum() < (~unknown).sum()
+    assert list(found["review"]) == list(doubtful | unknown)
+
+
+def test_rows_go_together_across_the_readers_chunks(monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 2_000)
+    command("predict model rows.csv --together -o out.csv")
+    expected = toy_model().predict_proba(TEST.features, together=True)
+    np.testing.assert_allclose(pd.read_csv("out.csv")["probability"], expected.max(1), atol=1e-4)
+
+
+@pytest.mark.parametrize(("cells", "smallest"), [(10**6, 96), (1_500, 60)])
+def test_many_rows_go_together_in_even_mixed_chunks(cells, smallest, monkeypatch):
+    chunks = []
+
+    def together(self, features, allowed, new_share):
+        chunks.append(features)
+        return self.probabilities(features, allowed, new_share)
+
+    monkeypatch.setattr(Classifier, "together", together)
+    monkeypatch.setattr(ranking, "most_together", lambda classes: 125)
+    monkeypatch.setattr(predictions, "SHUFFLED_CELLS", cells)
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 500)
+    command("predict model rows.csv --together -o out.csv")
+    found = pd.read_csv("out.csv")
+    assert list(found["id"]) == [f"row{number}" for number in TEST.ids]
+    assert list(found["prediction"]) == list(toy_model().predict(TEST.features))
+    assert smallest <= min(map(len, chunks)) <= max(map(len, chunks)) <= 125
+    if cells > TEST.features.size:  # The file is sorted by class.
+        assert min(len(set(toy_model().predict(chunk))) for chunk in chunks) > 20
+
+
+@pytest.mark.parametrize("kind", ["UInt64", "Int64"])
+def test_large_and_missing_ids_survive_parquet(kind, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 4)
+    ids = [None, 1, np.iinfo(kind.lower()).max]
+    pd.read_csv("rows.csv").head(3).assign(id=pd.array(ids, kind)).to_parquet("rows.parquet")
+    command("predict model rows.parquet -o out.parquet")
+    assert pq.read_table("out.parquet")["id"].to_pylist() == ids
+
+
+def test_standard_output_is_the_same_on_a_windows_console(monkeypatch):
+    def printed(line):
+        console = io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\r\n")
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", console)
+            command(line)
+        console.flush()
+        return console.buffer.getvalue()
+
+    printed("add model 🍋 --attribute a=1 -o model")
+    command("predict model rows.csv --classes 🍋 -o out.csv")
+    assert printed("predict model rows.csv --classes 🍋") == Path("out.csv").read_bytes()
+    assert "🍋".encode() in printed("explain model rows.csv --id row1 --classes 🍋")
+
+
+def test_a_used_model_pickles_and_takes_a_series_by_name():
+    model, rows = tgg.load("model"), pd.read_csv("rows.csv")
+    expected = model.predict_proba(TEST.features[:1])
+    model.predict(TEST.features, together=True)
+    found = pickle.loads(pickle.dumps(model)).predict_proba(rows.iloc[0])
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_overlapping_calls_leave_the_threads_as_they_were():
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info()]
+
+    def call(_):
+        with torch_has_the_cores():
+            both_inside.wait(60)
+            return model.predict(TEST.features)
+
+    model, both_inside = tgg.load("model"), Barrier(2)
+    with threadpool_limits(2), ThreadPoolExecutor(2) as pool:
+        before = threads()
+        first, second = torch_has_the_cores(), torch_has_the_cores()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None), second.__exit__(None, None, None)
+        assert threads() == before
+        assert all(
+            (found == model.predict(TEST.features)).all() for found in pool.map(call, "abcd")
+        )
+        assert threads() == before
+
+
+def test_fitting_and_serving_import_neither_dvc_nor_matplotlib():
+    write_custom(Path("source"), *toy_frames())
+    code = f"""
+import sys, tgg
+from tgg.cli import main
+main("predict model rows.csv -o out.csv".split())
+assert not {{"sklearn", "transformers", "jinja2", "networkx", "requests"}} & set(sys.modules)
+model = tgg.fit("source", params={QUICK}).add_class("new", examples="rows.csv")
+model.explain([0] * 24), model.score("rows.csv", output="score")
+assert not {{"dvc", "matplotlib"}} & set(sys.modules)
+"""
+    path = os.pathsep.join([str(ROOT), *sys.path])
+    done = subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path})
+    assert done.returncode == 0

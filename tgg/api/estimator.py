@@ -113,7 +113,7 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         self.model_.save(path, force)
 
     def _labels(self) -> tuple[Array, Array]:
-        """The model's classes in the type that they were given in, and the order that sorts them."""
+        """The model's classes as the caller writes them, and the order that sorts them."""
         check_is_fitted(self)
         names, typed = self.model_.classes_, self._typed.to_numpy()
         at = self._typed.index.get_indexer(names)

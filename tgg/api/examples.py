@@ -1,4 +1,4 @@
-"""Examples for a trained model, from one source or several, with ids that say where each is from."""
+"""Examples for a trained model, from one source or several, with an id for each row."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ def losses_between(before: Saved, after: Saved, taught: set[str]) -> list[Loss] 
 
 @torch_has_the_cores()
 def _verdicts(saved: Saved) -> dict[tuple[str, int], str]:
-    """For each kept row, known by its class and content, its likeliest class when it is left out."""
+    """For each kept row, known by its class and content, its likeliest class when left out."""
     kept, names = saved.classifier.kept, saved.names
     return {
         (names[label], hash(row.tobytes())): names[guess]

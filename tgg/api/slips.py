@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
 
 from tgg.readers.tables import fold_name
 
@@ -31,7 +30,9 @@ def _forms(name: str) -> list[str]:
 
 def _is_one_slip(first: str, second: str) -> bool:
     """A letter added, dropped or changed, or two neighbours swapped."""
-    same = len(commonprefix([first, second]))
+    same = next(
+        (at for at, letter in enumerate(first) if letter != second[at : at + 1]), len(first)
+    )
     a, b = first[same:], second[same:]
     swapped = a[1::-1] + a[2:]
     close = a[1:] in (b, b[1:]) or b[1:] == a or swapped == b
