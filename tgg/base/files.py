@@ -24,8 +24,8 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write a file or a new folder at, then move it to `path` in one step."""
     target = path.resolve()
     prefix = f".{target.name[:40]}.{os.getpid()}-"
+    _make_parent(path)
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
         remove_dead_drafts(target.parent)
         # The folder is private, so a draft is never more readable than what it replaces.
         with tempfile.TemporaryDirectory(".partial", prefix, target.parent) as folder:
@@ -37,6 +37,15 @@ def atomic(path: Path) -> Iterator[Path]:
         if error.filename is None or prefix in str(error.filename):
             raise OSError(error.errno, error.strerror or str(error), str(path)) from None
         raise
+
+
+def _make_parent(path: Path) -> None:
+    try:
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OSError(
+            error.errno, f"its folder cannot be made ({error.strerror})", str(path)
+        ) from None
 
 
 def remove_dead_drafts(folder: Path) -> None:
@@ -58,7 +67,7 @@ def _is_running(process: int) -> bool:
 def locked(path: Path) -> Iterator[None]:
     """Make other writers of `path` wait. The same thread may take it again."""
     target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
+    _make_parent(path)
     lock = FileLock(target.with_name(f".{target.name[:100]}.lock"), is_singleton=True)
     try:
         lock.acquire()
