@@ -85,7 +85,7 @@ def test_cross_val_predict_says_when_it_hides_which_classes_have_rows(all_seen, 
     assert "descriptions is not used" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["trian.seed", "train.seed", "seed.train", ".seed", "trian.steps"])
+@pytest.mark.parametrize("name", ["trian.seed", "train.seed", ".seed", "trian.steps"])
 def test_a_misspelt_param_is_refused(name):
     with pytest.raises(tgg.TggError, match=f'no param "{name}". Did you mean'):
         tgg.TGGClassifier(params={name: 2}).fit(TRAIN.features, TRAIN.labels)

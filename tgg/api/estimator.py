@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from tgg.api.fitting import model_of, settings_with
 from tgg.api.model import Place
@@ -16,7 +16,7 @@ from tgg.api.ranking import Restriction, labels_of
 from tgg.base.errors import TggError, warn
 from tgg.base.vectors import Array
 from tgg.readers.custom import from_memory
-from tgg.readers.memory import as_chunk, label_texts
+from tgg.readers.memory import as_chunk, has_named_columns, label_texts
 from tgg.readers.samples import class_finder
 from tgg.readers.tables import fold_name
 
@@ -60,7 +60,7 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         """
         given = {name: getattr(self, name) for name in ("seed", "lambda1", "lambda2", "device")}
         settings = settings_with(given | dict(self.params or {}))
-        y = _flat(y)
+        X, y = _checked(X), _targets(y)
         frame, labels, typed = _classes(_class_frame(self.descriptions), y)
         table = None if frame is None else as_chunk("descriptions", frame)
         dataset = from_memory(table, X, labels, groups, settings)
@@ -92,6 +92,7 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         new_share: float | None = None,
     ) -> Array:
         _, order = self._labels()
+        X = _checked(X, self.n_features_in_)
         found = self.model_.predict_proba(X, classes, together=together, new_share=new_share)
         return found[:, order]
 
@@ -104,6 +105,7 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         new_share: float | None = None,
     ) -> Array:
         labels, _ = self._labels()
+        X = _checked(X, self.n_features_in_)
         names = self.model_.predict(X, classes, together=together, new_share=new_share)
         return labels[pd.Index(self.model_.classes_).get_indexer(names)]
 
@@ -142,15 +144,38 @@ def _class_frame(descriptions: Any) -> pd.DataFrame | None:
     return frame if "name" in frame else frame.rename_axis("name").reset_index()
 
 
-def _flat(y: Any) -> Array:
-    return np.array([], object) if y is None else np.ravel(y)
+def _checked(X: Any, width: int | None = None) -> Any:
+    """A bare matrix is refused in scikit-learn's words. Our readers check everything else."""
+    if len(getattr(X, "shape", ())) != 2 or has_named_columns(X):
+        return X
+    if X.shape[1] == 1 and np.asarray(X).dtype.kind in "OU":  # A column of texts or photos.
+        return X
+    try:
+        check_array(X, ensure_min_samples=0, input_name="X")
+    except ValueError as error:
+        raise TggError(str(error)) from None
+    if width not in (None, X.shape[1]):
+        raise TggError(
+            f"X has {X.shape[1]} features, but TGGClassifier is expecting {width} features as "
+            "input. Give the same features."
+        )
+    return X
+
+
+def _targets(y: Any) -> Array:
+    try:
+        return np.array([], object) if y is None else column_or_1d(y, warn=True)
+    except ValueError as error:
+        raise TggError(str(error)) from None
 
 
 def _classes(frame: pd.DataFrame | None, y: Array) -> tuple[pd.DataFrame | None, Array, Array]:
     """The table of classes and the labels to fit on, and each class as the caller writes it."""
     if frame is None:
         if not len(y):
-            raise TggError("there are no classes. Give descriptions, or X and y.")
+            raise TggError("there are no classes. Give descriptions, or y should be a 1d array.")
+        if y.dtype.kind == "f" and not (np.isfinite(y) & (y == y.round())).all():
+            raise TggError("y has continuous values, NaN or infinity. Give each row's class.")
         return None, y, pd.unique(y)
     names = frame["name"].to_numpy()
     if not _are_positions(y, names):
