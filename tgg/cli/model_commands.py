@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -16,7 +17,13 @@ MOST_LOSSES = 10
 def fit(options: Namespace) -> None:
     params = {"device": options.device, "fetch.scheduler": options.scheduler or ""}
     if options.encoder:
-        params |= dict.fromkeys(["fetch.image_encoder", "fetch.text_encoder"], options.encoder)
+        if not Path(options.encoder).is_dir():
+            raise TggError(
+                f"{options.encoder}: there is no such folder. For a model of the hub, use "
+                "-S fetch.image_encoder=NAME or -S fetch.text_encoder=NAME."
+            )
+        takes_images = any(Path(options.encoder).glob("*processor_config.json"))
+        params["fetch.image_encoder" if takes_images else "fetch.text_encoder"] = options.encoder
     params |= {name: _value(name, text) for name, text in _pairs("-S", options.params).items()}
     tgg.fit(
         options.source,
