@@ -8,7 +8,7 @@ import numpy as np
 from tgg.api.ranking import Question
 from tgg.base.devices import torch_has_the_cores
 from tgg.base.vectors import Array, largest, unit
-from tgg.classifier.classifier import Knowledge
+from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_file import Saved
 from tgg.protocol.dataset import Column
 
@@ -38,10 +38,7 @@ def explained(saved: Saved, row: Array, question: Question, top: int) -> Explana
     nearest = list(zip(names, shares.tolist(), account.cosines[order].tolist(), strict=True))
     attributes = []
     if len(labels) > 1 and saved.encoding.columns:
-        projected = classifier.project(row[None])[0]
-        attributes = separating_attributes(
-            classifier.known, saved.encoding.columns, projected, *labels[:2]
-        )
+        attributes = separating_attributes(classifier, saved.encoding.columns, row, labels[:2])
     return Explanation(
         nearest[:top],
         attributes[:top],
@@ -51,24 +48,27 @@ def explained(saved: Saved, row: Array, question: Question, top: int) -> Explana
 
 
 def separating_attributes(
-    known: Knowledge, columns: Sequence[Column], row: Array, first: int, second: int
+    classifier: Classifier, columns: Sequence[Column], row: Array, two: Array
 ) -> list[tuple[str, str, str, float]]:
     """The attributes in which two classes differ, strongest evidence for the first at the top.
 
     The evidence is how much the first's anchor loses its lead, in cosine with the projected row,
     when the two classes swap that attribute.
     """
-    pair = known.descriptions[[first, second]]
+    pair = classifier.descriptions[two]
     ends = np.cumsum([len(column.categories) or 1 for column in columns], dtype=np.int64)
     spans = zip(columns, np.split(np.arange(pair.shape[1]), ends[:-1]), strict=False)
     differing = [
         (column, span) for column, span in spans if np.ptp(pair[:, span], axis=0).max() > 0
     ]
+    if not differing:
+        return []
     trials = np.repeat(pair[None], len(differing) + 1, axis=0)
     for trial, (_, span) in zip(trials[1:], differing, strict=True):
         trial[:, span] = pair[::-1, span]
-    anchors, _ = known.geometry.anchors.predict(trials.reshape(-1, pair.shape[1]))
-    leads = (unit(anchors) @ row).reshape(-1, 2) @ [1, -1]
+    named = None if classifier.named is None else np.tile(classifier.named[two], (len(trials), 1))
+    anchors, _ = classifier.known.geometry.anchors.predict(np.concatenate(trials), named)
+    leads = (unit(anchors) @ classifier.project(row[None])[0]).reshape(-1, 2) @ [1, -1]
     found = [
         (column.name, _shown(column, pair[0, span]), _shown(column, pair[1, span]), leads[0] - lead)
         for (column, span), lead in zip(differing, leads[1:].tolist(), strict=True)
