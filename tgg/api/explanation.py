@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgg.api.ranking import Question
-from tgg.base.devices import torch_has_the_cores
 from tgg.base.vectors import Array, largest, unit
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_file import Saved
@@ -29,7 +28,6 @@ class Explanation:
     rests_on: list[tuple[str, str, float]]
 
 
-@torch_has_the_cores()
 def explained(saved: Saved, row: Array, question: Question, top: int) -> Explanation:
     classifier, allowed, share = saved.classifier, question.allowed, question.new_share
     (order,), (shares,) = largest(classifier.probabilities(row[None], allowed, share), max(top, 2))

@@ -10,13 +10,15 @@ from tgg.api import pipeline
 from tgg.api.model import Model, Place
 from tgg.base.errors import TggError
 from tgg.base.settings import NO_SOURCE, Settings
-from tgg.classifier.classifier import Fitted
+from tgg.classifier.fitting import Fitted
 from tgg.classifier.model_file import Saved
 from tgg.classifier.model_folder import check_destination
 from tgg.protocol.dataset import Dataset
 from tgg.readers.custom import from_names, load_custom
 from tgg.readers.numberbatch import words_for
 from tgg.readers.sources import dataset_in, load_dataset
+
+SCORES = {"seen_only": "among classes with rows", "zsl": "among classes without (zsl)", "hm": "hm"}
 
 
 def fit(
@@ -90,9 +92,9 @@ def _summary(dataset: Dataset, fitted: Fitted) -> str:
         f"on {len(dataset.train):,} rows ({dataset.info.features})."
     ]
     scores = [
-        f"{name} {score:.1f}"
-        for name, score in fitted.validation.items()
-        if isinstance(score, float) and not np.isnan(score)
+        f"{score:.1f} {meaning}"
+        for key, meaning in SCORES.items()
+        if (score := fitted.validation.get(key)) is not None and not np.isnan(score)
     ]
     if scores:
         lines.append(f"On validation, mean accuracy over classes, %: {', '.join(scores)}.")

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tgg.base.devices import torch_has_the_cores
+from tgg.api.ranking import cores_for
 from tgg.classifier.model_file import Saved
 
 
@@ -30,14 +30,14 @@ def losses_between(before: Saved, after: Saved, taught: set[str]) -> list[Loss] 
     return [Loss(name, to, count, kept[name]) for (name, to), count in lost.most_common()]
 
 
-@torch_has_the_cores()
 def _verdicts(saved: Saved) -> dict[tuple[str, int], str]:
     """For each kept row, known by its class and content, its likeliest class when left out."""
     kept, names = saved.classifier.kept, saved.names
-    return {
-        (names[label], hash(row.tobytes())): names[guess]
-        for block, probabilities in saved.classifier.left_out()
-        for row, label, guess in zip(
-            kept.features[block], kept.labels[block], probabilities.argmax(axis=1), strict=True
-        )
-    }
+    with cores_for(saved):
+        return {
+            (names[label], hash(row.tobytes())): names[guess]
+            for block, probabilities in saved.classifier.left_out()
+            for row, label, guess in zip(
+                kept.features[block], kept.labels[block], probabilities.argmax(axis=1), strict=True
+            )
+        }

@@ -12,7 +12,15 @@ import numpy as np
 from tgg.api.explanation import Explanation, explained
 from tgg.api.losses import Loss, losses_between
 from tgg.api.predictions import check_output, tabulated, write_predictions
-from tgg.api.ranking import Restriction, ask, labels_of, likeliest, probabilities_of, within
+from tgg.api.ranking import (
+    Restriction,
+    ask,
+    cores_for,
+    labels_of,
+    likeliest,
+    probabilities_of,
+    within,
+)
 from tgg.api.teaching import Teaching
 from tgg.base import layout
 from tgg.base.devices import choose_device
@@ -150,7 +158,9 @@ class Model:
         """For each row, its likeliest classes and what puts them in that order."""
         saved = self._saved
         question = ask(saved, classes, new_share)
-        return [explained(saved, row, question, top) for row in self._features(rows)]
+        features = self._features(rows)
+        with cores_for(saved):
+            return [explained(saved, row, question, top) for row in features]
 
     def read(self, source: Place) -> Iterator[tuple[list[Any], Array]]:
         """Ids and features of a file or folder, a batch at a time. Features serve as `rows`."""

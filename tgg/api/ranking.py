@@ -1,6 +1,7 @@
 """From a caller's options and rows of features to probabilities and likeliest classes."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -49,6 +50,8 @@ def ask(
         below = within("the cosine below which a row is unknown", unknown, -1, 1)
     if below is not None and UNKNOWN in saved.names:
         raise TggError(f'the model has a class called "{UNKNOWN}". Leave that option off.')
+    if together and not saved.classifier.known.calibration.transductive:
+        warn("rows taken together won nothing on this model's validation, so each goes alone.")
     return Question(allowed, new_share, bool(together), below)
 
 
@@ -69,10 +72,15 @@ def labels_of(names: Sequence[str], asked: Any) -> Array:
     return np.unique(np.array([find(name) for name in typed]))
 
 
+def cores_for(saved: Saved) -> AbstractContextManager[None]:
+    """A model with no network is all NumPy, which then keeps its threads."""
+    return torch_has_the_cores() if saved.classifier.network else nullcontext()
+
+
 def probabilities_of(saved: Saved, features: Array, question: Question) -> Array:
     """(rows, classes), with zeros for the classes that are not allowed."""
     probabilities = np.zeros((len(features), len(saved.names)))
-    with torch_has_the_cores():
+    with cores_for(saved):
         for rows, part in _parts(saved, features, question):
             total = part.sum(axis=1, keepdims=True, dtype=np.float64)
             probabilities[np.ix_(rows, question.allowed)] = part / total
@@ -84,7 +92,7 @@ def likeliest(saved: Saved, features: Array, question: Question, count: int) -> 
     choices = np.array(saved.names, object)[question.allowed]
     shape = (len(features), min(count, len(choices)))
     names, shares = np.empty(shape, object), np.empty(shape)
-    with torch_has_the_cores():
+    with cores_for(saved):
         for rows, part in _parts(saved, features, question):
             columns, shares[rows] = largest(part, shape[1])
             names[rows] = choices[columns]

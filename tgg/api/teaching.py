@@ -99,14 +99,14 @@ class Teaching:
         return label
 
     def _rows(self) -> Rows | None:
-        taken, ids, labels = set(self._saved.classifier.kept.ids), [], []
+        taken, ids = set(self._saved.classifier.kept.ids), []
         for part in self._examples:
-            labels += map(self._label, part.names)
             for key in part.ids:
                 alone = isinstance(key, str) and key and key not in taken
                 ids.append(key if alone else f"{part.origin}: {key}")
         if not ids:
             return None
+        labels = [self._label(name) for part in self._examples for name in part.names]
         features = np.concatenate([part.features for part in self._examples])
         return Rows(np.array(ids, object), np.array(labels), features, np.arange(len(ids)))
 
