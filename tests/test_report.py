@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.made_up import toy
+import re
+from tests.made_up import quick, toy
+from tgg.api import pipeline
+from tgg.classifier.model_file import Saved, write_model
 from tests.pages import ODD_NAMES, Page
 from tgg.base import layout
 from tgg.base.files import write_json
@@ -94,7 +97,7 @@ def test_names_in_any_script_are_text_in_both_graphs(outputs, caplog):
     write_graph(layout.INSTANCE_GRAPH, instances(ODD_NAMES, 60))
     page = report()
     assert all(page.texts["text"].count(name) == 2 for name in ODD_NAMES)
-    assert "60 nodes of 6 classes" in page
+    assert "60 nodes, in 6 classes" in page
     assert not caplog.records
 
 
@@ -120,3 +123,25 @@ def test_every_node_has_a_place_of_its_own_inside_the_drawing(classes, nodes, pl
     points = np.array([mark[:2] for mark in drawing.marks])
     assert len(np.unique(points, axis=0)) >= 0.99 * nodes
     assert ((points > 0) & (points < [WIDTH, drawing.height])).all()
+
+
+def test_the_hardest_classes_and_the_suspects_show_their_texts(outputs, capsys):
+    dataset = toy().dataset
+    labels = np.r_[9, dataset.train.labels[1:]]
+    encoding = dataset.info.encoding.model_copy(update={"text_rows": True})
+    info = dataset.info.model_copy(update={"encoding": encoding})
+    dataset = replace(dataset, info=info, names=NAMES, train=replace(dataset.train, labels=labels))
+    write_dataset(layout.DATASET, dataset)
+    classifier = pipeline.fit(dataset, None, quick()).classifier
+    write_model(layout.MODEL, Saved(NAMES, encoding, classifier))
+    samples = {"id": ["a", dataset.train.ids[0]], "text": ["<i>hard", "<i>wrong"], "label": "猫"}
+    Path("source").mkdir()
+    pd.DataFrame(samples).to_csv("source/samples.csv", index=False)
+    params = Path("params.yaml")
+    params.write_text(re.sub(r"(?m)^source:.*", "source: source", params.read_text()))
+    assert {"<i>hard", "<i>wrong"} <= set(report().texts["q"])
+    first = pd.read_csv(layout.REPORTS / "suspects.csv").iloc[0]
+    assert (first["id"], first["label"]) == (dataset.train.ids[0], NAMES[9])
+    assert "Suspects: " in capsys.readouterr().out
+    shutil.rmtree("source")
+    assert "q" not in report().tags

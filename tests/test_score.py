@@ -11,7 +11,12 @@ from PIL import Image
 from scipy.special import softmax
 
 from tests.pages import ODD_NAMES, Page
-from tgg.api import scoring
+from tgg.api import pipeline, scoring
+from dataclasses import replace
+from pathlib import Path
+import torch
+from tests.made_up import quick, toy
+from tgg.classifier.model_file import Saved, read_model
 from tgg.api.scoring import score_model
 from tgg.base.errors import TggError
 from tgg.base.vectors import unit
@@ -30,7 +35,7 @@ class Axes:
     unknown_below = 0.5
 
     def __init__(self, classes, kept):
-        self.counts, self.kept = np.zeros(classes), numbered_rows(kept.argmax(axis=1), kept)
+        self.counts, self.kept = np.zeros(classes, int), numbered_rows(kept.argmax(axis=1), kept)
 
     def probabilities(self, features, allowed):
         return softmax(8 * features[:, allowed], axis=1)
@@ -165,3 +170,25 @@ def test_memory_does_not_follow_the_features(monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 20_000 * 512 * 4 / 3
     finally:
         tracemalloc.stop()
+
+
+def test_a_fitted_model_finds_changed_labels_among_its_own_rows_and_new_ones():
+    dataset, test = toy().dataset, toy().test
+    rows = dataset.train.joined(test)
+    changed = np.random.default_rng(0).choice(len(rows), 20, replace=False)
+    labels = rows.labels.copy()
+    labels[changed] = (labels[changed] + 7) % len(dataset.names)
+    train = replace(dataset.train, labels=labels[: len(dataset.train)])
+    classifier = pipeline.fit(replace(dataset, train=train), None, quick()).classifier
+    saved = Saved(dataset.names, dataset.info.encoding, classifier)
+    scores = score_model(saved, Runtime("cpu"), rows.features, np.array(dataset.names)[labels])
+    assert scores.figures["trained_on"] == len(train)
+    assert np.isin(scores.suspects["id"][:20].astype(int) - 1, changed).sum() >= 16
+
+
+def test_a_model_of_format_1_says_that_it_keeps_no_rows():
+    saved = read_model(Path(__file__).parent / "stored/format-1/model", torch.device("cpu"))
+    features = np.random.default_rng(0).normal(size=(3, len(saved.encoding.features)))
+    scores = score_model(saved, Runtime("cpu"), features, saved.names[:3])
+    assert scores.figures["rows"] == 3
+    assert "The model keeps 0 of its" in scores.summary()

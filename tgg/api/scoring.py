@@ -12,6 +12,8 @@ import pandas as pd
 from tgg.base.devices import torch_has_the_cores
 from tgg.base.errors import TggError, did_you_mean
 from tgg.base.files import check_replaceable, locked, read_json, write_bytes
+from tgg.classifier.classifier import Classifier
+from tgg.evaluation.suspects import strong
 from tgg.classifier.model_file import Saved
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import UNKNOWN, Batch, Judged, judge
@@ -42,10 +44,11 @@ class Scores:
     `figures` is what scores.json holds, and `suspects` what suspects.csv does.
     """
 
-    def __init__(self, judged: Judged, labels: "_Labels", unknown_below: float, name: str) -> None:
-        figures = scorecard(judged.verdicts, labels.names, unknown_below)
+    def __init__(self, judged: Judged, labels: "_Labels", classifier: Classifier, name: str) -> None:
+        figures = scorecard(judged.verdicts, labels.names, float(classifier.unknown_below))
         figures["unknown"]["labels"] = labels.unknown()
-        figures |= {"suspects": len(judged.suspects), "notes": score_notes(figures)}
+        figures |= {"suspects": len(judged.suspects), "strong_suspects": len(strong(judged.suspects))}
+        figures["notes"] = score_notes(figures, len(classifier.kept), int(classifier.counts.sum()))
         self.figures: dict[str, Any] = {"written_by": GENERATOR, "input": name} | figures
         self.accuracy: float | None = figures["accuracy"]
         self._suspects = with_names(judged.suspects, labels.names)
@@ -66,7 +69,7 @@ class Scores:
         check_scores_folder(folder, force)
         figures = json.dumps(self.figures, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
         files = {
-            PAGE: score_page(self.figures, self._suspects, self._mistakes, self._strangers),
+            PAGE: score_page(self.figures, strong(self._suspects), self._mistakes, self._strangers),
             SUSPECTS: suspects_csv(self.suspects),
             FIGURES: figures.encode(errors="backslashreplace"),
         }
@@ -80,10 +83,9 @@ def score_model(saved: Saved, runtime: Runtime, source: Any, labels: Any = None)
     known = _Labels(saved.names)
     name = path.resolve().name if (path := as_path(source, saved.encoding)) else "the rows given"
     batches = known.numbered(read_labelled(source, saved.encoding, runtime, labels))
-    classifier: Any = saved.classifier
     with torch_has_the_cores():
-        judged = judge(classifier, batches)
-    return Scores(judged, known, float(classifier.unknown_below), name)
+        judged = judge(saved.classifier, batches)
+    return Scores(judged, known, saved.classifier, name)
 
 
 def check_scores_folder(folder: str | PathLike[str], force: bool = False) -> None:

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
 from tgg.base.vectors import Array, blocks, lengths
+from tgg.classifier.classifier import Classifier
 from tgg.evaluation.suspects import Suspects, against_labels, column_scales
 
-Classifier = Any
 # A table with the columns id, shown, is_test and label (a class's number, or UNKNOWN); features.
 Batch = tuple[pd.DataFrame, Array]
 UNKNOWN = -1

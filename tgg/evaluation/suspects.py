@@ -14,6 +14,8 @@ MOST_NEIGHBOURS = 10_000
 MOST_CELLS = 10_000_000
 # Where the model's log odds for the label pass this, the neighbours are not asked.
 CLEARED = 3.0
+# A doubt of more than this, odds of seven to one, is worth a look. Most below are just hard rows.
+STRONG_DOUBT = 2.0
 NEIGHBOUR_TEMPERATURE = 0.05
 TINY = 1e-30
 
@@ -25,6 +27,10 @@ def against_labels(probabilities: Array, labels: Array) -> tuple[Array, Array]:
     rivals = others.argmax(axis=1)
     own = probabilities[rows, labels]
     return rivals, np.log(others[rows, rivals] + TINY) - np.log(own + TINY)
+
+
+def strong(suspects: pd.DataFrame) -> pd.DataFrame:
+    return suspects[suspects["doubt"] > STRONG_DOUBT]
 
 
 def column_scales(features: Array) -> Array:

@@ -144,8 +144,13 @@ def instance_drawing(graph: nx.Graph, classes: Drawing | None) -> Drawing:
         if not turn
     ]
     legend = [(NEUTRAL, shape, kind) for kind, shape in KINDS.items()]
+    whole = graph.graph.get("all_nodes", len(nodes))
+    part = f" of {whole:,}" if whole > len(nodes) else ""
+    edges = (
+        "learned" if graph.graph.get("learned", True) else "plain cosines, as the network is off"
+    )
     return Drawing(
-        title=f"{len(nodes):,} nodes of {len(names):,} classes",
+        title=f"{len(nodes):,}{part} nodes, in {len(names):,} classes. The edges are {edges}",
         height=height,
         marks=marks,
         lines=lines,

@@ -21,7 +21,7 @@ def headline(tgg: Metrics) -> list[tuple[str, str, str]]:
     """The main scores that were measured: a figure, what it is, and the encoder's own."""
     alone, gzsl = tgg.get("encoder") or {}, tgg["gzsl"]
     scores = [
-        (gzsl["seen"], "on seen classes, among all", None),
+        (gzsl["seen"], "on seen classes, among all", alone.get("seen")),
         (gzsl["unseen"], "on unseen classes, among all", None),
         (gzsl["hm"], "their harmonic mean (hm)", alone.get("hm")),
         (tgg["zsl"], "on unseen classes, among themselves (zsl)", alone.get("zsl")),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tgg.base.spreadsheet import append_rows
 from tgg.readers.labelled import Shown
+from tgg.report.rendering import many
 
 SUSPECT_COLUMNS = ["id", "label", "suggested", "doubt"]
 GROUPS, EXAMPLES, SUSPECTS_SHOWN = 12, 4, 48
@@ -34,6 +35,10 @@ def with_names(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     name_of = np.array(names, object)
     numbered = [column for column in ("label", "guess", "suggested") if column in rows]
     return rows.assign(**{column: name_of[rows[column].to_numpy(int)] for column in numbered})
+
+
+def suspects_line(strong: int, listed: int) -> str:
+    return f"Suspects: {many(strong, 'label')} in strong doubt, and {listed - strong:,} in slight doubt"
 
 
 def suspects_csv(suspects: pd.DataFrame) -> bytes:

@@ -13,7 +13,7 @@ from tgg.evaluation.per_class import per_class
 from tgg.protocol.store import read_classes
 from tgg.protocol.summary import data_label
 from tgg.report import contents
-from tgg.report.examples import suspects_csv
+from tgg.report.examples import suspects_csv, suspects_line
 from tgg.report.folder import PAGE, SUSPECTS, TABLES, write_reports
 from tgg.report.learning_curve import curve_figure
 from tgg.report.published import published_table
@@ -62,7 +62,7 @@ def write_report() -> None:
         notes=dict.fromkeys([*_read(layout.VALIDATION).get("notes", []), *info.notes]),
         hardest=hardest,
         doubted=doubted,
-        suspect_count=0 if suspects is None else len(suspects),
+        suspects=suspects,
         tables=tables,
         studies=[(study, study.lines and curve_figure(study.lines)) for study in studies],
         remarks=remarks,
@@ -77,12 +77,12 @@ def write_report() -> None:
     for table in filter(None, [*tables.values(), *studies]):
         for name, text in export(table, data_label(info)).items():
             files[f"{TABLES}/{name}"] = text.encode()
-    if suspects is not None:
-        files[SUSPECTS] = suspects_csv(suspects)
+    if suspects:
+        files[SUSPECTS] = suspects_csv(suspects.listed)
     write_reports(layout.REPORTS, files)
-    if suspects is not None:
-        count = many(len(suspects), "training label")
-        print(f"Suspects: {count} may be wrong: {(layout.REPORTS / SUSPECTS).resolve()}")
+    if suspects:
+        line = suspects_line(len(suspects.strong), len(suspects.listed))
+        print(f"{line}, in {layout.REPORTS / SUSPECTS}. {suspects.scope}")
     print(f"Report: {(layout.REPORTS / PAGE).resolve()}")
 
 

@@ -1,5 +1,6 @@
 """The rows that a run's report shows: mistakes of its hardest classes, and suspect labels."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +11,40 @@ from tgg.base.devices import choose_device, torch_has_the_cores
 from tgg.base.errors import TggError, warn
 from tgg.classifier.model_file import read_model
 from tgg.evaluation.judging import judge_kept
+from tgg.evaluation.suspects import strong
 from tgg.protocol.dataset import Info
 from tgg.readers.labelled import shown_for
 from tgg.report.examples import EXAMPLES, SUSPECTS_SHOWN, Example, examples_of, with_names
-from tgg.report.rendering import LONGEST_TEXT, shortened
+from tgg.report.rendering import LONGEST_TEXT, many, shortened
 
 CLASSES_SHOWN = 6
 Hardest = list[tuple[dict[str, Any], list[Example]]]
 
 
-def training_suspects() -> pd.DataFrame | None:
+@dataclass(frozen=True)
+class TrainingSuspects:
+    """`scope` says which rows were checked."""
+
+    listed: pd.DataFrame
+    strong: pd.DataFrame
+    scope: str
+
+
+def training_suspects() -> TrainingSuspects | None:
     """None where the model keeps no rows, as one of format 1 does not."""
     folder = layout.MODEL if layout.MODEL.exists() else layout.TRAINED
     if not folder.exists():
         return None
-    saved: Any = read_model(folder, choose_device("cpu"))
-    if not len(getattr(saved.classifier, "kept", ())):
+    saved = read_model(folder, choose_device("cpu"))
+    kept, rows = len(saved.classifier.kept), int(saved.classifier.counts.sum())
+    if not kept:
         return None
     with torch_has_the_cores():
-        return with_names(judge_kept(saved.classifier).suspects, saved.names)
+        listed = with_names(judge_kept(saved.classifier).suspects, saved.names)
+    scope = f"Each of the model's {many(rows, 'row')} is judged with itself left out."
+    if kept < rows:
+        scope = f"These are among {kept:,} of the model's {rows:,} rows: tgg score on the source checks all."
+    return TrainingSuspects(listed, strong(listed), scope)
 
 
 def run_examples(
@@ -36,8 +52,8 @@ def run_examples(
     source: str,
     classes: pd.DataFrame,
     predictions: pd.DataFrame,
-    suspects: pd.DataFrame | None,
-) -> tuple[Hardest, list[Example] | None]:
+    suspects: TrainingSuspects | None,
+) -> tuple[Hardest, list[Example]]:
     """Each of the hardest classes with a few of its mistakes, and the first suspects."""
     wrong = predictions[predictions["label"] != predictions["gzsl"]]
     hardest = classes[classes["accuracy"] < 100].head(CLASSES_SHOWN).to_dict("records")
@@ -45,15 +61,15 @@ def run_examples(
         examples_of(wrong[wrong["label"] == own["class"]].head(EXAMPLES), answer="gzsl")
         for own in hardest
     ]
-    first = [] if suspects is None else suspects.head(SUSPECTS_SHOWN)
-    groups.append(examples_of(pd.DataFrame(first), "label", "suggested"))
+    first = suspects.strong.head(SUSPECTS_SHOWN) if suspects else pd.DataFrame()
+    groups.append(examples_of(first, "label", "suggested"))
     found = _shown(info, source, [str(row.id) for group in groups for row in group])
     *mistakes, doubted = (
         [row._replace(shown=found.get(str(row.id))) for row in group] for group in groups
     )
     # Bare row numbers would add nothing to the table of classes.
     shown = [(own, rows if found else []) for own, rows in zip(hardest, mistakes, strict=True)]
-    return shown, None if suspects is None else doubted
+    return shown, doubted
 
 
 def _shown(info: Info, source: str, ids: list[str]) -> dict[str, Path | str]:

@@ -6,14 +6,14 @@ import pandas as pd
 
 from tgg.base.errors import some
 from tgg.evaluation.trust import Record
-from tgg.report.examples import EXAMPLES, GROUPS, SUSPECTS_SHOWN, Example, examples_of
+from tgg.report.examples import EXAMPLES, GROUPS, SUSPECTS_SHOWN, Example, examples_of, suspects_line
 from tgg.report.rendering import many, render, shortened
 
 GENERATOR = "tgg score"
 MOST_CLASSES = 1_000
 
 
-def score_notes(figures: Record) -> list[str]:
+def score_notes(figures: Record, kept: int, training_rows: int) -> list[str]:
     """Which rows the figures rest on."""
     notes, unknown = [], figures["unknown"]
     if figures["test_rows_only"]:
@@ -25,6 +25,11 @@ def score_notes(figures: Record) -> list[str]:
             f"The model was trained on {trained:,} of the {many(figures['rows_read'], 'row')}, "
             f"and on {figures['trained_on_and_scored']:,} of those in the accuracy. "
             "Each is judged with itself left out."
+        )
+    if kept < training_rows:
+        notes.append(
+            f"The model keeps {kept:,} of its {many(training_rows, 'training row')}. If the input "
+            "holds any of the others, they count as new rows, which flatters the model."
         )
     if unknown["rows"]:
         labels = some((shortened(own["label"]) for own in unknown["labels"]), 5)
@@ -67,7 +72,7 @@ def _accuracy_lines(figures: Record) -> list[str]:
         if own["rows"]:
             advice = f"--review-below {own['threshold']:.4f} passes {own['share']:.1f}% of rows"
         lines.append(f"For {own['precision']}% precision: {advice}.")
-    return [*lines, f"Labels that may be wrong: {figures['suspects']:,}."]
+    return [*lines, suspects_line(figures["strong_suspects"], figures["suspects"]) + "."]
 
 
 def score_page(
