@@ -1,5 +1,6 @@
 """The report of a run, from outputs that are written by hand, and the pictures of graphs."""
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import re
 from tests.made_up import quick, toy
-from tgg.api import pipeline
-from tgg.classifier.model_file import Saved, write_model
 from tests.pages import ODD_NAMES, Page
+from tgg.api import pipeline
 from tgg.base import layout
 from tgg.base.files import write_json
+from tgg.classifier.model_file import Saved, write_model
 from tgg.evaluation.per_class import per_class
 from tgg.graph.drawing import WIDTH, class_drawing, instance_drawing
 from tgg.graph.graph_file import write_graph

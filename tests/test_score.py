@@ -2,24 +2,24 @@
 
 import json
 import tracemalloc
+from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from scipy.special import softmax
 
+from tests.made_up import quick, toy
 from tests.pages import ODD_NAMES, Page
 from tgg.api import pipeline, scoring
-from dataclasses import replace
-from pathlib import Path
-import torch
-from tests.made_up import quick, toy
-from tgg.classifier.model_file import Saved, read_model
 from tgg.api.scoring import score_model
 from tgg.base.errors import TggError
 from tgg.base.vectors import unit
+from tgg.classifier.model_file import Saved, read_model
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation import suspects
 from tgg.protocol.dataset import Encoding, numbered_rows

@@ -13,11 +13,11 @@ from tgg.base.devices import torch_has_the_cores
 from tgg.base.errors import TggError, did_you_mean
 from tgg.base.files import check_replaceable, locked, read_json, write_bytes
 from tgg.classifier.classifier import Classifier
-from tgg.evaluation.suspects import strong
 from tgg.classifier.model_file import Saved
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import UNKNOWN, Batch, Judged, judge
 from tgg.evaluation.scorecard import counted, scorecard
+from tgg.evaluation.suspects import strong
 from tgg.readers.inputs import as_path
 from tgg.readers.labelled import Labelled, read_labelled
 from tgg.readers.samples import class_finder
@@ -44,10 +44,15 @@ class Scores:
     `figures` is what scores.json holds, and `suspects` what suspects.csv does.
     """
 
-    def __init__(self, judged: Judged, labels: "_Labels", classifier: Classifier, name: str) -> None:
+    def __init__(
+        self, judged: Judged, labels: "_Labels", classifier: Classifier, name: str
+    ) -> None:
         figures = scorecard(judged.verdicts, labels.names, float(classifier.unknown_below))
         figures["unknown"]["labels"] = labels.unknown()
-        figures |= {"suspects": len(judged.suspects), "strong_suspects": len(strong(judged.suspects))}
+        figures |= {
+            "suspects": len(judged.suspects),
+            "strong_suspects": len(strong(judged.suspects)),
+        }
         figures["notes"] = score_notes(figures, len(classifier.kept), int(classifier.counts.sum()))
         self.figures: dict[str, Any] = {"written_by": GENERATOR, "input": name} | figures
         self.accuracy: float | None = figures["accuracy"]

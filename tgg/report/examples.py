@@ -38,7 +38,8 @@ def with_names(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 
 def suspects_line(strong: int, listed: int) -> str:
-    return f"Suspects: {many(strong, 'label')} in strong doubt, and {listed - strong:,} in slight doubt"
+    slight = listed - strong
+    return f"Suspects: {many(strong, 'label')} in strong doubt, and {slight:,} in slight doubt"
 
 
 def suspects_csv(suspects: pd.DataFrame) -> bytes:

@@ -17,7 +17,7 @@ from tgg.report.examples import suspects_csv, suspects_line
 from tgg.report.folder import PAGE, SUSPECTS, TABLES, write_reports
 from tgg.report.learning_curve import curve_figure
 from tgg.report.published import published_table
-from tgg.report.rendering import many, render
+from tgg.report.rendering import render
 from tgg.report.run_examples import run_examples, training_suspects
 from tgg.report.run_pictures import run_pictures
 from tgg.report.tables import SPREAD_RULE, export

@@ -43,7 +43,7 @@ def training_suspects() -> TrainingSuspects | None:
         listed = with_names(judge_kept(saved.classifier).suspects, saved.names)
     scope = f"Each of the model's {many(rows, 'row')} is judged with itself left out."
     if kept < rows:
-        scope = f"These are among {kept:,} of the model's {rows:,} rows: tgg score on the source checks all."
+        scope = f"{kept:,} of {rows:,} rows were checked; tgg score on the source checks all."
     return TrainingSuspects(listed, strong(listed), scope)
 
 

@@ -6,7 +6,14 @@ import pandas as pd
 
 from tgg.base.errors import some
 from tgg.evaluation.trust import Record
-from tgg.report.examples import EXAMPLES, GROUPS, SUSPECTS_SHOWN, Example, examples_of, suspects_line
+from tgg.report.examples import (
+    EXAMPLES,
+    GROUPS,
+    SUSPECTS_SHOWN,
+    Example,
+    examples_of,
+    suspects_line,
+)
 from tgg.report.rendering import many, render, shortened
 
 GENERATOR = "tgg score"
