@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tgg.base.errors import TggError, some
-from tgg.base.settings import FetchSettings, Settings
+from tgg.base.settings import Settings
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
-from tgg.protocol.dataset import Dataset, Encoding, Fetched, Rows, numbered_features
+from tgg.protocol.dataset import Dataset, Fetched, Rows, numbered_features
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, check_dataset
-from tgg.readers.attributes import check_distinct, infer_columns, read_class_table
+from tgg.readers.attributes import check_distinct, read_class_table
 from tgg.readers.copies import (
     ENCODER_JITTER,
     copy_notes,
@@ -66,14 +66,6 @@ def from_memory(
     """Every row is for training. With no `class_table`, the labels name the classes."""
     samples = training_samples(rows, labels, groups)
     return _assemble(survey(class_table, None if samples is None else [samples]), settings).dataset
-
-
-def class_encoding(table: Chunk, options: FetchSettings) -> Encoding:
-    columns = infer_columns(table)
-    encoding = Encoding(features=[], columns=columns)
-    return choose_encoders(
-        encoding, options, images=False, text_rows=False, text_descriptions=not columns
-    )
 
 
 def survey_folder(folder: Path, text: bool = False) -> Survey:

@@ -16,13 +16,12 @@ from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
 from tgg.readers.folders import is_photo, only_photos, photo_id, walk
-from tgg.readers.memory import as_chunk, as_matrix, has_named_columns, model_samples
+from tgg.readers.memory import model_samples
 from tgg.readers.sample_table import table_samples
 from tgg.readers.samples import ENCODED_AT_ONCE, Samples, encoded
 from tgg.readers.source_folder import SAMPLE_FILES, find_one
 from tgg.readers.tables import TABLE_SUFFIXES, fold_name
 
-__all__ = ["as_chunk", "as_features", "as_matrix", "has_named_columns", "read_batches"]
 Batch = tuple[list[Any], Array]
 
 
