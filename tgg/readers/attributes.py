@@ -10,8 +10,7 @@ import numpy as np
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array
-from tgg.encoders.encoders import Runtime, encode_texts
-from tgg.protocol.dataset import Column, Encoding
+from tgg.protocol.dataset import Column
 from tgg.readers.answers import meanings, plain, usual_answer, x_is_unclear
 from tgg.readers.cells import (
     fold_name,
@@ -70,21 +69,6 @@ def infer_columns(table: Chunk) -> list[Column]:
     if columns and "description" in table:
         warn(f'{table.path}: there are attribute columns, so "description" is not used.')
     return columns
-
-
-def describe(table: Chunk, encoding: Encoding, device: str) -> Array:
-    """A description for each row, made as `encoding` says."""
-    names = table.text("name")
-    if encoding.text_encoder:
-        texts = table.text("description") if "description" in table else [""] * len(names)
-        prompts = [encoding.prompt.replace("NAME", re.sub("[_+]", " ", name)) for name in names]
-        if "description" in table and not all(texts):
-            blank = (name for name, text in zip(names, texts, strict=True) if not text)
-            warn(f"{table.path}: the name stands in for the blank description of {some(blank)}.")
-        pairs = zip(texts, prompts, strict=True)
-        texts = [text or prompt for text, prompt in pairs]
-        return encode_texts(texts, encoding, Runtime(device))
-    return attribute_values(table, encoding.columns)
 
 
 def attribute_values(table: Chunk, columns: Sequence[Column], base: Array | None = None) -> Array:
