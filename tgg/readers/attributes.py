@@ -1,4 +1,4 @@
-"""A table of classes as descriptions: numbers, yes or no, categories, or text."""
+"""A table of classes as descriptions: numbers, yes or no, or categories."""
 
 import re
 from collections import Counter, defaultdict
