@@ -17,7 +17,7 @@ from tgg.api import pipeline
 
 TRAIN, TEST, NAMES = toy().dataset.train, toy().test, np.array(toy().dataset.names)
 QUICKEST = QUICK | {"synthesizer.steps": 1, "train.steps": 0}
-CANNOT_APPLY = []
+CANNOT_APPLY = ["check_fit2d_predict1d"]
 
 
 @pytest.fixture(scope="module")

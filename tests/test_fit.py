@@ -116,8 +116,4 @@ def test_the_estimator_takes_names_texts_and_photos(encoders):
     assert list(named.fit(pd.DataFrame({"text": []}), []).predict(COLOURS)) == COLOURS
     assert list(named.fit(TEXTS[:2], COLOURS[:2]).predict([*TEXTS[:2], "blue"])) == COLOURS
     assert named.notes_
-    assert list(tgg.TGGClassifier(params=encoders).fit(TEXTS, [7, 10, 9]).predict(TEXTS)) == [
-        7,
-        10,
-        9,
-    ]
+    assert list(tgg.TGGClassifier(params=encoders).fit(TEXTS, COLOURS).predict(TEXTS)) == COLOURS

@@ -146,6 +146,8 @@ def _class_frame(descriptions: Any) -> pd.DataFrame | None:
 
 def _checked(X: Any, width: int | None = None) -> Any:
     """A bare matrix is refused in scikit-learn's words. Our readers check everything else."""
+    if hasattr(X, "__array__") and not hasattr(X, "shape"):
+        X = np.asarray(X)
     if len(getattr(X, "shape", ())) != 2 or has_named_columns(X):
         return X
     if X.shape[1] == 1 and np.asarray(X).dtype.kind in "OU":  # A column of texts or photos.

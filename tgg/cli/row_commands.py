@@ -56,7 +56,13 @@ def _paragraphs(found: Any) -> list[str]:
     names = [name for name, *_ in found.nearest]
     parts = zip(*found.parts.values(), strict=True)
     rows = [[*row, sum(own), *own] for row, own in zip(found.nearest, parts, strict=True)]
-    headers = ["nearest classes", "probability", "cosine", "score", *found.parts]
+    headers = [
+        "nearest classes",
+        "probability",
+        "cosine",
+        "score",
+        *(f"from {n}" for n in found.parts),
+    ]
     paragraphs = [_table(rows, headers, 1), _ranking(found)]
     if found.rests_on:
         paragraphs.append(_table(found.rests_on, ["rests on training row", "class", "weight"], 2))
