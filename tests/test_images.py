@@ -69,7 +69,7 @@ def test_a_turned_photo_is_upright():
 )
 def test_every_mode_is_shown(mode, colour, shown):
     image = Image.new(mode, (2, 2), colour)
-    for source in (image, saved(image, "TIFF")):
+    for source in (image, saved(image, "TIFF", compression="tiff_lzw")):
         decoded, note = decode(source)
         np.testing.assert_allclose(decoded, np.full((2, 2, 3), shown), atol=1)
         assert not note

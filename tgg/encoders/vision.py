@@ -37,7 +37,9 @@ class ImageModel:
 
     def prepare(self, source: Any) -> tuple[Any, str]:
         image, note = decode(source)
-        return self._processor([image], return_tensors="pt"), note
+        return self._processor(
+            [image], return_tensors="pt", input_data_format="channels_last"
+        ), note
 
     def encode(self, prepared: list[Any]) -> Array:
         # Some processors keep each image's shape, and such images cannot share a batch.
