@@ -11,8 +11,9 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import balanced_accuracy_score
 
 from tgg.evaluation import suspects, trust
+from tgg.evaluation.agreement import Neighbours
 from tgg.evaluation.judging import RowFinder
-from tgg.evaluation.suspects import Highest, Suspects, against_labels, neighbours_against
+from tgg.evaluation.suspects import Highest, Suspects, against_labels
 
 
 @pytest.mark.parametrize(("hits", "rows"), [(0, 1), (3, 12), (12, 12), (700, 1_000)])
@@ -79,10 +80,11 @@ def test_neighbours_vote_without_the_row_itself():
     features = (features - features.mean(axis=0)) / features.std(axis=0)
     labels = np.array([4, 1, 4, 1, 1, 2, 2, 4, 7])
     rows = pd.DataFrame({"label": labels, "number": range(9)})
-    rivals, odds = neighbours_against(rows, features, rows, features)
+    neighbours = Neighbours(rows, features)
+    rivals, odds = neighbours.against_labels(rows, features)
     units = features / np.linalg.norm(features, axis=1, keepdims=True)
     for row in range(8):
-        weights = pd.Series(np.exp(units @ units[row] / suspects.NEIGHBOUR_TEMPERATURE)).drop(row)
+        weights = pd.Series(np.exp(units @ units[row] / neighbours.temperature)).drop(row)
         votes = weights.groupby(np.delete(labels, row)).mean()
         own = votes.pop(labels[row])
         assert (rivals[row], odds[row]) == (
@@ -90,6 +92,12 @@ def test_neighbours_vote_without_the_row_itself():
             pytest.approx(np.log(votes.max() / own)),
         )
     assert odds[8] == 0
+
+
+def test_neighbours_that_know_little_accuse_little():
+    features, labels = np.random.default_rng(0).normal(size=(300, 12)), np.arange(300) % 100
+    rows = pd.DataFrame({"label": labels, "number": range(300)})
+    assert np.median(Neighbours(rows, features).against_labels(rows, features)[1]) < 2.5
 
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=8), st.integers(1, 20))

@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 
 from tgg.base.vectors import Array, blocks, lengths
 from tgg.classifier.classifier import Classifier
-from tgg.evaluation.suspects import Suspects, against_labels, column_scales
+from tgg.evaluation.agreement import column_scales
+from tgg.evaluation.suspects import Suspects, against_labels
 
 # A table with the columns id, shown, is_test and label (a class's number, or UNKNOWN); features.
 Batch = tuple[pd.DataFrame, Array]

@@ -7,7 +7,8 @@ also have a say: they clear a row that looks like the others with its label.
 import numpy as np
 import pandas as pd
 
-from tgg.base.vectors import Array, blocks, unit
+from tgg.base.vectors import Array
+from tgg.evaluation.agreement import TINY, Neighbours
 
 MOST_SUSPECTS = 5_000
 MOST_NEIGHBOURS = 10_000
@@ -16,8 +17,6 @@ MOST_CELLS = 10_000_000
 CLEARED = 3.0
 # A doubt of more than this, odds of seven to one, is worth a look. Most below are just hard rows.
 STRONG_DOUBT = 2.0
-NEIGHBOUR_TEMPERATURE = 0.05
-TINY = 1e-30
 
 
 def against_labels(probabilities: Array, labels: Array) -> tuple[Array, Array]:
@@ -31,42 +30,6 @@ def against_labels(probabilities: Array, labels: Array) -> tuple[Array, Array]:
 
 def strong(suspects: pd.DataFrame) -> pd.DataFrame:
     return suspects[suspects["doubt"] > STRONG_DOUBT]
-
-
-def column_scales(features: Array) -> Array:
-    """Divisors that let no column outweigh the rest by its unit, and blow no dead column up."""
-    spread = features.std(axis=0)
-    return np.maximum(spread, np.median(spread[spread > 0]) if spread.any() else 1)
-
-
-def neighbours_against(
-    rows: pd.DataFrame, features: Array, others: pd.DataFrame, their_features: Array
-) -> tuple[Array, Array]:
-    """As `against_labels`, by each label's mean of exp(cosine / temperature) over its other rows.
-
-    The odds are even where the label has no other row, or there is no other label.
-    """
-    rivals, odds = np.zeros(len(rows), int), np.zeros(len(rows))
-    if not len(rows):
-        return rivals, odds
-    order = np.argsort(others["label"].to_numpy(), kind="stable")
-    numbers = others["number"].to_numpy()[order]
-    classes, starts = np.unique(others["label"].to_numpy()[order], return_index=True)
-    sizes = np.diff(starts, append=len(order))
-    centre, scale = their_features.mean(axis=0), column_scales(their_features)
-    pool = unit((their_features[order] - centre) / scale)
-    for block in blocks(len(rows), len(pool)):
-        cosines = unit((features[block] - centre) / scale) @ pool.T
-        weights = np.exp(cosines / NEIGHBOUR_TEMPERATURE)
-        itself = rows["number"].to_numpy()[block, None] == numbers
-        weights[itself] = 0
-        is_own = rows["label"].to_numpy()[block, None] == classes
-        counts = sizes - (is_own & itself.any(axis=1, keepdims=True))
-        votes = np.add.reduceat(weights, starts, axis=1) / np.maximum(counts, 1)
-        own, rest = (votes * is_own).sum(axis=1), votes * ~is_own
-        rivals[block], best = classes[rest.argmax(axis=1)], rest.max(axis=1)
-        odds[block] = (np.log(best + TINY) - np.log(own + TINY)) * ((own > 0) & (best > 0))
-    return rivals, odds
 
 
 class Highest:
@@ -115,11 +78,13 @@ class Suspects:
         return both.drop_duplicates("number")
 
     def ranked(self) -> pd.DataFrame:
-        """The rows whose `doubt`, the sum of both log odds, is against their label."""
+        """The rows whose `doubt`, the mean of both log odds, is against their label."""
         rows, features = self._doubted.kept()
-        rivals, odds = neighbours_against(rows, features, *self._sample.kept())
+        if not len(rows):
+            return rows.assign(suggested=rows["rival"], doubt=rows["odds"])
+        rivals, odds = Neighbours(*self._sample.kept()).against_labels(rows, features)
         rows = rows.assign(
             suggested=np.where(odds > np.maximum(rows["odds"], 0), rivals, rows["rival"]),
-            doubt=rows["odds"] + odds,
+            doubt=(rows["odds"] + odds) / 2,
         )
         return rows[rows["doubt"] > 0].sort_values(["doubt", "number"], ascending=[False, True])
