@@ -17,7 +17,7 @@ from tgg.base import layout
 from tgg.base.files import write_json
 from tgg.classifier.model_file import Saved, write_model
 from tgg.evaluation.per_class import per_class
-from tgg.graph.drawing import WIDTH, class_drawing, instance_drawing
+from tgg.graph.drawing import class_drawing, instance_drawing
 from tgg.graph.graph_file import write_graph
 from tgg.graph.pictures import draw_graph, drawing_beside, graph_figure
 from tgg.protocol.store import write_dataset
@@ -88,7 +88,7 @@ def test_a_run_with_no_rows_says_that_nothing_was_measured(outputs):
     page = report()
     assert "There are no test rows" in page
     assert "0 seen, with 0 training rows" in page
-    assert "None" not in page.texts["td"]
+    assert "td" not in page.tags
 
 
 @pytest.mark.filterwarnings("error")
@@ -122,7 +122,7 @@ def test_every_node_has_a_place_of_its_own_inside_the_drawing(classes, nodes, pl
     drawing = instance_drawing(instances(names, nodes), beside)
     points = np.array([mark[:2] for mark in drawing.marks])
     assert len(np.unique(points, axis=0)) >= 0.99 * nodes
-    assert ((points > 0) & (points < [WIDTH, drawing.height])).all()
+    assert ((points > 0) & (points < [drawing.width, drawing.height])).all()
 
 
 def test_the_hardest_classes_and_the_suspects_show_their_texts(outputs, capsys):

@@ -13,13 +13,14 @@ import torch
 from PIL import Image
 from scipy.special import softmax
 
-from tests.made_up import quick, toy
+from tests.made_up import quick, toy, toy_frames, toy_model
 from tests.pages import ODD_NAMES, Page
 from tgg.api import pipeline, scoring
 from tgg.api.scoring import score_model
 from tgg.base.errors import TggError
 from tgg.base.vectors import unit
 from tgg.classifier.model_file import Saved, read_model
+from tgg.cli import main
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation import suspects
 from tgg.protocol.dataset import Encoding, numbered_rows
@@ -192,3 +193,24 @@ def test_a_model_of_format_1_says_that_it_keeps_no_rows():
     scores = score_model(saved, Runtime("cpu"), features, saved.names[:3])
     assert scores.figures["rows"] == 3
     assert "The model keeps 0 of its" in scores.summary()
+
+
+def test_predict_passes_the_rows_that_the_thresholds_promise(tmp_path, capsys):
+    model, rows, answers = (str(tmp_path / name) for name in ("model", "rows.csv", "answers.csv"))
+    toy_model().save(model)
+    samples = toy_frames()[1].query("split == 'test'").drop(columns="split")
+    samples.loc[samples.index[:20], "label"] = "brick"
+    samples.to_csv(rows, index=False)
+    main(["score", model, rows, "-o", str(tmp_path / "scores")])
+    figures = json.loads((tmp_path / "scores/scores.json").read_text())
+    review, unknown = figures["review"][1], figures["unknown"]["thresholds"][-1]
+    assert f"--review-below {review['threshold']:.4f}" in capsys.readouterr().out
+    main(["predict", model, rows, "-o", answers, "--review-below", str(review["threshold"])])
+    found = pd.read_csv(answers, true_values=["yes"], false_values=["no"])[20:]
+    right = (found["prediction"] == samples["label"].to_numpy()[20:])[~found["review"]]
+    assert (len(right), 100 * right.mean()) == pytest.approx((review["rows"], review["measured"]))
+    main(["predict", model, rows, "-o", answers, "--unknown-below", str(unknown["threshold"])])
+    far = 100 * (pd.read_csv(answers)["prediction"] == "unknown")
+    assert (far[:20].mean(), far[20:].mean()) == pytest.approx(
+        (unknown["caught"], unknown["lost"]), abs=1e-3
+    )

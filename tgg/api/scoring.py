@@ -17,7 +17,7 @@ from tgg.classifier.model_file import Saved
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import UNKNOWN, Batch, Judged, judge
 from tgg.evaluation.scorecard import counted, scorecard
-from tgg.evaluation.suspects import strong
+from tgg.evaluation.suspects import count_strong
 from tgg.readers.inputs import as_path
 from tgg.readers.labelled import Labelled, read_labelled
 from tgg.readers.samples import class_finder
@@ -51,7 +51,7 @@ class Scores:
         figures["unknown"]["labels"] = labels.unknown()
         figures |= {
             "suspects": len(judged.suspects),
-            "strong_suspects": len(strong(judged.suspects)),
+            "strong_suspects": count_strong(judged.suspects),
         }
         figures["notes"] = score_notes(figures, len(classifier.kept), int(classifier.counts.sum()))
         self.figures: dict[str, Any] = {"written_by": GENERATOR, "input": name} | figures
@@ -74,7 +74,7 @@ class Scores:
         check_scores_folder(folder, force)
         figures = json.dumps(self.figures, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
         files = {
-            PAGE: score_page(self.figures, strong(self._suspects), self._mistakes, self._strangers),
+            PAGE: score_page(self.figures, self._suspects, self._mistakes, self._strangers),
             SUSPECTS: suspects_csv(self.suspects),
             FIGURES: figures.encode(errors="backslashreplace"),
         }

@@ -28,8 +28,8 @@ def against_labels(probabilities: Array, labels: Array) -> tuple[Array, Array]:
     return rivals, np.log(others[rows, rivals] + TINY) - np.log(own + TINY)
 
 
-def strong(suspects: pd.DataFrame) -> pd.DataFrame:
-    return suspects[suspects["doubt"] > STRONG_DOUBT]
+def count_strong(suspects: pd.DataFrame) -> int:
+    return int((suspects["doubt"] > STRONG_DOUBT).sum())
 
 
 class Highest:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from tgg.base.vectors import Array, members_by_class
 
 MOST_CLASSES, MOST_LABELS, EDGES_DRAWN = 800, 130, 3
-WIDTH, MARGIN, LETTER = 1_000, 30, 11
+MARGIN, LETTER = 54, 11
 SEEN, UNSEEN, NEUTRAL = "#3b75af", "#e8710a", "#666666"
 PALETTE = [
     "#1f77b4",
@@ -54,6 +54,7 @@ class Drawing(BaseModel):
     """In pixels from the top left. `lines` join marks by number; `labels` are x, y and text."""
 
     title: str
+    width: int
     height: int
     marks: list[Mark]
     lines: list[tuple[int, int]] = []
@@ -69,12 +70,11 @@ def short_name(name: str) -> str:
     return words if len(words) <= 28 else words[:27] + "…"
 
 
-def fitted(points: Array, height: int) -> Array:
+def fitted(points: Array, width: int, height: int) -> Array:
     """Stretched over the drawing."""
     span = np.ptp(points, axis=0)
     shares = np.where(span > 0, (points - points.min(axis=0)) / np.maximum(span, 1e-12), 0.5)
-    margins = np.array([3 * MARGIN, 1.8 * MARGIN])
-    return (margins + shares * ([WIDTH, height] - 2 * margins)).round(1)
+    return (MARGIN + shares * (np.array([width, height]) - 2 * MARGIN)).round(1)
 
 
 def class_drawing(
@@ -82,20 +82,21 @@ def class_drawing(
 ) -> Drawing:
     """Each class's strongest edges, with as many names as fit."""
     shown = _strongest(graph)
-    height = int(np.clip(110 * np.sqrt(len(shown)), 260, 740))
+    width, height = _size(len(shown))
     radius = round(float(np.clip(55 / np.sqrt(len(shown)), 2.6, 6)), 1)
     marks = []
-    for name, (x, y) in zip(shown, fitted(_layout(shown), height).tolist(), strict=True):
+    for name, (x, y) in zip(shown, fitted(_layout(shown), width, height).tolist(), strict=True):
         seen = graph.nodes[name]["seen"]
         colour = PALETTE[(clusters[name] - 1) % len(PALETTE)] if clusters else _colour(seen)
         marks.append(Mark(x, y, radius, colour, "circle" if seen else "diamond", name))
     part = f" ({len(shown):,} of {len(graph):,} classes)" if len(shown) < len(graph) else ""
     return Drawing(
         title=title + part,
+        width=width,
         height=height,
         marks=marks,
         lines=list(nx.convert_node_labels_to_integers(shown).edges),
-        labels=_labels(sorted(marks, key=lambda mark: mark.shape == "circle")),
+        labels=_labels(sorted(marks, key=lambda mark: mark.shape == "circle"), width),
         legend=[
             (NEUTRAL if clusters else SEEN, "circle", "seen"),
             (NEUTRAL if clusters else UNSEEN, "diamond", "unseen"),
@@ -119,17 +120,18 @@ def instance_drawing(graph: nx.Graph, classes: Drawing | None) -> Drawing:
         }
     )
     places = {mark.name: (mark.x, mark.y) for mark in classes.marks} if classes else {}
-    height = classes.height if classes else 740
-    if all(name in places for name in names):
+    if classes and all(name in places for name in names):
+        width, height = classes.width, classes.height
         centres = np.array([places[name] for name in names])
     else:
+        width, height = _size(len(names))
         joined = nx.empty_graph(len(names))
         joined.add_edges_from(labels[np.array(lines, int).reshape(-1, 2)].tolist())
-        centres = fitted(_layout(joined, rounds=20), height)
+        centres = fitted(_layout(joined, rounds=20), width, height)
     turns = np.empty(len(nodes))
     for members in members_by_class(labels, len(names)):
         turns[members] = np.arange(len(members))
-    reach = min(1.3 * MARGIN, 0.25 * np.sqrt(WIDTH * height / len(names)))
+    reach = min(0.7 * MARGIN, 0.25 * np.sqrt(width * height / len(names)))
     step = min(8, reach / np.sqrt(turns.max() + 1))
     spiral = step * np.sqrt(turns + (turns > 0)) * np.exp(1j * GOLDEN_ANGLE * turns)
     points = (centres[labels] + np.column_stack([spiral.real, spiral.imag])).round(1)
@@ -151,12 +153,19 @@ def instance_drawing(graph: nx.Graph, classes: Drawing | None) -> Drawing:
     )
     return Drawing(
         title=f"{len(nodes):,}{part} nodes, in {len(names):,} classes. The edges are {edges}",
+        width=width,
         height=height,
         marks=marks,
         lines=lines,
-        labels=_labels(tops),
+        labels=_labels(tops, width),
         legend=[*legend, (SEEN, "circle", "seen"), (UNSEEN, "circle", "unseen")],
     )
+
+
+def _size(classes: int) -> tuple[int, int]:
+    """A few classes fit a phone's screen."""
+    width = int(np.clip(190 * np.sqrt(classes), 360, 1_000))
+    return width, int(0.74 * width)
 
 
 def _colour(seen: bool) -> str:
@@ -187,7 +196,7 @@ def _layout(shown: nx.Graph, rounds: int = 120) -> Array:
     return points / 4 + points.argsort(axis=0).argsort(axis=0) / len(points)
 
 
-def _labels(marks: list[Mark]) -> list[tuple[float, float, str]]:
+def _labels(marks: list[Mark], width: int) -> list[tuple[float, float, str]]:
     """A name above each mark, in their order, where it overlaps no other."""
     labels: list[tuple[float, float, str]] = []
     reaches: list[float] = []
@@ -195,7 +204,7 @@ def _labels(marks: list[Mark]) -> list[tuple[float, float, str]]:
         text = short_name(mark.name)
         wide = sum(unicodedata.east_asian_width(letter) == "W" for letter in text)
         reach = 0.29 * LETTER * (len(text) + wide + 1)
-        x, y = float(np.clip(mark.x, reach, WIDTH - reach)), max(mark.y - mark.radius - 3, LETTER)
+        x, y = float(np.clip(mark.x, reach, width - reach)), max(mark.y - mark.radius - 3, LETTER)
         if len(labels) < MOST_LABELS and all(
             abs(x - x0) > reach + reach0 or abs(y - y0) > LETTER + 2
             for (x0, y0, _), reach0 in zip(labels, reaches, strict=True)

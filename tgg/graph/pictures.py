@@ -13,9 +13,10 @@ from matplotlib.font_manager import findfont, findSystemFonts, fontManager, get_
 from matplotlib.ft2font import FT2Font
 
 from tgg.base.files import atomic, write_text
-from tgg.graph.drawing import LETTER, WIDTH, Drawing, class_drawing
+from tgg.graph.drawing import LETTER, Drawing, class_drawing
 
 DPI, FONT, HEADING = 110, "DejaVu Sans", 40
+NARROWEST = 760  # Room for the title and the legend.
 PLAIN_STYLES = ("Regular", "Book")
 MARKERS = {"circle": "o", "diamond": "D"}
 
@@ -44,8 +45,9 @@ def draw_graph(
 def graph_figure(drawing: Drawing) -> Figure:
     """A name that no installed font can show is left off."""
     families, missing = _fonts_for(drawing.title + "".join(text for *_, text in drawing.labels))
-    figure = new_figure(WIDTH / 100, (drawing.height + HEADING) / 100)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(drawing.height, -HEADING))
+    width = max(drawing.width, NARROWEST)
+    figure = new_figure(width / 100, (drawing.height + HEADING) / 100)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(drawing.height, -HEADING))
     axes.axis("off")
     lines = [[drawing.marks[end][:2] for end in line] for line in drawing.lines]
     axes.add_collection(LineCollection(lines, colors="#c9ced6", linewidths=0.6, zorder=1))

@@ -33,8 +33,10 @@ def headline(tgg: Metrics) -> list[tuple[str, str, str]]:
     ]
 
 
-def scores_table(tgg: Metrics, srg: Metrics | None) -> Table:
+def scores_table(tgg: Metrics, srg: Metrics | None) -> Table | None:
     rows = tgg_rows(tgg) + ([["SRG", *four_scores(srg)]] if srg else [])
+    if not (rows := [row for row in rows if any(score is not None for score in row[1:])]):
+        return None
     note = (
         "Mean accuracy over classes, in percent, for one seed. zsl: unseen rows among unseen "
         "classes. unseen, seen: those rows among all classes; hm is their harmonic mean. The "

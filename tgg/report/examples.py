@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from tgg.base.spreadsheet import append_rows
+from tgg.evaluation.suspects import count_strong
 from tgg.readers.labelled import Shown
 from tgg.report.rendering import many
 
 SUSPECT_COLUMNS = ["id", "label", "suggested", "doubt"]
-GROUPS, EXAMPLES, SUSPECTS_SHOWN = 12, 4, 48
+GROUPS, EXAMPLES = 12, 4
+FEWEST_SUSPECTS, MOST_SUSPECTS = 6, 48
 
 
 class Example(NamedTuple):
@@ -29,6 +31,11 @@ def examples_of(rows: pd.DataFrame, label: str = "", answer: str = "") -> list[E
         Example(row["id"], row.get("shown"), row.get(label), row.get(answer))
         for row in rows.to_dict("records")
     ]
+
+
+def first_suspects(suspects: pd.DataFrame) -> list[Example]:
+    count = np.clip(count_strong(suspects), FEWEST_SUSPECTS, MOST_SUSPECTS)
+    return examples_of(suspects.head(count), "label", "suggested")
 
 
 def with_names(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from tgg.graph.pictures import new_figure
 from tgg.protocol.dataset import Rows
 from tgg.protocol.scores import Metrics
 
-CLASSES_SHOWN, ROWS_SHOWN, HEIGHT = 5, 50, 440
+CLASSES_SHOWN, ROWS_SHOWN, WIDTH, HEIGHT = 5, 50, 640, 440
 
 
 def trade_off_figure(curve: pd.DataFrame, gzsl: Metrics) -> bytes:
@@ -60,9 +60,10 @@ def dummies_drawing(real: Rows, dummies: Rows, names: Sequence[str]) -> Drawing 
         legend.append((colour, shape, short_name(names[label])))
     means = np.array([cloud.mean(axis=0) for cloud in clouds])
     plane = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)[2][:2]
-    points = fitted(np.vstack(clouds).astype(float) @ plane.T, HEIGHT).tolist()
+    points = fitted(np.vstack(clouds).astype(float) @ plane.T, WIDTH, HEIGHT).tolist()
     return Drawing(
         title="Real and dummy features in two dimensions",
+        width=WIDTH,
         height=HEIGHT,
         marks=[Mark(x, y, 3.5, *style) for (x, y), style in zip(points, styles, strict=True)],
         legend=[*legend, (NEUTRAL, "circle", "real row"), (NEUTRAL, "cross", "dummy")],

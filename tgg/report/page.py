@@ -81,7 +81,7 @@ def write_report() -> None:
         files[SUSPECTS] = suspects_csv(suspects.listed)
     write_reports(layout.REPORTS, files)
     if suspects:
-        line = suspects_line(len(suspects.strong), len(suspects.listed))
+        line = suspects_line(suspects.strong, len(suspects.listed))
         print(f"{line}, in {layout.REPORTS / SUSPECTS}. {suspects.scope}")
     print(f"Report: {(layout.REPORTS / PAGE).resolve()}")
 

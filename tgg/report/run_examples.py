@@ -11,10 +11,10 @@ from tgg.base.devices import choose_device, torch_has_the_cores
 from tgg.base.errors import TggError, warn
 from tgg.classifier.model_file import read_model
 from tgg.evaluation.judging import judge_kept
-from tgg.evaluation.suspects import strong
+from tgg.evaluation.suspects import count_strong
 from tgg.protocol.dataset import Info
 from tgg.readers.labelled import shown_for
-from tgg.report.examples import EXAMPLES, SUSPECTS_SHOWN, Example, examples_of, with_names
+from tgg.report.examples import EXAMPLES, Example, examples_of, first_suspects, with_names
 from tgg.report.rendering import LONGEST_TEXT, many, shortened
 
 CLASSES_SHOWN = 6
@@ -26,7 +26,7 @@ class TrainingSuspects:
     """`scope` says which rows were checked."""
 
     listed: pd.DataFrame
-    strong: pd.DataFrame
+    strong: int
     scope: str
 
 
@@ -44,7 +44,7 @@ def training_suspects() -> TrainingSuspects | None:
     scope = f"Each of the model's {many(rows, 'row')} is judged with itself left out."
     if kept < rows:
         scope = f"{kept:,} of {rows:,} rows were checked; tgg score on the source checks all."
-    return TrainingSuspects(listed, strong(listed), scope)
+    return TrainingSuspects(listed, count_strong(listed), scope)
 
 
 def run_examples(
@@ -61,8 +61,7 @@ def run_examples(
         examples_of(wrong[wrong["label"] == own["class"]].head(EXAMPLES), answer="gzsl")
         for own in hardest
     ]
-    first = suspects.strong.head(SUSPECTS_SHOWN) if suspects else pd.DataFrame()
-    groups.append(examples_of(first, "label", "suggested"))
+    groups.append(first_suspects(suspects.listed) if suspects else [])
     found = _shown(info, source, [str(row.id) for group in groups for row in group])
     *mistakes, doubted = (
         [row._replace(shown=found.get(str(row.id))) for row in group] for group in groups

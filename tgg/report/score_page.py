@@ -9,9 +9,9 @@ from tgg.evaluation.trust import Record
 from tgg.report.examples import (
     EXAMPLES,
     GROUPS,
-    SUSPECTS_SHOWN,
     Example,
     examples_of,
+    first_suspects,
     suspects_line,
 )
 from tgg.report.rendering import many, render, shortened
@@ -99,7 +99,7 @@ def score_page(
         f=figures,
         most_classes=MOST_CLASSES,
         pairs=pairs,
-        doubted=examples_of(suspects.head(SUSPECTS_SHOWN), "label", "suggested"),
+        doubted=first_suspects(suspects),
         strangers=[
             (own, strangers.get(own["label"], [])) for own in figures["unknown"]["labels"][:GROUPS]
         ],
