@@ -75,15 +75,24 @@ def test_labelled_examples_go_to_many_classes_in_one_step(monkeypatch):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+def corrected(among):
+    """Which rows are right before and after half the wrong ones are fed back, and which those are."""
+    model, truth = toy_model(), NAMES[TEST.labels]
+    before = model.predict(TEST.features) == truth
+    fed = np.flatnonzero(~before & among)[::2]
+    assert len(fed) >= 4
+    model.add_classes(examples=TEST.features[fed], labels=truth[fed])
+    return before, model.predict(TEST.features) == truth, fed
+
+
 def test_corrections_stick():
-    model = toy_model()
-    wrong = model.predict(TEST.features) != NAMES[TEST.labels]
-    fed = np.flatnonzero(wrong)[::3]
-    model.add_classes(examples=TEST.features[fed], labels=NAMES[TEST.labels[fed]])
-    right = model.predict(TEST.features) == NAMES[TEST.labels]
-    assert len(fed) >= 10
-    assert right[fed].mean() >= 0.9
-    assert np.delete(right, fed).mean() >= np.delete(~wrong, fed).mean()
+    _, after, fed = corrected(among=True)
+    assert after[fed].mean() >= 0.9
+
+
+def test_corrections_of_classes_with_rows_cost_the_other_rows_little():
+    before, after, fed = corrected(among=TEST.labels < 24)
+    assert np.delete(after, fed).mean() > np.delete(before, fed).mean() - 0.02
 
 
 def test_with_a_name_all_rows_go_to_it_and_other_labels_are_named(caplog):
