@@ -76,7 +76,7 @@ def test_labelled_examples_go_to_many_classes_in_one_step(monkeypatch):
 
 
 def corrected(among):
-    """Which rows are right before and after half the wrong ones are fed back, and which those are."""
+    """Right rows before and after half the wrong ones are fed back, and the rows fed."""
     model, truth = toy_model(), NAMES[TEST.labels]
     before = model.predict(TEST.features) == truth
     fed = np.flatnonzero(~before & among)[::2]
