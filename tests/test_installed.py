@@ -1,7 +1,6 @@
 """From a wheel, outside the checkout, with no environment active and spaces in the paths."""
 
 import os
-import re
 import shutil
 import site
 import sys
@@ -12,10 +11,17 @@ import pytest
 
 import tgg
 from tests.made_up import QUICK
-from tests.projects import ROOT, set_params, shell, stages_run
+from tests.projects import ROOT, commit, edit, set_params, shell, stages_run
+from tests.test_repository import STAGES
 from tests.tiny_encoders import write_encoders, write_photos, write_pictures
 
 BARE_PATH = os.pathsep.join([os.path.dirname(shutil.which("git")), os.defpath])  # noqa: PTH120
+WALK = [
+    "tgg run",
+    "tgg predict data/model ../new-photos -o predictions.csv",
+    "tgg add data/model zebra -o my-model",
+    "tgg add my-model otter --examples ../otters -o my-model",
+]
 
 
 @pytest.fixture(scope="module")
@@ -31,41 +37,67 @@ def environment(tmp_path_factory):
     return folder / "env/bin", packages
 
 
-def test_the_readmes_walk_from_photos_to_predictions(environment, tmp_path):
-    scripts, packages = environment
-    home = tmp_path / "my work"
+@pytest.fixture(scope="module")
+def walked(environment, tmp_path_factory):
+    """A project after the walk from photos to predictions, and all that the commands said."""
+    home = tmp_path_factory.mktemp("my work")
     write_photos(home / "photos")
     write_pictures(home / "new-photos", "blue", 3)
     write_pictures(home / "otters", "brown", 3)
-    before = {path: path.read_bytes() for path in (home / "photos").rglob("*.*")}
-    walk = (
-        (ROOT / "README.md").read_text().split("## From photos to predictions")[1].split("\n## ")[0]
+    photos = {path: path.read_bytes() for path in (home / "photos").rglob("*.*")}
+    said = installed(environment, home, "tgg init my-project --source photos")
+    set_params(folder := home / "my-project", QUICK | write_encoders(home))
+    said += "".join(installed(environment, folder, line) for line in WALK)
+    assert {path: path.read_bytes() for path in (home / "photos").rglob("*.*")} == photos
+    return folder, said
+
+
+def installed(environment, folder, line, fails=False):
+    scripts = environment[0]
+    return shell(
+        folder, "sh", "-c", f'"{scripts}"/{line}', fails=fails, PATH=BARE_PATH, PYTHONPATH=""
     )
-    lines = "".join(re.findall(r"```sh\n(.*?)```", walk, re.S)).splitlines()
-    folder, said = home, ""
-    for line in (line for line in lines if line.startswith(("tgg ", "cd "))):
-        if line.startswith("cd "):
-            folder = folder / line.split()[1]
-            set_params(folder, QUICK | write_encoders(tmp_path))
-        else:
-            said += shell(folder, "sh", "-c", f'"{scripts}"/{line}', PATH=BARE_PATH)
+
+
+def test_the_walk_from_photos_to_predictions(walked):
+    folder, said = walked
     assert f"Report: {folder / 'reports/report.html'}" in said
     assert f"Model:  {folder / 'data/model'}" in said
     assert "Chance would score 25.0%" in said
     assert list(pd.read_csv(folder / "predictions.csv")["prediction"]) == ["blue"] * 3
-    model = tgg.load(folder / "my-model")
+    model, otters = tgg.load(folder / "my-model"), folder.parent / "otters"
     assert list(model.classes_[-4:]) == ["gray", "black", "zebra", "otter"]
-    assert list(model.predict(home / "otters", "unseen")) == ["otter"] * 3
+    assert list(model.predict(otters, "unseen")) == ["otter"] * 3
     # The classes that were held out for scoring are seen in the exported model.
-    assert (model.predict_proba(home / "otters", "unseen")[0] > 0).sum() <= 4
-    assert {path: path.read_bytes() for path in (home / "photos").rglob("*.*")} == before
+    assert (model.predict_proba(otters, "unseen")[0] > 0).sum() <= 4
     assert not list(folder.rglob("*.py"))
 
-    def status():
-        return shell(folder, scripts / "python", "-m", "dvc", "status", PATH=BARE_PATH)
 
-    assert stages_run(shell(folder, scripts / "tgg", "run", PATH=BARE_PATH)) == set()
-    assert "fetch:" not in status()
-    version = packages / "tgg/__init__.py"
-    version.write_text(version.read_text().replace('__version__ = "', '__version__ = "1'))
-    assert {"fetch:", "train:"} <= set(status().split())
+def test_another_environment_at_another_path_pulls_and_runs_nothing(walked, environment, tmp_path):
+    project = shutil.copytree(walked[0], tmp_path / "project")
+    shell(project, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    commit(project)
+    shell(project, "git", "grep", "--fixed-strings", environment[1], fails=True)
+    shell(project, "dvc", "push")
+    shell(tmp_path, "git", "clone", project, clone := tmp_path / "elsewhere/clone")
+    shell(clone, "dvc", "pull")
+    assert stages_run(shell(clone, "dvc", "repro")) == set()
+    # The wheel wrote the stamp, and the checkout finds it to be its own.
+    said = shell(clone, "python", "-m", "tgg", "run")
+    assert stages_run(said) == set()
+    assert shell(clone, "git", "status", "--short") == ""
+
+
+def test_after_an_upgrade_a_stage_warns_and_the_renewed_stamp_reruns_all(
+    walked, environment, tmp_path
+):
+    project = shutil.copytree(walked[0], tmp_path / "project")
+    edit(environment[1] / "tgg/__init__.py", '__version__ = "', '__version__ = "1')
+    said = installed(environment, project, "python -m tgg.stage stages.words")
+    assert "warning: library.yaml is stale" in said
+    assert "train:" not in installed(environment, project, "python -m dvc status")
+    # The first stage is made to fail, since the rest would take a minute to show no more.
+    edit(project / "dvc.yaml", "python -m tgg.stage stages.fetch", "exit 1")
+    assert "Updated library.yaml" in installed(environment, project, "tgg run", fails=True)
+    status = installed(environment, project, "python -m dvc status")
+    assert {f"{name}:" for name in STAGES} <= set(status.split())

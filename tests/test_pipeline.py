@@ -10,14 +10,27 @@ import pytest
 
 import tgg
 from tests.made_up import QUICK, toy_frames, write_custom
-from tests.projects import commit, copy_of_the_repository, set_params, shell, stages_run
-from tests.test_repository import STAGES
+from tests.projects import (
+    DOCS,
+    commit,
+    copy_of_the_repository,
+    documented_method,
+    edit,
+    set_params,
+    shell,
+    stages_run,
+)
+from tests.test_repository import STAGES, STUDIES
 
 HOSTILE = '<script>alert("$x$")</script>'
 
 
 def frames():
     return [frame.replace("kind 30", HOSTILE) for frame in toy_frames()]
+
+
+def documented(start):
+    return re.search(f"^{start}.*", DOCS.read_text().replace("\\\n", ""), re.M)[0]
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +67,7 @@ def test_outputs_open_without_our_code(original):
     metrics = pd.json_normalize(json.loads((original / "metrics/tgg.json").read_text()))
     keys = "zsl gzsl.unseen gzsl.seen gzsl.hm gzsl.area few_shot.1 few_shot.3 transductive.zsl"
     keys += " transductive.hm log_loss baseline.zsl baseline.hm val.zsl val.hm"
+    keys += " encoder.zsl encoder.hm val.network.zsl val.network.hm val.network.loss"
     assert set(metrics) == set(keys.split())
     assert {"zsl", "gzsl", "seen_only"} < set(
         json.loads((original / "metrics/srg.json").read_text())
@@ -85,11 +99,12 @@ def test_the_model_and_the_estimator_match_the_pipeline(original):
 
 
 def test_an_experiment_reruns_only_from_train_and_shows_a_change(project):
-    output = shell(project, "dvc", "exp", "run", "-S", "lambda1=0.3")
+    shell(project, "dvc", "exp", "save", "--name", "before")
+    output = shell(project, "sh", "-c", documented("dvc exp run --name after"))
     assert stages_run(output) == {"train", "evaluate", "export"}
-    changed = json.loads(shell(project, "dvc", "metrics", "diff", "--json"))
+    changed = json.loads(shell(project, "sh", "-c", documented("dvc metrics diff") + " --json"))
     assert list(changed) == ["metrics/tgg.json"]
-    assert changed["metrics/tgg.json"]["log_loss"]["diff"] != 0
+    assert changed["metrics/tgg.json"]["val.network.loss"]["diff"] != 0
 
 
 def test_another_clone_pulls_recomputes_nothing_and_would_get_the_same_bytes(project, tmp_path):
@@ -109,11 +124,12 @@ def test_a_queued_sweep_runs_in_parallel_with_one_thread_each(project):
     commit(project)
     shell(project, "dvc", "exp", "run", "--queue", "--name", "sweep", "-S", "lambda1=0.1,2")
     shell(project, "env", "-u", "OMP_NUM_THREADS", "dvc", "exp", "run", "--run-all", "--jobs", "2")
-    table = shell(project, "dvc", "exp", "show", "--csv", "--sort-by", "metrics/tgg.json:val.hm")
+    table = shell(project, "sh", "-c", documented("dvc exp show") + " --csv")
     (project / "table.csv").write_text(table)
     runs = pd.read_csv(project / "table.csv").dropna(subset="Experiment")
     assert sorted(runs["lambda1"]) == [0.1, 2]
-    assert runs["log_loss"].nunique() == 2
+    assert runs["val.network.loss"].nunique() == 2
+    assert len(runs.columns) == 7
     assert "threads: 1" in shell(project, "dvc", "queue", "logs", "sweep-1")
 
 
@@ -133,32 +149,40 @@ def test_plots_and_edits_to_the_source(project, tmp_path):
 
 
 def test_the_studies_and_the_report(project):
-    options = {"seeds": 2, "trials": 2, "thresholds": [1.0], "lambdas": [2.0], "dummies": [1]}
-    options |= {"datasets": ["custom", "digits"]}
+    options = {"seeds": 2, "trials": 2, "thresholds": [1.0], "lambdas": [], "dummies": []}
+    options |= {"datasets": ["custom", "digits"], "lean": True}
     set_params(project, {f"studies.{k}": v for k, v in options.items()}, "studies/params.yaml")
+    (project / "ridge.py").write_text(documented_method())
+    edit(project / "studies/params.yaml", "methods: []", 'methods: ["ridge:Ridge"]')
     ablations = project / "studies/ablations.py"
     ablations.write_text(re.sub(r'steps": \d00', 'steps": 2', ablations.read_text()))
-    alone = shell(project, "dvc", "repro", "studies/dvc.yaml:trials")
-    assert stages_run(alone) == {"studies/dvc.yaml:seeds", "studies/dvc.yaml:trials"}
-    assert len(stages_run(shell(project, "python", "-m", "tgg", "run", "--studies"))) == 5
-    trials = json.loads((project / "metrics/studies/trials.json").read_text())["comparisons"][0]
+    said = shell(project, "python", "-m", "tgg", "run", "--studies")
+    assert stages_run(said) == {f"studies/dvc.yaml:{name}" for name in STUDIES}
+    tables = {}
+    for file in (project / "metrics/studies").iterdir():
+        saved = pd.read_parquet(project / f"data/study_predictions/{file.stem}.parquet")
+        for table in json.loads(file.read_text())["comparisons"]:
+            tables[table["name"]] = table["runs"]
+            assert set(saved[saved["table"] == table["name"]]["method"]) == set(table["runs"])
     metrics = json.loads((project / "metrics/tgg.json").read_text())
-    assert trials["runs"]["TGG, our default"][0]["zsl"] == metrics["zsl"]
+    ours, anchor = (runs[0] for runs in list(tables["trials"].values())[:2])
+    assert (ours["zsl"], ours["val hm"]) == (metrics["zsl"], metrics["val"]["hm"])
+    assert (anchor["zsl"], anchor["hm"]) == (metrics["baseline"]["zsl"], metrics["baseline"]["hm"])
+    saved = pd.read_parquet(project / "data/study_predictions/baselines.parquet")
+    for (method, seed), rows in saved.groupby(["method", "seed"]):
+        rows = rows[rows["label"].isin(frames()[0]["name"][24:])]
+        zsl = 100 * (rows["label"] == rows["zsl"]).groupby(rows["label"]).mean().mean()
+        assert tables["baselines"][method][seed]["zsl"] == pytest.approx(zsl, abs=1e-3)
+        assert tables["baselines"][method][seed]["val zsl"] > 0
+    curve = {name: runs[0]["accuracy"] for name, runs in tables["learning_curve"].items()}
+    assert curve["16 a class: GDA"] > curve["1 a class: GDA"] + 10
     page = (project / "reports/report.html").read_text()
     assert "<script" not in page
     assert "&lt;script&gt;" in page
-    assert page.count("<img") == page.count('src="data:image/png') == 5
-    for row in (
-        "TGG as printed",
-        "Nearest anchor",
-        "ESZSL",
-        "lambda2 = 2.0",
-        "As the paper",
-        "digits (",
-    ):
-        assert row in page
-    assert {path.suffix for path in (project / "reports/tables").glob("parts.*")} == {
-        ".csv",
-        ".md",
-        ".tex",
-    }
+    assert page.count("<img") == page.count('src="data:image/png') == 3
+    assert "our default" not in page
+    rows = ["TGG as printed", "ridge:Ridge", "graph.threshold = 1.0", "As the paper", "digits ("]
+    assert [row for row in rows if row not in page] == []
+    assert r"\textbf" in (project / "reports/tables/parts.tex").read_text()
+    shell(project, "python", "-m", "studies.page")
+    assert "(learning_curve.png)" in (project / "docs/results.md").read_text()

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,7 @@ from tgg.base import layout
 from tgg.base.errors import TggError
 from tgg.base.params_file import check_sources, read_settings, read_yaml
 from tgg.base.settings import Settings, dotted_names
+from tgg.cli.parser import _parser
 from tgg.project.template import entries_of
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -92,6 +94,13 @@ def test_links_between_the_docs_lead_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.+)", path.read_text().lower(), re.M)
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_docs_commands_are_ones_that_tgg_takes():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        code = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)).replace("\\\n", "")
+        for command in re.findall(r"^tgg ([^#|>&\n]+)", code, re.M):
+            assert _parser().parse_args(shlex.split(command))
 
 
 def test_every_ablation_changes_a_real_param():
