@@ -1,24 +1,32 @@
 """TGG without each of its parts, with each of our departures undone, and SRG's regularisations."""
 
-from studies.bench import Bench, Changes
+from studies.bench import KEPT_ON, KEPT_ON_NOTE, NETWORK_ALONE, Bench, Changes, Runs
 from studies.results import Findings, run_study
 from tgg.protocol.summary import PRINTED
+from tgg.srg.fitting import can_fit_srg
 
-PARTS: dict[str, Changes] = {
+Variants = dict[str, Changes]
+
+PARTS: Variants = {
     "Without aggregation": {"train.aggregation": False},
     "Without attention": {"train.class_attention": False, "train.instance_attention": False},
     "Without GCNs": {"train.gcn": False},
     "Without the graph kernel": {"lambda2": 0},
     "Without dual propagation": {"lambda1": 0},
+    "Without single rows as nodes": {"train.shots": 0},
     "Without the learned relation kernel": {"train.relation_kernel": False},
     "Without dummies in the episodes": {"train.dummies": False},
     "Without training": {"train.steps": 0},
 }
 # A network that starts from nothing needs the paper's size and pace, and longer, for a fair trial.
-FROM_NOTHING = {"train.learning_rate": 0.001, "train.steps": 400, "train.check_every": 50}
-FROM_NOTHING |= {"train.ways": 64, "train.queries": 128}
-DEPARTURES: dict[str, Changes] = {
+FROM_NOTHING = {"train.learning_rate": 0.001, "train.steps": 200, "train.check_every": 100}
+FROM_NOTHING |= {"train.ways": 20, "train.shots": 5, "train.queries": 100}
+MODEL_DEPARTURES: Variants = {
+    "No softmax or kernel on single rows": {"train.rows": False},
+    "Dummies not centred": {"dummies.centre": False},
+    "No offset": {"train.offset": False},
     "No whitening": {"space.whiten": False},
+    "Seen prototypes not pulled": {"space.pull": 0},
     "No anchors": {
         "synthesizer.anchored": False,
         "synthesizer.steps": 800,  # it must now learn where each class lies, too
@@ -26,24 +34,31 @@ DEPARTURES: dict[str, Changes] = {
         "train.anchor_errors": False,
         "space.pull": 0,
     },
-    "Seen prototypes not pulled": {"space.pull": 0},
-    "Dummies not centred": {"dummies.centre": False},
+}
+SHARED_SPACE_DEPARTURES: Variants = {
+    "No prior from names": {"space.prior": False},
+    "No vote of the encoder": {"space.vote": [0]},
+}
+NETWORK_DEPARTURES: Variants = {
     "Graph weights not rescaled": {"graph.rescale": False},
     "No residual start": FROM_NOTHING
     | {"train.residual": False, "train.widths": [1024, 512], "train.gcn_widths": [512, 128]},
     "Kernel without the cosine": FROM_NOTHING | {"train.cosine_kernel": False},
     "No anchor errors in the episodes": {"train.anchor_errors": False},
-    "Single rows as supports": {"train.bag": 1},
     "No hub correction": {"train.hubs": False},
     "Softmax of the labels, not their logarithm": {"train.log_scores": False},
     "Loss without the logarithm": {"train.loss_power": 1},
-    "No offset": {"train.offset": False},
 }
+DEPARTURES = MODEL_DEPARTURES | SHARED_SPACE_DEPARTURES | NETWORK_DEPARTURES
 AS_PRINTED = {key: value for changes in DEPARTURES.values() for key, value in changes.items()}
-# Where the paper leaves a choice, take what does better on validation: the cross-entropy of its
-# prose over Eq. 14, and five rows a support over one.
-AS_PRINTED |= {"train.loss_power": 0, "train.bag": 5}
-REGULARISATIONS: dict[str, Changes] = {
+# The paper's prose says cross-entropy, though its Eq. 14 has no logarithm.
+AS_PRINTED |= {"train.loss_power": 0}
+IN_OUR_SPACE = f"{PRINTED}, in our whitened space, with our offset"
+PRINTED_ROWS: Variants = {
+    IN_OUR_SPACE: AS_PRINTED | {"space.whiten": True, "train.offset": True},
+    PRINTED: AS_PRINTED,
+}
+REGULARISATIONS: Variants = {
     "SRG, sparsity with locality": {"reconstruct.regularisation": "locality"},
     "SRG, sparsity": {"reconstruct.regularisation": "sparsity"},
     "SRG, no regularisation": {"reconstruct.regularisation": "none"},
@@ -52,29 +67,38 @@ REGULARISATIONS: dict[str, Changes] = {
         "reconstruct.features": "raw",
     },
 }
+LEAN = {*list(PARTS)[:6], "No softmax or kernel on single rows", "No whitening"}
+LEAN |= {*SHARED_SPACE_DEPARTURES, *PRINTED_ROWS}
+PARTS_NOTE = f"{KEPT_ON_NOTE} The first five removals are those of the TGG paper's ablation table."
+DEPARTURES_NOTE = (
+    f'Each row undoes one departure. {KEPT_ON_NOTE} "{PRINTED}" undoes them together, on episodes '
+    "of single rows and dummies, but keeps cross-entropy, and a mean as one more node of each "
+    f"class. It trains for {FROM_NOTHING['train.steps']} episodes at most, so it is a lower bound, "
+    "and not the paper's published figure."
+)
 
 
 def study(bench: Bench) -> list[Findings]:
-    return [
-        Findings(
-            "parts",
-            "Ablations: the parts of TGG",
-            "",
-            [bench.variants(bench.tgg, {bench.label: {}} | PARTS)],
-        ),
-        Findings(
-            "departures",
-            "Ablations: our departures from the paper",
-            "",
-            [bench.variants(bench.tgg, {bench.label: {}} | DEPARTURES | {PRINTED: AS_PRINTED})],
-        ),
-        Findings(
-            "regularisations",
-            "Ablations: SRG",
-            "Lambda and gamma are chosen by cross-validation for each row.",
-            [bench.variants(bench.srg, REGULARISATIONS)],
-        ),
-    ]
+    def section(first: str, base: Changes, variants: Variants) -> Runs:
+        kept = {n: own for n, own in variants.items() if n in LEAN or not bench.options.lean}
+        rows = {first: base} | {name: {**base, **changes} for name, changes in kept.items()}
+        return bench.variants(bench.tgg, rows)
+
+    tables, departures = [], MODEL_DEPARTURES
+    if bench.dataset.named is not None:
+        departures = departures | SHARED_SPACE_DEPARTURES
+    sections = [section(bench.label, {}, departures)]
+    if bench.has_network():
+        parts = section(NETWORK_ALONE, KEPT_ON, PARTS)
+        tables.append(Findings("parts", "Ablations: the parts of TGG", PARTS_NOTE, [parts]))
+        sections.append(section(NETWORK_ALONE, KEPT_ON, NETWORK_DEPARTURES | PRINTED_ROWS))
+    title = "Ablations: our departures from the paper"
+    tables.append(Findings("departures", title, DEPARTURES_NOTE, sections))
+    if can_fit_srg(bench.dataset):
+        note = "Lambda and gamma are chosen by cross-validation for each row."
+        runs = bench.variants(bench.srg, REGULARISATIONS)
+        tables.append(Findings("regularisations", "Ablations: SRG", note, [runs]))
+    return tables
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from studies.bench import Bench
+from studies.bench import Bench, by_method
 from studies.results import Findings, run_study
 from tgg.base.settings import Settings
 from tgg.evaluation import baselines
@@ -11,6 +11,8 @@ from tgg.evaluation.method_loading import Method, load_method
 from tgg.evaluation.outcome import Outcome
 from tgg.evaluation.own_methods import tune_method
 from tgg.protocol.folds import FINAL, Fold, make_folds
+from tgg.protocol.summary import ENCODER
+from tgg.srg.fitting import can_fit_srg
 from tgg.synthesis.dummies import make_dummies
 
 
@@ -36,11 +38,17 @@ def study(bench: Bench) -> list[Findings]:
         tuned = baselines.softmax_on_dummies({n: s.fold for n, s in spaces.items()}, dummies)
         return bench.tested(tuned, spaces[FINAL].geometry.projection(bench.test.features))
 
-    # These go first, so that an error in one is not waited for.
+    methods: dict[str, Callable[[Settings], Outcome]] = {}
+    if bench.has_network():
+        methods["Softmax on the dummies"] = softmax
+    if can_fit_srg(bench.dataset):
+        methods |= {"SRG": bench.srg, "ESZSL": eszsl}
+    # Users' methods go first, so that an error in one is not waited for.
     users = bench.runs({name: own(load_method(name)) for name in bench.options.methods})
-    ours = bench.runs({bench.label: bench.tgg})
-    others = bench.runs({"Softmax on the dummies": softmax, "SRG": bench.srg, "ESZSL": eszsl})
+    ours = by_method(bench.beside(bench.at(seed)) for seed in bench.seeds)
+    others = bench.runs(methods)
     note = "Each is tuned on the same validation folds, its offset against seen classes included."
+    note += f" {ENCODER} has no offset." if ENCODER in ours else ""
     return [Findings("baselines", "Baselines", note, [ours | users | others])]
 
 

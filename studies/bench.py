@@ -1,7 +1,7 @@
 """What every study shares: the data, the seeds, and runs that reuse whatever they do not change."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,26 +16,43 @@ from tgg.base.settings import Settings
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_file import read_model
-from tgg.evaluation.evaluation import inductive, project
+from tgg.evaluation.evaluation import Evaluation, inductive
 from tgg.evaluation.outcome import Exam, Outcome, predicted
 from tgg.protocol.dataset import Dataset, Rows
 from tgg.protocol.scores import Metrics, rank
 from tgg.protocol.store import read_dataset, read_rows
+from tgg.protocol.summary import ENCODER, NEAREST_ANCHOR
 from tgg.protocol.tuning import Tuned
 from tgg.report.study_results import own_label
 from tgg.space.space import Space
 from tgg.space.stored import read_record, read_spaces, read_words
 from tgg.srg.fitting import fit_srg
-from tgg.synthesis.dummies import Synthesizer
+from tgg.synthesis.dummies import Synthesizer, training_folds
 
 Changes = Mapping[str, Any]
 Runs = dict[str, list[Outcome]]
+# The network whatever validation says of it, and without the closed-form parts that would mask it.
+NETWORK_ALONE = "The network alone"
+KEPT_ON: Changes = {"train.switch_off": False, "train.rows": False}
+KEPT_ON_NOTE = (
+    f'"{NETWORK_ALONE}", and the rows under it, keep the network on whatever validation says, '
+    "without the softmax and the kernel regression on single rows."
+)
 
 
 @dataclass(frozen=True)
 class Trained:
     classifier: Classifier
     validation: Metrics
+
+    def outcomes(self, exam: Exam, result: Evaluation, label: str) -> dict[str, Outcome]:
+        """The model's own, then those of the methods that its metrics set beside it."""
+        names = {"baseline": NEAREST_ANCHOR, "encoder": ENCODER}
+        names["transductive"] = f"{label}, transductive"
+        return {label: predicted(exam, result.ranking, result.offset, self.validation)} | {
+            names[key]: Outcome(exam, *guesses, self.validation.get(key, {}))
+            for key, guesses in result.guesses.items()
+        }
 
 
 def exam_of(dataset: Dataset, test: Rows) -> Exam:
@@ -55,7 +72,7 @@ class Bench:
         self.dataset = read_dataset(layout.DATASET)
         self.words = read_words(layout.WORDS)
         self.label = own_label(settings)
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, dict[str, Outcome]] = {}
         self._recent: dict[str, tuple[str, Any]] = {}
 
     @cached_property
@@ -87,7 +104,7 @@ class Bench:
     def spaces(self, settings: Settings) -> dict[str, Space]:
         def make() -> dict[str, Space]:
             if self._kept(settings, "space"):
-                return read_spaces(self.output(settings.seed, layout.SPACE))
+                return read_spaces(self.output(settings.seed, layout.SPACE), self.dataset)
             return pipeline.spaces_of(self.dataset, settings)
 
         return self._reused(settings, ("space",), make)
@@ -106,36 +123,37 @@ class Bench:
             folder = self.output(settings.seed, layout.TRAINED)
             validation = read_json(self.output(settings.seed, layout.VALIDATION))
             saved = read_model(folder, choose_device(settings.device))
-            return Trained(saved.classifier, validation)
+            return Trained(saved.classifier, validation["scores"])
         spaces, synthesizers = self.spaces(settings), self.synthesizers(settings)
         fitted = pipeline.fit_from(self.dataset, self.words, spaces, synthesizers, settings)
         return Trained(fitted.classifier, fitted.validation)
 
-    def tgg(self, settings: Settings) -> Outcome:
+    def beside(self, settings: Settings) -> dict[str, Outcome]:
+        """TGG, its baseline, and the encoder alone where there is one."""
         if (key := settings.model_dump_json()) not in self._outcomes:
             trained = self.trained(settings)
-            c = trained.classifier
-            result = inductive(c, project(c, self.test))
-            self._outcomes[key] = predicted(
-                self.exam, result.ranking, c.known.calibration.offset, trained.validation
-            )
+            result = inductive(trained.classifier, self.test)
+            self._outcomes[key] = trained.outcomes(self.exam, result, self.label)
         return self._outcomes[key]
+
+    def tgg(self, settings: Settings) -> Outcome:
+        return self.beside(settings)[self.label]
 
     def srg(self, settings: Settings) -> Outcome:
         fitted = fit_srg(self.dataset, self.spaces(settings), self.words, settings)
         ranking = rank(fitted.model.scores, self.test.features, self.exam.seen)
-        return predicted(self.exam, ranking, fitted.model.offset, {})
+        return predicted(self.exam, ranking, fitted.model.offset, fitted.validation)
 
     def tested(self, tuned: Tuned, features: Array | None = None) -> Outcome:
         """`features` are the test rows' own, unless the method works in another space."""
         features = self.test.features if features is None else features
-        outcome = predicted(
-            self.exam, rank(tuned.scorer, features, self.exam.seen), tuned.offset, {}
-        )
-        if not tuned.tried:
-            return outcome
-        scores = tuned.tried[tuned.choice].scores
-        return replace(outcome, validation={"zsl": scores["zsl"], "hm": scores["gzsl"]["hm"]})
+        ranking = rank(tuned.scorer, features, self.exam.seen)
+        validation = tuned.tried[tuned.choice].scores | tuned.validation if tuned.tried else {}
+        return predicted(self.exam, ranking, tuned.offset, validation)
+
+    def has_network(self) -> bool:
+        """Whether validation can judge one. If not, none is trained, and nothing varies with it."""
+        return bool(training_folds(self.spaces(self.settings)))
 
     def runs(self, methods: Mapping[str, Callable[[Settings], Outcome]]) -> Runs:
         """Each method's outcome for every seed."""
@@ -155,6 +173,14 @@ class Bench:
         return self.runs({name: changed(changes) for name, changes in variants.items()})
 
 
+def by_method(seeds: Iterable[Mapping[str, Outcome]]) -> Runs:
+    runs: Runs = {}
+    for outcomes in seeds:
+        for name, outcome in outcomes.items():
+            runs.setdefault(name, []).append(outcome)
+    return runs
+
+
 def show(name: str, seed: int, outcome: Outcome) -> None:
-    scores = (f"{key} {value:.1f}" for key, value in outcome.scores().items() if value is not None)
+    scores = (f"{key} {value:.1f}" for key, value in outcome.scores().items())
     print(f"{name}, seed {seed}: {', '.join(scores)}", flush=True)

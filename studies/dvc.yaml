@@ -70,10 +70,10 @@ stages:
       studies/results.py, studies/ablations.py]
 
   few_shot:
-    desc: Few-shot as the paper does it, beside our swap of supports
+    desc: Few-shot as the paper does it, beside teaching a trained model
     wdir: ..
     cmd: python -m studies.few_shot
-    params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
+    params: [params.yaml: null, studies/params.yaml: [studies.seeds, studies.lean]]
     outs: [metrics/studies/few_shot.json: {cache: false},
       data/study_predictions/few_shot.parquet: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,

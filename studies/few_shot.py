@@ -1,90 +1,101 @@
-"""Few-shot by our swap of supports, and as the paper does it, with the real rows in training."""
+"""Few-shot by teaching a trained model, and as the paper does it, with real rows in training."""
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from studies.bench import Bench, Runs
+from studies.bench import KEPT_ON, Bench, Runs, Trained, show
 from studies.results import Findings, run_study
 from tgg.api import pipeline
 from tgg.base.devices import choose_device
 from tgg.base.settings import Settings
-from tgg.classifier.classifier import Classifier, Prepared, fit_classifier
+from tgg.classifier.fitting import fit_classifier
+from tgg.classifier.growth import Lesson, taught
+from tgg.classifier.workshop import Prepared
 from tgg.evaluation.outcome import Outcome, predicted
-from tgg.protocol.dataset import Rows
+from tgg.protocol.dataset import Rows, numbered_rows
 from tgg.protocol.few_shot import draw_trials
+from tgg.protocol.folds import FINAL
 from tgg.protocol.scores import rank
+from tgg.synthesis.dummies import make_dummies
 
 PAPER = "As the paper: real rows replace the dummies in training"
 BOTH = "Real rows join the dummies in training"
+NOTE = (
+    "One draw of supports for each seed, the same in every row, and never scored. zsl is among "
+    "the few-shot classes; unseen, seen and hm are generalised few-shot, among all classes. The "
+    "first row is taught the supports as by tgg add; the others train the network alone on them."
+)
 
 
 def study(bench: Bench) -> list[Findings]:
     runs: dict[int, Runs] = defaultdict(lambda: defaultdict(list))
     for settings in map(bench.at, bench.seeds):
-        spaces = bench.spaces(settings)
-        graphs = pipeline.graphs_of(bench.dataset, spaces, bench.words, settings)
-        folds = pipeline.prepare(spaces, bench.synthesizers(settings), graphs, settings)
-        classifier, test = (
-            bench.trained(settings).classifier,
-            replace(bench.test, features=spaces["final"].geometry.projection(bench.test.features)),
-        )
-        seen, weight = spaces["final"].fold.seen, classifier.known.calibration.anchor_weight
+        classifier = bench.trained(settings).classifier
+        weights = {PAPER: 0.0, BOTH: classifier.known.calibration.anchor_weight}
+        names = list(weights)[: 1 if bench.options.lean else 2] if bench.has_network() else []
         for shots in settings.shots:
-            for supports, _ in draw_trials(test, seen, shots, 1, settings.seed):
-                variants = {
-                    f"{bench.label}: supports swapped in": classifier.with_supports(supports),
-                    PAPER: _trained_with(folds, supports, shots, 0, settings),
-                    BOTH: _trained_with(folds, supports, shots, weight, settings),
-                }
+            for supports, _ in draw_trials(bench.test, bench.exam.seen, shots, 1, settings.seed):
+                # Supports are test rows, whose ids and groups may be those of training rows too.
+                ids = np.array([f"support {key}" for key in supports.ids.tolist()], object)
+                groups = supports.groups + 1 + bench.dataset.train.groups.max(initial=0)
+                rows = replace(supports, ids=ids, groups=groups)
+                grown = taught(classifier, Lesson(len(bench.exam.seen), rows=rows, insist=False))
+                variants = {f"{bench.label}: taught the supports": Trained(grown, {})}
+                for name in names:
+                    variants[name] = _trained_with(bench, settings, supports, shots, weights[name])
                 for name, variant in variants.items():
-                    runs[shots][name].append(_score(variant, _without(test, supports), bench))
-                print(f"Seed {settings.seed}: {shots}-shot done", flush=True)
-    note = (
-        "One draw of supports for each seed, the same in every row, and never scored. zsl is among "
-        "the few-shot classes; unseen, seen and hm are generalised few-shot, among all classes."
-    )
+                    runs[shots][name].append(_outcome(bench, variant, supports))
+                    show(f"{shots}-shot, {name}", settings.seed, runs[shots][name][-1])
     return [
-        Findings(f"few_shot_{k}", f"Few-shot: {k} for each class", note, [own])
+        Findings(f"few_shot_{k}", f"Few-shot: {k} for each class", NOTE, [own])
         for k, own in runs.items()
     ]
 
 
 def _without(rows: Rows, supports: Rows) -> Rows:
-    taken = set(supports.ids.tolist())
-    return rows.take(np.array([key not in taken for key in rows.ids.tolist()]))
+    return rows.take(~np.isin(rows.groups, supports.groups))
 
 
-def _score(classifier: Classifier, rows: Rows, bench: Bench) -> Outcome:
+def _outcome(bench: Bench, trained: Trained, supports: Rows) -> Outcome:
+    rows, classifier = _without(bench.test, supports), trained.classifier
     exam = replace(bench.exam, ids=rows.ids, labels=rows.labels)
-    return predicted(exam, rank(classifier.logits, rows.features, exam.seen), 0, {})
+    offsets = classifier.known.calibration.offset * classifier.known.prototypes.doubt
+    ranking = rank(lambda own: classifier.scores(own) + offsets, rows.features, exam.seen)
+    return predicted(exam, ranking, 0, trained.validation)
 
 
 def _trained_with(
-    folds: dict[str, Prepared], supports: Rows, shots: int, weight: float, settings: Settings
-) -> Classifier:
-    """Train with real supports. The validation fold gets its own, from its held-out rows."""
-    trial = folds["validation"]
-    fold = trial.space.fold
-    for own, _ in draw_trials(fold.held, fold.seen, shots, 1, settings.seed):
-        space = replace(trial.space, fold=replace(fold, held=_without(fold.held, own)))
-        trial = _with_real_rows(replace(trial, space=space), own, weight)
-    folds = {"validation": trial, "final": _with_real_rows(folds["final"], supports, weight)}
+    bench: Bench, settings: Settings, supports: Rows, shots: int, weight: float
+) -> Trained:
+    """Train with real supports. Each validation fold gets its own, from its held-out rows."""
+    spaces, synthesizers, folds = bench.spaces(settings), bench.synthesizers(settings), {}
+    graphs = pipeline.graphs_of(bench.dataset, spaces, bench.words, settings)
+    for name, space in spaces.items():
+        fold, own = space.fold, space.fold.held.take(slice(0))
+        if name == FINAL:
+            own = replace(supports, features=space.geometry.projection(supports.features))
+        for drawn, _ in draw_trials(fold.held, fold.seen, shots, 1, settings.seed):
+            own, space = drawn, replace(space, fold=replace(fold, held=_without(fold.held, drawn)))
+        dummies = make_dummies(synthesizers[name], space, settings.dummies, settings.seed)
+        rows = _with_real_rows(dummies, own, weight)
+        folds[name] = Prepared(space, partial(replace, rows), graphs[name])
     # These classes are no longer bare anchors, so episodes do not rehearse anchors' errors.
-    settings = settings.changed({"train.anchor_errors": False})
-    return fit_classifier(folds, settings, choose_device(settings.device)).classifier
+    settings = settings.changed({**KEPT_ON, "train.anchor_errors": False})
+    fitted = fit_classifier(folds, settings, choose_device(settings.device))
+    return Trained(fitted.classifier, fitted.validation)
 
 
-def _with_real_rows(prepared: Prepared, supports: Rows, weight: float) -> Prepared:
+def _with_real_rows(dummies: Rows, supports: Rows, weight: float) -> Rows:
     """Repeat the supports until a class's dummies count as `weight` rows. At 0 they are dropped."""
-    dummies = prepared.dummies
-    has_supports = np.isin(dummies.labels, supports.labels)
-    count = np.bincount(dummies.labels).max()
+    count = np.bincount(dummies.labels, minlength=1).max()
     repeats = max(1, round(count / weight)) if weight else 1
     repeated = supports.take(np.tile(np.arange(len(supports)), repeats))
-    kept = dummies if weight else dummies.take(~has_supports)
-    return replace(prepared, dummies=kept.joined(repeated))
+    kept = dummies if weight else dummies.take(~np.isin(dummies.labels, supports.labels))
+    rows = kept.joined(repeated)
+    return numbered_rows(rows.labels, rows.features).take(np.argsort(rows.labels, kind="stable"))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from tgg.evaluation.baselines import encoder_alone
 from tgg.evaluation.few_rows import Draw, best_classes, draw_rows, gda, logistic_regression
 from tgg.evaluation.outcome import Exam, Outcome
 from tgg.protocol.scores import Scorer
+from tgg.protocol.summary import ENCODER
 
 NOTE = (
     "Accuracy among the classes that have training rows. Each seed draws the rows anew, from as "
@@ -65,7 +66,7 @@ def _scorers(bench: Bench, settings: Settings, draw: Draw, count: int) -> dict[s
         classifier = pipeline.fit(replace(dataset, train=train), bench.words, settings).classifier
     scorers: dict[str, Scorer] = {bench.label: classifier.scores}
     if dataset.named is not None:
-        scorers["The encoder alone"] = encoder_alone(dataset.named)
+        scorers[ENCODER] = encoder_alone(dataset.named)
     if count:
         scorers["Logistic regression"] = logistic_regression(draw, count, len(dataset.names))
         scorers["GDA"] = gda(draw, count, len(dataset.names), dataset.named)

@@ -1,40 +1,42 @@
 """The TGG paper's main table: several data sets, each over several seeds."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 
-from studies.bench import Bench, Runs, exam_of, show
+from studies.bench import Bench, Runs, Trained, by_method, exam_of, show
 from studies.results import Findings, run_study
 from tgg.api import pipeline
-from tgg.evaluation.evaluation import inductive, project
-from tgg.evaluation.outcome import predicted
+from tgg.evaluation.evaluation import inductive
+from tgg.evaluation.outcome import Outcome
+from tgg.protocol.dataset import Fetched
 from tgg.protocol.summary import data_label
 from tgg.readers.numberbatch import words_for
 from tgg.readers.sources import load_dataset
 
 
 def study(bench: Bench) -> list[Findings]:
-    sections = []
-    for name in bench.options.datasets or [bench.settings.dataset]:
-        is_selected = name.lower() == bench.settings.dataset.lower()
-        dataset, test, words = bench.dataset, bench.test, bench.words
-        if not is_selected:
-            fetched = load_dataset(bench.settings.changed({"dataset": name}))
-            dataset, test = fetched.dataset, fetched.test
-            words = words_for(dataset.names, bench.settings)
-        label, exam = data_label(dataset.info), exam_of(dataset, test)
-        runs: Runs = defaultdict(list)
-        for settings in map(bench.at, bench.seeds):
-            c = (
-                bench.trained(settings) if is_selected else pipeline.fit(dataset, words, settings)
-            ).classifier
-            outcome = predicted(
-                exam, inductive(c, project(c, test)).ranking, c.known.calibration.offset, {}
-            )
-            runs[f"{label}: {bench.label}"].append(outcome)
-            show(label, settings.seed, outcome)
-        sections.append(runs)
+    names = dict.fromkeys(bench.options.datasets or [bench.settings.dataset])
     note = "Each row names its own data. studies.datasets lists the data sets."
-    return [Findings("main_table", "Main table", note, sections)]
+    return [Findings("main_table", "Main table", note, [_section(bench, name) for name in names])]
+
+
+def _section(bench: Bench, name: str) -> Runs:
+    if name.lower() == bench.settings.dataset.lower():
+        info, runs = bench.dataset.info, by_method(bench.beside(bench.at(s)) for s in bench.seeds)
+    else:
+        fetched = load_dataset(bench.settings.changed({"dataset": name}))
+        info, runs = fetched.dataset.info, by_method(_fitted(bench, fetched))
+    return {f"{data_label(info)}: {method}": own for method, own in runs.items()}
+
+
+def _fitted(bench: Bench, fetched: Fetched) -> Iterator[dict[str, Outcome]]:
+    dataset, exam = fetched.dataset, exam_of(fetched.dataset, fetched.test)
+    words = words_for(dataset.names, bench.settings)
+    for settings in map(bench.at, bench.seeds):
+        fitted = pipeline.fit(dataset, words, settings)
+        result = inductive(fitted.classifier, fetched.test)
+        outcomes = Trained(fitted.classifier, fitted.validation).outcomes(exam, result, bench.label)
+        show(dataset.info.name, settings.seed, outcomes[bench.label])
+        yield outcomes
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from tgg.base import layout
 from tgg.base.files import write_json
 from tgg.base.settings import Settings
 from tgg.classifier.model_file import Saved, write_model
+from tgg.protocol.scores import rounded
 from tgg.space.stored import write_record, write_spaces
 
 
@@ -23,7 +24,7 @@ def main(main_settings: Settings) -> None:
         fitted = pipeline.fit_from(dataset, bench.words, spaces, synthesizers, settings)
         saved = Saved(dataset.names, dataset.info.encoding, fitted.classifier)
         write_model(bench.output(seed, layout.TRAINED), saved)
-        write_json(bench.output(seed, layout.VALIDATION), fitted.validation)
+        write_json(bench.output(seed, layout.VALIDATION), {"scores": rounded(fitted.validation)})
         print(f"Fitted seed {seed}", flush=True)
     write_json(layout.SEEDS / "seeds.json", list(bench.seeds))
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
-from studies.bench import Bench, Changes
+from studies.bench import KEPT_ON, KEPT_ON_NOTE, NETWORK_ALONE, Bench, Changes
 from studies.results import Findings, run_study
 
 
 def study(bench: Bench) -> list[Findings]:
+    if not bench.has_network():
+        print("There are too few labels to train the network, so it has nothing to vary.")
+        return []
     options, settings = bench.options, bench.settings
     sweeps: dict[str, tuple[float, Sequence[float]]] = {
         "graph.threshold": (settings.graph.threshold, options.thresholds),
@@ -14,11 +17,11 @@ def study(bench: Bench) -> list[Findings]:
         "lambda2": (settings.lambda2, options.lambdas),
         "dummies.count": (settings.dummies.count, options.dummies),
     }
-    variants: dict[str, Changes] = {bench.label: {}}
+    variants: dict[str, Changes] = {NETWORK_ALONE: KEPT_ON}
     for param, (_, values) in sweeps.items():
-        variants |= {f"{param} = {value}": {param: value} for value in values}
+        variants |= {f"{param} = {value}": {**KEPT_ON, param: value} for value in values}
     present = ", ".join(f"{param} = {value}" for param, (value, _) in sweeps.items())
-    note = f"The first row has {present}."
+    note = f"The first row has {present}. {KEPT_ON_NOTE}"
     return [Findings("sensitivity", "Sensitivity", note, [bench.variants(bench.tgg, variants)])]
 
 

@@ -1,27 +1,27 @@
 """The mean and spread over seeds, of the model and of what its metrics set beside it."""
 
-from collections import defaultdict
 from dataclasses import replace
 
-from studies.bench import Bench, Runs, show
+from studies.bench import Bench, by_method, show
 from studies.results import Findings, run_study
-from tgg.evaluation.evaluation import evaluate, project
+from tgg.evaluation.evaluation import evaluate
+from tgg.evaluation.outcome import Outcome
 
 
 def study(bench: Bench) -> list[Findings]:
-    runs: Runs = defaultdict(list)
-    for seed in range(bench.settings.seed, bench.settings.seed + bench.options.trials):
-        settings = bench.at(seed)
-        outcome = bench.tgg(settings)
-        c = bench.trained(settings).classifier
-        metrics = evaluate(
-            c, project(c, bench.test), settings.shots, settings.evaluate.draws, seed
-        ).metrics
-        shots = {f"{k}-shot": score for k, score in metrics["few_shot"].items()}
-        runs[bench.label].append(replace(outcome, more=shots))
-        show(bench.label, seed, runs[bench.label][-1])
+    def trial(seed: int) -> dict[str, Outcome]:
+        settings, exam, label = bench.at(seed), bench.exam, bench.label
+        trained, draws = bench.trained(settings), settings.evaluate.draws
+        result = evaluate(trained.classifier, bench.test, settings.shots, draws, seed)
+        outcomes = trained.outcomes(exam, result, label)
+        shots = {f"{k}-shot": score for k, score in result.metrics["few_shot"].items()}
+        show(label, seed, outcomes[label])
+        return outcomes | {label: replace(outcomes[label], more=shots)}
+
+    first = bench.settings.seed
+    runs = by_method(map(trial, range(first, first + bench.options.trials)))
     note = "The transductive row uses the unlabelled test rows together: another task."
-    return [Findings("trials", "Trials", note, [runs])]
+    return [Findings("trials", "Trials", note, [runs], apart=list(runs)[-1:])]
 
 
 if __name__ == "__main__":

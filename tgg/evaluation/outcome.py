@@ -41,9 +41,12 @@ class Outcome:
         return accuracy[~seen & (counts > 0)], accuracy[seen & (counts > 0), 1]
 
     def scores(self) -> Metrics:
-        on_validation = {f"val {name}": self.validation.get(name) for name in ("zsl", "hm")}
-        measured = {name: value for name, value in on_validation.items() if value is not None}
-        return rounded(_scores(*self.by_class()) | dict(self.more) | measured)
+        """Those that could be measured."""
+        own = _scores(*self.by_class())
+        keys = {"accuracy": "seen_only"} if "accuracy" in own else {"zsl": "zsl", "hm": "hm"}
+        on_validation = {f"val {name}": self.validation.get(key) for name, key in keys.items()}
+        scores = rounded(own | dict(self.more) | on_validation)
+        return {name: score for name, score in scores.items() if score is not None}
 
 
 def predicted(

@@ -15,7 +15,7 @@ SPREAD_RULE = (
     "with its 95% paired bootstrap interval over test classes. An interval that holds 0 shows no "
     "difference. Seeds vary the training and the folds, not the test classes."
 )
-SCORE = re.compile(r"(val )?(zsl|hm)|unseen|seen|\d+-shot")
+SCORE = re.compile(r"(val )?(zsl|hm)|val accuracy|unseen|seen|\d+-shot")
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
 LATEX |= {"[": "{[}", "*": "{*}"} | {character: "\\" + character for character in "&%$#_{}"}
