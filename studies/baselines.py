@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from studies.bench import Bench, by_method
 from studies.results import Findings, run_study
+from tgg.base.errors import warn
 from tgg.base.settings import Settings
 from tgg.evaluation import baselines
 from tgg.evaluation.method_loading import Method, load_method
@@ -43,8 +44,12 @@ def study(bench: Bench) -> list[Findings]:
         methods["Softmax on the dummies"] = softmax
     if can_fit_srg(bench.dataset):
         methods |= {"SRG": bench.srg, "ESZSL": eszsl}
+    names = bench.options.methods
+    if names and not len(bench.dataset.train):
+        warn("there are no training rows to fit studies.methods on, so they are left out.")
+        names = []
     # Users' methods go first, so that an error in one is not waited for.
-    users = bench.runs({name: own(load_method(name)) for name in bench.options.methods})
+    users = bench.runs({name: own(load_method(name)) for name in names})
     ours = by_method(bench.beside(bench.at(seed)) for seed in bench.seeds)
     others = bench.runs(methods)
     note = "Each is tuned on the same validation folds, its offset against seen classes included."

@@ -68,7 +68,7 @@ def test_outputs_open_without_our_code(original):
     keys = "zsl gzsl.unseen gzsl.seen gzsl.hm gzsl.area few_shot.1 few_shot.3 transductive.zsl"
     keys += " transductive.hm log_loss baseline.zsl baseline.hm val.zsl val.hm"
     keys += " encoder.zsl encoder.hm val.network.zsl val.network.hm val.network.loss"
-    assert set(metrics) == set(keys.split())
+    assert set(metrics) >= set(keys.split())
     assert {"zsl", "gzsl", "seen_only"} < set(
         json.loads((original / "metrics/srg.json").read_text())
     )

@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 
-from tests.made_up import toy_frames, toy_model, write_custom
+import tgg
+from tests.made_up import toy, toy_classifier, toy_frames, write_custom
 from tests.projects import shell
+from tgg.classifier.model_file import Saved, write_model
 from tgg.cli import main
 
 
@@ -109,9 +111,11 @@ def test_run_resumes_over_what_an_interrupted_stage_left(project):
 
 def test_run_refuses_to_replace_a_model_that_was_taught_more(project):
     write(project / ".dvc/tmp/tgg/export", "")
-    model = toy_model()
-    model.save(project / "data/model")
+    dataset = toy().dataset
+    saved = Saved(dataset.names, dataset.info.encoding, toy_classifier())
+    write_model(project / "data/model", saved)
     main(["run"])
+    model = tgg.load(project / "data/model")
     model.add_class("new", description=dict.fromkeys("abcdef", 0.5))
     model.save(project / "data/model")
     with pytest.raises(SystemExit, match=r"data/model: .* tgg add .* Move it"):

@@ -1,11 +1,12 @@
 """What a method predicted for the test rows, and how sure a difference between two methods is."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tgg.base.vectors import Array
+from tgg.base.vectors import Array, blocks
 from tgg.protocol.scores import Metrics, Ranking, harmonic_mean, rounded
 
 RESAMPLES = 2_000
@@ -56,10 +57,10 @@ def predicted(
 
 
 def _scores(unseen: Array, seen: Array) -> Metrics:
-    """From `by_class`, or from several of them stacked along a first axis."""
+    """From `by_class`, or from several of them stacked along leading axes."""
     if not unseen.size:
         return {"accuracy": seen.mean(axis=-1)}
-    zsl, among_all = unseen.mean(axis=-2).T
+    zsl, among_all = np.moveaxis(unseen.mean(axis=-2), -1, 0)
     if not seen.size:
         return {"zsl": zsl, "unseen": among_all}
     seen = seen.mean(axis=-1)
@@ -81,12 +82,14 @@ def paired_intervals(
     if 1 in sizes:  # One class has no spread to resample.
         return {}
     random = np.random.default_rng(0)
-    gaps = []
-    for _ in range(RESAMPLES):
-        u, s = (random.integers(size or 1, size=size) for size in sizes)
+    gaps = defaultdict(list)
+    for block in blocks(RESAMPLES, 2 * len(own) * sum(sizes)):
+        count = block.stop - block.start
+        u, s = (random.integers(size or 1, size=(count, size)) for size in sizes)
         ours, theirs = (_scores(unseen[:, u], seen[:, s]) for unseen, seen in both)
-        gaps.append({n: ours[n].mean() - theirs[n].mean() for n in COMPARED if n in ours})
+        for name in filter(ours.__contains__, COMPARED):
+            gaps[name].append(ours[name].mean(axis=0) - theirs[name].mean(axis=0))
     return {
-        name: tuple(np.percentile([gap[name] for gap in gaps], [2.5, 97.5]).round(4).tolist())
-        for name in gaps[0]
+        name: tuple(np.percentile(np.concatenate(found), [2.5, 97.5]).round(4).tolist())
+        for name, found in gaps.items()
     }
