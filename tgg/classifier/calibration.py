@@ -15,6 +15,7 @@ from tgg.protocol.dataset import Rows
 from tgg.protocol.scores import accuracy, best_offset, class_weights, headline, ranked
 from tgg.protocol.tuning import CLEAR_GAIN, pooled
 from tgg.space.names import Described
+from tgg.space.prototypes import anchor_fit
 
 ANCHOR_WEIGHTS = (0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0)
 UNKNOWN_SHARE = 0.05
@@ -151,7 +152,12 @@ def _blend(trials: Sequence[Trial], seed: int) -> Blend:
     for trial in trials:
         found = few_shot_accuracy(trial.classifier, trial.held, (1, 3), blends, 3, seed)
         totals += np.nansum(list(found.values()), axis=0)
-    # Among ties, as when there are too few rows for any trial, a middling weight wins.
+    if not totals.any():  # No class has rows, or groups, for both supports and queries.
+        geometry = trials[0].classifier.known.geometry
+        fit, radius = anchor_fit(geometry.anchors), min(max(geometry.radius, 0.05), 0.95)
+        weight = fit * (1 - radius**2) / (radius * (1 - fit**2))  # The ratio of their precisions.
+        return Blend(float(np.clip(weight, ANCHOR_WEIGHTS[0], ANCHOR_WEIGHTS[-1])), True)
+    # Among ties, a middling weight wins.
     ranks = {
         b: (total, -abs(b.weight - USUAL.anchor_weight))
         for b, total in zip(blends, totals, strict=True)

@@ -87,7 +87,9 @@ def fit_classifier(
     judge, first = Judge(trials | {FINAL: last}, settings.seed), next(iter(trials.values()))
     zero_shot = not first.prepared.space.fold.seen.all()
     margin = CLEAR_GAIN if options.switch_off else -1e3
-    starts = [BASELINE, NETWORK] if zero_shot and first.prepared.graph else [BASELINE]
+    # Along one component every row has the same direction or the opposite, so nothing can move.
+    learnable = zero_shot and first.prepared.graph and final.sums.shape[1] > 1
+    starts = [BASELINE, NETWORK] if learnable else [BASELINE]
     start, tried = choose(judge.folds, judge.scorer, starts, lambda parts: margin * parts.network)
     pairs = product([False, True][: 1 + with_rows], repeat=2)
     choices = [replace(start, softmax=softmax, kernel=kernel) for softmax, kernel in pairs]

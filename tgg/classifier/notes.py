@@ -28,6 +28,8 @@ def notes_on(
             "No class could be spared to play unseen, so the network is off, and accuracy on "
             "classes with no rows was neither tuned nor measured."
         )
+    elif network not in tried:
+        notes.append("The network is off: it was not trained on these rows.")
     if network in tried and not chosen.network:
         gain = tried[network].merit - tried[Parts()].merit
         notes.append(

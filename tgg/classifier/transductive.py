@@ -16,12 +16,12 @@ from tgg.protocol.scores import Ranking
 
 CANDIDATES = 16
 MOST_ROWS, MOST_CELLS = 20_000, 50_000_000
-ROUNDS, BALANCING_STEPS, BALANCE = 6, 6, 0.5
+ROUNDS, BALANCING_STEPS, BALANCE = 6, 6, 0.65
 # Balancing grows as the batch goes from the first of these shares of the classes to the second.
 COVERAGE = (0.37, 0.52)
 SEEN_WEIGHT = 100.0
 SHARPNESS, KEPT_LOGITS, KEPT_COSINE = 25.0, 0.8, 0.5
-NAMES_SHARPNESS, NAMES_WEIGHT = 10.0, 2.0
+NAMES_SHARPNESS, NAMES_WEIGHT = 12.0, 1.5
 LOWEST_BAR = 0.35
 # From each row's shares among its candidates to its new logits.
 Revise = Callable[[Array], Array]

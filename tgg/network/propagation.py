@@ -38,7 +38,7 @@ def spread_labels(edges: Tensor, index: Tensor, labels: Tensor, mu: float) -> Te
 
 
 def _steps(own: Tensor, mu: float) -> int:
-    rate = float((mu * (1 - own) / (1 - mu * own)).detach().max().clamp(1e-6, 0.99))
+    rate = float((mu * (1 - own) / (1 - mu * own)).detach().nan_to_num().max().clamp(1e-6, 0.99))
     return math.ceil(math.log(SERIES_ERROR) / math.log(rate))
 
 

@@ -11,7 +11,7 @@ from tgg.base.vectors import Array, members_by_class
 from tgg.protocol.dataset import Dataset, Rows
 
 VALIDATION_FOLDS, FINAL = ("validation", "validation2", "validation3"), "final"
-ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 30, 20_000
+ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 40, 20_000
 FEWEST_HELD_CLASSES = 2
 FEWEST_SEEN_CLASSES = 2 + FEWEST_HELD_CLASSES
 # In a shared space, fixed settings beat those chosen on fewer classes, or rows a class, than this.

@@ -39,5 +39,7 @@ def disagreement(problem: Problem) -> float:
     """One less the rank correlation of the two spaces' distances between seen classes."""
     seen = np.flatnonzero(problem.seen)
     seen = seen[:: 1 + len(seen) // 1_024]
-    correlation = spearmanr(pdist(problem.descriptions[seen]), pdist(problem.means[seen])).statistic
-    return float(1 - np.nan_to_num(correlation))
+    distances = pdist(problem.descriptions[seen]), pdist(problem.means[seen])
+    if min(map(np.ptp, distances)) < 1e-9:  # Equal distances have no ranks.
+        return 1.0
+    return float(1 - spearmanr(*distances).statistic)
