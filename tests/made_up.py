@@ -1,5 +1,6 @@
 """Small data sets and quick settings for the tests."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from benchmarks.generated import features_for
 from tgg.api import pipeline
 from tgg.api.model import Model
 from tgg.base.settings import Settings
+from tgg.base.vectors import class_means
 from tgg.classifier.model_file import Saved
 from tgg.protocol.dataset import (
     Dataset,
@@ -58,6 +60,17 @@ def toy(seen=24, unseen=8, rows=30, width=24, noise=1.0):
     names = [f"kind {number}" for number in range(seen + unseen)]
     dataset = Dataset(info, names, descriptions, everything.take(~is_test))
     return Fetched(dataset, everything.take(is_test), everything.take(slice(0)))
+
+
+@cache
+def named_toy(error=0.8):
+    """Classes known only by vectors in the rows' own space, which miss their means by `error`."""
+    fetched = toy()
+    rows = fetched.dataset.train.joined(fetched.test)
+    means = class_means(rows.features, rows.labels, 32)
+    noise = np.random.default_rng(1).normal(size=means.shape) * error * means.std(axis=0).mean()
+    named = (means + noise).astype(np.float32)
+    return replace(fetched, dataset=replace(fetched.dataset, descriptions=named, named=named))
 
 
 @cache

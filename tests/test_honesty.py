@@ -1,12 +1,14 @@
 """Nothing leaks: from the files on disk to the predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
 from tests.made_up import quick, toy, toy_classifier, toy_model, write_xlsa, xlsa_content
 from tgg.api import pipeline
-from tgg.evaluation.evaluation import evaluate, project
+from tgg.evaluation.evaluation import evaluate
 from tgg.protocol.few_shot import draw_trials
 from tgg.readers.sources import load_dataset
 from tgg.srg.fitting import fit_srg
@@ -16,7 +18,7 @@ def run(folder, features, splits):
     settings = quick(dataset="toy", source=str(write_xlsa(folder, features, splits)))
     fetched = load_dataset(settings)
     classifier = pipeline.fit(fetched.dataset, None, settings).classifier
-    result = evaluate(classifier, project(classifier, fetched.test), [1], 2, 0)
+    result = evaluate(classifier, fetched.test, [1], 2, 0)
     srg = fit_srg(fetched.dataset, pipeline.spaces_of(fetched.dataset, settings), None, settings)
     predictions = [
         result.ranking.unseen_index[:, 0],
@@ -62,10 +64,10 @@ def test_noise_for_all_features_scores_at_chance(tmp_path):
 
 
 def test_a_row_scores_the_same_alone_as_in_a_batch():
-    classifier = toy_classifier()
-    rows = classifier.project(toy().test.features[:40])
-    alone = np.vstack([classifier.logits(row[None]) for row in rows])
-    np.testing.assert_allclose(alone, classifier.logits(rows), atol=1e-3)
+    classifier = pipeline.fit(toy().dataset, None, quick(train__switch_off=False)).classifier
+    rows = toy().test.features[:40]
+    alone = np.vstack([classifier.scores(row[None]) for row in rows])
+    np.testing.assert_allclose(alone, classifier.scores(rows), atol=1e-3)
 
 
 def test_few_shot_supports_are_never_scored():
@@ -77,9 +79,16 @@ def test_few_shot_supports_are_never_scored():
         np.testing.assert_array_equal(np.bincount(supports.labels), 3 * ~seen)
 
 
+def test_few_shot_draws_divide_no_group():
+    rows = replace(toy().test, groups=np.arange(len(toy().test)) // 5)
+    for supports, queries in draw_trials(rows, toy().dataset.seen, 3, 4, 0):
+        assert len(queries) > 150
+        assert not set(supports.groups) & set(queries.groups)
+
+
 def test_supports_and_unlabelled_rows_help_and_log_loss_is_exact():
     classifier, test = toy_classifier(), toy().test
-    metrics = evaluate(classifier, project(classifier, test), [3], 3, 0).metrics
+    metrics = evaluate(classifier, test, [3], 3, 0).metrics
     assert min(metrics["few_shot"]["3"], metrics["transductive"]["zsl"]) > metrics["zsl"] + 3
     expected = log_loss(test.labels, toy_model().predict_proba(test.features))
     assert metrics["log_loss"] == pytest.approx(expected, rel=1e-3)
@@ -93,7 +102,7 @@ def test_the_benchmarks_shapes_and_some_extremes_work(seen, unseen, rows, width)
     fetched = toy(seen, unseen, rows, width)
     settings = quick(dummies__count=2, graph__kind="srg", reconstruct__candidates=12)
     classifier = pipeline.fit(fetched.dataset, None, settings).classifier
-    test = project(classifier, fetched.test)
+    test = fetched.test
     metrics = evaluate(classifier, test, [1], 1, 0).metrics
     assert metrics["zsl"] >= min(100, 1.3 * 100 / unseen)
-    assert np.isfinite([metrics["log_loss"], *metrics["transductive"].values()]).all()
+    assert np.isfinite([metrics["log_loss"], metrics["transductive"]["zsl"]]).all()

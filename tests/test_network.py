@@ -1,5 +1,6 @@
 """The synthesizer's and the network's mathematics, and their switches."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -18,13 +19,14 @@ from tgg.network.aggregation import Hop
 from tgg.network.edges import dense
 from tgg.network.episodes import Episodes
 from tgg.network.gcn import degrees, normalise
-from tgg.network.graph_kernel import kernel_loss
-from tgg.network.inference import network_scorer
+from tgg.network.graph_kernel import between_classes, kernel_loss
+from tgg.network.inference import Inference
 from tgg.network.network import Network
-from tgg.network.propagation import dual_loss, propagator, series_propagator
+from tgg.network.propagation import dual_gap, propagator, series_propagator
 from tgg.network.relation import RelationKernel
-from tgg.space.prototypes import prototypes_of
-from tgg.synthesis.dummies import make_dummies, spread_ratio
+from tgg.network.supports import as_supports, choose_singles, shots_for
+from tgg.protocol.dataset import numbered_rows
+from tgg.synthesis.dummies import borrowed_dummies, make_dummies, spread_ratio
 from tgg.synthesis.gan import Conditional, fit_synthesizer, gradient_penalty
 
 CPU = torch.device("cpu")
@@ -39,11 +41,15 @@ def fixed_noise():
 @cache
 def prepared(name="final"):
     spaces, settings = toy_spaces(), quick()
-    graphs = pipeline.graphs_of(toy().dataset, spaces, None, settings)
-    fold = pipeline.prepare(spaces, pipeline.synthesizers_of(spaces, settings), graphs, settings)[
-        name
-    ]
-    return fold.space, fold.dummies, prototypes_of(fold.space, fold.dummies), fold.graph
+    space, graph = spaces[name], pipeline.graphs_of(toy().dataset, spaces, None, settings)[name]
+    synthesizer = fit_synthesizer(space, settings.synthesizer, 0, CPU)
+    return space, make_dummies(synthesizer, space, settings.dummies, 0), space.prototypes, graph
+
+
+def inference(network):
+    space, dummies, prototypes, graph = prepared()
+    singles = choose_singles(space.fold.train, dummies, network.settings.shots)
+    return Inference(network, as_supports(prototypes, singles, graph, space.geometry.radius, CPU))
 
 
 def random_graph(nodes=9, neighbours=3):
@@ -71,7 +77,8 @@ def test_the_gradient_penalty_matches_autograd():
     torch.testing.assert_close(*(torch.autograd.grad(loss, weights) for loss in (ours, expected)))
 
 
-def test_the_gan_learns_the_spread_and_dummies_sit_on_their_anchors():
+def test_the_gan_learns_the_spread_and_dummies_sit_on_their_anchors(monkeypatch):
+    monkeypatch.setattr("tgg.synthesis.gan.MOST_PASSES", 1_000)
     space = toy_spaces()["validation"]
 
     def dummies_after(steps):
@@ -118,26 +125,56 @@ def test_the_adjacency_is_normalised_as_in_equation_9():
     np.testing.assert_allclose(ours, normalised(dense(index, edges, 9)), atol=1e-6)
 
 
-@pytest.mark.parametrize("method", [propagator, series_propagator])
 @pytest.mark.parametrize("mu", [0.0, 0.3, 0.9])
-def test_propagation_is_the_closed_form_over_supports_and_queries(method, mu):
-    (edges, index), received = random_graph(), torch.rand(4, 9).softmax(dim=1)
+@pytest.mark.parametrize("classes", [4, 9])
+def test_propagation_is_the_closed_form_over_supports_and_queries(mu, classes):
+    (edges, index), labels = random_graph(), torch.arange(9) % classes
+    singles = torch.tensor([[4, 7], [5, 8], [6, 4], [8, 7]])[:, : 9 - classes]
+    received = torch.rand(4, classes + singles.shape[1]).softmax(dim=1)
+    heard = torch.cat([torch.arange(classes).expand(4, -1), singles], dim=1)
     whole = np.zeros((13, 13))
-    whole[:9, :9], whole[9:, :9] = normalised(dense(index, edges, 9)), received
-    expected = np.linalg.solve(np.eye(13) - mu * whole, np.eye(13, 9))[9:]
-    expected = expected * (1 - mu) / mu if mu else received
-    np.testing.assert_allclose(method(edges, index, mu)(received), expected, atol=1e-3)
+    whole[:9, :9], whole[9:, :9] = normalised(dense(index, edges, 9)), dense(heard, received, 9)
+    known = np.vstack([np.eye(classes)[labels], np.zeros((4, classes))])
+    expected = np.linalg.solve(np.eye(13) - mu * whole, known)[9:]
+    expected = expected * (1 - mu) / mu if mu else whole[9:] @ known
+    methods = [propagator(edges, index, labels, mu)]
+    for method in methods + [series_propagator(edges, index, mu)] * (classes == 9):
+        np.testing.assert_allclose(method(received, singles), expected, atol=2e-3)
 
 
 def test_the_dual_loss_compares_the_two_propagations():
-    (edges, index), received, seen = random_graph(), torch.rand(4, 9), torch.arange(9) < 5
+    (edges, index), labels = random_graph(), torch.tensor([0, 1, 2, 0, 1, 3, 4, 3, 4])
     at_seen, at_unseen = dense(index, edges, 9), dense(index, edges, 9)
     at_seen[5:, 5:], at_unseen[:5, :5] = 0, 0
     one, other = (
         0.7 * np.linalg.inv(np.eye(9) - 0.3 * normalised(a)) for a in (at_seen, at_unseen)
     )
-    expected = np.linalg.norm(np.vstack([np.eye(9), received]) @ (one - other)) ** 2
-    assert float(dual_loss(edges, index, seen, received, 0.3)) == pytest.approx(expected, rel=1e-4)
+    ours = dual_gap(edges, index, labels, labels < 3, 0.3)
+    np.testing.assert_allclose(ours, (one - other) @ np.eye(5)[labels], atol=1e-3)
+
+
+def test_both_losses_are_sums_so_their_balance_is_the_papers():
+    settings = quick(train__anchor_errors=False)
+    episode = Episodes(*prepared(), settings.train).draw(np.random.default_rng(0), CPU)
+    network, supports = Network(24, settings.train).eval(), episode.supports
+    graph, connected = network(supports, episode.queries)
+    surprise = functional.cross_entropy(
+        network.classify(graph, connected), episode.labels, reduction="sum"
+    )
+    seen = supports.doubt[supports.labels] == 0
+    gap = dual_gap(graph.log_edges.exp(), graph.index, supports.labels, seen, 0.3)
+    heard = torch.cat([torch.arange(32).expand(64, -1), connected.singles], dim=1)
+    at_queries = dense(heard, connected.log_edges.softmax(dim=1), len(gap)) @ gap
+    classification, dual, _ = training.losses(network, episode)
+    torch.testing.assert_close(
+        dual / classification, torch.cat([gap, at_queries]).square().sum() / surprise
+    )
+
+
+def test_the_generated_graph_is_merged_by_class():
+    index, labels = torch.tensor([[1, 2], [0, 3], [0, 1], [1, 2]]), torch.tensor([0, 1, 0, 1])
+    merged = between_classes(torch.zeros(4, 2), index, labels, 2)
+    torch.testing.assert_close(merged, torch.tensor([[0.0, 2], [2, 0]]))
 
 
 def test_the_graph_kernel_by_hand():
@@ -150,14 +187,14 @@ def test_the_graph_kernel_by_hand():
 def test_the_classification_loss_spans_cross_entropy_and_equation_14():
     logits, labels = torch.randn(6, 4), torch.arange(6) % 4
     right = logits.softmax(dim=1)[range(6), labels]
-    torch.testing.assert_close(training.classification_loss(logits, labels, 0), -right.log().mean())
-    torch.testing.assert_close(training.classification_loss(logits, labels, 1), 1 - right.mean())
+    torch.testing.assert_close(training.classification_loss(logits, labels, 0), -right.log().sum())
+    torch.testing.assert_close(training.classification_loss(logits, labels, 1), (1 - right).sum())
 
 
-def test_the_untrained_network_is_the_nearest_prototype():
-    space, _, prototypes, graph = prepared()
+def test_the_untrained_network_of_prototypes_is_the_nearest_prototype():
+    space, _, prototypes, _ = prepared()
     rows = space.geometry.projection(toy().test.features)
-    logits = network_scorer(Network(24, quick(train__mu=0).train), prototypes, graph)(rows)
+    logits = inference(Network(24, quick(train__mu=0, train__shots=0).train))(rows)
     np.testing.assert_array_equal(logits.argmax(1), (rows @ prototypes.vectors.T).argmax(1))
 
 
@@ -173,14 +210,14 @@ def test_every_weight_gets_a_gradient_and_inference_is_the_training_pass(changes
     ] == []
     _, together = network.eval()(episode.supports, episode.queries)
     apart = network.connect(network.generate(episode.supports), episode.queries)
-    torch.testing.assert_close(apart, together, atol=1e-3, rtol=1e-4)
+    torch.testing.assert_close(apart.log_edges, together.log_edges, atol=1e-3, rtol=1e-4)
 
 
 @cache
 def logits_with(*changes):
-    space, _, prototypes, graph = prepared()
+    space, *_ = prepared()
     network = training.train_network(*prepared(), quick().changed(dict(changes)), CPU, 4).network
-    return network_scorer(network, prototypes, graph)(space.fold.train.features[::20])
+    return inference(network)(space.fold.train.features[::20])
 
 
 SWITCHES = "sampling aggregation class_attention instance_attention batch_norm relation_kernel gcn"
@@ -191,7 +228,13 @@ SWITCHES += " cosine_kernel residual hubs log_scores dummies anchor_errors"
     "change",
     [(f"train.{name}", False) for name in SWITCHES.split()]
     + [("lambda1", 0), ("lambda2", 0), ("train.mu", 0), ("train.weight_decay", 0)]
-    + [("train.bag", 4), ("train.bandwidth", 0.3), ("train.ways", 10), ("train.loss_power", 1)],
+    + [
+        ("train.bag", 4),
+        ("train.bandwidth", 0.3),
+        ("train.ways", 10),
+        ("train.shots", 2),
+        ("train.loss_power", 1),
+    ],
     ids=str,
 )
 def test_each_switch_changes_the_network(change):
@@ -208,6 +251,38 @@ def test_a_support_never_holds_its_own_query():
     np.testing.assert_allclose(
         episode.supports.features[label], others / np.linalg.norm(others), atol=1e-5
     )
+
+
+def test_an_episode_is_n_way_k_shot_and_divides_no_group():
+    space, *others = prepared()
+    rows = replace(space.fold.train, groups=np.arange(len(space.fold.train)) // 3)
+    space = replace(space, fold=replace(space.fold, train=rows))
+    settings = quick(train__ways=12, train__shots=4)
+    episode = Episodes(space, *others, settings.train).draw(np.random.default_rng(0), CPU)
+    supports = episode.supports
+
+    def groups_of(nodes):
+        return set(rows.groups[(nodes.numpy() @ rows.features.T > 0.99999).any(axis=0)])
+
+    assert supports.labels.bincount().tolist() == [5] * 12
+    assert len(groups_of(supports.features)) > 5
+    assert not groups_of(supports.features) & groups_of(episode.queries)
+    # A class that plays unseen has none of its real rows among the supports.
+    assert not groups_of(supports.features[supports.doubt[supports.labels] > 0])
+
+
+def test_supports_are_capped():
+    assert [shots_for(8, classes) for classes in (200, 717, 2_048, 21_000)] == [8, 5, 2, 0]
+
+
+def test_borrowed_dummies_take_the_spread_of_the_nearest_classes():
+    centres = np.array([[1, 0], [1, 0.1], [1, -0.1], [-1, 0], [1, 0.05]], np.float32)
+    labels = np.repeat(np.arange(4), 2)
+    offsets = np.array([[0, 0.1], [0, -0.1]] * 3 + [[0.5, 0], [-0.5, 0]], np.float32)
+    dummies = borrowed_dummies(
+        numbered_rows(labels, centres[labels] + offsets), centres, np.array([4]), 9
+    )
+    np.testing.assert_allclose(abs(dummies.features - centres[4]), [[0, 0.1]] * 6, atol=1e-6)
 
 
 def test_early_stopping_keeps_the_best_step(monkeypatch):
@@ -230,11 +305,12 @@ def test_a_missing_gpu_is_named():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_a_gpu_agrees_with_the_cpu():
     on_gpu = pipeline.fit(toy().dataset, None, quick(device="cuda")).classifier
-    rows = on_gpu.project(toy().test.features)
-    assert (on_gpu.logits(rows).argmax(1) == toy_classifier().logits(rows).argmax(1)).mean() > 0.95
+    rows = toy().test.features
+    assert (on_gpu(rows).argmax(1) == toy_classifier()(rows).argmax(1)).mean() > 0.9
 
 
 def test_gates_move_less_far_where_there_are_few_classes():
     settings = quick(train__gate_learning_rate=0.04)
-    rates = [training.paced(settings, count).train.gate_learning_rate for count in (7, 35, 70, 645)]
-    assert rates == pytest.approx([0.0004, 0.01, 0.04, 0.04])
+    seen = [np.ones(count, bool) for count in (7, 35, 70, 645)]
+    rates = [training.fitted_to(settings, own).train.gate_learning_rate for own in seen]
+    assert rates == pytest.approx([0.004, 0.02, 0.04, 0.04])

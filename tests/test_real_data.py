@@ -2,13 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.io import loadmat, savemat
 
 from tests.made_up import quick
 from tgg.api import pipeline
 from tgg.base.settings import Settings
 from tgg.base.vectors import nearest_others, unit
-from tgg.evaluation.evaluation import inductive, project
+from tgg.evaluation.evaluation import inductive
 from tgg.protocol.folds import make_folds
 from tgg.readers.numberbatch import term_of, words_for
 from tgg.readers.sources import load_dataset
@@ -30,7 +31,8 @@ def test_every_real_split_file_loads(real_data, tmp_path):
         folder = tmp_path / path.stem / path.parent.name
         folder.mkdir(parents=True)
         savemat(
-            folder / "res101.mat", {"features": np.ones((2, len(labels))), "labels": labels + 1}
+            folder / "res101.mat",
+            {"features": np.random.default_rng(0).random((2, len(labels))), "labels": labels + 1},
         )
         (folder / "att_splits.mat").symlink_to(path)
         fetched = load_dataset(quick(dataset=folder.name, source=str(folder)))
@@ -47,9 +49,9 @@ def test_cub_keeps_its_accuracy(real_data):
     settings = Settings(dataset="CUB", source=source).changed({"synthesizer.steps": 50})
     fetched = load_dataset(settings)
     classifier = pipeline.fit(fetched.dataset, None, settings).classifier
-    metrics = inductive(classifier, project(classifier, fetched.test)).metrics
-    assert metrics["zsl"] > max(66, metrics["baseline"]["zsl"])
-    assert metrics["gzsl"]["hm"] > max(58, metrics["baseline"]["hm"])
+    metrics = inductive(classifier, fetched.test).metrics
+    assert metrics["zsl"] > max(67, metrics["baseline"]["zsl"])
+    assert metrics["gzsl"]["hm"] > max(60, metrics["baseline"]["hm"])
 
 
 def test_conceptnet_joins_related_animals(real_data, tmp_path):
@@ -61,3 +63,14 @@ def test_conceptnet_joins_related_animals(real_data, tmp_path):
         zip(names, np.array(names)[nearest_others(unit(words), 1)[0][:, 0]], strict=True)
     )
     assert (nearest["blue+whale"], nearest["rat"]) == ("humpback+whale", "mouse")
+
+
+def test_names_and_rows_beat_the_encoder_on_shelf_photos(real_data):
+    settings = Settings(dataset="custom", source=str(real_data / "grocery-siglip"))
+    fetched = load_dataset(settings)
+    metrics = inductive(
+        pipeline.fit(fetched.dataset, None, settings).classifier, fetched.test
+    ).metrics
+    assert metrics["encoder"]["zsl"] == pytest.approx(91.3, abs=0.1)
+    assert metrics["zsl"] > 95
+    assert metrics["gzsl"]["hm"] > metrics["encoder"]["hm"] + 9

@@ -7,23 +7,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import fractional_matrix_power
-from sklearn.decomposition import PCA
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score, top_k_accuracy_score
 
-from tests.made_up import quick, toy, toy_spaces
+from tests.made_up import named_toy, quick, toy, toy_spaces
 from tgg.api import pipeline
 from tgg.base.settings import GraphSettings
-from tgg.base.vectors import nearest_others, softmax, unit
+from tgg.base.vectors import class_means, nearest_others, softmax, unit
 from tgg.classifier.calibration import fit_temperature
-from tgg.evaluation.baselines import eszsl_solver, nearest_anchor
+from tgg.classifier.workshop import Prepared, Workshop
+from tgg.evaluation.baselines import eszsl_solver
 from tgg.graph.class_graph import Neighbours, build_graph, neighbours_in
 from tgg.graph.sources import attribute_vectors
-from tgg.protocol.folds import hold_out, make_folds
-from tgg.protocol.scores import best_offset, rank, summarise, trade_off, trade_off_area
-from tgg.space.search import SpaceChoice, middle_of_the_best
+from tgg.protocol.folds import VALIDATION_FOLDS, hold_out, make_folds
+from tgg.protocol.scores import best_offset, rank, ranked, summarise, trade_off, trade_off_area
+from tgg.readers.digits import load_digits
+from tgg.space.geometry import SpaceChoice
+from tgg.space.names import described_in
+from tgg.space.search import fold_scores, middle_of_the_best
 from tgg.space.whitening import Whitening, fit_projection
 
 seeds = st.integers(0, 10_000)
@@ -35,9 +38,35 @@ def test_whitening_matches_its_definition():
     residuals = features - np.array([features[rows.labels == y].mean(axis=0) for y in rows.labels])
     within = residuals.T @ residuals / len(rows)
     within += 0.3 * np.trace(within) / len(within) * np.eye(len(within))
-    expected = unit(PCA(10).fit_transform(features @ fractional_matrix_power(within, -0.5)))
-    ours = fit_projection(rows, Whitening(True, False, 0.3, 10))(rows.features)
-    np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=2e-3)
+    expected = (features - features.mean(axis=0)) @ fractional_matrix_power(within, -0.5)
+    ours = fit_projection(rows, Whitening(True, False, 0.3, 24))(rows.features)
+    np.testing.assert_allclose(ours @ ours.T, unit(expected) @ unit(expected).T, atol=2e-3)
+
+
+@pytest.mark.parametrize("classes", [5, 24])
+def test_the_cut_keeps_the_directions_in_which_classes_differ(classes):
+    rows = toy().dataset.train.take(toy().dataset.train.labels < classes)
+    whole, cut = (fit_projection(rows, Whitening(True, False, 0.3, count)) for count in (24, 16))
+    means = class_means(rows.features, rows.labels, classes) - whole.centre
+    before, after = (means @ own.matrix for own in (whole, cut))
+    assert cut.matrix.shape == (24, 16)
+    assert (after**2).sum() / (before**2).sum() == pytest.approx(
+        1, abs=1e-4 if classes == 5 else 0.02
+    )
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_search_scores_the_model_that_ships(shared):
+    dataset = named_toy().dataset if shared else toy().dataset
+    settings = quick(space__components=12, space__scaling=["unit"], space__vote=[0.4])
+    spaces = pipeline.spaces_of(dataset, settings)
+    space = spaces["validation"]
+    shipped = Workshop(Prepared(space), settings, None, int).baseline.scores(
+        space.raw.held.features
+    )
+    described = described_in(dataset).take(space.fold.classes)
+    ((_, searched),) = fold_scores(space.raw, described, [space.choice], settings.space)
+    np.testing.assert_allclose(searched, shipped, atol=1e-3)
 
 
 def test_anchors_are_kernel_ridge_with_a_gaussian_process_variance():
@@ -59,7 +88,7 @@ def test_leaving_classes_out_equals_refitting_without_them(left):
     model, kept = space.geometry.anchors, np.setdiff1d(np.arange(24), left)
     refitted = replace(model, points=model.points[kept], means=model.means[kept])
     expected = refitted.predict(space.descriptions[[*left, 30, 31]])
-    ours = model.leave_out(np.array(left), model.scale(space.descriptions[30:]))
+    ours = model.leave_out(np.array(left), *model.cues(space.descriptions[30:]))
     for found, wanted in zip(ours, expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-4)
     if len(left) == 1:
@@ -69,8 +98,9 @@ def test_leaving_classes_out_equals_refitting_without_them(left):
 def test_wild_scales_and_constant_columns_cost_no_accuracy():
     def accuracy(dataset, test):
         spaces = pipeline.spaces_of(dataset, quick())
-        embedded = spaces["final"].geometry.projection(test.features)
-        return nearest_anchor(spaces, replace(test, features=embedded))["zsl"]
+        space = spaces["final"]
+        scores = space.geometry.projection(test.features) @ space.prototypes.vectors.T
+        return summarise(ranked(scores, dataset.seen), test.labels, 0)["zsl"]
 
     def wild(matrix):
         scaled = (matrix - 0.5) * 10.0 ** (np.arange(matrix.shape[1]) % 6 - 2)
@@ -164,11 +194,13 @@ def test_the_offset_undoes_a_bias_to_seen_classes():
     assert best_offset(rank(lambda rows: rows, scores, seen), labels) == pytest.approx(3, abs=0.2)
 
 
-def test_the_temperature_is_recovered():
+def test_the_temperature_and_the_even_offset_are_recovered():
     random = np.random.default_rng(0)
-    logits = 5 * random.normal(size=(8_000, 5))
-    labels = random.multinomial(1, softmax(logits / 2.5)).argmax(axis=1)
-    assert fit_temperature(logits, labels) == pytest.approx(2.5, rel=0.06)
+    scores, unseen = 5 * random.normal(size=(8_000, 5)), np.tile(np.arange(5) > 2, (8_000, 1))
+    labels = random.multinomial(1, softmax((scores + 3 * unseen) / 2.5)).argmax(axis=1)
+    assert fit_temperature(scores, labels, np.ones(8_000), unseen) == pytest.approx(
+        (2.5, 3), rel=0.06
+    )
 
 
 def test_eszsl_matches_its_closed_form():
@@ -191,3 +223,19 @@ def test_the_space_is_the_middle_of_the_choices_near_the_best():
     )
     assert choice.scaling == "root"
     assert (choice.shrinkage, choice.gamma, choice.ridge) == pytest.approx((2.0, 1.0, 0.05))
+
+
+@pytest.mark.parametrize(("seen", "rows", "names"), [(24, 30, 3), (200, 5, 1), (24, 1, 0)])
+def test_there_are_several_validation_folds_where_one_is_small(seen, rows, names):
+    dataset = toy(seen, 100, rows + (rows == 1)).dataset
+    dataset = replace(dataset, train=dataset.train.take(slice(None, None, 1 + (rows == 1))))
+    assert list(make_folds(dataset, 0)) == [*VALIDATION_FOLDS[:names], "final"]
+
+
+def test_no_source_image_of_digits_is_on_both_sides_of_a_fold():
+    for fold in make_folds(load_digits().dataset, 0).values():
+        train, held = (
+            {half.tobytes() for half in own.features.reshape(-1, 64)}
+            for own in (fold.train, fold.held)
+        )
+        assert not train & held
