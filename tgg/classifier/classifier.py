@@ -21,6 +21,7 @@ from tgg.space.vote import voted
 
 COSINE, VOTE, NETWORK, ROWS = "cosine", "encoder's vote", "network", "single rows"
 CORRECTIONS, OFFSET = "corrections", "offset"
+ALLOWANCE = 0.8
 EXPLAINING_ROWS, EXPLAINING_SHARPNESS = 5, 20.0
 
 
@@ -150,7 +151,7 @@ class Classifier:
         return calibration.unseen_temperature if among_unseen else calibration.temperature
 
     def offsets(self, allowed: Array, new_share: float | None = None) -> Array:
-        """What each allowed class gains for having no rows, where those are `new_share` of all."""
+        """What each allowed class gains for having few rows, or none: the `new_share` of input."""
         calibration, doubt = self.known.calibration, self.known.prototypes.doubt[allowed]
         offset = calibration.even_offset if self.recipe else calibration.offset
         new = np.count_nonzero(doubt)
@@ -158,7 +159,21 @@ class Classifier:
             share = np.clip(new_share, 1e-9, 1 - 1e-9)
             usual = new / (len(doubt) - new) if self.recipe else 1
             offset += calibration.temperature * float(np.log(share / (1 - share) / usual))
-        return offset * doubt
+        return offset * doubt + self._allowance[allowed]
+
+    @cached_property
+    def _allowance(self) -> Array:
+        """A mean of far fewer rows than most classes have lies further from its class's rows."""
+        counts, weight = self.counts, self.known.geometry.anchor_weight
+        if not self.recipe or not counts.any():
+            return np.zeros(len(counts), np.float32)
+        usual = np.quantile(counts[counts > 0], 0.75) / 2
+        lacking = (weight / (weight + counts) - weight / (weight + usual)).clip(min=0) * (
+            counts > 0
+        )
+        return (ALLOWANCE * max(0, self.known.calibration.baseline_offset) * lacking).astype(
+            np.float32
+        )
 
     def logits(self, features: Array, allowed: Array, new_share: float | None = None) -> Array:
         scores = self.scores(features).take(allowed, axis=1) + self.offsets(allowed, new_share)

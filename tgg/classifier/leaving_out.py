@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tgg.base.vectors import Array, blocks, members_by_class
+from tgg.base.vectors import BLOCK_CELLS, Array, blocks, members_by_class, softmax, spaced
+from tgg.classifier.calibration import fit_temperature
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.knowledge import Parts
 from tgg.classifier.stock import refitted, stock_of, without_rows
@@ -35,9 +36,17 @@ def left_out(classifier: Classifier) -> Iterator[tuple[slice, Array]]:
         rest = without_rows(stock, classifier, parts == part)
         usable = rest.counts.any() or stock.described.shared
         judges[part] = replace(refitted(plain, rest), network=None) if usable else classifier
-    for block in blocks(len(kept), len(everyone)):
-        features, own = kept.features[block], parts[block]
-        probabilities = np.empty((len(own), len(everyone)), np.float32)
+
+    def scores_of(rows: Array | slice) -> Array:
+        features, own = kept.features[rows], parts[rows]
+        scores = np.empty((len(own), len(everyone)), np.float32)
         for part in np.unique(own).tolist():
-            probabilities[own == part] = judges[part].probabilities(features[own == part], everyone)
+            scores[own == part] = judges[part].logits(features[own == part], everyone)
+        return scores
+
+    # These judges lack the model's other parts, so its temperature is not theirs.
+    sample = spaced(np.arange(len(kept)), max(1, BLOCK_CELLS // len(everyone) // 4))
+    temperature, _ = fit_temperature(scores_of(sample), kept.labels[sample], np.ones(len(sample)))
+    for block in blocks(len(kept), len(everyone)):
+        probabilities = softmax(scores_of(block) / temperature)
         yield block, probabilities

@@ -14,8 +14,8 @@ def untuned_notes(counts: Array) -> list[str]:
             "and its probabilities are rough."
         ]
     return [
-        "There are too few rows or classes to validate on. The settings were fixed on other data, "
-        "the network is off, accuracy was not estimated, and probabilities are rough."
+        "With no validation fold, nothing was tuned or measured in fitting. The settings were "
+        "fixed on other data, the network is off, and probabilities are rough."
     ]
 
 

@@ -25,6 +25,8 @@ from tgg.space.whitening import fit_projection
 
 # Settings are chosen again once there are this many times the rows that they were chosen on.
 RETUNE_GROWTH = 2
+# Rows that are fed back are often unusual, so an anchor from attributes counts as this many.
+ANCHOR_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ def refitted(classifier: Classifier, stock: Stock) -> Classifier:
         projection, offsets = fit_projection(kept, whitening, centring(kept, described)), None
         sums = class_sums(projection(kept.features), kept.labels, len(counts))
     geometry = fit_geometry(projection, sums, counts, described, recipe.choice, recipe.space)
+    if recipe.tuned_rows and not described.shared:
+        geometry = replace(geometry, anchor_weight=ANCHOR_WEIGHT)
     grown = assembly.assemble(
         geometry, described, sums, counts, kept, known.graph, recipe, calibration, offsets
     )

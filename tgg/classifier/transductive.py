@@ -19,7 +19,7 @@ MOST_ROWS, MOST_CELLS = 20_000, 50_000_000
 ROUNDS, BALANCING_STEPS, BALANCE = 6, 6, 0.65
 # Balancing grows as the batch goes from the first of these shares of the classes to the second.
 COVERAGE = (0.37, 0.52)
-SEEN_WEIGHT = 100.0
+SEEN_WEIGHT, SEEN_PACE = 100.0, 6.0
 SHARPNESS, KEPT_LOGITS, KEPT_COSINE = 25.0, 0.8, 0.5
 NAMES_SHARPNESS, NAMES_WEIGHT = 12.0, 1.5
 LOWEST_BAR = 0.35
@@ -110,7 +110,7 @@ def reassign(batch: Batch, known: Knowledge, among: Array) -> Array:
 def _from_prototypes(batch: Batch, known: Knowledge) -> Revise:
     """Each prototype counts as some rows, so a class that the batch lacks stays where it is."""
     vectors = known.prototypes.vectors
-    weights = np.where(known.counts > 0, SEEN_WEIGHT, known.calibration.anchor_weight)
+    weights = (known.calibration.anchor_weight + SEEN_PACE * known.counts**2).clip(max=SEEN_WEIGHT)
     start = weights.astype(np.float32)[:, None] * vectors
     before = _products(batch.rows, vectors, batch.index)
     kept = KEPT_LOGITS * batch.logits - SHARPNESS * KEPT_COSINE * before

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import networkx as nx
 import numpy as np
 
 from tgg.base.settings import GraphSettings
 from tgg.base.vectors import Array, largest, nearest_others
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 WEAKEST = 0.05
 
@@ -22,8 +25,10 @@ class Neighbours:
 
 def build_graph(
     names: Sequence[str], seen: Array, similar: Neighbours, settings: GraphSettings
-) -> nx.DiGraph:
+) -> "nx.DiGraph":
     """An edge runs from a class to each of its neighbours."""
+    import networkx as nx  # Here, because a model that only predicts has no use for it.
+
     weights: Array = similar.weight.astype(np.float64)
     present = weights > 0
     if settings.rescale and present.any():
@@ -39,7 +44,7 @@ def build_graph(
     return graph
 
 
-def neighbours_in(graph: nx.DiGraph) -> Neighbours:
+def neighbours_in(graph: "nx.DiGraph") -> Neighbours:
     number = {name: row for row, name in enumerate(graph)}
     width = max(1, *(degree for _, degree in graph.out_degree))
     index = np.repeat(np.arange(len(graph))[:, None], width, axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tgg.base.settings import GraphSettings
 from tgg.base.vectors import Array, largest, nearest_others, unit
-from tgg.graph.class_graph import Neighbours, build_graph
+from tgg.graph.class_graph import WEAKEST, Neighbours, build_graph
 from tgg.protocol.dataset import Info
 from tgg.space.anchors import DescriptionScale
 from tgg.space.space import Space
@@ -43,4 +43,6 @@ def fold_graph(
     else:
         vectors = attribute_vectors(space.descriptions, info.parts, space.geometry.anchors.scale)
         index, similarity = nearest_others(vectors, settings.neighbours)
+        if similarity.min() <= 0:  # Among few classes, most centred vectors point apart.
+            similarity = (1 + WEAKEST + similarity) / (2 + WEAKEST)
     return build_graph(space.names, space.fold.seen, Neighbours(index, similarity), settings)

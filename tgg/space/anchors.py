@@ -48,6 +48,7 @@ class Anchors:
     """`points` place the seen classes for the kernel, and `means` are their unit-length means.
 
     In a shared space `priors` is what their names say, and the process learns only the rest.
+    `noises` add to the ridge, for means of fewer rows than most.
     """
 
     scale: DescriptionScale
@@ -57,6 +58,7 @@ class Anchors:
     means: Array
     names: Names = field(default_factory=Names)
     priors: Array = nothing()
+    noises: Array = nothing()
 
     def cues(self, descriptions: Array, named: Array | None = None) -> tuple[Array, Array]:
         """Classes' points for the kernel, and their priors."""
@@ -74,7 +76,8 @@ class Anchors:
     @cached_property
     def precision(self) -> Array:
         covariance = kernel(self.points, self.points, self.gamma)
-        return np.linalg.inv(covariance + self.ridge * np.eye(len(covariance)))
+        ridges = self.ridge + (self.noises if self.noises.size else np.zeros(len(covariance)))
+        return np.linalg.inv(covariance + np.diag(ridges))
 
     @cached_property
     def weights(self) -> Array:

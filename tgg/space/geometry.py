@@ -28,13 +28,17 @@ class SpaceChoice:
 
 @dataclass(frozen=True)
 class Geometry:
-    """`radius` is the usual length of a mean of unit rows, so it says how tight classes are."""
+    """`radius` is the usual length of a mean of unit rows, so it says how tight classes are.
+
+    Beside a class's few rows, its anchor counts as `anchor_weight` more.
+    """
 
     whitening: Whitening
     projection: Projection
     anchors: Anchors
     radius: float
     pull: float
+    anchor_weight: float = 1.0
 
 
 def whitening_for(choice: SpaceChoice, settings: SpaceSettings, shared: bool) -> Whitening:
@@ -67,5 +71,8 @@ def fit_geometry(
     points, priors = anchors.cues(described.descriptions[teachers], described.named[teachers])
     anchors = replace(anchors, points=points, priors=priors if described.shared else priors[:0])
     radius = float(lengths(sums).sum(dtype=np.float64) / counts.sum()) if counts.any() else 1.0
+    if teachers.any():
+        scarcity = (1 / counts[teachers] - 2 / np.median(counts[teachers])).clip(min=0)
+        anchors = replace(anchors, noises=scarcity * max(0, 1 - radius**2) / max(radius**2, 0.05))
     whitening = whitening_for(choice, settings, described.shared)
     return Geometry(whitening, projection, anchors, radius, settings.pull)

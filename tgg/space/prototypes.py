@@ -10,8 +10,6 @@ from tgg.space.anchors import Anchors
 from tgg.space.geometry import Geometry
 from tgg.space.names import Described
 
-# Under this many rows the pull grows, so that the anchor counts for about one row.
-FEW_ROWS = 3.3
 # Anchors that fit the seen classes worse than this, in cosine, pull less.
 TRUSTED_FIT = 0.2
 
@@ -47,7 +45,8 @@ def fit_prototypes(
     model, unseen = geometry.anchors, counts == 0
     vectors = sums / np.maximum(counts, 1).astype(np.float32)[:, None]
     teachers = ~unseen & described.known
-    pulls = geometry.pull * np.maximum(1, FEW_ROWS / counts[teachers]) * geometry.radius
+    few = bool(geometry.pull) * geometry.anchor_weight / counts[teachers]
+    pulls = geometry.radius * np.maximum(geometry.pull, few)
     pulls *= np.clip(anchor_fit(model) / TRUSTED_FIT, 0, 1)
     vectors[teachers] += pulls[:, None] * unit(model.leave_one_out[0])
     anchors, variances = model.predict(described.descriptions[unseen], described.named[unseen])
