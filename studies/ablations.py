@@ -19,7 +19,7 @@ PARTS: Variants = {
     "Without training": {"train.steps": 0},
 }
 # A network that starts from nothing needs the paper's size and pace, and longer, for a fair trial.
-FROM_NOTHING = {"train.learning_rate": 0.001, "train.steps": 200, "train.check_every": 100}
+FROM_NOTHING = {"train.learning_rate": 0.001, "train.steps": 100, "train.check_every": 50}
 FROM_NOTHING |= {"train.ways": 20, "train.shots": 5, "train.queries": 100}
 MODEL_DEPARTURES: Variants = {
     "No softmax or kernel on single rows": {"train.rows": False},
@@ -29,7 +29,7 @@ MODEL_DEPARTURES: Variants = {
     "Seen prototypes not pulled": {"space.pull": 0},
     "No anchors": {
         "synthesizer.anchored": False,
-        "synthesizer.steps": 800,  # it must now learn where each class lies, too
+        "synthesizer.steps": 400,  # it must now learn where each class lies, too
         "dummies.centre": False,
         "train.anchor_errors": False,
         "space.pull": 0,
