@@ -25,7 +25,7 @@ words:
 space:
   whiten: true  # whiten by the within-class covariance; false compares centred features
   components: 384  # components kept after whitening; a shared space keeps all
-  folds: 8  # folds over which the settings that list several values are chosen
+  folds: 8  # folds, at most, over which the settings that list several values are chosen
   shrinkage: [0.1, 0.3, 1.0, 3.0, 10.0]  # mean variances added before whitening
   scaling: [root, unit, standard]  # of descriptions: square root and unit length, unit length, z-score
   gamma: [0.35, 0.7, 1.4, 2.8]  # sharpness of the anchors' RBF kernel

@@ -11,6 +11,7 @@ from torch.nn import functional
 from studies.ablations import AS_PRINTED
 from tests.made_up import quick, toy, toy_classifier, toy_spaces
 from tgg.api import pipeline
+from tgg.base.adam import Adam
 from tgg.base.devices import choose_device, seeded
 from tgg.base.errors import TggError
 from tgg.base.vectors import class_means
@@ -314,3 +315,17 @@ def test_gates_move_less_far_where_there_are_few_classes():
     seen = [np.ones(count, bool) for count in (7, 35, 70, 645)]
     rates = [training.fitted_to(settings, own).train.gate_learning_rate for own in seen]
     assert rates == pytest.approx([0.004, 0.02, 0.04, 0.04])
+
+
+def test_our_adam_is_torchs():
+    ours, theirs = (torch.nn.Parameter(torch.arange(5.0)) for _ in range(2))
+    one, other = (
+        Adam([ours], (0.5, 0.9), 0.1),
+        torch.optim.Adam([theirs], 0.2, (0.5, 0.9), weight_decay=0.1),
+    )
+    for _ in range(4):
+        other.zero_grad()
+        (ours.sin() + theirs.sin()).sum().backward()
+        one.step(0.2)
+        other.step()
+    torch.testing.assert_close(ours, theirs)

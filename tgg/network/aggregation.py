@@ -81,8 +81,7 @@ class Hop(nn.Module):
             return nodes, (message + weighted_sum(sources, index, attention)) / 2
         gates = SINGLES_PACE * around.roles[:, [QUERY, SINGLE]] @ self.singles_gate
         opened = torch.lerp(gates[:, :1], gates[:, 1:], supports.doubt[supports.labels[index]])
-        ways = supports.radius * supports.features[supports.labels] - supports.features
-        return nodes + weighted_sum(ways, index, attention * opened), message
+        return nodes + weighted_sum(supports.ways, index, attention * opened), message
 
     def _instance_logits(self, nodes: Tensor, sources: Tensor, index: Tensor) -> Tensor:
         """Eq. 3-5"""

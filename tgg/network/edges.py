@@ -1,6 +1,7 @@
 """Sparse edges: every node receives from a few supports, and queries send nothing."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -25,6 +26,11 @@ class Supports:
     @property
     def classes(self) -> int:
         return len(self.doubt)
+
+    @cached_property
+    def ways(self) -> Tensor:
+        """From each node to its class's centre."""
+        return self.radius * self.features[self.labels] - self.features
 
 
 @dataclass(frozen=True)

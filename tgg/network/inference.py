@@ -6,7 +6,7 @@ from tgg.base.vectors import Array
 from tgg.network.edges import Supports
 from tgg.network.network import Network
 
-QUERIES_AT_ONCE = 512  # Few enough to stay in the processor's cache.
+QUERIES_AT_ONCE = 1_024  # Few enough to stay in the processor's cache.
 
 
 class Inference:

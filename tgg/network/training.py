@@ -2,13 +2,13 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tgg.base.adam import Adam
 from tgg.base.devices import seeded
 from tgg.base.errors import TggError
 from tgg.base.progress import progress
@@ -110,18 +110,15 @@ def train_network(
     curve: Curve = []
     with seeded(settings.seed):
         network = Network(prototypes.vectors.shape[1], options).to(device)
-        optimiser = _optimiser(network, options)
-        rates = [group["lr"] for group in optimiser.param_groups]
+        optimisers = _optimisers(network, options)
         best, best_step, best_network, recent = -np.inf, steps, network, []
         for step in progress(range(1, steps + 1), "training"):
-            for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                group["lr"] = rate * (1 - (step - 1) / options.steps)
             terms = losses(network.train(), episodes.draw(random, device))
             if not terms.isfinite().all():
                 raise TggError("training diverged. Lower the learning rates under train.")
-            optimiser.zero_grad()
             (weights @ terms).backward()
-            optimiser.step()
+            for optimiser, rate in optimisers:
+                optimiser.step(rate * (1 - (step - 1) / options.steps))
             recent.append(terms.tolist())
             if not len(held) or (step % options.check_every and step < steps):
                 continue
@@ -140,15 +137,10 @@ def train_network(
     return Trained(best_network.eval(), best_step, curve)
 
 
-def _optimiser(network: Network, options: TrainSettings) -> torch.optim.Optimizer:
+def _optimisers(network: Network, options: TrainSettings) -> list[tuple[Adam, float]]:
     """The few gates must move far; the matrices overfit easily, so they move slowly."""
     named = list(network.named_parameters())
     gates = [value for name, value in named if name.endswith(GATES)]
     others = [value for name, value in named if not name.endswith(GATES)]
-    groups: list[dict[str, Any]] = [
-        {"params": gates, "lr": options.gate_learning_rate},
-        {"params": others},
-    ]
-    return torch.optim.Adam(
-        groups, lr=options.learning_rate, weight_decay=options.weight_decay, fused=True
-    )
+    rates = [(gates, options.gate_learning_rate), (others, options.learning_rate)]
+    return [(Adam(own, decay=options.weight_decay), rate) for own, rate in rates]

@@ -25,6 +25,8 @@ UNEVEN_SPREADS = 10
 PLATEAU = 0.3
 # From the second fold on, this share of the choices goes on to the next, or at least this many.
 SURVIVORS, FEWEST_SURVIVORS = 0.5, 16
+# The search ends early once every class has played unseen, and this many rows have been scored.
+ENOUGH_SCORED_ROWS = 10_000
 SHARES = (0.0, 0.5, 1.0)
 # For want of folds. The vote grows where few classes have rows to learn from.
 FIXED = SpaceChoice(False, 2.0, "unit", 1.0, 0.25, 0.5, 0.3)
@@ -69,6 +71,7 @@ def merits(dataset: Dataset, settings: SpaceSettings, seed: int) -> dict[SpaceCh
     choices = _choices(dataset, described, settings)
     found: dict[SpaceChoice, list[float]] = defaultdict(list)
     means: dict[SpaceChoice, float] = {}
+    played = scored = 0
     folds = search_folds(dataset, settings.folds, seed)
     for number, fold in enumerate(progress(folds, "choosing the space", total=settings.folds)):
         for choice, scores in fold_scores(fold, described.take(fold.classes), choices, settings):
@@ -78,6 +81,9 @@ def merits(dataset: Dataset, settings: SpaceSettings, seed: int) -> dict[SpaceCh
         count = max(FEWEST_SURVIVORS, int(SURVIVORS * len(means))) if number else len(means)
         bar = min(sorted(means.values())[-count:][0], max(means.values()) - 2 * PLATEAU)
         choices = [choice for choice in choices if means[choice] >= bar]
+        played, scored = played + int((~fold.seen).sum()), scored + len(fold.held)
+        if played >= dataset.seen.sum() and scored >= ENOUGH_SCORED_ROWS:
+            break
     return means
 
 

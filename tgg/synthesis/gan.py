@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tgg.base.adam import Adam
 from tgg.base.devices import seeded
 from tgg.base.errors import TggError
 from tgg.base.progress import progress
@@ -72,10 +73,9 @@ def fit_synthesizer(
     with seeded(seed):
         generator = Conditional(settings.noise + described.shape[1], settings.width, width)
         critic = Conditional(width + described.shape[1], settings.width, 1)
-        optimisers = [
-            torch.optim.Adam(part.to(device).parameters(), betas=(0.5, 0.9), fused=True)
-            for part in (generator, critic)
-        ]
+        makes, judges = (
+            Adam(part.to(device).parameters(), (0.5, 0.9)) for part in (generator, critic)
+        )
 
         def draw() -> tuple[Tensor, Tensor, Tensor]:
             rows = torch.randint(len(train), (settings.batch,)).to(device)
@@ -88,30 +88,23 @@ def fit_synthesizer(
             generator.output.weight /= draw()[2].std()
         for step in progress(range(steps), "synthesizer"):
             rate = settings.learning_rate * (1 - step / steps)
-            for optimiser, pace in zip(optimisers, (GENERATOR_PACE, 1), strict=True):
-                optimiser.param_groups[0]["lr"] = pace * rate
             critic.requires_grad_(True)
             for _ in range(settings.critic_steps):
                 with torch.no_grad():
                     rows, own, fake = draw()
                 real = (features[rows] - bases[own]) / scale
-                loss = critic_loss(critic, real, fake, conditions[own], settings.penalty)
-                _descend(optimisers[1], loss)
+                critic_loss(critic, real, fake, conditions[own], settings.penalty).backward()
+                judges.step(rate)
             critic.requires_grad_(False)
             _, own, fake = draw()
             semantic = functional.mse_loss((bases[own] + scale * fake) @ regressor, conditions[own])
             fooled = critic(fake, conditions[own]).mean()
-            _descend(optimisers[0], settings.semantic_weight * semantic - fooled)
+            (settings.semantic_weight * semantic - fooled).backward()
+            makes.step(GENERATOR_PACE * rate)
     weights = [value.cpu().numpy() for value in generator.state_dict().values()]
     if not all(np.isfinite(value).all() for value in weights):
         raise TggError("the synthesizer diverged. Lower synthesizer.learning_rate.")
     return Synthesizer(described, settings.anchored, scale, *weights)
-
-
-def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
-    optimiser.zero_grad()
-    loss.backward()
-    optimiser.step()
 
 
 def _conditions(space: Space) -> Array:
