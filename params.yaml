@@ -56,7 +56,7 @@ graph:
 
 synthesizer:
   anchored: true  # generate a row's offset from its anchor, not the row itself
-  steps: 200  # generator steps, at most; fewer on few rows
+  steps: 120  # generator steps, at most; fewer on few rows
   width: 384  # hidden units of the generator and of the critic
   noise: 128  # noise inputs
   batch: 128  # rows a step

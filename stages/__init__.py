@@ -13,6 +13,10 @@ from tgg.base.settings import Settings
 # Each worker of `dvc queue` takes one core. This must be set before NumPy or torch is imported.
 if Path.cwd().parent.parts[-3:] == (".dvc", "tmp", "exps"):
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+# NumPy, SciPy and torch each have threads, and idle ones that spin take cores from the others.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+# Importing torch makes a million objects and no garbage, so collecting often only costs time.
+gc.set_threshold(200_000)
 
 
 def run(stage: Callable[[Settings], None]) -> None:

@@ -68,7 +68,7 @@ class SpaceSettings(Group):
 
 class SynthesizerSettings(Group):
     anchored: bool = True
-    steps: Count = 200
+    steps: Count = 120
     width: Width = 384
     noise: Width = 128
     batch: Width = 128

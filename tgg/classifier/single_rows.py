@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
 
 from tgg.base.vectors import Array, blocks, softmax, unit
 from tgg.protocol.dataset import Rows
@@ -17,6 +16,8 @@ REACH, LONGEST_REACH, SHORTEST_REACH = 0.2, 0.05, 1e-4
 
 def softmax_shift(rows: Rows, dummies: Rows, prototypes: Array) -> Array:
     """Softmax regression on rows and dummies, as a penalised shift of the prototypes."""
+    from scipy.optimize import minimize  # Slow to import, and predicting never needs it.
+
     both = rows.joined(dummies)
     features, weights = unit(both.features), class_weights(both.labels).astype(np.float32)
     own, penalty = (np.arange(len(both)), both.labels), SOFTMAX_PENALTY / len(prototypes)

@@ -1,5 +1,6 @@
 """The relation kernel, which generates the edges of the instance-level graph (Eq. 8)."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -7,6 +8,7 @@ from tgg.base.settings import TrainSettings
 from tgg.network.edges import pick
 
 KERNEL_WIDTH = 16
+GATHERED_AT_ONCE = 64  # Their neighbours then stay in the processor's cache.
 
 
 class RelationKernel(nn.Module):
@@ -48,4 +50,6 @@ class RelationKernel(nn.Module):
 def _cosines(nodes: Tensor, sources: Tensor, index: Tensor) -> Tensor:
     if len(sources) <= 64 * index.shape[1]:  # One product is then quicker than gathering.
         return (nodes @ sources.T).gather(1, index)
-    return (nodes[:, None] @ pick(sources, index).mT)[:, 0]  # Four times as quick as by columns.
+    size = len(nodes) if nodes.requires_grad else GATHERED_AT_ONCE
+    parts = zip(nodes.split(size), index.split(size), strict=True)
+    return torch.cat([(own[:, None] @ pick(sources, at).mT)[:, 0] for own, at in parts])

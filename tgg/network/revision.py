@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from tgg.base.settings import TrainSettings
 
@@ -34,7 +33,8 @@ class Revision(nn.Module):
     def forward(self, inputs: Tensor, nodes: Tensor, message: Tensor, roles: Tensor) -> Tensor:
         update = self.norm(self.linear(inputs)).relu()
         if self.residual:
-            correction = self.back(update * (self.opening / self.outputs**0.5))
+            update = update * (self.opening / self.outputs**0.5)
             opened = MESSAGE_PACE * roles[:, : len(self.message_gate)] @ self.message_gate
-            update = torch.addcmul(nodes + correction, opened[:, None], message)
-        return functional.normalize(update, dim=1)
+            update = nodes.addmm(update, self.back.weight.T).addcmul(opened[:, None], message)
+        # Unit length, with a far cheaper backward pass than that of torch's normalize.
+        return update * torch.linalg.vecdot(update, update).clamp(min=1e-24).rsqrt()[:, None]

@@ -136,19 +136,20 @@ def _monotone_fista(gram: Array, target: Array, penalties: Array, best: Array, s
 def solve_prototypes(theta: sparse.csr_array, prototypes: Array, seen: Array) -> Array:
     """The unseen prototypes that minimise |theta F|^2.
 
-    Conjugate gradients from the present ones: the pseudo-inverse's answer without a dense matrix.
+    Conjugate gradients from the present ones: the pseudo-inverse's answer, at any size.
     """
     free = theta[:, np.flatnonzero(~seen)]
     unseen = prototypes[~seen]
     residual = -(free.T @ (theta @ prototypes))
     direction, size = residual, (residual**2).sum()
+    normal = (free.T @ free).toarray() if len(seen) <= MOST_DENSE_CLASSES else None
     for _ in range(CG_STEPS):
         if size <= 1e-14 * len(unseen):
             break
-        image = free @ direction
-        length = size / (image**2).sum()
+        image = free.T @ (free @ direction) if normal is None else normal @ direction
+        length = size / np.vdot(direction, image)
         unseen = unseen + length * direction
-        residual = residual - length * (free.T @ image)
+        residual = residual - length * image
         size, previous = (residual**2).sum(), size
         direction = residual + size / previous * direction
     solved = prototypes.copy()
