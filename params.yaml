@@ -83,7 +83,7 @@ train:
   anchor_errors: true  # a fifth of the seen classes play unseen, with the anchors they would get
   loss_power: 0.0  # 0 is cross-entropy; 1 is Eq. 14 as printed, with no logarithm
   learning_rate: 0.0001  # Adam's, for the weight matrices
-  gate_learning_rate: 0.05  # Adam's, for the few scalar gates; lowered under 70 seen classes
+  gate_learning_rate: 0.1  # Adam's, for the few scalar gates; lowered under 70 seen classes
   weight_decay: 0.0005  # 0 switches it off
   neighbours: 8  # neighbours from which a node receives
   sampling: true  # sample class-graph neighbours in training; false takes the strongest

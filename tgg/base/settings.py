@@ -97,7 +97,7 @@ class TrainSettings(Group):
     anchor_errors: bool = True
     loss_power: Annotated[float, Field(ge=0, le=1)] = 0.0
     learning_rate: Rate = 0.0001
-    gate_learning_rate: Rate = 0.05
+    gate_learning_rate: Rate = 0.1
     weight_decay: Weight = 0.0005
     neighbours: Few = 8
     sampling: bool = True
