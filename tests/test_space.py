@@ -86,7 +86,10 @@ def test_anchors_are_kernel_ridge_with_a_gaussian_process_variance():
 def test_leaving_classes_out_equals_refitting_without_them(left):
     space = toy_spaces()["final"]
     model, kept = space.geometry.anchors, np.setdiff1d(np.arange(24), left)
-    refitted = replace(model, points=model.points[kept], means=model.means[kept])
+    model = replace(model, noises=np.linspace(0, 0.2, 24) * ~np.isin(np.arange(24), left))
+    refitted = replace(
+        model, points=model.points[kept], means=model.means[kept], noises=model.noises[kept]
+    )
     expected = refitted.predict(space.descriptions[[*left, 30, 31]])
     ours = model.leave_out(np.array(left), *model.cues(space.descriptions[30:]))
     for found, wanted in zip(ours, expected, strict=True):

@@ -111,7 +111,7 @@ def test_the_documented_method_joins_the_baselines_and_an_edit_reruns_them(upgra
     edit(folder / "ridge.py", "return self\n", "return sefl\n")
     said = shell(folder, "dvc", "repro", BASELINES, fails=True)
     assert "error: ridge.py, line " in said
-    assert "study_predictions" not in shell(folder, "git", "status", "--short", "-uall")
+    assert shell(folder, "git", "check-ignore", "--no-index", "data/study_predictions/new.parquet")
 
 
 def test_an_upgrade_gives_every_stage_what_a_new_project_has(old):

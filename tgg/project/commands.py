@@ -23,6 +23,12 @@ def must(folder: Path, *command: str) -> None:
         raise TggError(f"{folder}: `{shlex.join(command)}` failed: {result.stderr.strip()}")
 
 
+def untrack(folder: Path, output: Path) -> None:
+    """DVC refuses an output that git tracks. The file itself, and its history, stay."""
+    if shutil.which("git"):
+        attempt(folder, "git", "rm", "--cached", "--force", "--ignore-unmatch", output.as_posix())
+
+
 def check_git(folder: Path) -> None:
     if not shutil.which("git"):
         return

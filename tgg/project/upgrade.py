@@ -8,6 +8,7 @@ from tgg.base.errors import TggError
 from tgg.base.files import write_text
 from tgg.base.params_file import read_yaml
 from tgg.base.template_root import TEMPLATE
+from tgg.project.commands import untrack
 from tgg.project.outputs import outputs_of
 from tgg.project.template import (
     IGNORED,
@@ -53,6 +54,8 @@ def apply_upgrade(files: dict[Path, str]) -> None:
     for path, text in files.items():
         write_text(path, text)
     if files:
+        # The first layout did not declare this output, so it may have been committed with the rest.
+        untrack(Path(), layout.INSTANCE_GRAPH)
         print(
             f"tgg has changed, so the stages will rerun. Updated {', '.join(map(str, files))}, "
             "and kept your params, stages and edits. Review the changes with: git diff",
