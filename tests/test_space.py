@@ -228,7 +228,9 @@ def test_the_space_is_the_middle_of_the_choices_near_the_best():
     assert (choice.shrinkage, choice.gamma, choice.ridge) == pytest.approx((2.0, 1.0, 0.05))
 
 
-@pytest.mark.parametrize(("seen", "rows", "names"), [(24, 30, 3), (200, 5, 1), (24, 1, 0)])
+@pytest.mark.parametrize(
+    ("seen", "rows", "names"), [(24, 30, 4), (200, 5, 4), (200, 10, 1), (24, 1, 0)]
+)
 def test_there_are_several_validation_folds_where_one_is_small(seen, rows, names):
     dataset = toy(seen, 100, rows + (rows == 1)).dataset
     dataset = replace(dataset, train=dataset.train.take(slice(None, None, 1 + (rows == 1))))

@@ -10,8 +10,10 @@ from tgg.base.errors import TggError
 from tgg.base.vectors import Array, members_by_class
 from tgg.protocol.dataset import Dataset, Rows
 
-VALIDATION_FOLDS, FINAL = ("validation", "validation2", "validation3"), "final"
+VALIDATION_FOLDS, FINAL = ("validation", "validation2", "validation3", "validation4"), "final"
 ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 40, 20_000
+# The offset depends on which classes play unseen. On so few rows, nearly all can take a turn.
+FEW_ROWS = 1_500
 FEWEST_HELD_CLASSES = 2
 FEWEST_SEEN_CLASSES = 2 + FEWEST_HELD_CLASSES
 # In a shared space, fixed settings beat those chosen on fewer classes, or rows a class, than this.
@@ -60,11 +62,12 @@ def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
     classes, and then the final fold, which has every class and every training row.
     """
     folds: dict[str, Fold] = {}
-    played = 0
+    played, rows = 0, len(dataset.train)
+    enough = max(ENOUGH_HELD_CLASSES, dataset.seen.sum() * (rows <= FEW_ROWS))
     for name, division in zip(VALIDATION_FOLDS, _divisions(dataset, seed), strict=False):
         folds[name] = _fold(dataset, *division)
         played += int((~folds[name].seen).sum())
-        if played >= ENOUGH_HELD_CLASSES or len(dataset.train) > MOST_ROWS_FOR_MORE_FOLDS:
+        if played >= enough or rows > MOST_ROWS_FOR_MORE_FOLDS:
             break
     final = Fold(np.arange(len(dataset.names)), dataset.train, dataset.train.take(slice(0)))
     return folds | {FINAL: final}
