@@ -26,7 +26,8 @@ BOTH = "Real rows join the dummies in training"
 NOTE = (
     "One draw of supports for each seed, the same in every row, and never scored. zsl is among "
     "the few-shot classes; unseen, seen and hm are generalised few-shot, among all classes. The "
-    "first row is taught the supports as by tgg add; the others train the network alone on them."
+    "first row is taught the supports as by tgg add, and treats all classes as equally likely. The "
+    "others train the network alone on them, and have an offset that is chosen for hm."
 )
 
 
@@ -62,7 +63,8 @@ def _without(rows: Rows, supports: Rows) -> Rows:
 def _outcome(bench: Bench, trained: Trained, supports: Rows) -> Outcome:
     rows, classifier = _without(bench.test, supports), trained.classifier
     exam = replace(bench.exam, ids=rows.ids, labels=rows.labels)
-    offsets = classifier.known.calibration.offset * classifier.known.prototypes.doubt
+    own_offsets = classifier.offsets(np.arange(len(exam.seen)))
+    offsets = np.where(classifier.counts, own_offsets, classifier.known.calibration.offset)
     ranking = rank(lambda own: classifier.scores(own) + offsets, rows.features, exam.seen)
     return predicted(exam, ranking, 0, trained.validation)
 

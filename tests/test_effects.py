@@ -14,8 +14,9 @@ from tests.made_up import named_toy, quick, toy
 from tgg.api import pipeline
 from tgg.base.errors import TggError
 from tgg.base.vectors import class_means, softmax, unit
-from tgg.classifier import instance_graph, single_rows
+from tgg.classifier import assembly, instance_graph, single_rows
 from tgg.classifier.growth import Lesson, taught
+from tgg.classifier.knowledge import Parts
 from tgg.evaluation.evaluation import evaluate, inductive
 from tgg.protocol.dataset import numbered_rows
 
@@ -41,7 +42,7 @@ def clustered():
 @cache
 def on_clusters(**changes):
     dataset, test = clustered()
-    with patch("tgg.protocol.folds.ENOUGH_HELD_CLASSES", 1):
+    with patch.multiple("tgg.protocol.folds", ENOUGH_HELD_CLASSES=1, FEW_ROWS=0):
         fitted = pipeline.fit(dataset, None, quick().changed(NETWORK_ALONE | changes))
     metrics = inductive(fitted.classifier, test).metrics
     return fitted, (metrics["seen_only"] + metrics["gzsl"]["hm"]) / 2
@@ -269,3 +270,14 @@ def test_the_instance_graph_holds_rows_dummies_and_prototypes(most, monkeypatch)
         for node, row in nx.get_node_attributes(graph, "row").items()
     )
     assert np.mean([classes[a] == classes[b] for a, b in graph.edges]) > 0.25
+
+
+def test_one_example_does_not_cost_a_class_its_rows_under_the_softmax():
+    fetched = toy(24, 8, 60, 64, 2.5)
+    fitted = pipeline.fit(fetched.dataset, None, quick(train__switch_off=False)).classifier
+    recipe = fitted.recipe.model_copy(update={"parts": Parts(softmax=True)})
+    named = assembly.with_single_rows(assembly.with_known(fitted, recipe=recipe, network=None))
+    new = fetched.test.take(fetched.test.labels >= 24)
+    first = np.arange(len(new)) % 60 == 0
+    grown = taught(named, Lesson(32, rows=new.take(first), insist=False))
+    assert accuracy(grown, new.take(~first)) > accuracy(named, new.take(~first))

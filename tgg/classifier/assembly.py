@@ -74,8 +74,12 @@ def assemble(
     return classifier
 
 
+def _dummies_each(classes: Array) -> int:
+    return min(DUMMIES_A_CLASS, MOST_KEPT_DUMMIES // max(1, int(classes.sum())))
+
+
 def _spread(rows: Rows, centres: Array, unseen: Array, offsets: Rows | None) -> Rows:
-    count = min(DUMMIES_A_CLASS, MOST_KEPT_DUMMIES // max(1, int(unseen.sum())))
+    count = _dummies_each(unseen)
     if len(unseen) > single_rows.MOST_CLASSES:
         return rows.take(slice(0))
     offsets = rows.take(slice(0)) if offsets is None else offsets.take(unseen[offsets.labels])
@@ -102,8 +106,16 @@ def with_dummies(classifier: Classifier, dummies: Rows) -> Classifier:
 
 
 def shift_of(classifier: Classifier) -> Array:
-    vectors = classifier.known.prototypes.vectors
-    return single_rows.softmax_shift(classifier.rows, classifier.dummies, vectors)
+    """A class with few rows borrows dummies too, or the softmax would close in on those rows."""
+    vectors, rows, counts = classifier.known.prototypes.vectors, classifier.rows, classifier.counts
+    scarce = (counts > 0) & (counts < classifier.ample_rows)
+    borrowed = borrowed_dummies(
+        rows.take(~scarce[rows.labels]),
+        np.where(scarce[:, None], classifier.known.geometry.radius * vectors, classifier.centres),
+        np.flatnonzero(scarce),
+        _dummies_each(scarce),
+    )
+    return single_rows.softmax_shift(rows, classifier.dummies.joined(borrowed), vectors)
 
 
 def coefficients_of(classifier: Classifier) -> Array:

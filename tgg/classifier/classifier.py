@@ -51,6 +51,11 @@ class Classifier:
         return self.known.counts
 
     @property
+    def ample_rows(self) -> float:
+        """A class with fewer rows than this has far fewer than most."""
+        return float(np.quantile(self.counts[self.counts > 0], 0.75) / 2)
+
+    @property
     def unseen(self) -> Array:
         """The classes that had no rows when the model was fitted."""
         doubted = self.known.prototypes.doubt > 0
@@ -167,13 +172,9 @@ class Classifier:
         counts, weight = self.counts, self.known.geometry.anchor_weight
         if not self.recipe or not counts.any():
             return np.zeros(len(counts), np.float32)
-        usual = np.quantile(counts[counts > 0], 0.75) / 2
-        lacking = (weight / (weight + counts) - weight / (weight + usual)).clip(min=0) * (
-            counts > 0
-        )
-        return (ALLOWANCE * max(0, self.known.calibration.baseline_offset) * lacking).astype(
-            np.float32
-        )
+        lacking = (weight / (weight + counts) - weight / (weight + self.ample_rows)).clip(min=0)
+        most = ALLOWANCE * max(0, self.known.calibration.baseline_offset)
+        return (most * lacking * (counts > 0)).astype(np.float32)
 
     def logits(self, features: Array, allowed: Array, new_share: float | None = None) -> Array:
         scores = self.scores(features).take(allowed, axis=1) + self.offsets(allowed, new_share)
