@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import tgg
 from tests.commands import command
-from tests.made_up import toy, toy_frames, toy_model
+from tests.made_up import named_toy, toy, toy_frames, toy_model
 from tgg.api import teaching
 from tgg.api.slips import slips
 
@@ -169,3 +169,13 @@ def test_removed_classes_are_gone_and_the_rest_keep_their_rows():
         command('remove model "kindd 4" -o smaller')
     with pytest.raises(tgg.TggError, match="every class"):
         model.remove_classes(model.classes_)
+
+
+def test_losses_are_known_once_a_model_of_names_has_rows():
+    dataset = named_toy().dataset
+    rows = dataset.train.take(dataset.train.labels < 4)
+    classes = pd.DataFrame(dataset.named[:4]).add_prefix("f").assign(name=NAMES[:4])
+    model = tgg.TGGClassifier(classes).fit(None, None).model_
+    assert model.add_classes(examples=rows.features, labels=NAMES[rows.labels]).losses() is None
+    model.add_class("twin", examples=rows.features[rows.labels == 2] + np.float32(0.01))
+    assert model.losses()[0][:2] == ("kind 2", "twin")

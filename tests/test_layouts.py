@@ -303,3 +303,13 @@ def test_a_series_is_matched_by_name_and_no_data_is_refused(tmp_path):
     for rows in (frame, frame[encoding.features].to_numpy(), tmp_path / "rows.csv"):
         with pytest.raises(TggError, match=r'(row 2|line 3): column "f2" is -3\.4e\+38'):
             as_features(rows, encoding, RUNTIME)
+
+
+def test_codes_with_rows_in_every_class_still_ask_for_descriptions(settings, tmp_path, caplog):
+    samples = toy_frames(split=False)[1].replace("kind ", "n015", regex=True)
+    samples.to_csv(tmp_path / "samples.csv", index=False)
+    load_custom(tmp_path, settings, draw_split=False)
+    assert "codes" not in caplog.text
+    (tmp_path / "classes.csv").write_text("\n".join(["name", *samples["label"].unique()]))
+    load_custom(tmp_path, settings, draw_split=False)
+    assert "look like codes. Add a description" in caplog.text

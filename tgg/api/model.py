@@ -250,6 +250,9 @@ class Model:
         return as_features(rows, self._saved.encoding, self._runtime)
 
     def _learn(self, teaching: Teaching) -> Self:
-        self._saved = teaching.finish()
+        grown = teaching.finish()
+        if not len(self._opened.classifier.kept):  # Losses count from the first rows there are.
+            self._opened, self._taught = self._saved, set()
+        self._saved = grown
         self._taught |= teaching.changed
         return self

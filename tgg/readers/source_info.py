@@ -11,6 +11,11 @@ from tgg.readers.survey import Survey
 
 def description_notes(found: Survey, encoding: Encoding) -> list[str]:
     if not is_described(encoding):
+        if found.listed and (codes := bare_codes(found.table)):
+            warn(
+                f"{found.table.path}: names such as {some(codes, 3)} look like codes. Add a "
+                "description column, or a new class will always need examples."
+            )
         return ["The classes have no descriptions, so they are known by their rows alone."]
     by_text = encoding.shared == "names" or (encoding.shared == "none" and not encoding.columns)
     problem = None
