@@ -24,7 +24,7 @@ test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet uv
 	$(UV) --upgrade --resolution lowest-direct --editable ".[encoders,dask]"
-	$(UV) build hatchling hypothesis pytest pytest-xdist
+	$(UV) build hatchling hypothesis import-linter pytest pytest-xdist
 	$(LOWEST)/bin/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 benchmark: .venv/.installed

@@ -12,6 +12,8 @@ from tgg.encoders.pins import CONFIG_FILES, FORMAT_1, JOINT, Encoder, silenced, 
 
 WANTED = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors", "[0-9]_*/*"]
 UNWANTED = ["onnx/*", "openvino/*", "coreml/*"]
+# The first is never used, and the second is computed, though some versions also save it.
+NOT_NEEDED = ("mask_token", "relative_position_index")
 
 
 def files_of(encoder: Encoder) -> str:
@@ -81,7 +83,7 @@ def load_whole(encoder: Encoder, model_class: Any, files: str, unused: str, **op
     absent = sorted(
         key
         for key in {*report["missing_keys"], *wrong}
-        if not (unused and key.startswith(unused)) and not key.endswith("mask_token")
+        if not (unused and key.startswith(unused)) and not key.endswith(NOT_NEEDED)
     )
     if absent:
         reason = f"weights are missing or of the wrong shape: {some(absent, 3)}"
