@@ -18,7 +18,7 @@ from tests.tiny_encoders import write_encoders, write_photos, write_pictures
 BARE_PATH = os.pathsep.join([os.path.dirname(shutil.which("git")), os.defpath])  # noqa: PTH120
 WALK = [
     "tgg run",
-    "tgg predict data/model ../new-photos -o predictions.csv",
+    "tgg predict data/model ../new-photos --classes red green blue -o predictions.csv",
     "tgg add data/model zebra -o my-model",
     "tgg add my-model otter --examples ../otters -o my-model",
 ]

@@ -100,7 +100,8 @@ def test_the_model_and_the_estimator_match_the_pipeline(original):
         assert same_side.mean() > 0.8
         assert list(named[same_side]) == list(predictions["gzsl"][same_side])
         assert list(predictor.predict(test, "unseen")) == list(predictions["zsl"])
-    assert model.predict_proba(test) == pytest.approx(estimator.predict_proba(test), abs=1e-4)
+    by_name = model.predict_proba(test)[:, model.classes_.argsort()]
+    assert by_name == pytest.approx(estimator.predict_proba(test), abs=1e-4)
 
 
 def test_an_experiment_reruns_only_from_train_and_shows_a_change(project):

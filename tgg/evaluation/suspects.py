@@ -49,7 +49,7 @@ class Highest:
         tables, features, own_keys = zip(*self._parts, strict=True)
         keys = np.concatenate(own_keys)
         best = np.argsort(-keys, kind="stable")[: self._most]
-        rows = pd.concat(tables, ignore_index=True).iloc[best]
+        rows = pd.concat([t for t in tables if len(t)] or tables, ignore_index=True).iloc[best]
         self._parts = [(rows, np.concatenate(features)[best], keys[best])]
         if len(best) == self._most:
             self._floor = keys[best[-1]]

@@ -9,7 +9,7 @@ import networkx as nx
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont, findSystemFonts, fontManager, get_font
+from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font
 from matplotlib.ft2font import FT2Font
 
 from tgg.base.files import atomic, write_text
@@ -67,7 +67,7 @@ def graph_figure(drawing: Drawing) -> Figure:
 
 def _fonts_for(text: str) -> tuple[list[str], set[str]]:
     """Installed families that between them have the letters of `text`, and the letters left."""
-    families, missing = [FONT], _lacking(get_font(findfont(FONT)), set(text))
+    families, missing = [FONT], _lacking(get_font(findfont(FontProperties([FONT]))), set(text))
     # matplotlib's own list of fonts lacks any that were installed after it was first used.
     paths = findSystemFonts() if missing else []
     for path in sorted(paths, key=lambda path: ("Sans" not in path, path)):

@@ -155,9 +155,13 @@ def merit(ranking: Ranking, labels: Array, seen_weight: float = 0.0) -> float:
 
 def rounded(metrics: Metrics) -> Metrics:
     """For a metrics file. A score that had no rows to measure it is null."""
+
+    def number(name: str, value: float | None) -> float | None:
+        # A loss must show even the small changes that lambda1 and lambda2 make.
+        digits = 8 if name == "loss" else 4
+        return None if value is None or np.isnan(value) else round(float(value), digits)
+
     return {
-        name: rounded(value)
-        if isinstance(value, dict)
-        else (None if value is None or np.isnan(value) else round(float(value), 4))
+        name: rounded(value) if isinstance(value, dict) else number(name, value)
         for name, value in metrics.items()
     }
