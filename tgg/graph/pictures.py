@@ -67,7 +67,10 @@ def graph_figure(drawing: Drawing) -> Figure:
 
 def _fonts_for(text: str) -> tuple[list[str], set[str]]:
     """Installed families that between them have the letters of `text`, and the letters left."""
-    families, missing = [FONT], _lacking(get_font(findfont(FontProperties([FONT]))), set(text))
+    families, missing = (
+        [FONT],
+        _lacking(get_font(findfont(FontProperties(family=[FONT]))), set(text)),
+    )
     # matplotlib's own list of fonts lacks any that were installed after it was first used.
     paths = findSystemFonts() if missing else []
     for path in sorted(paths, key=lambda path: ("Sans" not in path, path)):
