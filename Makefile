@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+# pip would compile on one core, packages' own tests too. Some files are for other Pythons, and fail.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
+PARALLEL := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 LOWEST ?= .venv/lowest
 UV := $(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)
 
@@ -17,7 +20,7 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest $(PARALLEL)
 
 # The tests on the lowest versions that pyproject.toml allows. Not in CI: it downloads several GB.
 test-lowest:
@@ -25,7 +28,7 @@ test-lowest:
 	$(LOWEST)/bin/python -m pip install --quiet uv
 	$(UV) --upgrade --resolution lowest-direct --editable ".[encoders,dask]"
 	$(UV) build hatchling hypothesis import-linter pytest pytest-xdist
-	$(LOWEST)/bin/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(LOWEST)/bin/python -m pytest $(PARALLEL) $(ARGS)
 
 benchmark: .venv/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -36,8 +39,10 @@ $(BIN)/python:
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, which takes a few minutes the first time"
 	$(INSTALL) .
+	@$(COMPILE)
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[dev,encoders,dask]"
+	@$(COMPILE)
 	@touch $@ .venv/.installed

@@ -19,6 +19,13 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 GIT_OVERRIDES = {"EMAIL", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_DIR", "GIT_INDEX_FILE"}
+SLOWEST = ["test_pipeline", "test_upgrade", "test_installed", "test_effects", "test_honesty"]
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that both workers finish together."""
+    places = {name: place for place, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 @pytest.fixture(scope="session", autouse=True)

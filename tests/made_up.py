@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,13 @@ QUICK = {
     "reconstruct.rounds": 3,
     "evaluate.draws": 2,
 }
+# For tests of what runs and what it writes, which need no network that has learned.
+QUICKEST = QUICK | {"train.steps": 2, "train.check_every": 2, "train.ways": 12, "train.shots": 2}
+
+
+def one_fold():
+    """Within this, validation takes a single fold, however small."""
+    return patch.multiple("tgg.protocol.folds", ENOUGH_HELD_CLASSES=1, FEW_ROWS=0)
 
 
 def quick(**changes):

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score
 
-from tests.made_up import named_toy, quick, toy
+from tests.made_up import named_toy, one_fold, quick, toy
 from tgg.api import pipeline
 from tgg.base.errors import TggError
 from tgg.base.vectors import class_means, softmax, unit
@@ -42,7 +41,7 @@ def clustered():
 @cache
 def on_clusters(**changes):
     dataset, test = clustered()
-    with patch.multiple("tgg.protocol.folds", ENOUGH_HELD_CLASSES=1, FEW_ROWS=0):
+    with one_fold():
         fitted = pipeline.fit(dataset, None, quick().changed(NETWORK_ALONE | changes))
     metrics = inductive(fitted.classifier, test).metrics
     return fitted, (metrics["seen_only"] + metrics["gzsl"]["hm"]) / 2
@@ -77,12 +76,12 @@ def test_the_layers_gates_open():
 @pytest.mark.parametrize("name", ["lambda1", "lambda2"])
 def test_each_extra_loss_is_lowered_by_its_weight(name):
     column = {"lambda1": 2, "lambda2": 3}[name]
-    off, on = (
-        pipeline.fit(
-            toy().dataset, None, quick().changed(LEARNING | {"train.steps": 25, name: weight})
+    settings = quick().changed(LEARNING | {"train.steps": 25})
+    with one_fold():
+        off, on = (
+            pipeline.fit(toy().dataset, None, settings.changed({name: weight}))
+            for weight in (0, 20)
         )
-        for weight in (0, 20)
-    )
     assert on.curve[-1][column] < 0.98 * off.curve[-1][column]
     assert on.validation["network"]["loss"] != pytest.approx(
         off.validation["network"]["loss"], abs=1e-3

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import tgg
-from tests.made_up import QUICK
+from tests.made_up import QUICKEST
 from tests.projects import ROOT, commit, edit, set_params, shell, stages_run
 from tests.test_repository import STAGES
 from tests.tiny_encoders import write_encoders, write_photos, write_pictures
@@ -46,7 +46,7 @@ def walked(environment, tmp_path_factory):
     write_pictures(home / "otters", "brown", 3)
     photos = {path: path.read_bytes() for path in (home / "photos").rglob("*.*")}
     said = installed(environment, home, "tgg init my-project --source photos")
-    set_params(folder := home / "my-project", QUICK | write_encoders(home))
+    set_params(folder := home / "my-project", QUICKEST | write_encoders(home))
     said += "".join(installed(environment, folder, line) for line in WALK)
     assert {path: path.read_bytes() for path in (home / "photos").rglob("*.*")} == photos
     return folder, said

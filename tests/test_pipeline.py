@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import tgg
-from tests.made_up import QUICK, toy_frames, write_custom
+from tests.made_up import QUICKEST, toy_frames, write_custom
 from tests.projects import (
     DOCS,
     commit,
@@ -38,7 +38,7 @@ def documented(start):
 def original(tmp_path_factory):
     source = write_custom(tmp_path_factory.mktemp("my data"), *frames())
     folder = copy_of_the_repository(tmp_path_factory.mktemp("project"))
-    set_params(folder, QUICK | {"dataset": "custom", "source": str(source)})
+    set_params(folder, QUICKEST | {"dataset": "custom", "source": str(source)})
     assert stages_run(shell(folder, "dvc", "repro", "dummies")) == {
         "fetch",
         "space",
@@ -92,7 +92,7 @@ def test_the_model_and_the_estimator_match_the_pipeline(original):
     train, test = (samples[samples["split"] == side] for side in ("train", "test"))
     predictions = pd.read_parquet(original / "data/predictions.parquet")
     model = tgg.load(original / "data/model")
-    estimator = tgg.TGGClassifier(classes, params=QUICK).fit(train, train["label"])
+    estimator = tgg.TGGClassifier(classes, params=QUICKEST).fit(train, train["label"])
     for predictor in (model, estimator):
         # The two differ in their offsets, which only decide between seen and unseen classes.
         named, unseen = predictor.predict(test), classes["name"][24:]

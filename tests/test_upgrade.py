@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests.made_up import QUICK, toy_frames, write_custom
+from tests.made_up import QUICKEST, toy_frames, write_custom
 from tests.projects import (
     ROOT,
     commit,
@@ -41,7 +41,7 @@ def old_run(tmp_path_factory):
     source = write_custom(tmp_path_factory.mktemp("source"), *toy_frames())
     folder = project_of_the_first_release(tmp_path_factory.mktemp("old project"), ROOT / "tgg")
     known = dotted_names(read_yaml(folder / "params.yaml"))
-    quick = {name: value for name, value in QUICK.items() if name in known}
+    quick = {name: value for name, value in QUICKEST.items() if name in known}
     set_params(folder, quick | {"dataset": "custom", "source": str(source), "lambda1": 0.25})
     set_params(folder, {"studies.seeds": 1}, "studies/params.yaml")
     edit(folder / "dvc.yaml", "plots:\n", OWN_STAGE)
