@@ -106,3 +106,14 @@ def test_the_benchmarks_shapes_and_some_extremes_work(seen, unseen, rows, width)
     metrics = evaluate(classifier, test, [1], 1, 0).metrics
     assert metrics["zsl"] >= min(100, 1.3 * 100 / unseen)
     assert np.isfinite([metrics["log_loss"], metrics["transductive"]["zsl"]]).all()
+
+
+@pytest.mark.parametrize("named", [2, 13])
+def test_folds_may_differ_in_how_many_classes_play_unseen(named):
+    dataset = toy().dataset
+    info = dataset.info.model_copy(update={"validation_classes": list(range(named))})
+    fitted = pipeline.fit(replace(dataset, info=info), None, quick(train__steps=0))
+    rows = toy().test.take(toy().test.labels >= 24)
+    shares = fitted.classifier.probabilities(rows.features, np.arange(24, 32))
+    right = shares.argmax(axis=1) + 24 == rows.labels
+    assert shares.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.2)

@@ -1,47 +1,65 @@
 """On real data, in the folder that TGG_DATASETS names. Skipped without it."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import loadmat, savemat
 
+from benchmarks.generated import features_for
 from tests.made_up import quick
 from tgg.api import pipeline
 from tgg.base.settings import Settings
 from tgg.base.vectors import nearest_others, unit
-from tgg.evaluation.evaluation import inductive
-from tgg.protocol.folds import make_folds
+from tgg.evaluation.evaluation import evaluate, inductive
 from tgg.readers.numberbatch import term_of, words_for
 from tgg.readers.sources import load_dataset
+from tgg.readers.xlsa import OFFICIAL_ROWS
 
 SHAPES = {"APY": (20, 12), "AWA1": (40, 10), "AWA2": (40, 10), "CUB": (150, 50)}
 SHAPES |= {"SUN": (645, 72), "FLO": (82, 20)}
 
 
-def test_every_real_split_file_loads(real_data, tmp_path):
+def labels_for(path):
+    """Labels that fit a file of splits, with as many validation classes as its lists name."""
+    splits, (seen, unseen) = loadmat(path), SHAPES[path.parent.name]
+    rows = {key: splits[key].ravel().astype(int) - 1 for key in splits if key.endswith("_loc")}
+    kinds = np.split(np.arange(seen + unseen), [seen - 20, seen])
+    if "allclasses_names" in splits:
+        names = [str(cell[0]) for cell in splits["allclasses_names"].ravel()]
+        lists = ("trainclasses1.txt", "valclasses1.txt", "testclasses.txt")
+        kinds = [
+            np.flatnonzero(np.isin(names, (path.parent / f).read_text().split())) for f in lists
+        ]
+    labels = np.resize(np.concatenate(kinds[:2]), max(own.max() for own in rows.values()) + 1)
+    for key, classes in zip(("train_loc", "val_loc", "test_unseen_loc"), kinds, strict=True):
+        if key in rows:
+            labels[rows[key]] = np.resize(classes, len(rows[key]))
+    return labels, splits["att"].T, len(kinds[1])
+
+
+def test_every_real_split_file_is_fitted_and_scored(real_data, tmp_path):
     paths = sorted(real_data.glob("splits/*/att_splits.*.mat"))
-    assert paths
+    assert {path.parent.name for path in paths} == set(SHAPES)
     for path in paths:
-        splits, (seen, unseen) = loadmat(path), SHAPES[path.parent.name]
-        rows = {key: splits[key].ravel().astype(int) - 1 for key in splits if key.endswith("_loc")}
-        labels = np.arange(max(own.max() for own in rows.values()) + 1) % (seen - 5)
-        labels[rows["test_unseen_loc"]] = seen + np.arange(len(rows["test_unseen_loc"])) % unseen
-        held = rows.get("val_loc", rows["trainval_loc"][:100])
-        labels[held] = seen - 1 - np.arange(len(held)) % 5
-        folder = tmp_path / path.stem / path.parent.name
-        folder.mkdir(parents=True)
-        savemat(
-            folder / "res101.mat",
-            {"features": np.random.default_rng(0).random((2, len(labels))), "labels": labels + 1},
-        )
-        (folder / "att_splits.mat").symlink_to(path)
-        fetched = load_dataset(quick(dataset=folder.name, source=str(folder)))
-        fold = make_folds(fetched.dataset, 0)["validation"]
-        assert (fetched.dataset.seen.sum(), len(fetched.dataset.names)) == (seen, seen + unseen)
-        assert not set(fetched.test.ids) & {*fold.train.ids, *fold.held.ids}
+        labels, descriptions, for_validation = labels_for(path)
+        folder = shutil.copytree(path.parent, tmp_path / path.stem / path.parent.name)
+        features = features_for(labels, descriptions, 32, noise=1.0)
+        savemat(folder / "res101.mat", {"features": features.T, "labels": labels + 1})
+        settings = quick(dataset=folder.name, source=str(folder), fetch__splits_file=path.name)
+        fetched, (seen, unseen) = load_dataset(settings), SHAPES[folder.name]
+        dataset = fetched.dataset
+        assert (dataset.seen.sum(), len(dataset.names)) == (seen, seen + unseen)
+        assert len(dataset.info.validation_classes) == for_validation
+        assert not set(fetched.test.ids) & set(dataset.train.ids)
         if folder.name != "FLO":
-            assert path.stem[-4:] in fetched.dataset.info.splits
-            assert fetched.dataset.descriptions.min() >= 0
+            assert len(labels) == OFFICIAL_ROWS[folder.name]
+            assert path.stem[-4:] in dataset.info.splits
+            assert dataset.descriptions.min() >= 0
+        classifier = pipeline.fit(dataset, None, settings).classifier
+        metrics = evaluate(classifier, fetched.test, [1], 1, 0).metrics
+        assert metrics["few_shot"]["1"] > metrics["zsl"] > 2 * 100 / unseen, path
 
 
 def test_cub_keeps_its_accuracy(real_data):

@@ -88,12 +88,12 @@ def calibrate(trials: Sequence[Trial], start: Calibration, seed: int) -> Calibra
     if not asked.any():
         return found
     blend = _blend(trials, seed)
-    within = scores[asked][unseen[asked]].reshape(asked.sum(), -1)
-    places = (unseen[asked].cumsum(axis=1) - 1)[np.arange(asked.sum()), labels[asked]]
+    # Folds differ in how many classes play unseen, so the others are masked, not cut out.
+    within = np.where(unseen, scores, np.nan)[asked]
     found = replace(
         found,
         even_offset=even_offset,
-        unseen_temperature=fit_temperature(within, places, weights[asked])[0],
+        unseen_temperature=fit_temperature(within, labels[asked], weights[asked])[0],
         anchor_weight=blend.weight,
         corrected_supports=blend.corrected,
     )
@@ -122,19 +122,22 @@ def _stacked(trials: Sequence[Trial]) -> tuple[Array, Array, Array, Array]:
 def fit_temperature(
     scores: Array, labels: Array, weights: Array, unseen: Array | None = None
 ) -> tuple[float, float]:
-    """The divisor of the scores, and the offset for `unseen` cells, with the least log loss."""
-    scale = float(scores.std(axis=1).mean()) or 1.0
-    centred = (scores - scores.max(axis=1, keepdims=True)) / np.float32(scale)
+    """The divisor of the scores, and the offset for `unseen` cells, with the least log loss.
+
+    A score of NaN is a class that the row could not be given.
+    """
+    scale, barred = float(np.nanstd(scores, axis=1).mean()) or 1.0, np.isnan(scores)
+    centred = np.nan_to_num(scores - np.nanmax(scores, axis=1, keepdims=True)) / np.float32(scale)
     terms = np.stack(
         [centred, np.zeros_like(centred) if unseen is None else unseen], dtype=np.float32
     )
     # Platt's smoothing: a fold with no mistakes must not make the model certain.
     doubt, weights = 1 / (len(labels) + 2), weights / weights.sum()
     own = terms[:, np.arange(len(labels)), labels]
-    target = ((1 - doubt) * own + doubt * terms.mean(axis=2)) @ weights
+    target = ((1 - doubt) * own + doubt * terms.mean(axis=2, where=~barred)) @ weights
 
     def loss(factors: Array) -> tuple[float, Array]:
-        logits = np.tensordot(factors.astype(np.float32), terms, 1)
+        logits = np.where(barred, -np.inf, np.tensordot(factors.astype(np.float32), terms, 1))
         shares = softmax(logits)
         totals = logits.max(axis=1) - np.log(shares.max(axis=1))
         slope = np.einsum("knc,nc->kn", terms, shares) @ weights - target

@@ -25,7 +25,7 @@ class Ranking:
     unseen_index: Array
     unseen_scores: Array
 
-    def take(self, rows: Array) -> "Ranking":
+    def take(self, rows: Any) -> "Ranking":
         return Ranking(self.seen, *(part[rows] for part in list(vars(self).values())[1:]))
 
     def among_all(self, offset: float, count: int = 1) -> Array:

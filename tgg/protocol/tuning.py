@@ -85,7 +85,11 @@ def validate(rankings: Sequence[Ranking], folds: Sequence[Fold]) -> Validated:
 
 
 def pooled(rankings: Sequence[Ranking], labels: Sequence[Array]) -> tuple[Ranking, Array]:
-    """Several folds as one problem, in which each fold has classes of its own."""
+    """Several folds as one problem, in which each fold has classes of its own.
+
+    Only each row's best classes are kept, since folds differ in how many they have to rank.
+    """
+    rankings = [ranking.take(np.s_[:, :1]) for ranking in rankings]
     starts = np.cumsum([0, *(len(ranking.seen) for ranking in rankings)])[:-1]
     parts = [
         (r.seen, r.seen_index + at, r.seen_scores, r.unseen_index + at, r.unseen_scores, own + at)
