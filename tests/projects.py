@@ -57,9 +57,9 @@ def copy_of_the_repository(folder):
     return folder
 
 
-def project_of_the_first_release(folder, library):
-    """`library` is where the project takes that release to be installed."""
-    stored = ROOT / "tests/stored/layout-1"
+def released_project(folder, layout, library=""):
+    """`library` is where a project of the first layout takes its release to be installed."""
+    stored = ROOT / f"tests/stored/layout-{layout}"
     for file in stored.rglob("*.stored"):
         path = folder / str(file.relative_to(stored).with_suffix("")).replace("dot-", ".")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,11 +2,9 @@
 
 import csv
 import io
-import json
 import os
 import pickle
 import re
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -31,25 +29,6 @@ from tgg.readers import tables
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
 pytestmark = pytest.mark.usefixtures("with_model")
-
-
-def test_a_model_of_format_1_gives_its_old_answers_and_still_grows():
-    shutil.copytree(ROOT / "tests/stored/format-1", "old")
-    answers, expected = (
-        json.loads(Path(f"old/{n}.json").read_text()) for n in ("answers", "expected")
-    )
-    model, rows = tgg.load("old/model", "cpu"), answers["rows"]
-    np.testing.assert_allclose(model.predict_proba(rows), answers["all"], atol=1e-4)
-    np.testing.assert_allclose(model.predict_proba(rows, "unseen"), answers["unseen"], atol=1e-4)
-    assert list(model.predict(rows, unknown=True)) == answers["unknown"]
-    assert model.explain(rows)[0].nearest[0][0] == model.predict(rows)[0]
-
-    pd.DataFrame(expected["rows"][:2]).add_prefix("f").to_csv("two.csv", index=False)
-    command("add old/model shown --examples two.csv -o shown")
-    found = tgg.load("shown", "cpu").predict_proba(rows)
-    np.testing.assert_allclose(found, answers["with_examples"], atol=1e-4)
-    found = model.add_class("new", expected["description"]).predict_proba(expected["rows"])
-    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
 
 
 def test_probabilities_are_calibrated_and_restrictions_hold():

@@ -1,4 +1,4 @@
-"""A project that the first release made keeps working, and keeps what its owner changed."""
+"""A project that a release made keeps working, and keeps what its owner changed."""
 
 import json
 import shutil
@@ -6,13 +6,14 @@ import shutil
 import pandas as pd
 import pytest
 
+import tgg
 from tests.made_up import QUICKEST, toy_frames, write_custom
 from tests.projects import (
     ROOT,
     commit,
     documented_method,
     edit,
-    project_of_the_first_release,
+    released_project,
     set_params,
     shell,
     stages_run,
@@ -20,7 +21,7 @@ from tests.projects import (
 from tgg.base.params_file import read_settings, read_yaml
 from tgg.base.settings import Settings, dotted_names
 from tgg.cli import main
-from tgg.project.template import PIPELINES, entries_of, installed_pipeline
+from tgg.project.template import PIPELINES, entries_of, installed_pipeline, stamp_text
 
 RELEASED = set(read_yaml(ROOT / "tests/stored/layout-1/dvc.yaml.stored")["stages"])
 OWN_STAGE = """\
@@ -39,7 +40,7 @@ BASELINES = "studies/dvc.yaml:baselines"
 def old_run(tmp_path_factory):
     """After plain `dvc repro`, with the first release's dvc.yaml and params."""
     source = write_custom(tmp_path_factory.mktemp("source"), *toy_frames())
-    folder = project_of_the_first_release(tmp_path_factory.mktemp("old project"), ROOT / "tgg")
+    folder = released_project(tmp_path_factory.mktemp("old project"), 1, ROOT / "tgg")
     known = dotted_names(read_yaml(folder / "params.yaml"))
     quick = {name: value for name, value in QUICKEST.items() if name in known}
     set_params(folder, quick | {"dataset": "custom", "source": str(source), "lambda1": 0.25})
@@ -61,7 +62,7 @@ def upgraded(old_run, tmp_path_factory):
 @pytest.fixture
 def old(tmp_path, monkeypatch):
     """The working directory is an old project, in which `tgg run` stops short of DVC."""
-    folder = project_of_the_first_release(tmp_path, "/gone/tgg")
+    folder = released_project(tmp_path, 1, "/gone/tgg")
     monkeypatch.chdir(folder)
     monkeypatch.setattr("tgg.project.running.dvc_repro", lambda _: 0)
     monkeypatch.setattr("tgg.report.page.write_report", lambda: None)
@@ -74,6 +75,21 @@ def test_plain_dvc_runs_the_old_files_and_warns_of_the_stamp(old_run):
     assert said.count(STALE) == len(RELEASED) + 2
     assert json.loads((folder / "copied.json").read_text())["zsl"] > 50
     assert "ESZSL" in (folder / "metrics/studies/baselines.json").read_text()
+
+
+def test_a_project_of_the_second_layout_runs_as_it_is_and_upgrades(tmp_path, monkeypatch):
+    folder = released_project(tmp_path / "project", 2)
+    source = write_custom(tmp_path / "source", *toy_frames(split=False))
+    set_params(folder, QUICKEST | {"dataset": "custom", "source": str(source)})
+    assert stages_run(shell(folder, "dvc", "repro")) == RELEASED
+    assert json.loads((folder / "metrics/tgg.json").read_text())["zsl"] > 50
+    assert len(tgg.load(folder / "data/model").classes_) == 32
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr("tgg.project.running.dvc_repro", lambda _: 0)
+    main(["run"])
+    assert (folder / "library.yaml").read_text() == stamp_text()
+    assert read_settings().train.steps == QUICKEST["train.steps"]
+    assert (folder / "reports/report.html").exists()
 
 
 def test_an_output_that_another_version_left_gets_the_remedy(old_run, tmp_path):
