@@ -8,7 +8,7 @@ from tgg.base.params_file import check_sources
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.protocol.folds import check_dataset
 from tgg.protocol.store import write_dataset, write_rows
-from tgg.readers.sources import load_dataset
+from tgg.readers.sources.sources import load_dataset
 
 
 def main(settings: Settings) -> None:

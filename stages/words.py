@@ -5,7 +5,7 @@ from tgg.base import layout
 from tgg.base.params_file import check_sources
 from tgg.base.settings import Settings
 from tgg.protocol.store import read_classes
-from tgg.readers.numberbatch import words_for
+from tgg.readers.benchmarks.numberbatch import words_for
 from tgg.space.stored import write_words
 
 

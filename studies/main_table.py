@@ -9,8 +9,8 @@ from tgg.evaluation.evaluation import inductive
 from tgg.evaluation.outcome import Outcome
 from tgg.protocol.dataset import Fetched
 from tgg.protocol.summary import data_label
-from tgg.readers.numberbatch import words_for
-from tgg.readers.sources import load_dataset
+from tgg.readers.benchmarks.numberbatch import words_for
+from tgg.readers.sources.sources import load_dataset
 
 
 def study(bench: Bench) -> list[Findings]:

@@ -14,13 +14,13 @@ from tgg.base.errors import TggError
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.folds import make_folds
 from tgg.protocol.store import read_dataset, read_rows, write_dataset, write_rows
-from tgg.readers import tables
-from tgg.readers.copies import row_originals
-from tgg.readers.custom import from_memory, load_custom
-from tgg.readers.descriptions import describe_classes, is_code
-from tgg.readers.memory import as_chunk
-from tgg.readers.samples import class_finder
-from tgg.readers.sources import load_dataset, recognise
+from tgg.readers.classes.descriptions import describe_classes, is_code
+from tgg.readers.samples.copies import row_originals
+from tgg.readers.samples.memory import as_chunk
+from tgg.readers.samples.samples import class_finder
+from tgg.readers.sources.custom import from_memory, load_custom
+from tgg.readers.sources.sources import load_dataset, recognise
+from tgg.readers.tables import tables
 
 FEATURES = [f"f{number}" for number in range(24)]
 

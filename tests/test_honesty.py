@@ -10,7 +10,7 @@ from tests.made_up import quick, toy, toy_classifier, toy_model, write_xlsa, xls
 from tgg.api import pipeline
 from tgg.evaluation.evaluation import evaluate
 from tgg.protocol.few_shot import draw_trials
-from tgg.readers.sources import load_dataset
+from tgg.readers.sources.sources import load_dataset
 from tgg.srg.fitting import fit_srg
 
 

@@ -16,10 +16,10 @@ from tests.tiny_encoders import COLOURS, write_encoders, write_joint, write_pict
 from tgg.base.errors import TggError
 from tgg.base.limits import CHARACTERS
 from tgg.encoders.encoders import Runtime, encode_texts
-from tgg.readers.custom import from_memory, from_names, load_custom, survey_folder
-from tgg.readers.inputs import as_features, read_batches
-from tgg.readers.labelled import labels_in, read_labelled, shown_for
-from tgg.readers.sources import recognise
+from tgg.readers.samples.inputs import as_features, read_batches
+from tgg.readers.samples.labelled import labels_in, read_labelled, shown_for
+from tgg.readers.sources.custom import from_memory, from_names, load_custom, survey_folder
+from tgg.readers.sources.sources import recognise
 
 NAMES = sorted(COLOURS[:3])
 TEXTS = [(f"{name} {word}", name) for name in NAMES for word in ("zebra", "otter")]
@@ -150,7 +150,7 @@ def test_a_source_that_cannot_be_used_is_refused_at_once(files, message, tmp_pat
 
 
 def test_too_few_classes_are_refused_before_any_photo_is_encoded(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr("tgg.readers.samples.encode_images", None)
+    monkeypatch.setattr("tgg.readers.samples.samples.encode_images", None)
     (touch(tmp_path, "red/0.png") / "classes.csv").write_text("name\nred\nblue\n")
     with pytest.raises(TggError, match=r"only 1 classes have training rows.*with a text tower"):
         load_custom(tmp_path, settings)

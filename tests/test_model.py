@@ -25,7 +25,7 @@ from tests.projects import ROOT
 from tgg.api import predictions, ranking
 from tgg.base.devices import torch_has_the_cores
 from tgg.classifier.classifier import Classifier
-from tgg.readers import tables
+from tgg.readers.tables import tables
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
 pytestmark = pytest.mark.usefixtures("with_model")

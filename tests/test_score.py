@@ -24,7 +24,7 @@ from tgg.cli import main
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation import suspects
 from tgg.protocol.dataset import Encoding, numbered_rows
-from tgg.readers.labelled import Labelled
+from tgg.readers.samples.labelled import Labelled
 
 
 class Axes:

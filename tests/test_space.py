@@ -23,7 +23,7 @@ from tgg.graph.class_graph import Neighbours, build_graph, neighbours_in
 from tgg.graph.sources import attribute_vectors
 from tgg.protocol.folds import VALIDATION_FOLDS, hold_out, make_folds
 from tgg.protocol.scores import best_offset, rank, ranked, summarise, trade_off, trade_off_area
-from tgg.readers.digits import load_digits
+from tgg.readers.benchmarks.digits import load_digits
 from tgg.space.geometry import SpaceChoice
 from tgg.space.names import described_in
 from tgg.space.search import fold_scores, middle_of_the_best

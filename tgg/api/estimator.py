@@ -15,10 +15,10 @@ from tgg.api.model import Place
 from tgg.api.ranking import Restriction, labels_of
 from tgg.base.errors import TggError, warn
 from tgg.base.vectors import Array
-from tgg.readers.custom import from_memory
-from tgg.readers.memory import as_chunk, has_named_columns, label_texts
-from tgg.readers.samples import class_finder
-from tgg.readers.tables import fold_name
+from tgg.readers.samples.memory import as_chunk, has_named_columns, label_texts
+from tgg.readers.samples.samples import class_finder
+from tgg.readers.sources.custom import from_memory
+from tgg.readers.tables.tables import fold_name
 
 
 class TGGClassifier(ClassifierMixin, BaseEstimator):

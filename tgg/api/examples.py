@@ -10,10 +10,10 @@ from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
-from tgg.readers.folders import is_photo
-from tgg.readers.inputs import as_features, as_path, read_batches
-from tgg.readers.labelled import labels_in, read_labelled
-from tgg.readers.samples import spelling
+from tgg.readers.samples.folders import is_photo
+from tgg.readers.samples.inputs import as_features, as_path, read_batches
+from tgg.readers.samples.labelled import labels_in, read_labelled
+from tgg.readers.samples.samples import spelling
 
 
 @dataclass(frozen=True)

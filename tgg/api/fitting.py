@@ -14,9 +14,9 @@ from tgg.classifier.fitting import Fitted
 from tgg.classifier.model_file import Saved
 from tgg.classifier.model_folder import check_destination
 from tgg.protocol.dataset import Dataset
-from tgg.readers.custom import from_names, load_custom
-from tgg.readers.numberbatch import words_for
-from tgg.readers.sources import dataset_in, load_dataset
+from tgg.readers.benchmarks.numberbatch import words_for
+from tgg.readers.sources.custom import from_names, load_custom
+from tgg.readers.sources.sources import dataset_in, load_dataset
 
 SCORES = {"seen_only": "among classes with rows", "zsl": "among classes without (zsl)", "hm": "hm"}
 

@@ -31,7 +31,7 @@ from tgg.classifier.growth import without
 from tgg.classifier.model_file import Saved, read_model, write_model
 from tgg.classifier.model_folder import check_destination, checksum_in
 from tgg.encoders.encoders import Runtime
-from tgg.readers.inputs import as_features, read_batches
+from tgg.readers.samples.inputs import as_features, read_batches
 
 if TYPE_CHECKING:
     from tgg.api.scoring import Scores

@@ -17,7 +17,7 @@ from tgg.base.progress import progress
 from tgg.base.spreadsheet import append_rows, standard_output
 from tgg.base.vectors import Array
 from tgg.classifier.model_file import Saved
-from tgg.readers.tables import fold_name
+from tgg.readers.tables.tables import fold_name
 
 SHUFFLED_CELLS = 32_000_000
 Batch = tuple[list[Any], Array]

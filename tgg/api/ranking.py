@@ -13,7 +13,7 @@ from tgg.base.errors import TggError, did_you_mean, some, warn
 from tgg.base.vectors import Array, blocks, largest
 from tgg.classifier.model_file import Saved
 from tgg.classifier.transductive import most_together
-from tgg.readers.samples import class_finder
+from tgg.readers.samples.samples import class_finder
 
 UNKNOWN = "unknown"
 Restriction = str | Sequence[Any] | None

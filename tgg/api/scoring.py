@@ -18,9 +18,9 @@ from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import UNKNOWN, Batch, Judged, judge
 from tgg.evaluation.scorecard import counted, scorecard
 from tgg.evaluation.suspects import count_strong
-from tgg.readers.inputs import as_path
-from tgg.readers.labelled import Labelled, read_labelled
-from tgg.readers.samples import class_finder
+from tgg.readers.samples.inputs import as_path
+from tgg.readers.samples.labelled import Labelled, read_labelled
+from tgg.readers.samples.samples import class_finder
 from tgg.report.examples import (
     EXAMPLES,
     GROUPS,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tgg.readers.tables import fold_name
+from tgg.readers.tables.tables import fold_name
 
 SHORTEST = 3  # Shorter names are nearly all one slip from one another.
 

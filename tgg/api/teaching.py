@@ -18,11 +18,11 @@ from tgg.classifier.growth import Lesson, taught
 from tgg.classifier.model_file import Saved
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Rows
-from tgg.readers.attributes import NOT_ATTRIBUTES, class_names, read_class_table
-from tgg.readers.descriptions import describe_classes
-from tgg.readers.memory import as_chunk, as_matrix
-from tgg.readers.samples import class_finder, spelling
-from tgg.readers.tables import Chunk, fold_name, frame_chunk
+from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, read_class_table
+from tgg.readers.classes.descriptions import describe_classes
+from tgg.readers.samples.memory import as_chunk, as_matrix
+from tgg.readers.samples.samples import class_finder, spelling
+from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 
 MOST_SLIPS = 10
 

@@ -22,7 +22,7 @@ from tgg.project.template import (
     read_stamp,
     stamp_text,
 )
-from tgg.readers.sources import recognise
+from tgg.readers.sources.sources import recognise
 from tgg.report.folder import strangers_in_reports
 
 COPIED = [".dvcignore", ".gitattributes", NO_SOURCE, "studies/params.yaml"]

@@ -12,12 +12,12 @@ from tgg.base.settings import NO_SOURCE, Settings
 from tgg.encoders.cache import joint_digest, remembered_digests
 from tgg.encoders.encoders import needed_encoders
 from tgg.encoders.pins import silenced
-from tgg.readers.attributes import infer_columns, read_class_table
-from tgg.readers.custom import encoder_needs, survey_folder
-from tgg.readers.sample_table import table_samples
-from tgg.readers.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
-from tgg.readers.sources import check_links
-from tgg.readers.survey import Survey
+from tgg.readers.classes.attributes import infer_columns, read_class_table
+from tgg.readers.samples.sample_table import table_samples
+from tgg.readers.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
+from tgg.readers.sources.custom import encoder_needs, survey_folder
+from tgg.readers.sources.sources import check_links
+from tgg.readers.sources.survey import Survey
 
 
 def record_inputs(settings: Settings) -> None:

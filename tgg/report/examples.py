@@ -10,7 +10,7 @@ import pandas as pd
 
 from tgg.base.spreadsheet import append_rows
 from tgg.evaluation.suspects import count_strong
-from tgg.readers.labelled import Shown
+from tgg.readers.samples.labelled import Shown
 from tgg.report.rendering import many
 
 SUSPECT_COLUMNS = ["id", "label", "suggested", "doubt"]

@@ -13,7 +13,7 @@ from tgg.classifier.model_file import read_model
 from tgg.evaluation.judging import judge_kept
 from tgg.evaluation.suspects import count_strong
 from tgg.protocol.dataset import Info
-from tgg.readers.labelled import shown_for
+from tgg.readers.samples.labelled import shown_for
 from tgg.report.examples import EXAMPLES, Example, examples_of, first_suspects, with_names
 from tgg.report.rendering import LONGEST_TEXT, many, shortened
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from tgg.base.errors import warn
 from tgg.base.vectors import Array
-from tgg.readers.cells import fold_name, number
-from tgg.readers.chunk import Chunk
-from tgg.readers.records import Record
+from tgg.readers.tables.cells import fold_name, number
+from tgg.readers.tables.chunk import Chunk
+from tgg.readers.tables.records import Record
 
 TOTAL = re.compile(
     r"(grand |sub ?)?(totals?|sum|summe|gesamt(ergebnis|summe)?|ergebnis|somme|suma"

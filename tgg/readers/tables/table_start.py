@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import TggError, some, warn
-from tgg.readers.cells import fold_name, shortened
-from tgg.readers.header import most_columns
-from tgg.readers.records import SEPARATORS, Record, csv_records, sheet_records
+from tgg.readers.tables.cells import fold_name, shortened
+from tgg.readers.tables.header import most_columns
+from tgg.readers.tables.records import SEPARATORS, Record, csv_records, sheet_records
 
 HEADER_SEARCH_LINES = 50
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tgg.base.errors import TggError
 from tgg.base.vectors import Array
-from tgg.readers.cells import number
+from tgg.readers.tables.cells import number
 
 FEWEST_IN_WRITTEN_LIST = 3  # "[0, 10]" is more often a range than an embedding.
 LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)

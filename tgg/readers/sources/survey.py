@@ -11,11 +11,11 @@ from tgg.base import limits
 from tgg.base.errors import TggError, did_you_mean, some, warn
 from tgg.base.vectors import Array
 from tgg.protocol.dataset import Encoding
-from tgg.readers.attributes import NOT_ATTRIBUTES, class_names, infer_columns
-from tgg.readers.descriptions import are_numbers, shares_columns
-from tgg.readers.samples import Kind, Samples, class_finder, spelling
-from tgg.readers.tables import Chunk, fold_name, frame_chunk
-from tgg.readers.usable import check_features, check_values
+from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, infer_columns
+from tgg.readers.classes.descriptions import shares_columns
+from tgg.readers.samples.samples import Kind, Samples, class_finder, spelling
+from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
+from tgg.readers.tables.usable import check_features, check_values
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _assumed(table: Chunk, text: bool) -> tuple[list[Samples], list[str]]:
     if text or not columns:
         kind: Kind = "texts" if text else "photos"
         return [Samples(table.path, kind, [])], [f"There are no samples. The model takes {kind}."]
-    if not are_numbers(table, columns):
+    if not table.are_numbers(columns):
         raise TggError(
             f"{table.path}: there are no samples, and attributes mean nothing until some classes "
             "have rows. Add samples; or keep only the names, for photos or texts; or give each "

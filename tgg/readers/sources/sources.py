@@ -6,16 +6,16 @@ from pathlib import Path
 from tgg.base.errors import TggError, some, warn
 from tgg.base.settings import NO_SOURCE, FetchSettings, Settings
 from tgg.protocol.dataset import Fetched
-from tgg.readers.attributes import read_class_table
-from tgg.readers.custom import load_custom, survey_folder
-from tgg.readers.digits import load_digits
-from tgg.readers.folders import is_photo
-from tgg.readers.sample_table import table_samples
-from tgg.readers.source_folder import CLASS_FILES, SAMPLE_FILES, find_one, not_a_folder
-from tgg.readers.survey import survey
-from tgg.readers.tables import TABLE_SUFFIXES
-from tgg.readers.xlsa import load_xlsa
-from tgg.readers.xlsa_source import data_sets_in, open_folder
+from tgg.readers.benchmarks.digits import load_digits
+from tgg.readers.benchmarks.xlsa import load_xlsa
+from tgg.readers.benchmarks.xlsa_source import data_sets_in, open_folder
+from tgg.readers.classes.attributes import read_class_table
+from tgg.readers.samples.folders import is_photo
+from tgg.readers.samples.sample_table import table_samples
+from tgg.readers.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one, not_a_folder
+from tgg.readers.sources.custom import load_custom, survey_folder
+from tgg.readers.sources.survey import survey
+from tgg.readers.tables.tables import TABLE_SUFFIXES
 
 MOST_BYTES_CHECKED = 50_000_000
 

@@ -13,23 +13,23 @@ from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
 from tgg.protocol.dataset import Dataset, Fetched, Rows, numbered_features
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, check_dataset
-from tgg.readers.attributes import check_distinct, read_class_table
-from tgg.readers.copies import (
+from tgg.readers.classes.attributes import check_distinct, read_class_table
+from tgg.readers.classes.descriptions import bare_codes, describe_classes, is_described
+from tgg.readers.samples.copies import (
     ENCODER_JITTER,
     copy_notes,
     row_originals,
     text_originals,
     with_copies_grouped,
 )
-from tgg.readers.descriptions import bare_codes, describe_classes, is_described
-from tgg.readers.memory import training_samples
-from tgg.readers.samples import encoded
-from tgg.readers.source_folder import contents
-from tgg.readers.source_info import description_notes, info_of
-from tgg.readers.split import draw, split_notes
-from tgg.readers.survey import Survey, names_table, survey
-from tgg.readers.tables import Chunk
-from tgg.readers.usable import check_features
+from tgg.readers.samples.memory import training_samples
+from tgg.readers.samples.samples import encoded
+from tgg.readers.samples.source_folder import contents
+from tgg.readers.sources.source_info import description_notes, info_of
+from tgg.readers.sources.split import draw, split_notes
+from tgg.readers.sources.survey import Survey, names_table, survey
+from tgg.readers.tables.tables import Chunk
+from tgg.readers.tables.usable import check_features
 
 SHARING = {
     "photos": "Or set fetch.image_encoder to a model with a text tower, such as SigLIP 2.",

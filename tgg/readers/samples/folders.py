@@ -12,9 +12,9 @@ from pyarrow.json import read_json
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
 from tgg.encoders.images import IMAGE_SUFFIXES
-from tgg.readers.sample_table import filled, photo_paths, read_labels, read_splits, row_places
-from tgg.readers.samples import SPLITS, Samples, sides
-from tgg.readers.tables import Chunk, frame_chunk, read_chunks
+from tgg.readers.samples.sample_table import filled, photo_paths, read_labels, read_splits
+from tgg.readers.samples.samples import SPLITS, Samples, sides
+from tgg.readers.tables.tables import Chunk, frame_chunk, read_chunks
 
 LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir"}
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -200,7 +200,7 @@ def _listed(root: Path, chunks: list[Chunk], photos: list[Path]) -> Samples:
         samples.labels.extend(read_labels(chunk))
         samples.splits.extend(read_splits(chunk) or [""] * len(chunk))
         samples.groups.extend(chunk.text("group") if "group" in chunk else [""] * len(chunk))
-        samples.places.extend(row_places(chunk))
+        samples.places.extend(chunk.places())
     listed = set(samples.ids)
     unlisted = [photo for photo in photos if photo_id(photo, root) not in listed]
     _left_out(root, unlisted, "photos with no label in the metadata", "List them there")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tgg.base.errors import some, warn
 from tgg.protocol.dataset import Encoding, Info
-from tgg.readers.descriptions import bare_codes, is_described
-from tgg.readers.survey import Survey
+from tgg.readers.classes.descriptions import bare_codes, is_described
+from tgg.readers.sources.survey import Survey
 
 
 def description_notes(found: Survey, encoding: Encoding) -> list[str]:

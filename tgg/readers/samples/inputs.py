@@ -15,12 +15,12 @@ from tgg.base.errors import TggError
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
-from tgg.readers.folders import is_photo, only_photos, photo_id, walk
-from tgg.readers.memory import model_samples
-from tgg.readers.sample_table import table_samples
-from tgg.readers.samples import ENCODED_AT_ONCE, Samples, encoded
-from tgg.readers.source_folder import SAMPLE_FILES, find_one
-from tgg.readers.tables import TABLE_SUFFIXES, fold_name
+from tgg.readers.samples.folders import is_photo, only_photos, photo_id, walk
+from tgg.readers.samples.memory import model_samples
+from tgg.readers.samples.sample_table import table_samples
+from tgg.readers.samples.samples import ENCODED_AT_ONCE, Samples, encoded
+from tgg.readers.samples.source_folder import SAMPLE_FILES, find_one
+from tgg.readers.tables.tables import TABLE_SUFFIXES, fold_name
 
 Batch = tuple[list[Any], Array]
 

@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 
 from tgg.base import limits
 from tgg.base.errors import TggError
-from tgg.readers.cells import Notation, fold_name
-from tgg.readers.chunk import Chunk, frame_chunk
-from tgg.readers.header import check_width, read_header
-from tgg.readers.records import (
+from tgg.readers.tables.cells import Notation, fold_name
+from tgg.readers.tables.chunk import Chunk, frame_chunk
+from tgg.readers.tables.header import check_width, read_header
+from tgg.readers.tables.records import (
     Record,
     count_csv_rows,
     count_sheet_rows,
@@ -24,8 +24,8 @@ from tgg.readers.records import (
     sheet_records,
     workbook_sheets,
 )
-from tgg.readers.table_start import find_separator, find_sheet, find_start, no_header
-from tgg.readers.totals import without_last_total
+from tgg.readers.tables.table_start import find_separator, find_sheet, find_start, no_header
+from tgg.readers.tables.totals import without_last_total
 
 __all__ = ["Chunk", "check_size", "fold_name", "frame_chunk", "read_chunks"]
 

@@ -11,8 +11,8 @@ from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array
 from tgg.protocol.dataset import Column
-from tgg.readers.answers import meanings, plain, usual_answer, x_is_unclear
-from tgg.readers.cells import (
+from tgg.readers.classes.answers import meanings, plain, usual_answer, x_is_unclear
+from tgg.readers.tables.cells import (
     fold_name,
     fold_text,
     is_padded_beside_whole,
@@ -21,8 +21,8 @@ from tgg.readers.cells import (
     shortened,
     shows_decimals,
 )
-from tgg.readers.tables import Chunk, read_chunks
-from tgg.readers.totals import without_totals
+from tgg.readers.tables.tables import Chunk, read_chunks
+from tgg.readers.tables.totals import without_totals
 
 NOT_ATTRIBUTES = ("name", "description", "id")
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}

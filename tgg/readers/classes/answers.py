@@ -5,7 +5,7 @@
 import unicodedata
 from collections.abc import Collection
 
-from tgg.readers.cells import number
+from tgg.readers.tables.cells import number
 
 YES_WORDS = """yes y true t 1 + ja j wahr waar oui vrai si sí sì sim verdadero verdadeiro vero tak
 ano igen evet kyllä да так истина ναι نعم כן हाँ हां 是 有 はい あり 예 네"""

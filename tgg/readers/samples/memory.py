@@ -15,11 +15,16 @@ from tgg.base.errors import TggError
 from tgg.base.vectors import Array
 from tgg.encoders.images import IMAGE_SUFFIXES
 from tgg.protocol.dataset import Encoding, numbered_features
-from tgg.readers.chunk import frame_column
-from tgg.readers.descriptions import are_numbers
-from tgg.readers.sample_table import ITEM_COLUMN, chunk_samples, expected_in, filled, found_in
-from tgg.readers.samples import NOT_FEATURES, Kind, Samples, check_kind, kind_of
-from tgg.readers.tables import Chunk, fold_name, frame_chunk
+from tgg.readers.samples.sample_table import (
+    ITEM_COLUMN,
+    chunk_samples,
+    expected_in,
+    filled,
+    found_in,
+)
+from tgg.readers.samples.samples import NOT_FEATURES, Kind, Samples, check_kind, kind_of
+from tgg.readers.tables.chunk import frame_column
+from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 
 PHOTO = (PathLike, bytes, bytearray, memoryview, Image.Image)
 ITEM = (str, *PHOTO)
@@ -124,7 +129,7 @@ def _found_in_frame(chunk: Chunk) -> tuple[Kind, list[str]]:
     """A frame has no folder for its paths to start at, so they may be notes beside features."""
     columns = chunk.others(NOT_FEATURES)
     paths = chunk.text("path") if "path" in chunk and columns else []
-    if paths and not os.path.isfile(paths[0]) and are_numbers(chunk, columns):  # noqa: PTH113
+    if paths and not os.path.isfile(paths[0]) and chunk.are_numbers(columns):  # noqa: PTH113
         return "features", columns
     return found_in(chunk)
 

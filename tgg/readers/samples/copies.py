@@ -8,7 +8,7 @@ import numpy as np
 from tgg.base.errors import warn
 from tgg.base.vectors import Array, blocks
 from tgg.protocol.dataset import Rows
-from tgg.readers.cells import fold_text
+from tgg.readers.tables.cells import fold_text
 
 # An encoder's last digits depend on the batch, even for the same pixels.
 ENCODER_JITTER = 1e-5

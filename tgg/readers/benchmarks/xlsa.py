@@ -18,9 +18,8 @@ from tgg.protocol.dataset import (
     numbered_features,
     numbered_rows,
 )
-from tgg.readers.mat_file import MatFile
-from tgg.readers.usable import check_features, check_values
-from tgg.readers.xlsa_layout import (
+from tgg.readers.benchmarks.mat_file import MatFile
+from tgg.readers.benchmarks.xlsa_layout import (
     FOLDS,
     SPLITS,
     counted_from_zero,
@@ -28,7 +27,8 @@ from tgg.readers.xlsa_layout import (
     read_features,
     read_labels,
 )
-from tgg.readers.xlsa_source import BENCHMARKS, Place, child, open_folder
+from tgg.readers.benchmarks.xlsa_source import BENCHMARKS, Place, child, open_folder
+from tgg.readers.tables.usable import check_features, check_values
 
 # The sizes of CUB's groups of attributes: bill shape, wing colour and so on.
 CUB_PARTS = [9, 15, 15, 15, 4, 15, 6, 15, 11, 15, 15, 14, 3, 15]

@@ -13,8 +13,8 @@ from tgg.base.errors import TggError, some
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts
 from tgg.protocol.dataset import Encoding
-from tgg.readers.tables import fold_name
-from tgg.readers.usable import check_values
+from tgg.readers.tables.tables import fold_name
+from tgg.readers.tables.usable import check_values
 
 Kind = Literal["features", "photos", "texts"]
 NOT_FEATURES = ("id", "label", "split", "group", "path", "text")

@@ -11,13 +11,13 @@ from tgg.base.errors import TggError
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
-from tgg.readers.folders import folder_samples, is_listing, is_photo, subfolders
-from tgg.readers.inputs import all_encoded, as_path
-from tgg.readers.memory import as_chunk, has_named_columns, label_texts, model_samples
-from tgg.readers.sample_table import read_labels, read_splits, table_samples
-from tgg.readers.samples import Samples, encoded, sides
-from tgg.readers.source_folder import SAMPLE_FILES, contents, find_one
-from tgg.readers.tables import read_chunks
+from tgg.readers.samples.folders import folder_samples, is_listing, is_photo, subfolders
+from tgg.readers.samples.inputs import all_encoded, as_path
+from tgg.readers.samples.memory import as_chunk, has_named_columns, label_texts, model_samples
+from tgg.readers.samples.sample_table import read_labels, read_splits, table_samples
+from tgg.readers.samples.samples import Samples, encoded, sides
+from tgg.readers.samples.source_folder import SAMPLE_FILES, contents, find_one
+from tgg.readers.tables.tables import read_chunks
 
 Shown = Path | str | None
 

@@ -13,7 +13,7 @@ from tgg.base.errors import TggError, some, warn
 from tgg.base.progress import progress
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.base.vectors import Array
-from tgg.readers.download import GZIP_DAMAGE, download
+from tgg.readers.benchmarks.download import GZIP_DAMAGE, download
 
 ALIASES = {
     "tvmonitor": "television",

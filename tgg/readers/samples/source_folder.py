@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tgg.base.errors import TggError, some, warn
 from tgg.protocol.dataset import Encoding
-from tgg.readers.folders import entries, folder_samples, is_listing, subfolders, walk
-from tgg.readers.sample_table import table_samples
-from tgg.readers.samples import Samples
+from tgg.readers.samples.folders import entries, folder_samples, is_listing, subfolders, walk
+from tgg.readers.samples.sample_table import table_samples
+from tgg.readers.samples.samples import Samples
 
 # The second of each pair is read only where the first is absent.
 CLASS_FILES = ("classes.csv", "classes.xlsx"), ("classes.tsv", "classes.parquet")

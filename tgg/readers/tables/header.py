@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from tgg.base import limits
 from tgg.base.errors import TggError
-from tgg.readers.cells import fold_name, shortened
-from tgg.readers.list_columns import list_length
+from tgg.readers.tables.cells import fold_name, shortened
+from tgg.readers.tables.list_columns import list_length
 
 INDEX_COLUMN = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 NEVER_NUMBERS = ("id", "name", "label", "split", "group", "path", "text")

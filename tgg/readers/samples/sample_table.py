@@ -11,10 +11,10 @@ import numpy as np
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
 from tgg.protocol.dataset import Encoding
-from tgg.readers.cells import number
-from tgg.readers.chunk import TRUTH
-from tgg.readers.samples import NOT_FEATURES, SPLITS, Kind, Samples, kind_of, sides
-from tgg.readers.tables import Chunk, check_size, read_chunks
+from tgg.readers.samples.samples import NOT_FEATURES, SPLITS, Kind, Samples, kind_of, sides
+from tgg.readers.tables.cells import number
+from tgg.readers.tables.chunk import TRUTH
+from tgg.readers.tables.tables import Chunk, check_size, read_chunks
 
 FEWEST_FEATURES_BESIDE_ITEMS = 16
 ITEM_COLUMN = {"photos": "path", "texts": "text"}
@@ -102,16 +102,12 @@ def chunk_samples(
         kind,
         chunk.keys(key) if key else range(done + 1, done + len(chunk) + 1),
         list(items),
-        places=row_places(chunk),
+        places=chunk.places(),
         columns=columns,
         features=chunk.numbers(columns)
         if columns and len(chunk)
         else np.empty((0, len(columns)), np.float32),
     )
-
-
-def row_places(chunk: Chunk) -> list[str]:
-    return [f"{chunk.path}, {chunk.unit} {line}" for line in chunk.lines.tolist()]
 
 
 def photo_paths(folder: Path, cells: Iterable[str]) -> list[Path]:

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 
 from tgg.base import limits
 from tgg.base.errors import TggError
-from tgg.readers.cells import cell_text
+from tgg.readers.tables.cells import cell_text
 
 SEPARATORS = ",;\t|"
 PADDING = f"{SEPARATORS} \ufeff".encode()

@@ -16,8 +16,8 @@ from scipy.sparse import issparse
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array
-from tgg.readers.cells import cell_text
-from tgg.readers.xlsa_source import Place
+from tgg.readers.benchmarks.xlsa_source import Place
+from tgg.readers.tables.cells import cell_text
 
 OTHER_FORMATS = {
     b"MATLAB 7.3": "it is a MATLAB 7.3 file that cannot be read. Save it again with -v7.",

@@ -8,7 +8,7 @@ import numpy as np
 from tgg.base import limits
 from tgg.base.errors import warn
 from tgg.base.vectors import Array
-from tgg.readers.mat_file import MatFile
+from tgg.readers.benchmarks.mat_file import MatFile
 
 SPLITS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
 FOLDS = ("train_loc", "val_loc")

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tgg.base.errors import TggError, did_you_mean, some
 from tgg.base.vectors import Array
-from tgg.readers.cells import (
+from tgg.readers.tables.cells import (
     Notation,
     cell_text,
     fold_name,
@@ -20,8 +20,8 @@ from tgg.readers.cells import (
     shortened,
     shows_decimals,
 )
-from tgg.readers.header import NEVER_NUMBERS, Header, Source, check_width, read_header
-from tgg.readers.list_columns import first_cell, is_list, list_matrix
+from tgg.readers.tables.header import NEVER_NUMBERS, Header, Source, check_width, read_header
+from tgg.readers.tables.list_columns import first_cell, is_list, list_matrix
 
 TRUTH = {"true": "1", "false": "0"}
 MARKS = {".": "point", ",": "comma"}
@@ -65,8 +65,14 @@ class Chunk:
         cells = self.cells[rows] if isinstance(self.cells, np.ndarray) else self.cells.take(rows)
         return replace(self, lines=self.lines[rows], cells=cells)
 
+    def where(self, row: int) -> str:
+        return f"{self.path}, {self.unit} {self.lines[row]}"
+
+    def places(self) -> list[str]:
+        return list(map(self.where, range(len(self))))
+
     def error(self, row: int, problem: str) -> TggError:
-        return TggError(f"{self.path}, {self.unit} {self.lines[row]}: {problem}")
+        return TggError(f"{self.where(row)}: {problem}")
 
     def require(self, names: Iterable[str]) -> None:
         names = list(names)
@@ -134,6 +140,13 @@ class Chunk:
                 row, f'column "{names[column]}" is {problem}. Enter a number, or remove the column.'
             )
         return matrix
+
+    def are_numbers(self, names: Sequence[str]) -> bool:
+        try:
+            self.numbers(names)
+        except TggError:
+            return False
+        return True
 
     def parse(self, columns: list[list[str]]) -> Array:
         """(columns, rows), with NaN for whatever is not a finite number."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tgg.base.errors import TggError, did_you_mean, some
 from tgg.base.settings import NO_SOURCE, FetchSettings
-from tgg.readers.download import download
+from tgg.readers.benchmarks.download import download
 
 BENCHMARKS = ["APY", "AWA1", "AWA2", "CUB", "SUN"]
 ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError)

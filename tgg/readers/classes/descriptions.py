@@ -9,10 +9,9 @@ from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.protocol.dataset import Encoding
-from tgg.readers.attributes import NOT_ATTRIBUTES, attribute_values
-from tgg.readers.sample_table import row_places
-from tgg.readers.tables import Chunk, fold_name
-from tgg.readers.usable import check_values
+from tgg.readers.classes.attributes import NOT_ATTRIBUTES, attribute_values
+from tgg.readers.tables.tables import Chunk, fold_name
+from tgg.readers.tables.usable import check_values
 
 # Digits with no word of their own: n01500000, 17, SKU-0042, class_3, or a hash.
 CODE = re.compile(
@@ -43,7 +42,7 @@ def describe_classes(
             width = sum(len(column.fill) for column in encoding.columns)
             return np.full((len(table), width), np.nan, np.float32), named
         descriptions = attribute_values(table, encoding.columns, base)
-        check_values(descriptions, encoding.attribute_names(0), row_places(table).__getitem__)
+        check_values(descriptions, encoding.attribute_names(0), table.where)
         return descriptions, named
     if encoding.text_encoder:
         if "description" in table and not all(texts := table.text("description")):
@@ -86,7 +85,7 @@ def shares_columns(table: Chunk, features: Sequence[str]) -> bool:
         problem = f"it lacks {some(missing, 4)}"
     elif longer := [name for name in further if _stem(name) in stems]:
         problem = f"it goes on to {some(longer, 4)}, as vectors of another width would"
-    elif not are_numbers(table, features):
+    elif not table.are_numbers(features):
         problem = "not every cell of them is a number"
     else:
         return True
@@ -95,14 +94,6 @@ def shares_columns(table: Chunk, features: Sequence[str]) -> bool:
         "as attributes, not as vectors in the rows' space."
     )
     return False
-
-
-def are_numbers(table: Chunk, columns: Sequence[str]) -> bool:
-    try:
-        table.numbers(columns)
-    except TggError:
-        return False
-    return True
 
 
 def _stem(column: str) -> str | None:
@@ -119,7 +110,7 @@ def _vectors(table: Chunk, columns: list[str]) -> Array:
         )
     table.require(columns)
     vectors = np.ascontiguousarray(table.numbers(columns))
-    check_values(vectors, columns, row_places(table).__getitem__)
+    check_values(vectors, columns, table.where)
     return vectors
 
 

@@ -1,0 +1,1 @@
+"""The field's data: xlsa17, Numberbatch and the built-in digits."""

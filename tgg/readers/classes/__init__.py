@@ -1,0 +1,1 @@
+"""What a table says of classes: attributes, texts and vectors."""

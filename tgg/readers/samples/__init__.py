@@ -1,0 +1,1 @@
+"""Rows to train on, to classify or to score: features, photos and texts."""

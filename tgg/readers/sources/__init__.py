@@ -1,0 +1,1 @@
+"""From a source to a checked data set, with its test rows apart."""
