@@ -16,7 +16,7 @@ stages:
     outs: [data/words.parquet]
     deps: [data/dataset, "${words.source}",
       stages/words.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/readers, tgg/space]
+      tgg/base, tgg/protocol, tgg/readers, tgg/evidence, tgg/space]
 
   space:
     desc: Choose and fit the whitening and the anchors
@@ -25,7 +25,7 @@ stages:
     outs: [data/space]
     deps: [data/dataset,
       stages/space.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space]
 
   reconstruct:
     desc: Fit SRG and cluster its graph
@@ -34,7 +34,7 @@ stages:
     outs: [data/srg]
     deps: [data/dataset, data/space, data/words.parquet,
       stages/reconstruct.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/srg]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/srg]
 
   srg:
     desc: Score SRG
@@ -43,7 +43,7 @@ stages:
     metrics: [metrics/srg.json: {cache: false}]
     deps: [data/dataset, data/srg, data/test.parquet,
       stages/srg.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/srg]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/srg]
 
   graph:
     desc: Build and draw the class graph
@@ -52,7 +52,7 @@ stages:
     outs: [data/graph]
     deps: [data/dataset, data/space, data/words.parquet, data/srg,
       stages/graph.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph]
 
   synthesizer:
     desc: Train the conditional WGAN-GP
@@ -61,7 +61,7 @@ stages:
     outs: [data/synthesizer]
     deps: [data/space,
       stages/synthesizer.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/synthesis]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/synthesis]
 
   dummies:
     desc: Synthesize features for the unseen classes
@@ -71,7 +71,7 @@ stages:
     metrics: [metrics/dummies.json: {cache: false}]
     deps: [data/space, data/synthesizer,
       stages/dummies.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/synthesis]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/synthesis]
 
   train:
     desc: Train TGG on episodes, and calibrate it on validation
@@ -80,7 +80,7 @@ stages:
     outs: [data/trained, data/validation.json, data/training.csv, data/instance_graph.json]
     deps: [data/dataset, data/space, data/graph, data/dummies,
       stages/train.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]
 
   evaluate:
     desc: Score TGG
@@ -90,7 +90,7 @@ stages:
     metrics: [metrics/tgg.json: {cache: false}]
     deps: [data/dataset, data/trained, data/validation.json, data/test.parquet,
       stages/evaluate.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier, tgg/evaluation]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier, tgg/evaluation]
 
   export:
     desc: After scoring, fold the rows that we held out back into the model
@@ -98,7 +98,7 @@ stages:
     outs: [data/model]
     deps: [data/dataset, data/trained, data/held_out.parquet, metrics/tgg.json,
       stages/export.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]
+      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]
 
 plots:
   - Training losses:

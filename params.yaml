@@ -106,4 +106,4 @@ train:
   switch_off: true  # leave the network out unless it clearly wins on validation
 
 evaluate:
-  draws: 10  # draws of the few-shot supports
+  draws: 3  # draws of the few-shot supports; each is taught to the model, as by tgg add

@@ -19,7 +19,7 @@ from tgg.protocol.summary import tgg_summary
 
 def main(settings: Settings) -> None:
     info, names, _ = read_classes(layout.DATASET)
-    classifier = read_model(layout.TRAINED, choose_device(settings.device)).classifier
+    classifier = read_model(layout.TRAINED, choose_device(settings.device))
     test = read_rows(layout.TEST, names)
     result = evaluate(classifier, test, settings.shots, settings.evaluate.draws, settings.seed)
     ranking = result.ranking

@@ -1,7 +1,6 @@
 """Write the model for use: the trained one, with any rows that we held out folded back in."""
 
 import shutil
-from dataclasses import replace
 
 from stages import run
 from tgg.base import layout
@@ -18,12 +17,11 @@ def main(settings: Settings) -> None:
         return
     # Imported here, because the copy above needs no torch.
     from tgg.base.devices import choose_device
-    from tgg.classifier.growth import Lesson, taught
+    from tgg.classifier.growth import taught
     from tgg.classifier.model_file import read_model, write_model
 
-    saved = read_model(layout.TRAINED, choose_device("cpu"))
-    lesson = Lesson(len(saved.names), rows=held_out, insist=False)
-    write_model(layout.MODEL, replace(saved, classifier=taught(saved.classifier, lesson)))
+    classifier = read_model(layout.TRAINED, choose_device("cpu"))
+    write_model(layout.MODEL, taught(classifier, None, held_out, as_fitted=True))
     print(f"Folded {len(held_out):,} held-out rows back into the model")
 
 

@@ -8,10 +8,9 @@ from tgg.base.devices import choose_device
 from tgg.base.files import write_json
 from tgg.base.settings import Settings
 from tgg.base.spreadsheet import write_csv
-from tgg.classifier.fitting import fit_classifier
+from tgg.classifier.fitting import Prepared, fit_classifier
 from tgg.classifier.instance_graph import instance_graph
-from tgg.classifier.model_file import Saved, write_model
-from tgg.classifier.workshop import Prepared
+from tgg.classifier.model_file import write_model
 from tgg.graph.class_graph import neighbours_in
 from tgg.graph.graph_file import read_graph, write_graph
 from tgg.network.training import CURVE_COLUMNS
@@ -26,12 +25,13 @@ def main(settings: Settings) -> None:
         path = layout.DUMMIES / f"{fold}.parquet"
         dummies = partial(read_rows, path, space.names) if path.exists() else None
         graph = neighbours_in(read_graph(layout.GRAPH / f"{fold}.json"))
-        folds[fold] = Prepared(space, dummies, graph)
-    fitted = fit_classifier(folds, settings, choose_device(settings.device))
-    write_model(layout.TRAINED, Saved(dataset.names, dataset.info.encoding, fitted.classifier))
+        folds[fold] = Prepared(space, graph, dummies)
+    fitted = fit_classifier(dataset, folds, settings, choose_device(settings.device))
+    write_model(layout.TRAINED, fitted.classifier)
     write_json(layout.VALIDATION, {"scores": rounded(fitted.validation), "notes": fitted.notes})
     write_csv(layout.TRAINING_CURVE, CURVE_COLUMNS, fitted.curve)
-    write_graph(layout.INSTANCE_GRAPH, instance_graph(fitted.classifier, dataset.names))
+    nodes = instance_graph(fitted.classifier, folds["final"].graph, settings.train.shots)
+    write_graph(layout.INSTANCE_GRAPH, nodes)
     if fitted.curve:
         print(f"Chosen on validation: {fitted.steps} steps")
 

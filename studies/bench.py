@@ -122,8 +122,7 @@ class Bench:
         if self._kept(settings, *(name for name in Settings.model_fields if name != "seed")):
             folder = self.output(settings.seed, layout.TRAINED)
             validation = read_json(self.output(settings.seed, layout.VALIDATION))
-            saved = read_model(folder, choose_device(settings.device))
-            return Trained(saved.classifier, validation["scores"])
+            return Trained(read_model(folder, choose_device(settings.device)), validation["scores"])
         spaces, synthesizers = self.spaces(settings), self.synthesizers(settings)
         fitted = pipeline.fit_from(self.dataset, self.words, spaces, synthesizers, settings)
         return Trained(fitted.classifier, fitted.validation)

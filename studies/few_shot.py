@@ -11,14 +11,14 @@ from studies.results import Findings, run_study
 from tgg.api import pipeline
 from tgg.base.devices import choose_device
 from tgg.base.settings import Settings
-from tgg.classifier.fitting import fit_classifier
-from tgg.classifier.growth import Lesson, taught
-from tgg.classifier.workshop import Prepared
+from tgg.classifier.fitting import Prepared, fit_classifier
+from tgg.classifier.growth import taught
 from tgg.evaluation.outcome import Outcome, predicted
 from tgg.protocol.dataset import Rows, numbered_rows
 from tgg.protocol.few_shot import draw_trials
 from tgg.protocol.folds import FINAL
 from tgg.protocol.scores import rank
+from tgg.space.prototypes import anchor_weight
 from tgg.synthesis.dummies import make_dummies
 
 PAPER = "As the paper: real rows replace the dummies in training"
@@ -35,15 +35,14 @@ def study(bench: Bench) -> list[Findings]:
     runs: dict[int, Runs] = defaultdict(lambda: defaultdict(list))
     for settings in map(bench.at, bench.seeds):
         classifier = bench.trained(settings).classifier
-        weights = {PAPER: 0.0, BOTH: classifier.known.calibration.anchor_weight}
+        geometry = replace(
+            bench.spaces(settings)[FINAL].geometry, trust=classifier.recipe.choice.trust
+        )
+        weights = {PAPER: 0.0, BOTH: geometry.radius * anchor_weight(geometry)}
         names = list(weights)[: 1 if bench.options.lean else 2] if bench.has_network() else []
         for shots in settings.shots:
             for supports, _ in draw_trials(bench.test, bench.exam.seen, shots, 1, settings.seed):
-                # Supports are test rows, whose ids and groups may be those of training rows too.
-                ids = np.array([f"support {key}" for key in supports.ids.tolist()], object)
-                groups = supports.groups + 1 + bench.dataset.train.groups.max(initial=0)
-                rows = replace(supports, ids=ids, groups=groups)
-                grown = taught(classifier, Lesson(len(bench.exam.seen), rows=rows, insist=False))
+                grown = taught(classifier, None, supports)
                 variants = {f"{bench.label}: taught the supports": Trained(grown, {})}
                 for name in names:
                     variants[name] = _trained_with(bench, settings, supports, shots, weights[name])
@@ -64,7 +63,7 @@ def _outcome(bench: Bench, trained: Trained, supports: Rows) -> Outcome:
     rows, classifier = _without(bench.test, supports), trained.classifier
     exam = replace(bench.exam, ids=rows.ids, labels=rows.labels)
     own_offsets = classifier.offsets(np.arange(len(exam.seen)))
-    offsets = np.where(classifier.counts, own_offsets, classifier.known.calibration.offset)
+    offsets = np.where(classifier.counts, own_offsets, classifier.calibration.offset)
     ranking = rank(lambda own: classifier.scores(own) + offsets, rows.features, exam.seen)
     return predicted(exam, ranking, 0, trained.validation)
 
@@ -83,10 +82,10 @@ def _trained_with(
             own, space = drawn, replace(space, fold=replace(fold, held=_without(fold.held, drawn)))
         dummies = make_dummies(synthesizers[name], space, settings.dummies, settings.seed)
         rows = _with_real_rows(dummies, own, weight)
-        folds[name] = Prepared(space, partial(replace, rows), graphs[name])
+        folds[name] = Prepared(space, graphs[name], partial(replace, rows))
     # These classes are no longer bare anchors, so episodes do not rehearse anchors' errors.
     settings = settings.changed({**KEPT_ON, "train.anchor_errors": False})
-    fitted = fit_classifier(folds, settings, choose_device(settings.device))
+    fitted = fit_classifier(bench.dataset, folds, settings, choose_device(settings.device))
     return Trained(fitted.classifier, fitted.validation)
 
 

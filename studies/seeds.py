@@ -6,7 +6,7 @@ from tgg.api import pipeline
 from tgg.base import layout
 from tgg.base.files import write_json
 from tgg.base.settings import Settings
-from tgg.classifier.model_file import Saved, write_model
+from tgg.classifier.model_file import write_model
 from tgg.protocol.scores import rounded
 from tgg.space.stored import write_record, write_spaces
 
@@ -22,8 +22,7 @@ def main(main_settings: Settings) -> None:
         for fold, synthesizer in synthesizers.items():
             write_record(bench.output(seed, layout.SYNTHESIZER) / fold, synthesizer)
         fitted = pipeline.fit_from(dataset, bench.words, spaces, synthesizers, settings)
-        saved = Saved(dataset.names, dataset.info.encoding, fitted.classifier)
-        write_model(bench.output(seed, layout.TRAINED), saved)
+        write_model(bench.output(seed, layout.TRAINED), fitted.classifier)
         write_json(bench.output(seed, layout.VALIDATION), {"scores": rounded(fitted.validation)})
         print(f"Fitted seed {seed}", flush=True)
     write_json(layout.SEEDS / "seeds.json", list(bench.seeds))

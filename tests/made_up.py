@@ -13,7 +13,6 @@ from tgg.api import pipeline
 from tgg.api.model import Model
 from tgg.base.settings import Settings
 from tgg.base.vectors import class_means
-from tgg.classifier.model_file import Saved
 from tgg.protocol.dataset import (
     Dataset,
     Encoding,
@@ -92,8 +91,7 @@ def toy_classifier():
 
 
 def toy_model():
-    dataset = toy().dataset
-    return Model(Saved(dataset.names, dataset.info.encoding, toy_classifier()), "cpu")
+    return Model(toy_classifier(), "cpu")
 
 
 def toy_frames(split=True):

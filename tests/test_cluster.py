@@ -54,7 +54,7 @@ def test_workers_give_the_same_vectors_and_only_those_missing(
     there = Runtime("cpu", workers.scheduler_address)
     encode_images(noise(16), encoding, there)
     (tmp_path / "broken.jpg").write_text("not an image")
-    read, features = encode_images([*noise(50), tmp_path / "broken.jpg"], encoding, there)
+    read, features, _ = encode_images([*noise(50), tmp_path / "broken.jpg"], encoding, there)
     assert (len(sent), read.tolist()) == (51, list(range(50)))
     assert "broken.jpg cannot be read" in caplog.text
     np.testing.assert_allclose(features, expected[0], atol=1e-6)

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 
 from tests.made_up import quick, toy_frames, write_custom
 from tgg.base import limits
+from tgg.base.digests import number_digests
 from tgg.base.errors import TggError
+from tgg.base.vectors import firsts
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.folds import make_folds
 from tgg.protocol.store import read_dataset, read_rows, write_dataset, write_rows
 from tgg.readers.classes.descriptions import describe_classes, is_code
-from tgg.readers.samples.copies import row_originals
 from tgg.readers.samples.memory import as_chunk
 from tgg.readers.samples.samples import class_finder
 from tgg.readers.sources.custom import from_memory, load_custom
@@ -265,9 +266,8 @@ def test_labels_alone_name_the_classes_and_need_no_encoder(tmp_path):
 def test_a_rows_original_is_its_first_equal(rows):
     features = np.array(rows, np.float32).reshape(len(rows), 3)
     expected = [rows.index(row) for row in rows]
-    assert row_originals(features, 0).tolist() == expected
-    jitter = np.random.default_rng(0).uniform(1 - 2e-6, 1 + 2e-6, features.shape)
-    assert row_originals((features * jitter).astype(np.float32), 1e-5).tolist() == expected
+    features[::2][features[::2] == 0] = -0.0
+    assert firsts(number_digests(features)).tolist() == expected
 
 
 def test_copies_stay_together_and_are_named_across_classes_and_splits(tmp_path, caplog):

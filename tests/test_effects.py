@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -9,13 +10,17 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score
 
-from tests.made_up import named_toy, one_fold, quick, toy
+from tests.made_up import named_toy, one_fold, quick, toy, toy_classifier, toy_spaces
 from tgg.api import pipeline
 from tgg.base.errors import TggError
 from tgg.base.vectors import class_means, softmax, unit
-from tgg.classifier import assembly, instance_graph, single_rows
-from tgg.classifier.growth import Lesson, taught
-from tgg.classifier.knowledge import Parts
+from tgg.classifier import instance_graph
+from tgg.classifier.building import build
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.growth import taught
+from tgg.classifier.terms import kernel, shift
+from tgg.classifier.terms.basis import Queries
+from tgg.classifier.transductive import together
 from tgg.evaluation.evaluation import evaluate, inductive
 from tgg.protocol.dataset import numbered_rows
 
@@ -47,8 +52,8 @@ def on_clusters(**changes):
     return fitted, (metrics["seen_only"] + metrics["gzsl"]["hm"]) / 2
 
 
-def accuracy(classifier, rows, how="probabilities"):
-    guesses = getattr(classifier, how)(rows.features, np.arange(len(classifier.counts))).argmax(1)
+def accuracy(classifier, rows, how=Classifier.probabilities):
+    guesses = how(classifier, rows.features, classifier.everyone).argmax(1)
     return 100 * balanced_accuracy_score(rows.labels, guesses)
 
 
@@ -56,7 +61,7 @@ def test_the_graph_of_single_rows_clearly_beats_the_nearest_anchor():
     fitted, ours = on_clusters()
     _, prototypes_only = on_clusters(**{"train.shots": 0, "train.switch_off": False})
     _, plain = on_clusters(**{"train.steps": 0, "train.shots": 0})
-    assert fitted.classifier.network
+    assert fitted.classifier.trained
     assert ours > max(plain, prototypes_only) + 10
 
 
@@ -69,14 +74,16 @@ def test_switching_the_learned_layers_off_costs_accuracy():
 
 
 def test_the_layers_gates_open():
-    gates = [abs(hop.revise.opening.item()) for hop in on_clusters()[0].classifier.network.hops]
+    gates = [
+        abs(hop.revise.opening.item()) for hop in on_clusters()[0].classifier.trained.network.hops
+    ]
     assert max(gates) > 0.1
 
 
 @pytest.mark.parametrize("name", ["lambda1", "lambda2"])
 def test_each_extra_loss_is_lowered_by_its_weight(name):
     column = {"lambda1": 2, "lambda2": 3}[name]
-    settings = quick().changed(LEARNING | {"train.steps": 25})
+    settings = quick(seed=1).changed(LEARNING | {"train.steps": 25})
     with one_fold():
         off, on = (
             pipeline.fit(toy().dataset, None, settings.changed({name: weight}))
@@ -91,7 +98,7 @@ def test_each_extra_loss_is_lowered_by_its_weight(name):
 def test_the_regressions_on_single_rows_win_on_clusters():
     fitted, ours = on_clusters(**{"train.steps": 0, "train.shots": 0, "train.rows": True})
     _, without = on_clusters(**{"train.steps": 0, "train.shots": 0})
-    assert fitted.classifier.recipe.parts.kernel
+    assert fitted.classifier.weights["kernel"] > 0.5
     assert ours > without + 5
 
 
@@ -112,34 +119,38 @@ def test_one_feature_column_is_fitted_with_no_network():
     dataset = replace(
         dataset, train=replace(dataset.train, features=dataset.train.features[:, :1].copy())
     )
-    assert pipeline.fit(dataset, None, quick(train__switch_off=False)).classifier.network is None
+    assert pipeline.fit(dataset, None, quick(train__switch_off=False)).classifier.trained is None
+
+
+def basis_of(rows, prototypes, **more):
+    return SimpleNamespace(rows=rows, prototypes=SimpleNamespace(vectors=prototypes), **more)
 
 
 def test_the_kernel_regression_is_scikit_learns():
     random = np.random.default_rng(0)
     rows = numbered_rows(np.arange(60) % 4, unit(random.normal(size=(60, 6))).astype(np.float32))
     centres, queries = class_means(rows.features, rows.labels, 4), unit(random.normal(size=(5, 6)))
-    ridge = KernelRidge(alpha=single_rows.KERNEL_RIDGE, kernel="rbf", gamma=0.5)
+    ridge = KernelRidge(alpha=kernel.RIDGE, kernel="rbf", gamma=0.5)
     ways = ridge.fit(rows.features, centres[rows.labels] - rows.features).predict(queries)
-    coefficients = single_rows.kernel_coefficients(rows, centres, unit(centres))
-    ours = single_rows.edges(queries, rows.features) @ coefficients
-    np.testing.assert_allclose(ours, single_rows.KERNEL_WEIGHT * ways @ unit(centres).T, atol=1e-3)
+    ours = kernel.Kernel.fit(basis_of(rows, unit(centres), centres=centres))(Queries(None, queries))
+    np.testing.assert_allclose(ours, kernel.WEIGHT * ways @ unit(centres).T, atol=1e-3)
 
 
 def test_the_softmax_shift_is_where_its_loss_is_flat(monkeypatch):
-    monkeypatch.setattr(single_rows, "SOFTMAX_STEPS", 100)
+    monkeypatch.setattr(shift, "STEPS", 100)
     random = np.random.default_rng(0)
     rows = numbered_rows(np.arange(60) % 4, unit(random.normal(size=(60, 6))).astype(np.float32))
     prototypes = unit(class_means(rows.features, rows.labels, 4))
-    shift = single_rows.softmax_shift(rows, rows.take(slice(0)), prototypes)
+    real, dummies = rows.take(slice(56)), rows.take(slice(56, None))
+    found = shift.Shift.fit(basis_of(real, prototypes, dummies=dummies, anchor_weight=6)).shift
 
-    def loss(shift):
-        shares = softmax(10 * rows.features @ (prototypes + shift).T)[range(60), rows.labels]
-        return -np.log(shares).mean() + (shift**2).sum(axis=1).mean()
+    def loss(moved):
+        shares = softmax(10 * rows.features @ (prototypes + moved).T)[range(60), rows.labels]
+        surprise = np.average(-np.log(shares), weights=[1] * 56 + [6] * 4)
+        return surprise + shift.PENALTY * (moved**2).sum(axis=1).mean()
 
-    assert loss(shift) < min(
-        loss(shift + 0.02 * random.normal(size=shift.shape)) for _ in range(50)
-    )
+    nearby = found + 0.01 * random.normal(size=(50, *found.shape))
+    assert loss(found) < min(map(loss, nearby))
 
 
 def with_rows(count, classes=24):
@@ -155,7 +166,8 @@ def test_names_alone_are_the_encoder_and_every_amount_of_labels_does_better():
     fits = [pipeline.fit(with_rows(count), None, quick()) for count in (0, 1, 4, 24)]
     scores = [accuracy(fitted.classifier, test) for fitted in fits]
     np.testing.assert_array_equal(
-        fits[0].classifier(test.features).argmax(1), (test.features @ unit(named).T).argmax(1)
+        fits[0].classifier.scores(test.features).argmax(1),
+        (test.features @ unit(named).T).argmax(1),
     )
     assert scores[0] < scores[1] < min(scores[2:]) - 2
     assert "encoder alone" in fits[0].notes[0]
@@ -212,7 +224,7 @@ def test_rows_together_help_and_are_safe_in_odd_batches(count):
     rows = rows if count else rows.joined(named_toy().dataset.train)
 
     def gain(batch):
-        return accuracy(classifier, rows.take(batch), "together") - accuracy(
+        return accuracy(classifier, rows.take(batch), together) - accuracy(
             classifier, rows.take(batch)
         )
 
@@ -227,39 +239,26 @@ def test_rows_together_help_and_are_safe_in_odd_batches(count):
 
 def test_a_transductive_step_that_is_off_changes_nothing():
     classifier = pipeline.fit(toy().dataset, None, quick()).classifier
-    calibration = replace(classifier.known.calibration, transductive=False)
-    off = replace(classifier, known=replace(classifier.known, calibration=calibration))
+    calibration = replace(classifier.calibration, transductive=False)
+    off = build(classifier.evidence, classifier.recipe.but(calibration=calibration))
     metrics = evaluate(off, toy().test, [], 1, 0).metrics
     assert metrics["transductive"]["zsl"] == metrics["zsl"]
-    assert accuracy(off, toy().test, "together") == accuracy(off, toy().test)
+    assert accuracy(off, toy().test, together) == accuracy(off, toy().test)
 
 
 def test_one_example_of_each_unseen_class_does_no_harm():
     classifier, test = pipeline.fit(toy().dataset, None, quick()).classifier, toy().test
     first = np.unique(test.labels, return_index=True)[1][24:]
     rest = test.take(np.setdiff1d(np.arange(len(test)), first))
-    assert accuracy(taught(classifier, Lesson(32, rows=test.take(first))), rest) > accuracy(
-        classifier, rest
-    )
-
-
-def test_adding_rows_to_names_is_fitting_on_them():
-    dataset, test = with_rows(6), named_toy().test
-    names = pipeline.fit(with_rows(0), None, quick()).classifier
-    grown = taught(names, Lesson(32, rows=dataset.train))
-    assert grown.recipe.tuned_rows == len(dataset.train)
-    assert accuracy(grown, test) == pytest.approx(
-        accuracy(pipeline.fit(dataset, None, quick()).classifier, test), abs=2
-    )
+    assert accuracy(taught(classifier, None, test.take(first)), rest) > accuracy(classifier, rest)
 
 
 @pytest.mark.parametrize("most", [2_000, 100])
 def test_the_instance_graph_holds_rows_dummies_and_prototypes(most, monkeypatch):
     monkeypatch.setattr(instance_graph, "MOST_NODES", most)
     dataset = toy().dataset
-    graph = instance_graph.instance_graph(
-        pipeline.fit(dataset, None, quick()).classifier, dataset.names
-    )
+    classes = pipeline.graphs_of(dataset, toy_spaces(), None, quick())["final"]
+    graph = instance_graph.instance_graph(toy_classifier(), classes, 8)
     kinds, classes = (nx.get_node_attributes(graph, key) for key in ("kind", "class"))
     label_of = dict(zip(map(str, dataset.train.ids), dataset.train.labels, strict=True))
     assert len(graph) == min(most, 32 * 9)
@@ -274,9 +273,8 @@ def test_the_instance_graph_holds_rows_dummies_and_prototypes(most, monkeypatch)
 def test_one_example_does_not_cost_a_class_its_rows_under_the_softmax():
     fetched = toy(24, 8, 60, 64, 2.5)
     fitted = pipeline.fit(fetched.dataset, None, quick(train__switch_off=False)).classifier
-    recipe = fitted.recipe.model_copy(update={"parts": Parts(softmax=True)})
-    named = assembly.with_single_rows(assembly.with_known(fitted, recipe=recipe, network=None))
+    named = build(fitted.evidence, fitted.recipe.but(weights={"shift": 1}))
     new = fetched.test.take(fetched.test.labels >= 24)
     first = np.arange(len(new)) % 60 == 0
-    grown = taught(named, Lesson(32, rows=new.take(first), insist=False))
+    grown = taught(named, None, new.take(first))
     assert accuracy(grown, new.take(~first)) > accuracy(named, new.take(~first))

@@ -1,6 +1,7 @@
 """The estimator, as scikit-learn's own tools use it."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,8 @@ def test_it_gives_the_pipelines_answers_and_keeps_the_labels_type():
         tgg.TGGClassifier(dataset.descriptions, params=QUICK).set_params(seed=np.int64(1))
     )
     estimator.fit(TRAIN.features, TRAIN.labels)
-    expected = pipeline.fit(dataset, None, quick(seed=1)).classifier
+    numbered = replace(dataset, names=list(map(str, range(32))))
+    expected = pipeline.fit(numbered, None, quick(seed=1)).classifier
     guesses = expected.probabilities(TEST.features, np.arange(32)).argmax(axis=1)
     np.testing.assert_array_equal(estimator.predict(TEST.features), guesses)
     assert estimator.score(TEST.features, TEST.labels) == (guesses == TEST.labels).mean()

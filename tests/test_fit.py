@@ -97,7 +97,8 @@ def test_the_scheduler_does_the_encoding(encoders, monkeypatch):
 
     def encode(images, encoding, runtime):
         asked.append(runtime.scheduler)
-        return np.arange(len(images)), np.eye(len(images), len(encoding.features), dtype="f")
+        numbers = np.arange(len(images))
+        return numbers, np.eye(len(images), len(encoding.features), dtype="f"), numbers
 
     tgg.fit(output="model", classes=COLOURS, params=encoders)
     tiny_encoders.write_pictures(Path("photos"), "red", 2)

@@ -21,8 +21,8 @@ pytestmark = pytest.mark.usefixtures("with_model")
 
 
 def description_of(folder, name):
-    saved = tgg.load(folder)._saved
-    return saved.classifier.descriptions[saved.names.index(name)]
+    dataset = tgg.load(folder)._classifier.evidence.dataset
+    return dataset.descriptions[dataset.names.index(name)]
 
 
 @pytest.mark.parametrize("told", ["description", "examples", "both"])
@@ -60,7 +60,9 @@ def test_adding_from_the_command_line():
 
 def test_labelled_examples_go_to_many_classes_in_one_step(monkeypatch):
     lessons, taught = [], teaching.taught
-    monkeypatch.setattr(teaching, "taught", lambda c, one: lessons.append(one) or taught(c, one))
+    monkeypatch.setattr(
+        teaching, "taught", lambda *given: lessons.append(given[2]) or taught(*given)
+    )
     labels = ["Kind_3", "okapi", "Okapi", "kind 30", "quagga"]
     rows = pd.read_csv("rows.csv").tail(5).assign(label=labels)
     rows[:2].to_csv("one.csv")
@@ -68,7 +70,7 @@ def test_labelled_examples_go_to_many_classes_in_one_step(monkeypatch):
     command("add model --examples one.csv two.parquet -o grown")
     (lesson,) = lessons
     assert list(tgg.load("grown").classes_[32:]) == ["okapi", "quagga"]
-    assert (list(lesson.rows.labels), list(lesson.rows.ids)) == ([3, 32, 32, 30, 33], list(rows.id))
+    assert (list(lesson.labels), list(lesson.ids)) == ([3, 32, 32, 30, 33], list(rows.id))
     expected = tgg.load("grown").predict_proba(TEST.features)
     for given_so in ({"examples": rows}, {"examples": TEST.features[-5:], "labels": labels}):
         found = toy_model().add_classes(**given_so).predict_proba(TEST.features)
@@ -104,7 +106,7 @@ def test_with_a_name_all_rows_go_to_it_and_other_labels_are_named(caplog):
     assert 'their labels differ: "kind 30"' in caplog.text
     model = toy_model().add_class("okapi", examples=rows[rows.label.isin(["kind 1", "kind 2"])])
     assert 'their labels differ: "kind 1", "kind 2"' in caplog.text
-    assert model._saved.classifier.counts[[1, 2, 32]].tolist() == [24, 24, 12]
+    assert model._classifier.counts[[1, 2, 32]].tolist() == [24, 24, 12]
 
 
 def test_changing_one_attribute_keeps_the_others(caplog):

@@ -22,7 +22,7 @@ def run(folder, features, splits):
     srg = fit_srg(fetched.dataset, pipeline.spaces_of(fetched.dataset, settings), None, settings)
     predictions = [
         result.ranking.unseen_index[:, 0],
-        result.ranking.among_all(classifier.known.calibration.offset)[:, 0],
+        result.ranking.among_all(classifier.calibration.offset)[:, 0],
         (srg.model.scores(fetched.test.features) - srg.model.offset * srg.model.seen).argmax(1),
     ]
     return result.metrics, np.column_stack(predictions)

@@ -137,7 +137,7 @@ def test_what_is_unreadable_or_assumed_is_named_on_every_run(encoding, tmp_path,
     images = [*(tmp_path / name for name in (*files, "link.png")), Image.fromarray(GREYS)]
     for _ in range(2):
         caplog.clear()
-        read, features = encode_images([*images, files["plain.png"]], encoding, Runtime())
+        read, features, _ = encode_images([*images, files["plain.png"]], encoding, Runtime())
         assert read.tolist() == [1, 2, 4, 5]
         np.testing.assert_allclose(features, features[[0] * 4], atol=1e-5)
         for said in ("broken.jpg cannot be read", "broken link", 'deep.tif": values fill only 12'):

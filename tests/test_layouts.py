@@ -15,6 +15,7 @@ from tests.made_up import quick, toy, toy_frames
 from tests.tiny_encoders import COLOURS, write_encoders, write_joint, write_pictures
 from tgg.base.errors import TggError
 from tgg.base.limits import CHARACTERS
+from tgg.base.vectors import firsts
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.readers.samples.inputs import as_features, read_batches
 from tgg.readers.samples.labelled import labels_in, read_labelled, shown_for
@@ -178,7 +179,7 @@ def test_texts_share_the_space_of_the_bare_names(settings, tmp_path, caplog):
         (dataset.train.features[:6], [text for text, _ in TEXTS]),
     ]:
         np.testing.assert_allclose(found, encode_texts(texts, encoding, RUNTIME), atol=1e-5)
-    assert dataset.train.groups.tolist() == [0, 1, 2, 3, 4, 5, 0]
+    assert firsts(dataset.train.groups).tolist() == [0, 1, 2, 3, 4, 5, 0]
     assert 'the columns "author" are not' in caplog.text
 
     (tmp_path / "classes.csv").write_text("name,size,fur\nblue,1,no\ngreen,2,no\nred,3,yes")
@@ -251,7 +252,7 @@ def test_photos_come_as_paths_images_bytes_or_frames(settings, tmp_path):
         as_features([paths[0], b"no photo"], encoding, RUNTIME)
 
     (batch,) = read_labelled(tmp_path, encoding, RUNTIME)
-    assert (batch.labels, batch.shown, batch.split) == (labels, paths, None)
+    assert (batch.labels, batch.items, batch.splits) == (labels, paths, [])
     assert shown_for(tmp_path, [batch.ids[4]]) == {"green/1.png": paths[4]}
     assert (labels_in(tmp_path), labels_in(tmp_path / "red")) == (set(NAMES), set())
 
@@ -277,7 +278,7 @@ def test_texts_come_as_strings_frames_tables_or_lines(settings, tmp_path):
 
     for source in (tmp_path, table, frame):
         (batch,) = read_labelled(source, encoding, RUNTIME, only="test")
-        assert (batch.ids, batch.shown, batch.labels) == ([2, 4, 6], texts[1::2], NAMES)
+        assert (list(batch.ids), batch.items, batch.labels) == ([2, 4, 6], texts[1::2], NAMES)
     assert next(read_labelled(texts, encoding, RUNTIME, labels)).labels == labels
     assert shown_for(tmp_path, ["2"]) == {"2": texts[1]}
     assert labels_in(table) == labels_in(frame) == set(NAMES)

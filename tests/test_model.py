@@ -24,7 +24,6 @@ from tests.made_up import QUICK, toy, toy_frames, toy_model, write_custom
 from tests.projects import ROOT
 from tgg.api import predictions, ranking
 from tgg.base.devices import torch_has_the_cores
-from tgg.classifier.classifier import Classifier
 from tgg.readers.tables import tables
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
@@ -168,7 +167,7 @@ def test_many_rows_go_together_in_even_mixed_chunks(cells, smallest, monkeypatch
         chunks.append(features)
         return self.probabilities(features, allowed, new_share)
 
-    monkeypatch.setattr(Classifier, "together", together)
+    monkeypatch.setattr(ranking, "together", together)
     monkeypatch.setattr(ranking, "most_together", lambda classes: 125)
     monkeypatch.setattr(predictions, "SHUFFLED_CELLS", cells)
     monkeypatch.setattr(tables, "CHUNK_CELLS", 500)

@@ -27,7 +27,7 @@ from tgg.network.propagation import dual_gap, propagator, series_propagator
 from tgg.network.relation import RelationKernel
 from tgg.network.supports import as_supports, choose_singles, shots_for
 from tgg.protocol.dataset import numbered_rows
-from tgg.synthesis.dummies import borrowed_dummies, make_dummies, spread_ratio
+from tgg.synthesis.dummies import borrowed_spread, make_dummies, spread_ratio
 from tgg.synthesis.gan import Conditional, fit_synthesizer, gradient_penalty
 
 CPU = torch.device("cpu")
@@ -276,14 +276,18 @@ def test_supports_are_capped():
     assert [shots_for(8, classes) for classes in (200, 717, 2_048, 21_000)] == [8, 5, 2, 0]
 
 
-def test_borrowed_dummies_take_the_spread_of_the_nearest_classes():
+def test_borrowed_spread_take_the_spread_of_the_nearest_classes():
     centres = np.array([[1, 0], [1, 0.1], [1, -0.1], [-1, 0], [1, 0.05]], np.float32)
     labels = np.repeat(np.arange(4), 2)
     offsets = np.array([[0, 0.1], [0, -0.1]] * 3 + [[0.5, 0], [-0.5, 0]], np.float32)
-    dummies = borrowed_dummies(
-        numbered_rows(labels, centres[labels] + offsets), centres, np.array([4]), 9
+    dummies = borrowed_spread(
+        numbered_rows(labels, centres[labels] + offsets),
+        np.ones(5, bool),
+        centres,
+        np.array([4]),
+        9,
     )
-    np.testing.assert_allclose(abs(dummies.features - centres[4]), [[0, 0.1]] * 6, atol=1e-6)
+    np.testing.assert_allclose(abs(dummies.features), [[0, 0.1]] * 6, atol=1e-6)
 
 
 def test_early_stopping_keeps_the_best_step(monkeypatch):
@@ -307,7 +311,7 @@ def test_a_missing_gpu_is_named():
 def test_a_gpu_agrees_with_the_cpu():
     on_gpu = pipeline.fit(toy().dataset, None, quick(device="cuda")).classifier
     rows = toy().test.features
-    assert (on_gpu(rows).argmax(1) == toy_classifier()(rows).argmax(1)).mean() > 0.9
+    assert (on_gpu.scores(rows).argmax(1) == toy_classifier().scores(rows).argmax(1)).mean() > 0.9
 
 
 def test_gates_move_less_far_where_there_are_few_classes():

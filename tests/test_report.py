@@ -15,7 +15,7 @@ from tests.pages import ODD_NAMES, Page
 from tgg.api import pipeline
 from tgg.base import layout
 from tgg.base.files import write_json
-from tgg.classifier.model_file import Saved, write_model
+from tgg.classifier.model_file import write_model
 from tgg.evaluation.per_class import per_class
 from tgg.graph.drawing import class_drawing, instance_drawing
 from tgg.graph.graph_file import write_graph
@@ -133,7 +133,7 @@ def test_the_hardest_classes_and_the_suspects_show_their_texts(outputs, capsys):
     dataset = replace(dataset, info=info, names=NAMES, train=replace(dataset.train, labels=labels))
     write_dataset(layout.DATASET, dataset)
     classifier = pipeline.fit(dataset, None, quick()).classifier
-    write_model(layout.MODEL, Saved(NAMES, encoding, classifier))
+    write_model(layout.MODEL, classifier)
     samples = {"id": ["a", dataset.train.ids[0]], "text": ["<i>hard", "<i>wrong"], "label": "猫"}
     Path("source").mkdir()
     pd.DataFrame(samples).to_csv("source/samples.csv", index=False)

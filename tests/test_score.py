@@ -19,34 +19,29 @@ from tgg.api import pipeline, scoring
 from tgg.api.scoring import score_model
 from tgg.base.errors import TggError
 from tgg.base.vectors import unit
-from tgg.classifier.model_file import Saved, read_model
+from tgg.classifier.model_file import read_model
 from tgg.cli import main
 from tgg.encoders.encoders import Runtime
-from tgg.evaluation import suspects
-from tgg.protocol.dataset import Encoding, numbered_rows
-from tgg.readers.samples.labelled import Labelled
+from tgg.evaluation import judging, suspects
+from tgg.protocol.dataset import Encoding, numbered_features, numbered_rows
+from tgg.readers.samples.samples import Samples
 
 
 class Axes:
-    """A classifier whose answers can be foreseen: each class lies along an axis of its own.
+    """A classifier whose answers can be foreseen: each class lies along an axis of its own."""
 
-    Left out, each of its own rows is taken for class 0.
-    """
+    calibration, trained, recipe = SimpleNamespace(unknown_below=0.5), None, None
 
-    unknown_below = 0.5
-
-    def __init__(self, classes, kept):
-        self.counts, self.kept = np.zeros(classes, int), numbered_rows(kept.argmax(axis=1), kept)
+    def __init__(self, names, kept):
+        self.names, self.counts, self.everyone = names, np.zeros(len(names)), np.arange(len(names))
+        self.encoding = Encoding(features=numbered_features(kept.shape[1]))
+        self.evidence = SimpleNamespace(kept=numbered_rows(kept.argmax(axis=1), kept))
 
     def probabilities(self, features, allowed):
         return softmax(8 * features[:, allowed], axis=1)
 
     def closeness(self, features, allowed):
         return unit(features)[:, allowed].max(axis=1)
-
-    def left_out(self):
-        for start in range(0, len(self.kept), 2):
-            yield slice(start, start + 2), np.eye(len(self.counts))[[0, 0]]
 
 
 def rows_of(labels, width=8, noise=0.1, seed=0):
@@ -56,10 +51,8 @@ def rows_of(labels, width=8, noise=0.1, seed=0):
 
 def score(names, features, labels=None, kept=None):
     width = features.shape[1] if isinstance(features, np.ndarray) else 8
-    classifier = Axes(len(names), np.empty((0, width)) if kept is None else kept)
-    encoding = Encoding(features=[f"f{number}" for number in range(width)])
-    saved = SimpleNamespace(names=list(names), encoding=encoding, classifier=classifier)
-    return score_model(saved, Runtime("cpu"), features, labels)
+    classifier = Axes(list(names), np.empty((0, width)) if kept is None else kept)
+    return score_model(classifier, Runtime("cpu"), features, labels)
 
 
 def table(features, labels, **more):
@@ -90,11 +83,18 @@ def test_with_a_split_accuracy_is_on_test_rows_and_suspects_are_among_all():
     assert scores.suspects.iloc[:, :3].to_numpy().tolist() == [["r0", "b", "a"]]
 
 
-def test_training_rows_are_judged_with_themselves_left_out():
+def test_training_rows_are_judged_with_themselves_left_out(monkeypatch):
+    def held_out(evidence, _):
+        """Each row is taken for class 0, and the third cannot be judged."""
+        rows = replace(evidence.kept, ids=np.arange(4)).take([3, 0, 1])
+        yield SimpleNamespace(probabilities=lambda: [(rows, np.eye(2)[[0, 0, 0]])])
+
+    monkeypatch.setattr(judging, "held_out", held_out)
     kept, new = rows_of([0, 1, 1, 1]), rows_of([0, 1], seed=1)
-    scores = score("ab", np.vstack([new, kept[[3, 1, 1]]]), list("abbbb"), kept)
+    scores = score("ab", np.vstack([new, kept[[3, 1, 1, 2]]]), list("abbbbb"), kept)
     assert scores.accuracy == (100 + 25) / 2
     assert "trained on 3 of the 5 rows" in scores.summary()
+    assert "Not judged: 1 training row" in scores.summary()
 
 
 @pytest.mark.parametrize("known", [0, 10])
@@ -149,7 +149,9 @@ def test_the_page_is_small_whatever_the_photos_and_names(tmp_path, monkeypatch):
     labels = np.r_[np.arange(1_200), np.repeat(np.arange(12), 5)]
     given = [names[label] for label in labels] + [f"new {at % 15}" for at in range(60)]
     features = rows_of(np.r_[(labels + 1) % 1_200, [0] * 60], 1_200, 0.01)
-    batch = Labelled(["&" * 500] * len(given), given, features, [photo] * len(given), None)
+    batch = Samples(
+        "", "photos", ["&" * 500] * len(given), [photo] * len(given), given, features=features
+    )
     monkeypatch.setattr(scoring, "read_labelled", lambda *_: [batch])
     path = score(names, features).write(tmp_path)
     assert len(Page(path).images) == 144
@@ -160,7 +162,7 @@ def test_memory_does_not_follow_the_features(monkeypatch):
     def batches(*_):
         for seed in range(40):
             features = rows_of([0, 1] * 250, 512, seed=seed)
-            yield Labelled(list(range(500)), list("ba" * 250), features, [None] * 500, None)
+            yield Samples("", "features", range(500), labels=list("ba" * 250), features=features)
 
     monkeypatch.setattr(scoring, "read_labelled", batches)
     monkeypatch.setattr(suspects, "MOST_SUSPECTS", 300)
@@ -181,8 +183,7 @@ def test_a_fitted_model_finds_changed_labels_among_its_own_rows_and_new_ones():
     labels[changed] = (labels[changed] + 7) % len(dataset.names)
     train = replace(dataset.train, labels=labels[: len(dataset.train)])
     classifier = pipeline.fit(replace(dataset, train=train), None, quick()).classifier
-    saved = Saved(dataset.names, dataset.info.encoding, classifier)
-    scores = score_model(saved, Runtime("cpu"), rows.features, np.array(dataset.names)[labels])
+    scores = score_model(classifier, Runtime("cpu"), rows.features, np.array(dataset.names)[labels])
     assert scores.figures["trained_on"] == len(train)
     assert np.isin(scores.suspects["id"][:20].astype(int) - 1, changed).sum() >= 16
 

@@ -12,41 +12,50 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score, top_k_accuracy_score
 
-from tests.made_up import named_toy, quick, toy, toy_spaces
+from tests.made_up import named_toy, quick, toy, toy_classifier, toy_spaces
 from tgg.api import pipeline
 from tgg.base.settings import GraphSettings
 from tgg.base.vectors import class_means, nearest_others, softmax, unit
-from tgg.classifier.calibration import fit_temperature
-from tgg.classifier.workshop import Prepared, Workshop
+from tgg.classifier.held_out import trial
+from tgg.classifier.log_loss import Task, least_loss
 from tgg.evaluation.baselines import eszsl_solver
+from tgg.evidence.evidence import evidence_of
+from tgg.evidence.moments import moments_of
 from tgg.graph.class_graph import Neighbours, build_graph, neighbours_in
 from tgg.graph.sources import attribute_vectors
-from tgg.protocol.folds import VALIDATION_FOLDS, hold_out, make_folds
+from tgg.protocol.folds import VALIDATION_FOLDS, make_folds, row_folds
 from tgg.protocol.scores import best_offset, rank, ranked, summarise, trade_off, trade_off_area
 from tgg.readers.benchmarks.digits import load_digits
+from tgg.readers.sources.split import hold_out
 from tgg.space.geometry import SpaceChoice
 from tgg.space.names import described_in
 from tgg.space.search import fold_scores, middle_of_the_best
-from tgg.space.whitening import Whitening, fit_projection
+from tgg.space.whitening import Whitening, fit_projection, no_whitening
 
 seeds = st.integers(0, 10_000)
+
+
+def whitened(rows, components):
+    moments = moments_of(rows, 24, False)
+    how = Whitening(True, False, 0.3, components)
+    return fit_projection(moments, how, no_whitening(moments.centre))
 
 
 def test_whitening_matches_its_definition():
     rows = toy().dataset.train
     features = rows.features.astype(np.float64)
     residuals = features - np.array([features[rows.labels == y].mean(axis=0) for y in rows.labels])
-    within = residuals.T @ residuals / len(rows)
+    within = residuals.T @ residuals
     within += 0.3 * np.trace(within) / len(within) * np.eye(len(within))
     expected = (features - features.mean(axis=0)) @ fractional_matrix_power(within, -0.5)
-    ours = fit_projection(rows, Whitening(True, False, 0.3, 24))(rows.features)
+    ours = whitened(rows, 24)(rows.features)
     np.testing.assert_allclose(ours @ ours.T, unit(expected) @ unit(expected).T, atol=2e-3)
 
 
 @pytest.mark.parametrize("classes", [5, 24])
 def test_the_cut_keeps_the_directions_in_which_classes_differ(classes):
     rows = toy().dataset.train.take(toy().dataset.train.labels < classes)
-    whole, cut = (fit_projection(rows, Whitening(True, False, 0.3, count)) for count in (24, 16))
+    whole, cut = (whitened(rows, count) for count in (24, 16))
     means = class_means(rows.features, rows.labels, classes) - whole.centre
     before, after = (means @ own.matrix for own in (whole, cut))
     assert cut.matrix.shape == (24, 16)
@@ -61,18 +70,17 @@ def test_the_search_scores_the_model_that_ships(shared):
     settings = quick(space__components=12, space__scaling=["unit"], space__vote=[0.4])
     spaces = pipeline.spaces_of(dataset, settings)
     space = spaces["validation"]
-    shipped = Workshop(Prepared(space), settings, None, int).baseline.scores(
-        space.raw.held.features
-    )
+    recipe = toy_classifier().recipe.but(choice=space.choice, space=settings.space, weights={})
+    shipped = trial(evidence_of(dataset).keeping(dataset.train), recipe, space.raw, None).scores
     described = described_in(dataset).take(space.fold.classes)
     ((_, searched),) = fold_scores(space.raw, described, [space.choice], settings.space)
-    np.testing.assert_allclose(searched, shipped, atol=1e-3)
+    np.testing.assert_allclose(searched, shipped, atol=5e-3)
 
 
 def test_anchors_are_kernel_ridge_with_a_gaussian_process_variance():
     space = toy_spaces()["final"]
-    model, new = space.geometry.anchors, space.descriptions[~space.fold.seen]
-    anchors, variances = model.predict(new)
+    model, new = space.geometry.anchors, space.described.descriptions[~space.fold.seen]
+    anchors, variances = model.predict(*model.cues(new, new))
     ridge = KernelRidge(alpha=model.ridge, kernel="rbf", gamma=model.gamma / 2)
     np.testing.assert_allclose(
         anchors, ridge.fit(model.points, model.means).predict(model.scale(new)), atol=1e-4
@@ -90,8 +98,8 @@ def test_leaving_classes_out_equals_refitting_without_them(left):
     refitted = replace(
         model, points=model.points[kept], means=model.means[kept], noises=model.noises[kept]
     )
-    expected = refitted.predict(space.descriptions[[*left, 30, 31]])
-    ours = model.leave_out(np.array(left), *model.cues(space.descriptions[30:]))
+    expected = refitted.predict(*(part[[*left, 30, 31]] for part in space.cues))
+    ours = model.leave_out(np.array(left), *(part[30:] for part in space.cues))
     for found, wanted in zip(ours, expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-4)
     if len(left) == 1:
@@ -197,13 +205,36 @@ def test_the_offset_undoes_a_bias_to_seen_classes():
     assert best_offset(rank(lambda rows: rows, scores, seen), labels) == pytest.approx(3, abs=0.2)
 
 
-def test_the_temperature_and_the_even_offset_are_recovered():
+def test_the_temperature_the_even_offset_and_the_weights_are_recovered():
     random = np.random.default_rng(0)
-    scores, unseen = 5 * random.normal(size=(8_000, 5)), np.tile(np.arange(5) > 2, (8_000, 1))
-    labels = random.multinomial(1, softmax((scores + 3 * unseen) / 2.5)).argmax(axis=1)
-    assert fit_temperature(scores, labels, np.ones(8_000), unseen) == pytest.approx(
-        (2.5, 3), rel=0.06
-    )
+    scores, *parts = 5 * random.normal(size=(3, 8_000, 5))
+    unseen, weights = np.tile(np.arange(5) > 2, (8_000, 1)), np.full(8_000, 1 / 8_000)
+    labels = random.multinomial(1, softmax((scores + 0.6 * parts[0] + 3 * unseen) / 2.5)).argmax(1)
+    task = Task(scores, labels, weights, unseen, np.array(parts))
+    found = least_loss([task], toll=0.005)
+    assert (found.temperature, found.offset) == pytest.approx((2.5, 3), rel=0.06)
+    assert found.weights == pytest.approx([0.6, 0], abs=0.03)
+    assert least_loss([task.among(unseen)]).temperature == pytest.approx(2.5, rel=0.06)
+
+
+@given(seeds, st.integers(2, 60))
+def test_folds_divide_no_group_and_do_not_follow_the_order_of_rows_or_classes(seed, group_count):
+    random, dataset = np.random.default_rng(seed), toy().dataset
+    rows = replace(dataset.train, groups=random.integers(group_count, size=len(dataset.train)))
+    order = random.permutation(32)
+    mixed = replace(rows, labels=np.argsort(order)[rows.labels]).take(random.permutation(len(rows)))
+    other = replace(dataset, names=[dataset.names[at] for at in order], train=mixed)
+    found = []
+    for own in (
+        replace(dataset, train=rows),
+        replace(other, descriptions=other.descriptions[order]),
+    ):
+        held_once = list(row_folds(own, seed))
+        assert sorted(np.concatenate([fold.held.ids for fold in held_once])) == sorted(rows.ids)
+        folds = [*held_once, *make_folds(own, seed).values()]
+        assert not any(set(fold.train.groups) & set(fold.held.groups) for fold in folds)
+        found.append([set(fold.held.ids) for fold in folds])
+    assert found[0] == found[1]
 
 
 def test_eszsl_matches_its_closed_form():

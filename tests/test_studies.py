@@ -136,7 +136,9 @@ def test_digests_follow_a_method_and_its_own_imports(folder):
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1), st.integers(0, 9))
 def test_draws_are_nested_even_and_keep_groups_on_one_side(pairs, seed):
     labels, groups = np.array(pairs).T
-    draw = draw_rows(Rows(np.arange(len(pairs)), labels, np.zeros((len(pairs), 1)), groups), seed)
+    draw = draw_rows(
+        Rows(np.arange(len(pairs)), labels, np.zeros((len(pairs), 1)), groups, groups), seed
+    )
     assert not set(groups[draw.aside]) & set(groups[~draw.aside])
     for count in (1, 2, 4):
         drawn = draw.first(count)

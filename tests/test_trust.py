@@ -12,8 +12,9 @@ from sklearn.metrics import balanced_accuracy_score
 
 from tgg.evaluation import suspects, trust
 from tgg.evaluation.agreement import Neighbours
-from tgg.evaluation.judging import RowFinder
 from tgg.evaluation.suspects import Highest, Suspects, against_labels
+from tgg.evidence.finding import RowFinder
+from tgg.protocol.dataset import numbered_rows
 
 
 @pytest.mark.parametrize(("hits", "rows"), [(0, 1), (3, 12), (12, 12), (700, 1_000)])
@@ -69,10 +70,13 @@ def test_rows_are_found_by_their_features_despite_rounding_and_a_huge_column():
     random = np.random.default_rng(0)
     kept, others = random.normal(size=(2, 300, 20)).astype(np.float32) * [1e6, 0, *[1] * 18]
     others[:, 0] = kept[:, 0]
-    find = RowFinder(kept)
-    assert find(kept[::-1].round(4)).tolist() == list(range(299, -1, -1))
-    assert (find(others) == -1).all()
-    assert (RowFinder(kept[:0])(others) == -1).all()
+
+    def found(rows, among):
+        rows, among = (numbered_rows(np.zeros(len(own), int), own) for own in (rows, among))
+        return RowFinder(among)(rows).tolist()
+
+    assert found(kept[::-1].round(4), kept) == list(range(299, -1, -1))
+    assert set(found(others, kept)) == set(found(others, kept[:0])) == {-1}
 
 
 def test_neighbours_vote_without_the_row_itself():

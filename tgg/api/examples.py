@@ -1,32 +1,20 @@
 """Examples for a trained model, from one source or several, with an id for each row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from os import PathLike
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import TggError, some, warn
-from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import is_photo
-from tgg.readers.samples.inputs import as_features, as_path, read_batches
+from tgg.readers.samples.inputs import as_path, read_samples
 from tgg.readers.samples.labelled import labels_in, read_labelled
-from tgg.readers.samples.samples import spelling
+from tgg.readers.samples.samples import Samples, spelling
 
 
-@dataclass(frozen=True)
-class Examples:
-    """`names` is each row's class. `origin` names the source, for ids that do not stand alone."""
-
-    origin: str
-    ids: list[Any]
-    names: list[str]
-    features: Array
-
-
-def examples_of(name: str, given: Any, encoding: Encoding, runtime: Runtime) -> Iterator[Examples]:
+def examples_of(name: str, given: Any, encoding: Encoding, runtime: Runtime) -> Iterator[Samples]:
     """Every row goes to `name`, whatever its label."""
     for source in _sources(given, encoding):
         path = as_path(source, encoding)
@@ -35,23 +23,18 @@ def examples_of(name: str, given: Any, encoding: Encoding, runtime: Runtime) -> 
                 f'{path or "the examples"}: all its rows go to "{name}", but their labels differ: '
                 f"{some(others)}. Give no name to add each row to the class of its label."
             )
-        if path:
-            batches = read_batches(path, encoding, runtime)
-        else:
-            features = as_features(source, encoding, runtime)
-            batches = iter([(_ids_in_memory(source, len(features), encoding), features)])
-        for ids, features in batches:
-            yield Examples(_origin(path), ids, [name] * len(ids), features)
+        for batch in read_samples(source, encoding, runtime):
+            yield _from(path, replace(batch, labels=[name] * len(batch)))
 
 
 def labelled_examples(
     given: Any, labels: Any, encoding: Encoding, runtime: Runtime
-) -> Iterator[Examples]:
+) -> Iterator[Samples]:
     for source in _sources(given, encoding):
         path, marked = as_path(source, encoding), 0
         for batch in read_labelled(source, encoding, runtime, labels):
-            marked += (batch.split or []).count("test")
-            yield Examples(_origin(path), batch.ids, batch.labels, batch.features)
+            marked += batch.splits.count("test")
+            yield _from(path, batch)
         if marked:
             warn(
                 f"{path or 'the examples'}: {marked:,} rows marked test are added too, so a score "
@@ -70,14 +53,10 @@ def _sources(given: Any, encoding: Encoding) -> list[Any]:
     return [given]
 
 
-def _ids_in_memory(rows: Any, count: int, encoding: Encoding) -> list[Any]:
-    if "id" in getattr(rows, "columns", ()):
-        return list(rows["id"])
-    listed = rows if isinstance(rows, list | tuple) and encoding.image_encoder else []
-    if listed and all(isinstance(item, str | PathLike) for item in listed):
-        return [Path(item).name for item in listed]
-    return list(range(1, count + 1))
-
-
-def _origin(path: Path | None) -> str:
-    return path.resolve().name if path else "examples"
+def _from(path: Path | None, samples: Samples) -> Samples:
+    """Its `place` then names the source, for ids that do not stand alone."""
+    if samples.kind == "photos" and isinstance(samples.ids, range):
+        pairs = zip(samples.ids, samples.items, strict=True)
+        ids = [item.name if isinstance(item, Path) else key for key, item in pairs]
+        samples = replace(samples, ids=ids)
+    return replace(samples, place=path.resolve().name if path else "examples")

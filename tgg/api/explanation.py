@@ -6,10 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgg.api.ranking import Question
-from tgg.base.vectors import Array, largest, unit
+from tgg.base.vectors import Array, largest, softmax, unit
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.model_file import Saved
-from tgg.protocol.dataset import Column
+from tgg.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, SHIFT, VOTE
+from tgg.classifier.terms.corrections import Corrections
+from tgg.classifier.terms.network import Propagation
+from tgg.protocol.dataset import Column, Rows
+from tgg.space.space import Space, fit_space
+
+TITLES = {VOTE: "encoder's vote", KERNEL: "single rows", SHIFT: "single rows"}
+MOST_ROWS, SHARPNESS = 5, 20.0
 
 
 @dataclass(frozen=True)
@@ -28,32 +34,61 @@ class Explanation:
     rests_on: list[tuple[str, str, float]]
 
 
-def explained(saved: Saved, row: Array, question: Question, top: int) -> Explanation:
-    classifier, allowed, share = saved.classifier, question.allowed, question.new_share
-    (order,), (shares,) = largest(classifier.probabilities(row[None], allowed, share), max(top, 2))
-    account, labels = classifier.account(row, allowed, share), allowed[order]
-    names = [saved.names[label] for label in labels]
-    nearest = list(zip(names, shares.tolist(), account.cosines[order].tolist(), strict=True))
-    attributes = []
-    if len(labels) > 1 and saved.encoding.columns:
-        attributes = separating_attributes(classifier, saved.encoding.columns, row, labels[:2])
-    return Explanation(
-        nearest[:top],
-        attributes[:top],
-        {name: values[order[:top]].tolist() for name, values in account.parts.items()},
-        [(str(key), saved.names[label], float(weight)) for key, label, weight in account.rests_on],
-    )
+def explained(
+    classifier: Classifier, rows: Array, question: Question, top: int
+) -> list[Explanation]:
+    allowed, share, columns = question.allowed, question.new_share, classifier.encoding.columns
+    evidence, recipe, found = classifier.evidence, classifier.recipe, []
+    space = fit_space(evidence, classifier.projection, recipe.choice, recipe.space)
+    offsets, temperature = classifier.offsets(allowed, share), classifier.temperature(allowed)
+    for features in rows:
+        queries = classifier.parts(features[None])
+        parts: dict[str, Array] = {}
+        for name, values in queries.parts.items():
+            title = TITLES.get(name, name)
+            parts[title] = parts.get(title, 0) + values[0, allowed] / temperature
+        parts |= {"offset": offsets / temperature} if offsets.any() else {}
+        (order,), (shares,) = largest(softmax(np.sum([*parts.values()], axis=0)[None]), max(top, 2))
+        labels, row = allowed[order], queries.rows[0]
+        names, cosines = [classifier.names[label] for label in labels], queries.parts[COSINE][0]
+        nearest = list(zip(names, shares.tolist(), cosines[labels].tolist(), strict=True))
+        attributes = (
+            separating_attributes(space, columns, row, labels[:2]) if labels[1:].size else []
+        )
+        shown = {title: values[order[:top]].tolist() for title, values in parts.items()}
+        rests_on = _rests_on(classifier, space.fold.train, row, labels[0])
+        found.append(Explanation(nearest[:top], attributes[:top], shown, rests_on))
+    return found
+
+
+def _rests_on(
+    classifier: Classifier, kept: Rows, row: Array, winner: int
+) -> list[tuple[str, str, float]]:
+    """Of the winner's rows that act on their own, those with the strongest edges to the row."""
+    terms = classifier.terms
+    acting = np.full(len(kept), KERNEL in terms or SHIFT in terms)
+    if isinstance(network := terms.get(NETWORK), Propagation):
+        acting[network.singles.rows[network.singles.rows >= 0]] = True
+    rows = kept.take(acting & (kept.labels == winner))
+    if isinstance(own := terms.get(CORRECTIONS), Corrections):
+        near = (1 - own.rows.features @ row < 3 * own.reaches) & (own.rows.labels == winner)
+        rows = rows.joined(own.rows.take(near & ~np.isin(own.rows.digests, rows.digests)))
+    if not len(rows):
+        return []
+    (found,), (shares,) = largest(softmax(SHARPNESS * rows.features @ row)[None], MOST_ROWS)
+    pairs = zip(rows.ids[found], shares.tolist(), strict=True)
+    return [(str(key), classifier.names[winner], share) for key, share in pairs]
 
 
 def separating_attributes(
-    classifier: Classifier, columns: Sequence[Column], row: Array, two: Array
+    space: Space, columns: Sequence[Column], row: Array, two: Array
 ) -> list[tuple[str, str, str, float]]:
     """The attributes in which two classes differ, strongest evidence for the first at the top.
 
     The evidence is how much the first's anchor loses its lead, in cosine with the projected row,
     when the two classes swap that attribute.
     """
-    pair = classifier.descriptions[two]
+    pair = space.described.descriptions[two]
     ends = np.cumsum([len(column.categories) or 1 for column in columns], dtype=np.int64)
     spans = zip(columns, np.split(np.arange(pair.shape[1]), ends[:-1]), strict=False)
     differing = [
@@ -64,9 +99,9 @@ def separating_attributes(
     trials = np.repeat(pair[None], len(differing) + 1, axis=0)
     for trial, (_, span) in zip(trials[1:], differing, strict=True):
         trial[:, span] = pair[::-1, span]
-    named = None if classifier.named is None else np.tile(classifier.named[two], (len(trials), 1))
-    anchors, _ = classifier.known.geometry.anchors.predict(np.concatenate(trials), named)
-    leads = (unit(anchors) @ classifier.project(row[None])[0]).reshape(-1, 2) @ [1, -1]
+    model, named = space.geometry.anchors, np.tile(space.described.named[two], (len(trials), 1))
+    anchors, _ = model.predict(*model.cues(np.concatenate(trials), named))
+    leads = (unit(anchors) @ row).reshape(-1, 2) @ [1, -1]
     found = [
         (column.name, _shown(column, pair[0, span]), _shown(column, pair[1, span]), leads[0] - lead)
         for (column, span), lead in zip(differing, leads[1:].tolist(), strict=True)

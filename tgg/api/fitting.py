@@ -11,7 +11,6 @@ from tgg.api.model import Model, Place
 from tgg.base.errors import TggError
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.classifier.fitting import Fitted
-from tgg.classifier.model_file import Saved
 from tgg.classifier.model_folder import check_destination
 from tgg.protocol.dataset import Dataset
 from tgg.readers.benchmarks.numberbatch import words_for
@@ -58,8 +57,7 @@ def settings_with(changes: Mapping[str, Any]) -> Settings:
 
 def model_of(dataset: Dataset, settings: Settings) -> tuple[Model, Fitted]:
     fitted = pipeline.fit(dataset, words_for(dataset.names, settings), settings)
-    saved = Saved(dataset.names, dataset.info.encoding, fitted.classifier)
-    return Model(saved, settings.device, scheduler=settings.fetch.scheduler), fitted
+    return Model(fitted.classifier, settings.device, scheduler=settings.fetch.scheduler), fitted
 
 
 def _plain(value: Any) -> Any:

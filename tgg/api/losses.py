@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tgg.api.ranking import cores_for
-from tgg.classifier.model_file import Saved
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.held_out import held_out
 
 
 class Loss(NamedTuple):
@@ -16,12 +16,12 @@ class Loss(NamedTuple):
     kept: int
 
 
-def losses_between(before: Saved, after: Saved, taught: set[str]) -> list[Loss] | None:
-    """Rows lost to the `taught` classes, most first. None where no row was kept to judge by."""
-    if not len(before.classifier.kept):
+def losses_between(before: Classifier, after: Classifier, taught: set[str]) -> list[Loss] | None:
+    """Rows lost to the `taught` classes, most first. None where there is no row to judge by."""
+    was = _verdicts(before)
+    now = _verdicts(after) if was else {}
+    if not (kept := Counter(name for name, _ in was.keys() & now.keys())):
         return None
-    was, now = _verdicts(before), _verdicts(after)
-    kept = Counter(name for name, _ in was.keys() & now.keys())
     lost = Counter(
         (row[0], guess)
         for row, guess in now.items()
@@ -30,14 +30,12 @@ def losses_between(before: Saved, after: Saved, taught: set[str]) -> list[Loss] 
     return [Loss(name, to, count, kept[name]) for (name, to), count in lost.most_common()]
 
 
-def _verdicts(saved: Saved) -> dict[tuple[str, int], str]:
-    """For each kept row, known by its class and content, its likeliest class when left out."""
-    kept, names = saved.classifier.kept, saved.names
-    with cores_for(saved):
-        return {
-            (names[label], hash(row.tobytes())): names[guess]
-            for block, probabilities in saved.classifier.left_out()
-            for row, label, guess in zip(
-                kept.features[block], kept.labels[block], probabilities.argmax(axis=1), strict=True
-            )
-        }
+def _verdicts(classifier: Classifier) -> dict[tuple[str, int], str]:
+    """For each kept row, known by its class and digest, its likeliest class when held out."""
+    names = classifier.names
+    return {
+        (names[label], digest): names[guess]
+        for trial in held_out(classifier.evidence, classifier.recipe)
+        for rows, shares in trial.probabilities()
+        for label, digest, guess in zip(rows.labels, rows.digests, shares.argmax(1), strict=True)
+    }

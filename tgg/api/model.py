@@ -16,19 +16,20 @@ from tgg.api.ranking import (
     Restriction,
     ask,
     cores_for,
-    labels_of,
     likeliest,
     probabilities_of,
     within,
 )
+from tgg.api.removal import without_classes
 from tgg.api.teaching import Teaching
 from tgg.base import layout
 from tgg.base.devices import choose_device
 from tgg.base.errors import TggError, warn
 from tgg.base.files import locked
 from tgg.base.vectors import Array
-from tgg.classifier.growth import without
-from tgg.classifier.model_file import Saved, read_model, write_model
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.knowledge import from_pickle
+from tgg.classifier.model_file import as_files, from_files, read_model, write_model
 from tgg.classifier.model_folder import check_destination, checksum_in
 from tgg.encoders.encoders import Runtime
 from tgg.readers.samples.inputs import as_features, read_batches
@@ -49,8 +50,8 @@ def load(
     folder = Path(path)
     # Read first: should a writer come between the two, saving is refused and nothing is lost.
     checksum = checksum_in(folder)
-    saved = read_model(folder, choose_device(device))
-    model = Model(saved, device, encoder=encoder, scheduler=scheduler)
+    classifier = read_model(folder, choose_device(device))
+    model = Model(classifier, device, encoder=encoder, scheduler=scheduler)
     model._checksums[folder.resolve()] = checksum
     return model
 
@@ -78,7 +79,7 @@ class Model:
 
     def __init__(
         self,
-        saved: Saved,
+        classifier: Classifier,
         device: str,
         *,
         encoder: Place | None = None,
@@ -88,13 +89,33 @@ class Model:
             raise TggError(f"{encoder}: there is no such folder. Give a local copy of the encoder.")
         folder = None if encoder is None else str(Path(encoder).resolve())
         self._runtime = Runtime(device, scheduler or "", folder)
-        self._saved = self._opened = saved
+        self._classifier = self._opened = classifier
         self._taught: set[str] = set()
         self._checksums: dict[Path, str | None] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The model's own files, so that a pickle opens in later releases too."""
+        models = [self._classifier, *[self._opened] * bool(self._taught)]
+        more = {
+            "taught": self._taught,
+            "checksums": self._checksums,
+            "runtime": vars(self._runtime),
+        }
+        return {"files": list(map(as_files, models))} | more
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "files" in state:
+            self._runtime, self._taught = Runtime(**state["runtime"]), state["taught"]
+            device, self._checksums = choose_device(self._runtime.device), state["checksums"]
+            models = [from_files(manifest, arrays, device) for manifest, arrays in state["files"]]
+        else:
+            models = [from_pickle(state.pop(name)) for name in ("_saved", "_opened")]
+            vars(self).update(state)
+        self._classifier, self._opened = models[0], models[-1]
+
     @property
     def classes_(self) -> Array:
-        return np.array(self._saved.names, object)
+        return np.array(self._classifier.names, object)
 
     def predict(
         self,
@@ -106,9 +127,9 @@ class Model:
         new_share: float | None = None,
     ) -> Array:
         """With `unknown`, a row far from every class is "unknown"; a float sets the cosine."""
-        saved = self._saved
-        question = ask(saved, classes, new_share, together, unknown)
-        return likeliest(saved, self._features(rows), question, 1)[0][:, 0]
+        classifier = self._classifier
+        question = ask(classifier, classes, new_share, together, unknown)
+        return likeliest(classifier, self._features(rows), question, 1)[0][:, 0]
 
     def predict_proba(
         self,
@@ -119,9 +140,9 @@ class Model:
         new_share: float | None = None,
     ) -> Array:
         """(rows, classes), in the order of `classes_`."""
-        saved = self._saved
-        question = ask(saved, classes, new_share, together)
-        return probabilities_of(saved, self._features(rows), question)
+        classifier = self._classifier
+        question = ask(classifier, classes, new_share, together)
+        return probabilities_of(classifier, self._features(rows), question)
 
     def predict_file(
         self,
@@ -137,14 +158,14 @@ class Model:
         force: bool = False,
     ) -> None:
         """Stream a file or folder to a table of predictions, or to standard output."""
-        saved, source = self._saved, Path(source)
-        question = ask(saved, classes, new_share, together, unknown)
+        classifier, source = self._classifier, Path(source)
+        question = ask(classifier, classes, new_share, together, unknown)
         if review_below is not None:
             within("the probability below which a row is reviewed", review_below, 0, 1)
         if target := None if output is None else Path(output):
             check_output(target, source, force)
-        batches = read_batches(source, saved.encoding, self._runtime)
-        columns = tabulated(saved, batches, question, max(top, 1), review_below)
+        batches = read_batches(source, classifier.encoding, self._runtime)
+        columns = tabulated(classifier, batches, question, max(top, 1), review_below)
         write_predictions(columns, target, source)
 
     def explain(
@@ -156,15 +177,15 @@ class Model:
         new_share: float | None = None,
     ) -> list[Explanation]:
         """For each row, its likeliest classes and what puts them in that order."""
-        saved = self._saved
-        question = ask(saved, classes, new_share)
+        classifier = self._classifier
+        question = ask(classifier, classes, new_share)
         features = self._features(rows)
-        with cores_for(saved):
-            return [explained(saved, row, question, top) for row in features]
+        with cores_for(classifier):
+            return explained(classifier, features, question, top)
 
     def read(self, source: Place) -> Iterator[tuple[list[Any], Array]]:
         """Ids and features of a file or folder, a batch at a time. Features serve as `rows`."""
-        return read_batches(Path(source), self._saved.encoding, self._runtime)
+        return read_batches(Path(source), self._classifier.encoding, self._runtime)
 
     def score(
         self, rows: Any, labels: Any = None, *, output: Place | None = None, force: bool = False
@@ -174,7 +195,7 @@ class Model:
 
         if output is not None:
             check_scores_folder(Path(output), force)
-        scores = score_model(self._saved, self._runtime, rows, labels)
+        scores = score_model(self._classifier, self._runtime, rows, labels)
         if output is not None:
             scores.write(Path(output), force)
         return scores
@@ -185,7 +206,7 @@ class Model:
         `description` is text, a mapping from attribute to value, or a vector. A model that knows
         classes by text needs nothing but the name.
         """
-        teaching = Teaching(self._saved, self._runtime)
+        teaching = Teaching(self._classifier, self._runtime)
         teaching.one_class(name, description, examples)
         return self._learn(teaching)
 
@@ -201,7 +222,7 @@ class Model:
 
         Each example goes to the class of its label, its folder, or its entry in `labels`.
         """
-        teaching = Teaching(self._saved, self._runtime)
+        teaching = Teaching(self._classifier, self._runtime)
         if table is not None:
             teaching.table(table)
         if examples is not None:
@@ -209,15 +230,12 @@ class Model:
         teaching.names_alone([names] if isinstance(names, str) else names)
         return self._learn(teaching)
 
-    def remove_classes(self, names: str | Sequence[str]) -> Self:
-        """Drop classes, and the rows that the model keeps of them."""
-        saved = self._saved
-        labels = labels_of(saved.names, names)
-        left = np.delete(self.classes_, labels).tolist()
-        if not left:
-            raise TggError("that would remove every class of the model. Keep at least one.")
-        classifier = without(saved.classifier, labels)
-        self._saved = replace(saved, names=left, classifier=classifier, edited=True)
+    def remove_classes(self, names: str | Sequence[str], *, forget: bool = False) -> Self:
+        """Drop classes and their rows. A warning says what stays of them.
+
+        With `forget` nothing does, and `names` may be of classes that were removed earlier.
+        """
+        self._classifier = replace(without_classes(self._classifier, names, forget), edited=True)
         return self
 
     def losses(self) -> list[Loss] | None:
@@ -225,11 +243,11 @@ class Model:
 
         None where the model keeps no rows to judge by.
         """
-        return losses_between(self._opened, self._saved, self._taught) if self._taught else []
+        return losses_between(self._opened, self._classifier, self._taught) if self._taught else []
 
     def save(self, path: Place, force: bool = False) -> None:
         """Without `force`, it replaces only a model, and none that changed since it was read."""
-        folder, saved = Path(path), self._saved
+        folder, classifier = Path(path), self._classifier
         place = folder.resolve()
         with locked(folder):
             found = checksum_in(folder)
@@ -243,16 +261,16 @@ class Model:
                     f"{folder} is the pipeline's output: tgg run will refuse to replace it, and "
                     "dvc repro will replace it unasked. Keep your model in a folder outside data/."
                 )
-                saved = replace(saved, edited=True)
-            self._checksums[place] = write_model(folder, saved, force)
+                classifier = replace(classifier, edited=True)
+            self._checksums[place] = write_model(folder, classifier, force)
 
     def _features(self, rows: Any) -> Array:
-        return as_features(rows, self._saved.encoding, self._runtime)
+        return as_features(rows, self._classifier.encoding, self._runtime)
 
     def _learn(self, teaching: Teaching) -> Self:
         grown = teaching.finish()
-        if not len(self._opened.classifier.kept):  # Losses count from the first rows there are.
-            self._opened, self._taught = self._saved, set()
-        self._saved = grown
+        if not len(self._opened.evidence.kept):  # Losses count from the first rows there are.
+            self._opened, self._taught = self._classifier, set()
+        self._classifier = grown
         self._taught |= teaching.changed
         return self

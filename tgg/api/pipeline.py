@@ -6,8 +6,7 @@ from functools import partial
 from tgg.base.devices import choose_device
 from tgg.base.settings import Settings
 from tgg.base.vectors import Array
-from tgg.classifier.fitting import Fitted, fit_classifier
-from tgg.classifier.workshop import Prepared
+from tgg.classifier.fitting import Fitted, Prepared, fit_classifier
 from tgg.graph.class_graph import Neighbours, neighbours_in
 from tgg.graph.sources import fold_graph
 from tgg.protocol.dataset import Dataset, Rows
@@ -61,10 +60,10 @@ def fit_from(
 
     trained = training_folds(spaces)
     folds = {
-        fold: Prepared(space, partial(dummies, fold) if fold in trained else None, graphs[fold])
+        fold: Prepared(space, graphs[fold], partial(dummies, fold) if fold in trained else None)
         for fold, space in spaces.items()
     }
-    return fit_classifier(folds, settings, device)
+    return fit_classifier(dataset, folds, settings, device)
 
 
 def fit(dataset: Dataset, words: Array | None, settings: Settings) -> Fitted:

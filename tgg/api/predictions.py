@@ -16,7 +16,7 @@ from tgg.base.files import atomic, check_replaceable
 from tgg.base.progress import progress
 from tgg.base.spreadsheet import append_rows, standard_output
 from tgg.base.vectors import Array
-from tgg.classifier.model_file import Saved
+from tgg.classifier.classifier import Classifier
 from tgg.readers.tables.tables import fold_name
 
 SHUFFLED_CELLS = 32_000_000
@@ -33,7 +33,7 @@ def check_output(output: Path, source: Path, force: bool) -> None:
 
 
 def tabulated(
-    saved: Saved,
+    classifier: Classifier,
     batches: Iterable[Batch],
     question: Question,
     top: int,
@@ -41,7 +41,7 @@ def tabulated(
 ) -> Iterator[Columns]:
     with progress(None, "predicting", unit=" rows") as bar:
         for ids, features in _pooled(batches) if question.together else batches:
-            names, shares = likeliest(saved, features, question, top)
+            names, shares = likeliest(classifier, features, question, top)
             cells = [ids]
             for rank in range(names.shape[1]):
                 rounded = shares[:, rank].round(6).astype(object)

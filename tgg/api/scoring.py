@@ -7,20 +7,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from tgg.base.devices import torch_has_the_cores
+from tgg.api.ranking import cores_for
 from tgg.base.errors import TggError, did_you_mean
 from tgg.base.files import check_replaceable, locked, read_json, write_bytes
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.model_file import Saved
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import UNKNOWN, Batch, Judged, judge
 from tgg.evaluation.scorecard import counted, scorecard
 from tgg.evaluation.suspects import count_strong
 from tgg.readers.samples.inputs import as_path
-from tgg.readers.samples.labelled import Labelled, read_labelled
-from tgg.readers.samples.samples import class_finder
+from tgg.readers.samples.labelled import read_labelled
+from tgg.readers.samples.samples import Samples, class_finder
 from tgg.report.examples import (
     EXAMPLES,
     GROUPS,
@@ -47,13 +47,15 @@ class Scores:
     def __init__(
         self, judged: Judged, labels: "_Labels", classifier: Classifier, name: str
     ) -> None:
-        figures = scorecard(judged.verdicts, labels.names, float(classifier.unknown_below))
+        figures = scorecard(judged.verdicts, labels.names, classifier.calibration.unknown_below)
         figures["unknown"]["labels"] = labels.unknown()
         figures |= {
             "suspects": len(judged.suspects),
             "strong_suspects": count_strong(judged.suspects),
         }
-        figures["notes"] = score_notes(figures, len(classifier.kept), int(classifier.counts.sum()))
+        figures["notes"] = score_notes(
+            figures, len(classifier.evidence.kept), int(classifier.counts.sum()), judged.passed_over
+        )
         self.figures: dict[str, Any] = {"written_by": GENERATOR, "input": name} | figures
         self.accuracy: float | None = figures["accuracy"]
         self._suspects = with_names(judged.suspects, labels.names)
@@ -84,13 +86,17 @@ class Scores:
         return folder / PAGE
 
 
-def score_model(saved: Saved, runtime: Runtime, source: Any, labels: Any = None) -> Scores:
-    known = _Labels(saved.names)
-    name = path.resolve().name if (path := as_path(source, saved.encoding)) else "the rows given"
-    batches = known.numbered(read_labelled(source, saved.encoding, runtime, labels))
-    with torch_has_the_cores():
-        judged = judge(saved.classifier, batches)
-    return Scores(judged, known, saved.classifier, name)
+def score_model(
+    classifier: Classifier, runtime: Runtime, source: Any, labels: Any = None
+) -> Scores:
+    known = _Labels(classifier.names)
+    name = (
+        path.resolve().name if (path := as_path(source, classifier.encoding)) else "the rows given"
+    )
+    batches = known.numbered(read_labelled(source, classifier.encoding, runtime, labels))
+    with cores_for(classifier):
+        judged = judge(classifier, batches)
+    return Scores(judged, known, classifier, name)
 
 
 def check_scores_folder(folder: str | PathLike[str], force: bool = False) -> None:
@@ -121,22 +127,29 @@ class _Labels:
         self.examples: dict[str, list[Example]] = {}
         self._counts: Counter[str] = Counter()
 
-    def numbered(self, batches: Iterable[Labelled]) -> Iterator[Batch]:
+    def numbered(self, batches: Iterable[Samples]) -> Iterator[Batch]:
         for batch in batches:
             numbers = {label: self._find(label) for label in set(batch.labels)}
-            shown = [shortened(s, LONGEST_TEXT) if isinstance(s, str) else s for s in batch.shown]
+            shown = [
+                shortened(item, LONGEST_TEXT)
+                if isinstance(item, str)
+                else item
+                if isinstance(item, Path)
+                else None
+                for item in batch.items or [None] * len(batch)
+            ]
             for row, label in enumerate(batch.labels):
                 if numbers[label] is None:
                     self._note(label, Example(batch.ids[row], shown[row]))
             columns = {
-                "id": pd.Series(batch.ids, dtype=object),
+                "id": pd.Series(list(batch.ids), dtype=object),
                 "shown": pd.Series(shown, dtype=object),
                 "label": [
                     UNKNOWN if numbers[own] is None else numbers[own] for own in batch.labels
                 ],
-                "is_test": [side == "test" for side in batch.split] if batch.split else False,
+                "is_test": [side == "test" for side in batch.splits] or False,
             }
-            yield pd.DataFrame(columns), batch.features
+            yield pd.DataFrame(columns), batch.as_rows(np.array(columns["label"]))
 
     def unknown(self) -> list[dict[str, Any]]:
         return [

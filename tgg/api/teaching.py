@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tgg.api.examples import Examples, examples_of, labelled_examples
+from tgg.api.examples import examples_of, labelled_examples
 from tgg.api.slips import slips
 from tgg.base import limits
 from tgg.base.errors import TggError, did_you_mean, some, warn
 from tgg.base.vectors import Array
-from tgg.classifier.growth import Lesson, taught
-from tgg.classifier.model_file import Saved
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.growth import taught
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.dataset import Rows
+from tgg.protocol.dataset import Dataset, Rows
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, read_class_table
 from tgg.readers.classes.descriptions import describe_classes
 from tgg.readers.samples.memory import as_chunk, as_matrix
-from tgg.readers.samples.samples import class_finder, spelling
+from tgg.readers.samples.samples import Samples, class_finder, spelling
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 
 MOST_SLIPS = 10
@@ -30,13 +30,13 @@ MOST_SLIPS = 10
 class Teaching:
     """Nothing changes until `finish`, so input that is refused leaves the model as it was."""
 
-    def __init__(self, saved: Saved, runtime: Runtime) -> None:
-        self._saved, self._encoding, self._runtime = saved, saved.encoding, runtime
-        self._names, self._find = list(saved.names), class_finder(saved.names)
+    def __init__(self, classifier: Classifier, runtime: Runtime) -> None:
+        self._classifier, self._encoding, self._runtime = classifier, classifier.encoding, runtime
+        self._names, self._find = list(classifier.names), class_finder(classifier.names)
         self._new: dict[str, int] = {}
         self._descriptions: dict[int, Array] = {}
         self._named: dict[int, Array] = {}
-        self._examples: list[Examples] = []
+        self._examples: list[Samples] = []
         self.changed: set[str] = set()
 
     def one_class(self, name: str, description: Any, examples: Any) -> None:
@@ -51,12 +51,12 @@ class Teaching:
             self.names_alone([name])
         if examples is not None:
             self._examples += examples_of(name, examples, self._encoding, self._runtime)
-            if not any(part.ids for part in self._examples):
+            if not any(len(part) for part in self._examples):
                 raise TggError(f'class "{name}": there are no examples. Give at least one.')
 
     def names_alone(self, names: Iterable[str]) -> None:
         for name in names:
-            if self._label(name) < len(self._saved.names):
+            if self._label(name) < len(self._classifier.names):
                 warn(f'the model already knows "{name}", and nothing new was given.')
 
     def table(self, table: Any) -> None:
@@ -68,25 +68,37 @@ class Teaching:
     def labelled(self, examples: Any, labels: Any) -> None:
         self._examples += labelled_examples(examples, labels, self._encoding, self._runtime)
 
-    def finish(self) -> Saved:
-        saved, rows = self._saved, self._rows()
+    def finish(self) -> Classifier:
+        classifier, rows = self._classifier, self._rows()
         limits.check("the model", "classes", len(self._names), limits.CLASSES)
-        shown = set() if rows is None else set(rows.labels.tolist())
+        shown = set(rows.labels.tolist())
         self._describe_by_name(shown)
         changed = {*shown, *self._descriptions, *self._named}
         if not changed:
-            return saved
-        suspect = slips(self._names[len(saved.names) :], saved.names)
+            return classifier
+        suspect = slips(self._names[len(classifier.names) :], classifier.names)
         for typed, known in list(suspect.items())[:MOST_SLIPS]:
             warn(f'"{typed}" is added as a new class. Did you mean "{known}"?')
         if rest := list(suspect)[MOST_SLIPS:]:
             warn(f"these too are one slip from a known class: {some(rest)}.")
-        lesson = Lesson(
-            classes=len(self._names), descriptions=self._descriptions, named=self._named, rows=rows
-        )
-        classifier = taught(saved.classifier, lesson)
+        grown = taught(classifier, self._classes(), rows)
         self.changed = {self._names[label] for label in changed}
-        return replace(saved, names=self._names, classifier=classifier, edited=True)
+        return replace(grown, edited=True)
+
+    def _classes(self) -> Dataset:
+        """Of a new class, what was not said is NaN."""
+        old = self._classifier.evidence.dataset
+
+        def updated(vectors: Array, given: dict[int, Array]) -> Array:
+            more = len(self._names) - len(vectors)
+            vectors = np.pad(vectors, [(0, more), (0, 0)], constant_values=np.nan)
+            for label, vector in given.items():
+                vectors[label] = vector
+            return vectors
+
+        named = None if old.named is None else updated(old.named, self._named)
+        descriptions = updated(old.descriptions, self._descriptions)
+        return replace(old, names=self._names, descriptions=descriptions, named=named)
 
     def _label(self, name: str) -> int:
         """A name that the model lacks gets the next number."""
@@ -98,17 +110,17 @@ class Teaching:
             self._names += [name] * (label == len(self._names))
         return label
 
-    def _rows(self) -> Rows | None:
-        taken, ids = set(self._saved.classifier.kept.ids), []
+    def _rows(self) -> Rows:
+        kept = self._classifier.evidence.kept
+        taken, parts = set(kept.ids), [kept.take(slice(0))]
         for part in self._examples:
-            for key in part.ids:
-                alone = isinstance(key, str) and key and key not in taken
-                ids.append(key if alone else f"{part.origin}: {key}")
-        if not ids:
-            return None
-        labels = [self._label(name) for part in self._examples for name in part.names]
-        features = np.concatenate([part.features for part in self._examples])
-        return Rows(np.array(ids, object), np.array(labels), features, np.arange(len(ids)))
+            alone = (isinstance(key, str) and key and key not in taken for key in part.ids)
+            ids = [
+                k if own else f"{part.place}: {k}" for k, own in zip(part.ids, alone, strict=True)
+            ]
+            labels = np.array(list(map(self._label, part.labels)), np.int64)
+            parts.append(replace(part, ids=ids).as_rows(labels))
+        return Rows.joined(*parts)
 
     def _describe_by_name(self, shown: set[int]) -> None:
         """New classes get what their names say. One with nothing else needs that."""
@@ -130,13 +142,13 @@ class Teaching:
                 known_by, remedy = "vectors", "a --table with its vector, some examples, or both"
             raise TggError(
                 f'class "{lacking[0]}": this model knows classes by {known_by}, so a name is not '
-                f"enough. Give {remedy}.{did_you_mean(lacking[0], self._saved.names)}"
+                f"enough. Give {remedy}.{did_you_mean(lacking[0], self._classifier.names)}"
             )
 
     def _describe_by_vector(self, label: int, values: Any) -> None:
         name, encoding = self._names[label], self._encoding
         vector = as_matrix(values, "the description's values").ravel()
-        width = self._saved.classifier.descriptions.shape[1]
+        width = self._classifier.evidence.dataset.descriptions.shape[1]
         has_attributes = bool(encoding.columns) and len(vector) == width
         if encoding.shared == "columns" and len(vector) == len(encoding.features):
             if not has_attributes:
@@ -151,7 +163,7 @@ class Teaching:
 
     def _describe(self, table: Chunk) -> None:
         """What the table does not say of a known class stays as it is."""
-        encoding, known = self._encoding, self._saved.classifier.descriptions
+        encoding, known = self._encoding, self._classifier.evidence.dataset.descriptions
         labels = np.array([self._label(name) for name in class_names(table)])
         self._check_columns(table)
         has_columns = bool(table.others(NOT_ATTRIBUTES))

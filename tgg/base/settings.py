@@ -121,7 +121,7 @@ class TrainSettings(Group):
 
 
 class EvaluateSettings(Group):
-    draws: Annotated[int, Field(ge=1, le=1_000)] = 10
+    draws: Annotated[int, Field(ge=1, le=1_000)] = 3
 
 
 class ReconstructSettings(Group):

@@ -26,21 +26,46 @@ def unit(vectors: Array) -> Array:
 
 def class_means(features: Array, labels: Array, classes: int) -> Array:
     """(classes, width), with zeros for a class that has no rows."""
-    means = np.zeros((classes, features.shape[1]), features.dtype)
-    for label, members in enumerate(members_by_class(labels, classes)):
-        if len(members):
-            means[label] = features[members].mean(axis=0)
-    return means
+    counts = np.bincount(labels, minlength=classes).clip(min=1).astype(features.dtype)
+    return class_sums(features, labels, classes) / counts[:, None]
 
 
 def class_sums(features: Array, labels: Array, classes: int) -> Array:
-    counts = np.bincount(labels, minlength=classes).astype(features.dtype)
-    return class_means(features, labels, classes) * counts[:, None]
+    sums = np.zeros((classes, features.shape[1]), features.dtype)
+    for label, members in enumerate(members_by_class(labels, classes)):
+        if len(members):
+            sums[label] = features[members].sum(axis=0, dtype=np.float64)
+    return sums
 
 
 def members_by_class(labels: Array, classes: int) -> list[Array]:
     ends = np.bincount(labels, minlength=classes).cumsum()
     return np.split(np.argsort(labels, kind="stable"), ends[:-1])
+
+
+def ranks_in_class(labels: Array, keys: Array) -> Array:
+    """Each row's place among those of its class, in the order of the keys."""
+    order, counts, ranks = np.lexsort([keys, labels]), np.bincount(labels), np.empty_like(labels)
+    ranks[order] = np.arange(len(labels)) - (counts.cumsum() - counts)[labels[order]]
+    return ranks
+
+
+def firsts(keys: Array) -> Array:
+    """For each key, the position of the first that equals it."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
+def positions(keys: Array, among: Array) -> Array:
+    """Where each key first stands among the others, or -1."""
+    found = firsts(np.concatenate([among, keys]))[len(among) :]
+    return np.where(found < len(among), found, -1)
+
+
+def column_scales(features: Array) -> Array:
+    """Divisors that let no column outweigh the rest by its unit, and blow no dead column up."""
+    spread = features.std(axis=0)
+    return np.maximum(spread, np.median(spread[spread > 0]) if spread.any() else 1)
 
 
 def spaced(values: Array, most: int) -> Array:

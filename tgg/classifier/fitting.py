@@ -1,25 +1,43 @@
-"""Fitting a classifier: every part is tried on the validation folds, and kept only if it wins."""
+"""Fitting: choose a recipe in closed form, then train the network and keep it only if it wins."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import numpy as np
 import torch
 
 from tgg.base.settings import Settings
-from tgg.classifier import assembly, single_rows
-from tgg.classifier.calibration import Trial, calibrate, validation_loss
+from tgg.base.vectors import class_means, unit
+from tgg.classifier.building import OPTIONAL, build
+from tgg.classifier.calibration import USUAL, calibrate, with_transduction
+from tgg.classifier.choosing import choose_terms, choose_weights
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.knowledge import Calibration, Parts
-from tgg.classifier.notes import notes_on, untuned_notes
-from tgg.classifier.workshop import BASELINE, Prepared, Workshop
-from tgg.network.training import CHECKED_ROWS, Curve, fitted_to
-from tgg.protocol.folds import FINAL, thin
-from tgg.protocol.scores import Metrics, Scorer
-from tgg.protocol.tuning import CLEAR_GAIN, UNMEASURED, Validated, choose, tune
+from tgg.classifier.held_out import BASELINE, Trial, task_of, validated
+from tgg.classifier.log_loss import least_loss
+from tgg.classifier.notes import notes_on
+from tgg.classifier.recipe import Recipe
+from tgg.classifier.terms.basis import MOST_CLASSES, NETWORK, at_most, dummies_each
+from tgg.classifier.trained import Trained
+from tgg.evidence.evidence import evidence_of
+from tgg.graph.class_graph import Neighbours
+from tgg.network.training import Curve, Training, fitted_to, train_network
+from tgg.protocol.dataset import Dataset, Rows
+from tgg.protocol.folds import FINAL
+from tgg.protocol.scores import Metrics
+from tgg.protocol.tuning import UNMEASURED
+from tgg.space.space import Space
 
-NETWORK = Parts(network=True)
+
+@dataclass(frozen=True)
+class Prepared:
+    """One fold, as the stages before `train` leave it. With no `dummies` it can have no network.
+
+    They are a function, so that a fit which needs none trains no generator.
+    """
+
+    space: Space
+    graph: Neighbours
+    dummies: Callable[[], Rows] | None
 
 
 @dataclass(frozen=True)
@@ -33,99 +51,68 @@ class Fitted:
     curve: Curve = field(default_factory=list)
 
 
-class Judge:
-    """Scores each fold's held rows once for each choice, however often it is asked.
-
-    In `folds`, a held row's only feature is therefore its position.
-    """
-
-    def __init__(self, shops: Mapping[str, Workshop], seed: int) -> None:
-        self.shops, self.held, self.folds = shops, {}, {}
-        self.scored: dict[tuple[str, Parts], Trial] = {}
-        for name, shop in shops.items():
-            fold = shop.prepared.space.raw
-            held = fold.held.take(thin(fold.held.labels, CHECKED_ROWS, np.random.default_rng(seed)))
-            self.held[name] = held
-            self.folds[name] = replace(fold, held=replace(held, features=np.arange(len(held))))
-
-    def trial(self, name: str, parts: Parts) -> Trial:
-        if (name, parts) not in self.scored:
-            classifier, held = self.shops[name].classifier(parts), self.held[name]
-            self.scored[name, parts] = Trial(classifier, held, classifier.scores(held.features))
-        return self.scored[name, parts]
-
-    def scorer(self, name: str, parts: Parts) -> Scorer:
-        if name == FINAL:
-            return self.shops[name].classifier(parts)
-        return self.trial(name, parts).scores.__getitem__
-
-    def trials(self, parts: Parts) -> list[Trial]:
-        return [self.trial(name, parts) for name in self.folds if name != FINAL]
-
-
 def fit_classifier(
-    folds: Mapping[str, Prepared], settings: Settings, device: torch.device
+    dataset: Dataset, prepared: Mapping[str, Prepared], settings: Settings, device: torch.device
 ) -> Fitted:
-    """Make every choice on the validation folds, then fit again on all training rows."""
-    final = folds[FINAL].space
-    settings = fitted_to(settings, final.fold.seen)
-    options = settings.train
-    trials = {
-        name: Workshop(prepared, settings, device, lambda: options.steps)
-        for name, prepared in folds.items()
-        if name != FINAL
-    }
-
-    def steps() -> int:
-        return round(np.mean([shop.trained.steps for shop in trials.values()]))
-
-    last = Workshop(folds[FINAL], settings, device, steps)
-    with_rows = options.rows and len(final.names) <= single_rows.MOST_CLASSES
-    if not trials:
-        return Fitted(last.baseline, _validation({}, BASELINE), untuned_notes(final.counts))
-
-    judge, first = Judge(trials | {FINAL: last}, settings.seed), next(iter(trials.values()))
-    zero_shot = not first.prepared.space.fold.seen.all()
-    margin = CLEAR_GAIN if options.switch_off else -1e3
+    """Make every choice on the validation folds, then build again on all training rows."""
+    final, options = prepared[FINAL], settings.train
+    settings, evidence = fitted_to(settings, dataset.seen), evidence_of(dataset)
+    evidence = evidence.keeping(dataset.train)
+    folds = {name: own.space.raw for name, own in prepared.items() if name != FINAL}
+    projections = {name: own.space.geometry.projection for name, own in prepared.items()}
+    recipe = Recipe(
+        seed=settings.seed,
+        space=settings.space,
+        offered=OPTIONAL if options.rows and len(dataset.names) <= MOST_CLASSES else (),
+        with_offset=options.offset,
+        choice=final.space.choice,
+        calibration=USUAL,
+    )
+    recipe, plain = choose_terms(evidence, recipe, folds, projections)
+    trained, chosen, steps, curve, alone = None, plain, 0, [], []
     # Along one component every row has the same direction or the opposite, so nothing can move.
-    learnable = zero_shot and first.prepared.graph and final.sums.shape[1] > 1
-    starts = [BASELINE, NETWORK] if learnable else [BASELINE]
-    start, tried = choose(judge.folds, judge.scorer, starts, lambda parts: margin * parts.network)
-    pairs = product([False, True][: 1 + with_rows], repeat=2)
-    choices = [replace(start, softmax=softmax, kernel=kernel) for softmax, kernel in pairs]
-    tuned = tune(judge.folds, judge.scorer, choices, lambda p: CLEAR_GAIN * (p.softmax + p.kernel))
-    parts, tried = tuned.choice, tried | tuned.tried
-
-    calibration = last.baseline.known.calibration
-    if zero_shot:
-        calibration = replace(
-            calibration, offset=tuned.offset, baseline_offset=tried[BASELINE].offset
-        )
-    calibration = calibrate(judge.trials(parts), calibration, settings.seed)
-    if not options.offset:
-        calibration = replace(calibration, offset=0.0, even_offset=0.0)
-    assert isinstance(tuned.scorer, Classifier)
-    classifier = _finished(tuned.scorer, parts, len(final.fold.train), calibration)
-    validation = _validation(tried, parts)
-    notes = notes_on(tried, parts, zero_shot, calibration.transductive)
-    if NETWORK not in tried:
-        return Fitted(classifier, validation, notes)
-    validation["network"]["loss"] = validation_loss(judge.trials(NETWORK))
-    return Fitted(classifier, validation, notes, steps(), first.trained.curve)
-
-
-def _finished(
-    classifier: Classifier, parts: Parts, rows: int, calibration: Calibration
-) -> Classifier:
-    assert classifier.recipe
-    recipe = classifier.recipe.model_copy(update={"parts": parts, "tuned_rows": rows})
-    return assembly.with_known(classifier, recipe=recipe, calibration=calibration)
+    if plain and final.dummies and final.space.sums.shape[1] > 1:
+        runs = [_train(prepared[name], recipe, settings, device, options.steps) for name in folds]
+        trials = [own.built_with(recipe, run) for own, (run, _) in zip(plain, runs, strict=True)]
+        steps, curve = round(np.mean([run.steps for _, run in runs])), runs[0][1].curve
+        alone = [own.weighted(dict.fromkeys(OPTIONAL, 0)) for own in trials]
+        weights = choose_weights(trials, [NETWORK]) if options.switch_off else {NETWORK: 1}
+        if weights[NETWORK]:
+            chosen = [own.weighted(weights) for own in trials]
+            trained = replace(
+                _train(final, recipe, settings, device, steps)[0],
+                weight=weights[NETWORK],
+                calibration=with_transduction(chosen, calibrate(chosen, recipe)),
+                reference=calibrate(plain, recipe),
+            )
+    if not trained:
+        recipe = recipe.but(calibration=with_transduction(plain, recipe.calibration))
+    classifier = build(evidence, recipe, trained, projections[FINAL])
+    validation = _headline(chosen) | {
+        "seen_only": validated(chosen).scores["seen_only"] if chosen else np.nan,
+        "baseline": _headline([own.weighted(BASELINE) for own in plain]),
+        "network": _headline(alone)
+        | {"loss": least_loss([task_of(alone)]).loss if alone else np.nan},
+    }
+    return Fitted(classifier, validation, notes_on(classifier, validation), steps, curve)
 
 
-def _validation(tried: Mapping[Parts, Validated], chosen: Parts) -> Metrics:
-    def of(parts: Parts) -> Metrics:
-        return tried[parts].headline if parts in tried else UNMEASURED
+def _train(
+    prepared: Prepared, recipe: Recipe, settings: Settings, device: torch.device, steps: int
+) -> tuple[Trained, Training]:
+    space, unseen = prepared.space, prepared.space.counts == 0
+    assert prepared.dummies
+    dummies = prepared.dummies() if unseen.any() else space.fold.train.take(slice(0))
+    means = class_means(dummies.features, dummies.labels, len(unseen))
+    drifts = (means - space.centres) * means.any(axis=1, keepdims=True)
+    vectors = np.where(unseen[:, None], unit(space.centres + drifts), space.prototypes.vectors)
+    prototypes = replace(space.prototypes, vectors=vectors)
+    training = train_network(space, dummies, prototypes, prepared.graph, settings, device, steps)
+    kept = at_most(dummies, dummies_each(int(unseen.sum())) * (len(unseen) <= MOST_CLASSES))
+    kept = replace(kept, features=kept.features - means[kept.labels])
+    given = (training.network, space.geometry.projection, space.names, prepared.graph, kept, drifts)
+    return Trained(*given, 1.0, recipe.calibration, None), training
 
-    among_seen = tried[chosen].scores["seen_only"] if tried else np.nan
-    more = {"baseline": of(BASELINE), "network": of(NETWORK) | {"loss": np.nan}}
-    return of(chosen) | {"seen_only": among_seen} | more
+
+def _headline(trials: Sequence[Trial]) -> Metrics:
+    return validated(trials).headline if trials else UNMEASURED

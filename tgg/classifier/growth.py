@@ -1,122 +1,126 @@
-"""Teaching a model more classes and rows, or dropping some."""
+"""Teaching a model more classes and rows, or dropping some: other evidence, built again."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from tgg.base import limits
-from tgg.base.errors import TggError
+from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array, blocks
-from tgg.classifier import assembly, first_format, single_rows
+from tgg.classifier.building import build
+from tgg.classifier.choosing import choose
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.stock import Stock, refitted, retuned, stock_of, with_rows
-from tgg.graph.class_graph import subgraph
-from tgg.protocol.dataset import Rows
-from tgg.space.names import Described
-from tgg.space.prototypes import Prototypes
+from tgg.classifier.terms.basis import CORRECTIONS
+from tgg.classifier.terms.corrections import Corrections
+from tgg.evidence.evidence import Evidence
+from tgg.protocol.dataset import Dataset, Rows
+from tgg.protocol.folds import FEWEST_SEEN_CLASSES, scarce
 
-# A corrected row's class leads by this many temperatures.
-CORRECTION_LEAD = 2.0
+# Choices are made again once the rows have grown by this share. Those made on fewer rows than
+# STEADY_ROWS are noisier, and last far less. Set by random histories on Grocery and BANKING77.
+MOST_GROWTH, STEADY_ROWS = 0.5, 5_000
+# Or once this share of the labels was changed, or surprised the model, which moves the temperature.
+MOST_SURPRISE = 0.015
+# Or once the share of classes with no rows or few has moved by this much.
+MOST_SCARCITY = 0.05
+WHITENINGS_A_CHOICE = 8
+WHOLLY = np.array([1, 0, 0])
+# So many of the newest examples are watched, in case a later change makes them wrong.
+WATCHED_ROWS = 1_024
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """`classes` is their number afterwards, and `rows` are raw.
+def taught(
+    classifier: Classifier, classes: Dataset | None, rows: Rows, as_fitted: bool = False
+) -> Classifier:
+    """`classes` are the model's own, perhaps described anew, and then any more.
 
-    With `insist`, a row that the model would still get wrong is corrected on its own.
+    A row that it has is replaced, so a label can be put right. Each row is got right from then on,
+    unless the rows are taken `as_fitted`.
     """
-
-    classes: int
-    descriptions: Mapping[int, Array] = field(default_factory=dict)
-    named: Mapping[int, Array] = field(default_factory=dict)
-    rows: Rows | None = None
-    insist: bool = True
-
-
-def taught(classifier: Classifier, lesson: Lesson) -> Classifier:
-    """A row that the model already keeps replaces its copy, so a label can be put right."""
-    if not classifier.recipe:
-        return _taught_singly(classifier, lesson)
-    old, more = stock_of(classifier), lesson.classes - len(classifier.counts)
-
-    def longer(array: Array, blank: float = 0, given: Mapping[int, Array] | None = None) -> Array:
-        array = np.concatenate([array, np.full((more, *array.shape[1:]), blank, array.dtype)])
-        for label, vector in given.items() if given and array.size else ():
-            array[label] = vector
-        return array
-
-    descriptions = longer(old.described.descriptions, np.nan, lesson.descriptions)
-    named = longer(old.described.named, np.nan, lesson.named)
-    described = Described(descriptions, named, old.described.blended)
-    stock = Stock(described, old.kept, old.taught, longer(old.counts), longer(old.sums))
-    if lesson.rows is not None and len(lesson.rows):
-        stock = with_rows(stock, classifier, lesson.rows, lesson.insist)
-    if not (described.known | (stock.counts > 0)).all():
+    old = classifier.evidence
+    if not as_fitted:  # Of copies, the last speaks.
+        rows = rows.take(np.sort(len(rows) - 1 - np.unique(rows.digests[::-1], True)[1]))
+    evidence = (old.with_classes(classes) if classes else old).with_rows(rows)
+    if as_fitted:
+        evidence = replace(evidence, new=evidence.new & (evidence.counts == 0))
+    else:
+        evidence = replace(evidence, corrections=rows.joined(evidence.corrections))
+    if not (evidence.dataset.described | (evidence.counts > 0)).all():
         raise TggError(
             "these examples are all the rows of another class, which has no description and would "
             "be left with nothing. Remove that class first."
         )
-    limits.check(
-        "the model", "classes with rows", int((stock.counts > 0).sum()), limits.SEEN_CLASSES
+    with_rows = int((evidence.counts > 0).sum())
+    limits.check("the model", "classes with rows", with_rows, limits.SEEN_CLASSES)
+    return _rebuilt(classifier, evidence, _drift(classifier, evidence, rows))
+
+
+def without(classifier: Classifier, labels: Array, forgotten: list[str]) -> Classifier:
+    """Drop classes. The others keep their order. Nothing stays of the `forgotten`, which may be
+    among them or removed earlier: not the network either, if it was trained with one.
+    """
+    evidence = classifier.evidence.without_classes(labels).forgetting(forgotten)
+    if forgotten and classifier.recipe.frozen:
+        raise TggError(
+            "this model is of format 1, and keeps no rows from which to build it without a trace "
+            f"of {some(forgotten)}. Fit a new one without those rows."
+        )
+    if classifier.trained and set(forgotten) & set(classifier.trained.names):
+        classifier = replace(classifier, trained=None)
+    return _rebuilt(classifier, evidence, WHOLLY)
+
+
+def _rebuilt(classifier: Classifier, evidence: Evidence, drift: Array) -> Classifier:
+    _check_anchors(evidence)
+    recipe, trained, projection = classifier.recipe, classifier.trained, None
+    moved = recipe.drift + drift
+    # Classes known by their means alone cannot be held out, so they must be the lesser part.
+    can_choose = len(evidence.kept) >= evidence.rest.moments.counts[~evidence.everything.seen].sum()
+    if np.abs(moved).sum() >= 1 and can_choose and not recipe.frozen:
+        recipe = choose(evidence, recipe)
+        trained = trained and replace(trained, reference=trained.reference or recipe.calibration)
+    else:
+        before, after = (int(own[0] * WHITENINGS_A_CHOICE) for own in (recipe.drift, moved))
+        projection = classifier.projection if recipe.frozen or before == after else None
+        recipe = recipe.but(drift=tuple(moved.tolist()))
+    built = build(evidence, recipe, trained, projection)
+    rows, term = evidence.corrections, built.terms.get(CORRECTIONS)
+    wrong = np.isin(rows.digests, term.rows.digests if isinstance(term, Corrections) else [])
+    rows = rows.take(wrong | (np.arange(len(rows)) < WATCHED_ROWS))
+    return replace(built, evidence=replace(evidence, corrections=rows))
+
+
+def _drift(classifier: Classifier, evidence: Evidence, rows: Rows) -> Array:
+    """The change in rows, surprise and scarcity, each as a share of what the choices can bear."""
+    old, count = classifier.evidence, classifier.recipe.chosen_on
+    if not count:
+        return WHOLLY
+    labels, ample = old.labels_of(rows), np.flatnonzero(~scarce(old.counts))
+    described = evidence.dataset.descriptions[: len(old.names)] - old.dataset.descriptions
+    changed = (labels != rows.labels).sum() + old.counts[np.nan_to_num(described).any(axis=1)].sum()
+    # To the model as it was, new rows are held-out rows.
+    fresh = rows.take((labels < 0) & np.isin(rows.labels, ample))
+    surprise, relabelled = 0.0, ((labels >= 0) & (labels != rows.labels)).sum()
+    for block in blocks(len(fresh), len(old.names)):
+        shares = classifier.probabilities(fresh.features[block], ample)
+        surprise += (
+            shares.max(axis=1) - (ample[shares.argmax(axis=1)] == fresh.labels[block])
+        ).sum()
+    bearable = MOST_GROWTH * min(1, count / STEADY_ROWS) ** 1.5
+    growth = changed / bearable + relabelled / MOST_SURPRISE
+    scarcity = scarce(evidence.counts).mean() - scarce(old.counts).mean()
+    return np.array([growth / count, surprise / MOST_SURPRISE / count, scarcity / MOST_SCARCITY])
+
+
+def _check_anchors(evidence: Evidence) -> None:
+    """Outside a shared space, only classes with rows can say what a description means."""
+    bare = [name for name, rows in zip(evidence.names, evidence.counts, strict=True) if not rows]
+    if not bare or evidence.dataset.named is not None or evidence.teachers >= FEWEST_SEEN_CLASSES:
+        return
+    problem = (
+        f"{some(bare, 3)} would be known by a description alone, and {evidence.teachers} described "
+        f"classes have rows to show what that means. Give rows to {FEWEST_SEEN_CLASSES} or more."
     )
-    grown = retuned(classifier, stock) or refitted(classifier, stock)
-    added = longer(classifier.unseen if lesson.insist else classifier.known.added, 1)
-    return _corrected(assembly.with_known(grown, added=added, taught=stock.taught))
-
-
-def without(classifier: Classifier, labels: Array) -> Classifier:
-    """Drop classes, and their rows. The others keep their order."""
-    known, kept = classifier.known, classifier.kept
-    left = np.setdiff1d(np.arange(len(known.counts)), labels)
-    known = replace(
-        known,
-        prototypes=Prototypes(*(part[left] for part in vars(known.prototypes).values())),
-        graph=subgraph(known.graph, left),
-        **{
-            name: getattr(known, name)[left]
-            for name in ("descriptions", "counts", "mass", "named", "sums", "votes", "added")
-            if len(getattr(known, name))
-        },
-    )
-    if not classifier.recipe:
-        return replace(classifier, known=known)
-    stays, lent = np.isin(kept.labels, left), np.isin(known.dummy_labels, left)
-    smaller = replace(
-        classifier,
-        kept=replace(kept.take(stays), labels=np.searchsorted(left, kept.labels[stays])),
-        known=replace(
-            known,
-            taught=known.taught[stays],
-            dummies=known.dummies[lent],
-            dummy_labels=np.searchsorted(left, known.dummy_labels[lent]),
-        ),
-    )
-    return _corrected(assembly.with_single_rows(smaller))
-
-
-def _corrected(classifier: Classifier) -> Classifier:
-    """Lift each taught row that would still go to another class."""
-    marked = np.flatnonzero(classifier.known.taught)
-    if not len(marked):
-        return classifier
-    everyone, kept = np.arange(len(classifier.counts)), classifier.kept
-    boosts, reaches = np.zeros(len(kept), np.float32), np.ones(len(kept), np.float32)
-    for block in blocks(len(marked), len(everyone)):
-        own = marked[block]
-        logits = classifier.logits(kept.features[own], everyone)
-        behind = logits.max(axis=1) - logits[np.arange(len(own)), kept.labels[own]]
-        boosts[own] = (behind > 0) * (behind + CORRECTION_LEAD) * classifier.temperature(everyone)
-    if (wrong := boosts > 0).any():
-        reaches[wrong] = single_rows.reaches_of(classifier.rows.take(wrong), classifier.rows)
-    found = replace(classifier.known.single_rows, boosts=boosts, reaches=reaches)
-    return assembly.with_known(classifier, single_rows=found)
-
-
-def _taught_singly(classifier: Classifier, lesson: Lesson) -> Classifier:
-    known, rows = classifier.known, lesson.rows or classifier.kept
-    for label in sorted({*lesson.descriptions, *rows.labels.tolist()}):
-        own = rows.features[rows.labels == label]
-        examples = classifier.project(own) if len(own) else None
-        known = first_format.with_class(known, label, lesson.descriptions.get(label), examples)
-    return replace(classifier, known=known)
+    if not evidence.teachers:
+        raise TggError(problem)
+    warn(problem)

@@ -1,6 +1,6 @@
 """The generated graph of prototypes, single rows and dummies, for people to look at."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -8,37 +8,43 @@ import numpy as np
 from tgg.base.devices import seeded
 from tgg.base.settings import TrainSettings
 from tgg.base.vectors import Array
+from tgg.classifier.building import build
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.terms.basis import NETWORK
+from tgg.classifier.terms.network import Propagation
+from tgg.classifier.trained import Trained
+from tgg.graph.class_graph import Neighbours
 from tgg.network.network import Network
-from tgg.network.supports import shots_for
 
 MOST_NODES = 2_000
 
 
-def instance_graph(classifier: Classifier, names: Sequence[str]) -> nx.DiGraph:
+def instance_graph(classifier: Classifier, classes: Neighbours, shots: int) -> nx.DiGraph:
     """An edge runs from a node to each support that it hears.
 
-    Where the network is off, the edges are those that it would start from.
+    With the network off, these are the edges that it would start from on the graph of `classes`.
     """
-    assert classifier.recipe
-    network = classifier.network
-    if network is None:
-        shots = shots_for(classifier.recipe.train.shots, len(names))
+    names, shown, recipe = classifier.names, classifier, classifier.recipe
+    if not classifier.trained:
         with seeded(0):
             settings = TrainSettings(shots=shots, aggregation=False, gcn=False)
-            network = Network(classifier.known.prototypes.vectors.shape[1], settings)
-    generated = classifier.inference_with(network).graph
+            network = Network(classifier.prototypes.shape[1], settings)
+        none = replace(classifier.evidence.kept.take(slice(0)), features=classifier.prototypes[:0])
+        nothing = (none, np.zeros_like(classifier.prototypes), 1.0, recipe.calibration, None)
+        untrained = Trained(network, classifier.projection, names, classes, *nothing)
+        shown = build(classifier.evidence, recipe, untrained, classifier.projection)
+    term = shown.terms[NETWORK]
+    assert isinstance(term, Propagation)
+    generated = term.inference.graph
     labels, index = generated.supports.labels.cpu().numpy(), generated.index.cpu().numpy()
     weights = generated.log_edges.exp().cpu().numpy().astype(np.float64).round(5)
-    rows = classifier.singles(network.settings.shots).rows
-    graph = nx.DiGraph(written_by="tgg", learned=bool(classifier.network), all_nodes=len(labels))
-    for node in _sample(labels, classifier.known.graph.index).tolist():
+    rows, ids = term.singles.rows, classifier.evidence.kept.ids
+    graph = nx.DiGraph(written_by="tgg", learned=bool(classifier.trained), all_nodes=len(labels))
+    for node in _sample(labels, classes.index).tolist():
         label, kind = labels[node], {"kind": "prototype"}
         if node >= len(names):
             row = rows[node - len(names)]
-            kind = (
-                {"kind": "dummy"} if row < 0 else {"kind": "row", "row": classifier.kept.ids[row]}
-            )
+            kind = {"kind": "dummy"} if row < 0 else {"kind": "row", "row": ids[row]}
         graph.add_node(
             node, **{"class": names[label], "seen": bool(classifier.counts[label])} | kind
         )

@@ -1,71 +1,156 @@
-"""A trained model as a folder of JSON and safetensors. docs/reference.md gives the format."""
+"""A classifier as a manifest and arrays, in format 3. docs/reference.md describes it.
 
-from dataclasses import dataclass
+The terms are stored as they were fitted, so a model gives the same answers in every release.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors.numpy import load, save
 
-from tgg.base.records import flatten, unflatten
-from tgg.base.settings import TrainSettings
+from tgg.base.vectors import Array
+from tgg.classifier import released
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.knowledge import Knowledge, Recipe
-from tgg.classifier.model_folder import read_folder, write_folder
-from tgg.network.network import Network
-from tgg.protocol.dataset import Encoding, Rows
+from tgg.classifier.model_folder import FORMAT, Manifest, read_folder, write_folder
+from tgg.classifier.recipe import Calibration, Recipe
+from tgg.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, SHIFT, VOTE
+from tgg.classifier.terms.corrections import Corrections
+from tgg.classifier.terms.cosine import Cosine
+from tgg.classifier.terms.kernel import Kernel
+from tgg.classifier.terms.network import Propagation
+from tgg.classifier.terms.offset import Offset
+from tgg.classifier.terms.shift import Shift
+from tgg.classifier.terms.vote import Vote
+from tgg.classifier.trained import Trained
+from tgg.evidence.evidence import Evidence, Rest
+from tgg.evidence.moments import Moments
+from tgg.graph.class_graph import Neighbours
+from tgg.network.network import stored_network
+from tgg.network.supports import Singles
+from tgg.protocol.dataset import Dataset, Encoding, Rows, info_for
+from tgg.space.prototypes import Prototypes
+from tgg.space.whitening import Projection
 
-KEPT = ("labels", "features", "groups")
+Saved = SimpleNamespace  # Pickles of the second release refer to this name.
+# Each record's keys in the file, in the order of its fields. A field may be renamed, but no key.
+# After a colon comes the record that a key holds, and a dash is a field that is not stored.
+RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
+    "evidence": (Evidence, "classes:classes new corrections:rows rest:rest removed:classes"),
+    "classes": (Dataset, "- names descriptions kept:rows named"),
+    "rows": (Rows, "ids labels features groups digests"),
+    "rest": (Rest, "moments:moments digests labels grouped"),
+    "moments": (Moments, "counts means scatter freedom"),
+    "projection": (Projection, "centre matrix by_direction"),
+    "trained": (
+        Trained,
+        "- projection:projection names graph:graph dummies:rows drifts weight "
+        "calibration:calibration reference:calibration",
+    ),
+    "calibration": (
+        Calibration,
+        "offset even_offset baseline_offset temperature unseen_temperature unknown_below "
+        "anchor_weight balance transductive_offset transductive",
+    ),
+    "graph": (Neighbours, "index weight"),
+    "prototypes": (Prototypes, "vectors doubt traits"),
+    "singles": (Singles, "features labels rows"),
+    "offset": (Offset, "lifts unseen halves"),
+    COSINE: (Cosine, "prototypes"),
+    VOTE: (Vote, "votes"),
+    KERNEL: (Kernel, "coefficients -"),
+    NETWORK: (Propagation, "- turn prototypes:prototypes singles:singles graph:graph radius"),
+    SHIFT: (Shift, "shift"),
+    CORRECTIONS: (Corrections, "rows:rows boosts reaches"),
+}
 
 
-@dataclass(frozen=True)
-class Saved:
-    """`edited` marks a model that was changed after the pipeline wrote it."""
-
-    names: list[str]
-    encoding: Encoding
-    classifier: Classifier
-    edited: bool = False
-
-
-def write_model(folder: Path, saved: Saved, force: bool = False) -> str:
+def write_model(folder: Path, classifier: Classifier, force: bool = False) -> str:
     """Returns the checksum."""
-    classifier = saved.classifier
-    network, kept = classifier.network, classifier.kept
-    arrays = flatten(classifier.known)
-    arrays |= {f"kept.{name}": np.ascontiguousarray(getattr(kept, name)) for name in KEPT}
-    if network:
-        arrays |= {f"network.{key}": v.cpu().numpy() for key, v in network.state_dict().items()}
-    manifest = {
-        "classes": saved.names,
-        "encoding": saved.encoding.model_dump(),
-        "network": network and network.settings.model_dump(),
-        "recipe": classifier.recipe and classifier.recipe.model_dump(),
-        "edited": saved.edited,
-        "kept": kept.ids.tolist(),
+    return write_folder(folder, *as_files(classifier), force)
+
+
+def read_model(folder: Path, device: torch.device) -> Classifier:
+    return from_files(*read_folder(folder), device)
+
+
+def as_files(classifier: Classifier) -> tuple[Manifest, bytes]:
+    trained = classifier.trained
+    found: dict[str, Any] = {}
+    records = {"evidence": classifier.evidence, "projection": classifier.projection}
+    for kind, record in (records | classifier.terms | {"offset": classifier.offset}).items():
+        found |= _flattened(kind, record, kind)
+    if trained:
+        found |= _flattened("trained", trained, "trained")
+        found |= {f"weights.{k}": v.cpu().numpy() for k, v in trained.network.state_dict().items()}
+    found = {
+        k: np.asarray(v, object if type(v) in (list, tuple) else None, "C")
+        for k, v in found.items()
     }
-    return write_folder(folder, manifest, save(arrays), force)
+    arrays = {key: array for key, array in found.items() if array.dtype != object}
+    manifest = {
+        "format": FORMAT,
+        "classes": classifier.names,
+        "encoding": classifier.encoding.model_dump(),
+        "validation_classes": classifier.evidence.dataset.info.validation_classes,
+        "recipe": classifier.recipe.model_dump(),
+        "network": trained and trained.network.settings.model_dump(),
+        "terms": [[name, classifier.weights.get(name, 1)] for name in classifier.terms],
+        "edited": classifier.edited,
+        "texts": {key: array.tolist() for key, array in found.items() if key not in arrays},
+    }
+    return manifest, save(arrays)
 
 
-def read_model(folder: Path, device: torch.device) -> Saved:
-    manifest, content = read_folder(folder)
+def from_files(manifest: Manifest, content: bytes, device: torch.device) -> Classifier:
     arrays = load(content)
-    known = unflatten(Knowledge, arrays)
-    if manifest["format"] == 1:
-        manifest["network"]["shots"] = 0
-        none, width = np.empty(0, np.int64), len(known.geometry.projection.centre)
-        kept = Rows(np.empty(0, object), none, np.empty((0, width), np.float32), none)
-    else:
-        kept = Rows(np.array(manifest["kept"], object), *(arrays[f"kept.{name}"] for name in KEPT))
-    network = None
+    found = {key: array if array.ndim else array.item() for key, array in arrays.items()}
+    if manifest["format"] < FORMAT:
+        return released.adapted(manifest, found, device)
+    for key, texts in manifest["texts"].items():
+        found[key] = np.array(texts, object) if key.endswith(".ids") else texts
+    info = info_for(Encoding(**manifest["encoding"]), manifest["validation_classes"])
+    evidence = _restored("evidence", found, "evidence", info)
+    projection, trained = _restored("projection", found, "projection"), None
+    weights: dict[str, float] = dict(manifest["terms"])
+    absent: dict[str, Any] = {}
     if manifest["network"]:
-        with torch.random.fork_rng(devices=[]):
-            network = Network(
-                known.prototypes.vectors.shape[1], TrainSettings(**manifest["network"])
+        width = found[f"{COSINE}.prototypes"].shape[1]
+        absent[NETWORK] = stored_network(width, manifest["network"], arrays, "weights.", device)
+        trained = _restored("trained", found, "trained", absent[NETWORK])
+    if KERNEL in weights:
+        absent[KERNEL] = projection(evidence.kept.features)
+    terms = {name: _restored(name, found, name, absent.get(name)) for name in weights}
+    offset, recipe = _restored("offset", found, "offset"), Recipe(**manifest["recipe"])
+    return Classifier(
+        evidence, recipe, trained, projection, terms, weights, offset, manifest["edited"]
+    )
+
+
+def _flattened(kind: str, record: Any, prefix: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for entry, field in zip(RECORDS[kind][1].split(), fields(record), strict=True):
+        (key, _, inner), value = entry.partition(":"), getattr(record, field.name)
+        if key != "-":
+            place = f"{prefix}.{key}"
+            found |= (
+                _flattened(inner, value, place) if inner and value is not None else {place: value}
             )
-        weights = {key: torch.tensor(arrays[f"network.{key}"]) for key in network.state_dict()}
-        network.load_state_dict(weights)
-        network.to(device).eval()
-    recipe = Recipe(**manifest["recipe"]) if manifest.get("recipe") else None
-    classifier, edited = Classifier(known, network, kept, recipe), manifest.get("edited", False)
-    return Saved(manifest["classes"], Encoding(**manifest["encoding"]), classifier, edited)
+    return found
+
+
+def _restored(kind: str, found: Mapping[str, Array], prefix: str, absent: Any = None) -> Any:
+    """`absent` stands for any field that is not stored."""
+
+    def value(key: str, _colon: str, inner: str) -> Any:
+        place = f"{prefix}.{key}"
+        if key == "-":
+            return absent
+        return found[place] if place in found else _restored(inner, found, place, absent)
+
+    make, keys = RECORDS[kind]
+    return make(*(value(*entry.partition(":")) for entry in keys.split()))

@@ -21,7 +21,7 @@ from tgg.base.files import (
     write_json,
 )
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, ARRAYS, NEXT_ARRAYS = "model.json", "arrays.safetensors", ".next.safetensors"
 READ_ATTEMPTS = 3
 Manifest = dict[str, Any]
@@ -29,8 +29,7 @@ Manifest = dict[str, Any]
 
 def write_folder(folder: Path, manifest: Manifest, arrays: bytes, force: bool = False) -> str:
     """Returns the checksum."""
-    manifest = {"format": FORMAT} | manifest
-    manifest["sha256"] = _checksum(manifest, arrays)
+    manifest = manifest | {"sha256": _checksum(manifest, arrays)}
     with locked(folder):
         check_destination(folder, force)
         if not folder.is_dir():

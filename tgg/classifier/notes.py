@@ -1,46 +1,38 @@
 """What a fit says of itself: the parts that it left out, and what it could not measure."""
 
-from collections.abc import Mapping
-
-from tgg.base.vectors import Array
-from tgg.classifier.knowledge import Parts
-from tgg.protocol.tuning import Validated
+from tgg.classifier.classifier import Classifier
+from tgg.protocol.scores import Metrics
 
 
-def untuned_notes(counts: Array) -> list[str]:
-    if not counts.any():
+def notes_on(classifier: Classifier, validation: Metrics) -> list[str]:
+    def measured(score: float) -> bool:
+        return score >= 0
+
+    if not classifier.counts.any():
         return [
             "No class has rows, so this model is the encoder alone. Nothing was tuned or measured, "
             "and its probabilities are rough."
         ]
-    return [
-        "With no validation fold, nothing was tuned or measured in fitting. The settings were "
-        "fixed on other data, the network is off, and probabilities are rough."
-    ]
-
-
-def notes_on(
-    tried: Mapping[Parts, Validated], chosen: Parts, zero_shot: bool, transductive: bool
-) -> list[str]:
-    notes, network = [], Parts(network=True)
-    if not zero_shot:
+    if not classifier.recipe.chosen_on:
+        return [
+            "With no validation fold, nothing was tuned or measured in fitting. The settings were "
+            "fixed on other data, the network is off, and probabilities are rough."
+        ]
+    notes = []
+    if not measured(validation["zsl"]):
         notes.append(
             "No class could be spared to play unseen, so the network is off, and accuracy on "
             "classes with no rows was neither tuned nor measured."
         )
-    elif network not in tried:
+    elif not measured(validation["network"]["zsl"]):
         notes.append("The network is off: it was not trained on these rows.")
-    if network in tried and not chosen.network:
-        gain = tried[network].merit - tried[Parts()].merit
-        notes.append(
-            f"The network is switched off: on validation it gained {gain:+.1f} points, which is "
-            "no clear win."
-        )
-    if len(tried) > 2 and not (chosen.softmax or chosen.kernel):
+    elif not classifier.trained:
+        notes.append("The network is switched off: it won nothing on validation.")
+    if classifier.recipe.offered and not classifier.recipe.weights:
         notes.append(
             "The regressions on single rows are switched off: they won nothing on validation."
         )
-    if not transductive:
+    if not classifier.calibration.transductive:
         notes.append(
             "The transductive step is switched off: it won nothing on validation, so rows given "
             "together are classified one at a time."

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tgg.base.vectors import Array, blocks, largest, softmax, unit
-from tgg.classifier.knowledge import Knowledge
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.recipe import Calibration
 from tgg.protocol.scores import Ranking
 
 CANDIDATES = 16
@@ -29,6 +30,15 @@ Revise = Callable[[Array], Array]
 
 def most_together(classes: int) -> int:
     return min(MOST_ROWS, MOST_CELLS // classes)
+
+
+@dataclass(frozen=True)
+class Start:
+    """The classes as they stand before the batch."""
+
+    prototypes: Array
+    counts: Array
+    calibration: Calibration
 
 
 @dataclass(frozen=True)
@@ -55,13 +65,20 @@ class Batch:
         return (products - shares) / np.sqrt(squares.clip(min=1e-4))
 
 
-def together(rows: Array, logits: Array, known: Knowledge, allowed: Array) -> Array:
-    """Probabilities among `allowed`, from projected rows and their own logits."""
+def together(
+    classifier: Classifier, features: Array, allowed: Array, new_share: float | None = None
+) -> Array:
+    """Probabilities among `allowed`. Each row goes alone where this lost on validation."""
+    parts = (features[block] for block in blocks(len(features), len(classifier.names)))
+    logits = np.concatenate([classifier.logits(part, allowed, new_share) for part in parts])
+    if not classifier.calibration.transductive:
+        return softmax(logits)
     columns, values = largest(logits, 2 * CANDIDATES)
-    batch = Batch(rows, allowed[columns], values, len(known.counts))
-    among = np.isin(np.arange(batch.classes), allowed)
+    batch = Batch(classifier.projection(features), allowed[columns], values, len(classifier.names))
+    among = np.isin(classifier.everyone, allowed)
     # Validation's classes are even, and may ask for more balance than a user's batch can bear.
-    known = replace(known, calibration=replace(known.calibration, balance=BALANCE))
+    calibration = replace(classifier.calibration, balance=BALANCE)
+    known = Start(classifier.prototypes, classifier.counts, calibration)
     shares, probabilities = softmax(reassign(batch, known, among)), softmax(logits)
     # The other classes keep the little that they had.
     mass = np.take_along_axis(probabilities, columns, axis=1).sum(axis=1, keepdims=True)
@@ -69,12 +86,11 @@ def together(rows: Array, logits: Array, known: Knowledge, allowed: Array) -> Ar
     return probabilities
 
 
-def among_all(rows: Array, ranking: Ranking, known: Knowledge) -> Ranking:
+def among_all(rows: Array, ranking: Ranking, known: Start) -> Ranking:
     """The benchmark's generalised task. The result takes `transductive_offset`."""
     calibration, seen = known.calibration, ranking.seen
     index = np.hstack([ranking.seen_index, ranking.unseen_index])
-    offset = calibration.offset if np.isnan(calibration.even_offset) else calibration.even_offset
-    scores = np.hstack([ranking.seen_scores - offset, ranking.unseen_scores])
+    scores = np.hstack([ranking.seen_scores - calibration.even_offset, ranking.unseen_scores])
     batch = Batch(rows, index, scores / calibration.temperature, len(seen))
     scores = reassign(batch, known, np.ones(len(seen), bool))
     best: list[Array] = []
@@ -84,7 +100,7 @@ def among_all(rows: Array, ranking: Ranking, known: Knowledge) -> Ranking:
     return Ranking(seen, *best)
 
 
-def among_unseen(rows: Array, ranking: Ranking, known: Knowledge) -> Array:
+def among_unseen(rows: Array, ranking: Ranking, known: Start) -> Array:
     """Each row's class, (rows, 1), where all are known to be of unseen classes."""
     logits = ranking.unseen_scores / known.calibration.unseen_temperature
     batch = Batch(rows, ranking.unseen_index, logits, len(ranking.seen))
@@ -92,7 +108,7 @@ def among_unseen(rows: Array, ranking: Ranking, known: Knowledge) -> Array:
     return np.take_along_axis(batch.index, column, axis=1)
 
 
-def reassign(batch: Batch, known: Knowledge, among: Array) -> Array:
+def reassign(batch: Batch, known: Start, among: Array) -> Array:
     """New logits for the batch's candidates, which are all `among` these classes."""
     unseen, shares = known.counts == 0, softmax(batch.logits)
     sure = batch.masses(shares**4) + 1e-9
@@ -107,9 +123,9 @@ def reassign(batch: Batch, known: Knowledge, among: Array) -> Array:
     return logits
 
 
-def _from_prototypes(batch: Batch, known: Knowledge) -> Revise:
+def _from_prototypes(batch: Batch, known: Start) -> Revise:
     """Each prototype counts as some rows, so a class that the batch lacks stays where it is."""
-    vectors = known.prototypes.vectors
+    vectors = known.prototypes
     weights = (known.calibration.anchor_weight + SEEN_PACE * known.counts**2).clip(max=SEEN_WEIGHT)
     start = weights.astype(np.float32)[:, None] * vectors
     before = _products(batch.rows, vectors, batch.index)

@@ -68,7 +68,7 @@ def add(options: Namespace) -> None:
 
 def remove(options: Namespace) -> None:
     with _editing(options) as model:
-        model.remove_classes(options.names)
+        model.remove_classes(options.names, forget=options.forget)
     _report(model, options)
 
 

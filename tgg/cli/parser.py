@@ -63,6 +63,9 @@ def _model_commands(command: Command) -> None:
     for own, count in ((add, "*"), (remove, "+")):
         own.add_argument("model", type=Path, help=MODEL)
         own.add_argument("names", nargs=count, metavar="name")
+    remove.add_argument(
+        "--forget", action="store_true", help="erase every trace, even at a cost in accuracy"
+    )
     add.add_argument("--description", metavar="TEXT", help="for a model that knows classes by text")
     add.add_argument("--attribute", action="append", default=[], metavar="NAME=VALUE")
     add.add_argument(

@@ -27,10 +27,11 @@ _loading = Lock()
 
 
 class Encoded(NamedTuple):
-    """With no vector, the note says why."""
+    """With no vector, the note says why. `digest` is of an image's pixels."""
 
     vector: Array | None
     note: str
+    digest: int = 0
 
 
 def encode_here(
@@ -75,9 +76,9 @@ def _finish(encoder: Encoder, model: Any, batch: dict[str, Future[Any]]) -> dict
             except TggError as reason:
                 encoded[key] = Encoded(None, str(reason))
         if ready:
-            vectors = _run(encoder, model, [prepared for prepared, _ in ready.values()])
-            for (key, (_, note)), vector in zip(ready.items(), vectors, strict=True):
-                encoded[key] = Encoded(vector, note)
+            vectors = _run(encoder, model, [prepared for prepared, *_ in ready.values()])
+            for (key, (_, *about)), vector in zip(ready.items(), vectors, strict=True):
+                encoded[key] = Encoded(vector, *about)
     return encoded
 
 

@@ -24,7 +24,7 @@ from tgg.protocol.dataset import Encoding, Pin
 
 BATCH = {"image": 8, "text": 32}
 # Raise this when decoding or pooling changes what a pinned encoder gives.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 PHOTO_PROMPT = "a photo of a NAME"
 
 
@@ -106,8 +106,8 @@ def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> 
 
 def encode_images(
     images: Sequence[Path | bytes | Image.Image], encoding: Encoding, runtime: Runtime
-) -> tuple[Array, Array]:
-    """The positions of the images that could be read, and their features. The rest are named."""
+) -> tuple[Array, Array, Array]:
+    """The positions, features and digests of the images that could be read. The rest are named."""
 
     def name(at: int) -> str:
         return str(image) if isinstance(image := images[at], Path) else f"image {at + 1}"
@@ -175,7 +175,7 @@ def _encode(
     items: Mapping[int, Path | bytes],
     runtime: Runtime,
     name: Callable[[int], str],
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     copies = defaultdict(list)
     for at, item in items.items():
         try:
@@ -185,21 +185,22 @@ def _encode(
             _left_out(name(at), "it is a broken link" if broken else str(error.strerror))
     size = max(items, default=-1) + 1
     features, read = np.empty((size, 0), np.float32), np.zeros(size, bool)
+    digests = np.zeros(size, np.int64)
     noted: dict[str, list[int]] = defaultdict(list)
     distinct = {key: items[positions[0]] for key, positions in copies.items()}
-    for key, (vector, note) in _through_cache(encoder, distinct, runtime):
+    for key, (vector, note, pixels) in _through_cache(encoder, distinct, runtime):
         if vector is None:
             for at in copies[key]:
                 _left_out(name(at), note)
             continue
         if not features.shape[1]:
             features = np.empty((size, len(vector)), np.float32)
-        features[copies[key]], read[copies[key]] = vector, True
+        features[copies[key]], read[copies[key]], digests[copies[key]] = vector, True, pixels
         if note:
             noted[note] += copies[key]
     for note, positions in noted.items():
         warn(f"{some(map(name, sorted(positions)), 5)}: {note}.")
-    return np.flatnonzero(read), features if read.all() else features[read]
+    return np.flatnonzero(read), features if read.all() else features[read], digests[read]
 
 
 def _through_cache(
@@ -213,7 +214,8 @@ def _through_cache(
         missing = []
         for key in items:
             if kept := cache.get(key):
-                yield key, Encoded(np.frombuffer(kept[0], np.float32), kept[1])
+                pixels = int.from_bytes(kept[0][:8], signed=True)
+                yield key, Encoded(np.frombuffer(kept[0][8:], np.float32), kept[1], pixels)
             else:
                 missing.append(key)
         if not missing:
@@ -232,6 +234,7 @@ def _through_cache(
             for batch in made:
                 for key, encoded in batch.items():
                     if encoded.vector is not None:
-                        cache.put(key, encoded.vector.tobytes(), encoded.note)
+                        value = encoded.digest.to_bytes(8, signed=True) + encoded.vector.tobytes()
+                        cache.put(key, value, encoded.note)
                     yield key, encoded
                 bar.update(len(batch))

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import transformers
 
+from tgg.base.digests import digests_of
 from tgg.base.vectors import Array
 from tgg.encoders import pins
 from tgg.encoders.images import decode
@@ -35,11 +36,10 @@ class ImageModel:
             files, trust_remote_code=False
         )
 
-    def prepare(self, source: Any) -> tuple[Any, str]:
+    def prepare(self, source: Any) -> tuple[Any, str, int]:
         image, note = decode(source)
-        return self._processor(
-            [image], return_tensors="pt", input_data_format="channels_last"
-        ), note
+        inputs = self._processor([image], return_tensors="pt", input_data_format="channels_last")
+        return inputs, note, int(digests_of([b"%d " % image.width + image.tobytes()])[0])
 
     def encode(self, prepared: list[Any]) -> Array:
         # Some processors keep each image's shape, and such images cannot share a batch.

@@ -3,19 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from tgg.base.vectors import Array, blocks, unit
+from tgg.base.vectors import Array, blocks, column_scales, unit
 
 TEMPERATURES = (0.05, 0.08, 0.13, 0.2, 0.35)
 ROWS_TRIED = 400
 # In choosing the temperature, this share of labels is expected to be wrong.
 NOISE = 0.05
 TINY = 1e-30
-
-
-def column_scales(features: Array) -> Array:
-    """Divisors that let no column outweigh the rest by its unit, and blow no dead column up."""
-    spread = features.std(axis=0)
-    return np.maximum(spread, np.median(spread[spread > 0]) if spread.any() else 1)
 
 
 class Neighbours:

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tgg.base import limits
+from tgg.base.errors import warn
 from tgg.base.progress import progress
 from tgg.base.vectors import Array, blocks, unit
-from tgg.classifier.classifier import COSINE, VOTE, Classifier
-from tgg.classifier.few_shot import Blend, few_shot_accuracy
-from tgg.classifier.transductive import CANDIDATES, among_all, among_unseen
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.growth import taught
+from tgg.classifier.terms.basis import COSINE, VOTE
+from tgg.classifier.transductive import CANDIDATES, Start, among_all, among_unseen
 from tgg.protocol.dataset import Rows
+from tgg.protocol.few_shot import draw_trials
 from tgg.protocol.scores import (
     Metrics,
     Ranking,
@@ -39,18 +43,18 @@ class Evaluation:
 
 def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
     """Zero-shot and generalised scores, beside the baseline's and the encoder's own."""
-    calibration, seen = classifier.known.calibration, classifier.counts > 0
-    everyone, named = np.arange(len(seen)), classifier.named
+    calibration, seen = classifier.calibration, classifier.counts > 0
+    everyone, named = classifier.everyone, classifier.evidence.dataset.named
     found: dict[str, list[Ranking]] = {"ours": [], "baseline": [], "encoder": []}
     surprise = 0.0
     for block in progress(list(blocks(len(rows), len(seen))), "scoring"):
-        terms = classifier.terms(rows.features[block])
-        scores = np.sum(list(terms.values()), axis=0)
-        found["ours"].append(ranked(scores, seen, CANDIDATES))
+        queries = classifier.parts(rows.features[block])
+        terms, total = queries.parts, queries.total
+        found["ours"].append(ranked(total, seen, CANDIDATES))
         found["baseline"].append(ranked(terms[COSINE] + terms.get(VOTE, 0), seen))
         if named is not None:
             found["encoder"].append(ranked(unit(rows.features[block]) @ unit(named).T, seen))
-        logits = (scores + classifier.offsets(everyone)) / classifier.temperature(everyone)
+        logits = (total + classifier.offsets(everyone)) / classifier.temperature(everyone)
         surprise += _surprise(logits, rows.labels[block])
     ranking = joined(found["ours"], seen)
     offsets = {"baseline": calibration.baseline_offset} | ({} if named is None else {"encoder": 0})
@@ -83,20 +87,37 @@ def evaluate(
 def few_shot(
     classifier: Classifier, rows: Rows, shots: Sequence[int], draws: int, seed: int
 ) -> dict[str, float]:
-    """Accuracy among the unseen classes, averaged over draws of the supports."""
-    calibration = classifier.known.calibration
-    blend = Blend(calibration.anchor_weight, calibration.corrected_supports)
-    found = few_shot_accuracy(classifier, rows, shots, [blend], draws, seed)
-    return {str(count): float(scores[0]) for count, scores in found.items()}
+    """Accuracy among the classes that were unseen, once supports are taught as `tgg add` does."""
+    seen, found = classifier.counts > 0, dict.fromkeys(map(str, shots), np.nan)
+    if (
+        shots
+        and np.count_nonzero(seen | np.isin(classifier.everyone, rows.labels)) > limits.SEEN_CLASSES
+    ):
+        warn(f"few-shot is not measured: a model holds {limits.SEEN_CLASSES:,} classes with rows.")
+        return found
+    unseen = np.flatnonzero(~seen)
+    for count in shots:
+        scores = []
+        trials = draw_trials(rows, seen, count, draws, seed)
+        for supports, queries in progress(trials, f"{count}-shot", total=draws):
+            grown = taught(classifier, None, supports)
+            guesses = [
+                unseen[grown.logits(queries.features[block], unseen).argmax(axis=1), None]
+                for block in blocks(len(queries), len(seen))
+            ]
+            scores.append(accuracy(np.concatenate(guesses), queries.labels, queries.labels >= 0))
+        found[str(count)] = float(np.mean(scores or [np.nan]))
+    return found
 
 
 def transductive(classifier: Classifier, rows: Rows, alone: Evaluation) -> Guesses:
     """The same as one at a time, where validation switched the step off."""
-    known, ranking = classifier.known, alone.ranking
+    known = Start(classifier.prototypes, classifier.counts, classifier.calibration)
+    ranking = alone.ranking
     asked, guesses = ~ranking.seen[rows.labels], _guesses(ranking, alone.offset)
     if not known.calibration.transductive or not asked.any():
         return guesses
-    projected = classifier.project(rows.features)
+    projected = classifier.projection(rows.features)
     zero_shot = guesses[0].copy()
     zero_shot[asked] = among_unseen(projected[asked], ranking.take(asked), known)[:, 0]
     if not ranking.seen.any():

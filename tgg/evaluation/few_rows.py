@@ -9,7 +9,7 @@ import pandas as pd
 from tgg.base.vectors import Array, blocks, class_means, unit
 from tgg.evaluation.baselines import encoder_alone, logistic
 from tgg.protocol.dataset import Rows
-from tgg.protocol.folds import HELD_ROWS
+from tgg.protocol.folds import ROW_PARTS
 from tgg.protocol.scores import Scorer, class_weights
 
 # The first of each is taken where no rows can be set aside to choose on.
@@ -48,7 +48,7 @@ def draw_rows(rows: Rows, seed: int) -> Draw:
     """A class takes one row from each of its groups before a second, which may be a copy."""
     random = np.random.default_rng([seed, 7])
     groups = random.permutation(np.unique(rows.groups))
-    aside = np.isin(rows.groups, groups[: int(HELD_ROWS * len(groups) + 0.5)])
+    aside = np.isin(rows.groups, groups[: int(len(groups) / ROW_PARTS + 0.5)])
     table = pd.DataFrame({"label": rows.labels, "group": rows.groups, "aside": aside})
     table = table.iloc[random.permutation(len(rows))]
     table = table.assign(repeat=table.groupby(["label", "group"]).cumcount())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tgg.base.settings import GraphSettings
-from tgg.base.vectors import Array, largest, nearest_others
+from tgg.base.vectors import Array, blocks, largest, positions
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -56,25 +56,22 @@ def neighbours_in(graph: "nx.DiGraph") -> Neighbours:
     return Neighbours(index, weight)
 
 
-def nearest_graph(prototypes: Array) -> Neighbours:
-    """A stand-in where no class graph was built: each prototype's nearest others."""
-    index, cosines = nearest_others(prototypes, GraphSettings().neighbours)
-    return Neighbours(index, cosines.clip(min=WEAKEST))
-
-
-def extended(graph: Neighbours, prototypes: Array) -> Neighbours:
-    """New classes, which come last, join their nearest old ones with each rank's usual weight."""
-    old, width = graph.index.shape
-    width = min(width, old)
-    graph = Neighbours(graph.index[:, :width], graph.weight[:, :width])
-    index, _ = largest(prototypes[old:] @ prototypes[:old].T, width)
-    weight = np.broadcast_to(graph.weight.mean(axis=0), index.shape)
-    return Neighbours(np.vstack([graph.index, index]), np.vstack([graph.weight, weight]))
+def carried_over(graph: Neighbours, places: Array, prototypes: Array) -> Neighbours:
+    """The graph among classes that stood at those places in it. One that did not, at -1, joins its
+    nearest prototypes with each rank's usual weight.
+    """
+    own, new = subgraph(graph, places), np.flatnonzero(places < 0)
+    width = max(1, min(own.index.shape[1], len(places) - 1))
+    index, weight = own.index[:, :width], own.weight[:, :width]
+    for block in blocks(len(new), len(places)):
+        cosines = prototypes[new[block]] @ prototypes.T
+        cosines[np.arange(len(cosines)), new[block]] = -np.inf
+        index[new[block]] = largest(cosines, width)[0]
+    weight[new] = graph.weight.mean(axis=0)[:width]
+    return Neighbours(index, weight)
 
 
 def subgraph(graph: Neighbours, classes: Array) -> Neighbours:
     """The graph among those classes, renumbered. Edges to any other get a weight of zero."""
-    position = np.full(len(graph.index), -1)
-    position[classes] = np.arange(len(classes))
-    index = position[graph.index[classes]]
+    index = positions(graph.index[classes].ravel(), classes).reshape(len(classes), -1)
     return Neighbours(index.clip(min=0), graph.weight[classes] * (index >= 0))

@@ -41,7 +41,9 @@ def fold_graph(
         assert words is not None
         index, similarity = nearest_others(unit(words[classes]), settings.neighbours)
     else:
-        vectors = attribute_vectors(space.descriptions, info.parts, space.geometry.anchors.scale)
+        vectors = attribute_vectors(
+            space.described.descriptions, info.parts, space.geometry.anchors.scale
+        )
         index, similarity = nearest_others(vectors, settings.neighbours)
         if similarity.min() <= 0:  # Among few classes, most centred vectors point apart.
             similarity = (1 + WEAKEST + similarity) / (2 + WEAKEST)

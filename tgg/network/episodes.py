@@ -61,8 +61,6 @@ class Episodes:
         self.dummies = Pool(dummies, len(self.seen))
         dummy_means = class_means(dummies.features, dummies.labels, len(self.seen))
         self.means = np.where(self.seen[:, None], space.centres, dummy_means)
-        described = space.described
-        self.cues = space.geometry.anchors.cues(described.descriptions, described.named)
         # A class that plays unseen must not lend itself its own rows' spread.
         seen = np.flatnonzero(self.seen)
         lenders = np.flatnonzero(~self.seen) if len(dummies) else seen
@@ -92,7 +90,8 @@ class Episodes:
             model = self.space.geometry.anchors
             unseen = np.flatnonzero(~self.seen[classes])
             anchors, variances = model.leave_out(
-                (self.seen.cumsum() - 1)[classes[playing]], *(c[classes[unseen]] for c in self.cues)
+                (self.seen.cumsum() - 1)[classes[playing]],
+                *(c[classes[unseen]] for c in self.space.cues),
             )
             moved = np.concatenate([playing, unseen])
             shifts = radius * unit(anchors) - self.space.centres[classes[moved]]

@@ -1,11 +1,14 @@
 """The TGG network: aggregate, generate a graph, convolve, and propagate labels (Eq. 1-13)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from tgg.base.settings import TrainSettings
+from tgg.base.vectors import Array
 from tgg.network.aggregation import Hop
 from tgg.network.edges import Neighbourhood, Supports, pick
 from tgg.network.gcn import Convolution, degrees, normalise
@@ -181,3 +184,15 @@ class Network(nn.Module):
             single = single + SINGLE_HANDICAP * (opened - 1)
         log_edges = self.temperature_gate[0].exp() * torch.cat([every, single], dim=1)
         return Connected(log_edges, around.singles)
+
+
+def stored_network(
+    width: int, options: Any, arrays: Mapping[str, Array], prefix: str, device: torch.device
+) -> Network:
+    """From its `train` params and its weights, whose keys start with `prefix`."""
+    with torch.random.fork_rng(devices=[]):
+        network = Network(width, TrainSettings(**options))
+    network.load_state_dict(
+        {key: torch.tensor(arrays[prefix + key]) for key in network.state_dict()}
+    )
+    return network.to(device).eval()

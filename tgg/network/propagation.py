@@ -14,7 +14,7 @@ from torch import Tensor
 from tgg.network.edges import dense, weighted_sum
 from tgg.network.gcn import degrees, normalise
 
-MOST_DENSE_CLASSES = 2_048
+MOST_DENSE_CLASSES, MOST_SOLVED_NODES = 2_048, 512
 SERIES_ERROR = 1e-3
 Propagate = Callable[[Tensor, Tensor], Tensor]
 
@@ -22,14 +22,14 @@ Propagate = Callable[[Tensor, Tensor], Tensor]
 def spread_labels(edges: Tensor, index: Tensor, labels: Tensor, mu: float) -> Tensor:
     """(1 - mu) (I - mu S)^-1 Y: each support's share of each label, (nodes, classes).
 
-    edges and index are (nodes, neighbours). With single supports there are many more nodes than
-    labels, and iterating is quicker than inverting.
+    edges and index are (nodes, neighbours). With many more nodes than labels, iterating is quicker
+    than solving, except for the gradient of an episode's small graph.
     """
     own, theirs = normalise(edges, index, degrees(edges))
     known = torch.nn.functional.one_hot(labels).to(edges.dtype)
-    if known.shape[1] == len(index):
+    if len(index) <= max(MOST_SOLVED_NODES * edges.requires_grad, known.shape[1]):
         system = torch.diag(1 - mu * own) - mu * dense(index, theirs, len(index))
-        return (1 - mu) * torch.linalg.inv(system)
+        return (1 - mu) * torch.linalg.solve(system, known)
     kept = (1 - mu * own)[:, None]
     shares = known / kept
     for _ in range(_steps(own, mu)):

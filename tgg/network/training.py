@@ -23,7 +23,7 @@ from tgg.network.network import Network
 from tgg.network.propagation import collect, dual_gap
 from tgg.network.supports import as_supports, choose_singles, shots_for
 from tgg.protocol.dataset import Rows
-from tgg.protocol.folds import thin
+from tgg.protocol.folds import thinned
 from tgg.protocol.scores import best_offset, headline, merit, rank
 from tgg.space.prototypes import Prototypes
 from tgg.space.space import Space
@@ -32,13 +32,14 @@ CHECKED_ROWS = 6_000
 # Validation scores wander by this many points, so the last step this near the best is kept.
 NOISE = 0.5
 CURVE_COLUMNS = ["step", "classification", "dual", "kernel", "val_zsl", "val_hm"]
+# Tuned on digits, CIFAR-100 and small problems drawn from them.
 FULL_PACE_CLASSES = 70
 GATES = ("_gate", "opening")
 Curve = list[list[float]]
 
 
 @dataclass(frozen=True)
-class Trained:
+class Training:
     network: Network
     steps: int
     curve: Curve
@@ -97,13 +98,12 @@ def train_network(
     settings: Settings,
     device: torch.device,
     steps: int,
-) -> Trained:
+) -> Training:
     """Train for up to `steps`. If the fold holds rows out, keep the step that does best on them."""
     options = settings.train
     random = np.random.default_rng([settings.seed, 3])
     episodes = Episodes(space, dummies, prototypes, graph, options)
-    held = space.fold.held
-    held = held.take(thin(held.labels, CHECKED_ROWS, np.random.default_rng(settings.seed)))
+    held = thinned(space.fold.held, CHECKED_ROWS)
     singles = choose_singles(space.fold.train, dummies, options.shots)
     supports = as_supports(prototypes, singles, graph, space.geometry.radius, device)
     weights = torch.tensor([1, settings.lambda1, settings.lambda2], device=device)
@@ -134,7 +134,7 @@ def train_network(
                     best_step, best_network = step, deepcopy(network)
                 elif step - best_step >= options.patience * options.check_every:
                     break
-    return Trained(best_network.eval(), best_step, curve)
+    return Training(best_network.eval(), best_step, curve)
 
 
 def _optimisers(network: Network, options: TrainSettings) -> list[tuple[Adam, float]]:

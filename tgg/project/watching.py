@@ -68,7 +68,7 @@ def _unseen_photos(source: Path, found: Survey) -> str | None:
         real = Path(os.path.realpath(photo))
         if not real.is_relative_to(root) or source / real.relative_to(root) != photo:
             label = found.names[found.labels[row]]
-            unseen[f"{samples.ids[row]} {label} {found.groups[row]} {found.is_test[row]}"] = real
+            unseen[f"{samples.ids[row]} {label} {samples.groups[row]} {found.is_test[row]}"] = real
     # One that is missing counts by its absence.
     present = {key: f for key, f in unseen.items() if os.access(f, os.R_OK) and f.is_file()}
     return joint_digest([*present], remembered_digests([*present.values()])) if unseen else None

@@ -1,38 +1,51 @@
 """The form that every data set takes once it has been read and checked."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from tgg.base.digests import digests_of, number_digests
 from tgg.base.vectors import Array
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Labelled rows. Rows that share a group number are never divided between folds."""
+    """Labelled rows, each known by a digest of its content: its text, pixels or own numbers.
+
+    Rows that share a group are never divided between folds. A row with none has its digest there.
+    """
 
     ids: Array
     labels: Array
     features: Array
     groups: Array
+    digests: Array
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, index: Array | slice) -> "Rows":
-        return Rows(self.ids[index], self.labels[index], self.features[index], self.groups[index])
+        return Rows(*(part[index] for part in vars(self).values()))
 
-    def joined(self, other: "Rows") -> "Rows":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Rows(*map(np.concatenate, pairs))
+    def joined(self, *others: "Rows") -> "Rows":
+        columns = zip(*(vars(rows).values() for rows in (self, *others)), strict=True)
+        return Rows(*map(np.concatenate, columns))
+
+    def among(self, classes: Array) -> "Rows":
+        """The rows of those classes, which are sorted, with labels that index them."""
+        inside = np.isin(self.labels, classes)
+        rows = self if inside.all() else self.take(inside)
+        return replace(rows, labels=np.searchsorted(classes, rows.labels))
 
 
 def numbered_rows(labels: Array, features: Array) -> Rows:
-    """Rows with ids from 1, each in a group of its own."""
-    numbers = np.arange(len(labels))
-    return Rows(numbers + 1, labels, features, numbers)
+    """Rows with ids from 1 and no groups."""
+    digests = number_digests(features)
+    return Rows(np.arange(len(labels)) + 1, labels, features, digests, digests)
 
 
 class Column(BaseModel):
@@ -75,6 +88,11 @@ class Encoding(BaseModel):
     text_rows: bool = False
     shared: Literal["none", "names", "columns"] = "none"
 
+    @property
+    def describes(self) -> bool:
+        """Otherwise the classes are known by their rows alone."""
+        return bool(self.columns or self.text_encoder or self.shared != "none")
+
     def attribute_names(self, width: int) -> list[str]:
         names: list[str] = []
         for column in self.columns:
@@ -97,12 +115,18 @@ class Info(BaseModel):
     notes: list[str] = []
 
 
+def info_for(encoding: Encoding, validation_classes: Sequence[int] = ()) -> Info:
+    """As much as a model needs to know of its data set."""
+    words: dict[str, Any] = dict.fromkeys(("name", "features", "descriptions", "splits"), "")
+    return Info(**words, encoding=encoding, validation_classes=list(validation_classes))
+
+
 @dataclass(frozen=True)
 class Dataset:
     """All that fitting may see: every class's description, and the training rows.
 
     `named` is each class's vector in the rows' own space, where there is one. With nothing else to
-    describe the classes, `descriptions` is the same.
+    describe the classes, `descriptions` is the same. A row of NaN in either says nothing.
     """
 
     info: Info
@@ -113,7 +137,36 @@ class Dataset:
 
     @property
     def seen(self) -> Array:
-        return np.bincount(self.train.labels, minlength=len(self.names)) > 0
+        return self.counts > 0
+
+    @property
+    def counts(self) -> Array:
+        return np.bincount(self.train.labels, minlength=len(self.names))
+
+    @property
+    def described(self) -> Array:
+        return ~np.isnan(self.descriptions[:, 0])
+
+    @cached_property
+    def keys(self) -> Array:
+        return digests_of(self.names)
+
+    def among(self, classes: Array) -> "Dataset":
+        """Those classes, which are sorted, and their rows."""
+        chosen = np.flatnonzero(np.isin(classes, self.info.validation_classes)).tolist()
+        return Dataset(
+            self.info.model_copy(update={"validation_classes": chosen}),
+            [self.names[label] for label in classes],
+            self.descriptions[classes],
+            self.train.among(classes),
+            None if self.named is None else self.named[classes],
+        )
+
+    def with_classes(self, other: "Dataset") -> "Dataset":
+        """The other's classes come after these. Its rows do not."""
+        named = None if other.named is None else np.concatenate([self.named, other.named])
+        descriptions = np.concatenate([self.descriptions, other.descriptions])
+        return replace(self, names=self.names + other.names, descriptions=descriptions, named=named)
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,33 @@
-"""Folds of the training rows: some seen classes play unseen, and some other rows are held out."""
+"""Folds of the training rows: some seen classes play unseen, and some other rows are held out.
+
+Every draw follows from digests of the rows, groups and names. So their order changes no fold, and a
+few more rows change few.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from tgg.base import limits
+from tgg.base.digests import lots
 from tgg.base.errors import TggError
-from tgg.base.vectors import Array, members_by_class
+from tgg.base.vectors import Array, ranks_in_class
 from tgg.protocol.dataset import Dataset, Rows
 
 VALIDATION_FOLDS, FINAL = ("validation", "validation2", "validation3", "validation4"), "final"
 ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 40, 20_000
-# The offset depends on which classes play unseen. On so few rows, nearly all can take a turn.
+# The offset depends on which classes play unseen. On so few rows, all can take a turn.
 FEW_ROWS = 1_500
 FEWEST_HELD_CLASSES = 2
 FEWEST_SEEN_CLASSES = 2 + FEWEST_HELD_CLASSES
 # In a shared space, fixed settings beat those chosen on fewer classes, or rows a class, than this.
 FEWEST_SHARED_CLASSES, FEWEST_SHARED_ROWS = 10, 3
 FEWEST_HELD_ROWS = 10
-HELD_ROWS = 0.2
+# A fold holds one of so many parts of the rows, and of the classes.
+ROW_PARTS, CLASS_PARTS = 5, 4
+MOST_DEALS = 16
 # Where every class has rows, accuracy among those is most of what a choice is judged by.
 ALL_SEEN_WEIGHT = 0.75
 SEARCH_TRAIN_ROWS, SEARCH_HELD_ROWS = 12_000, 4_000
@@ -65,7 +73,7 @@ def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
     played, rows = 0, len(dataset.train)
     enough = max(ENOUGH_HELD_CLASSES, dataset.seen.sum() * (rows <= FEW_ROWS))
     for name, division in zip(VALIDATION_FOLDS, _divisions(dataset, seed), strict=False):
-        folds[name] = _fold(dataset, *division)
+        folds[name] = _fold(dataset, *division, rows, rows)
         played += int((~folds[name].seen).sum())
         if played >= enough or rows > MOST_ROWS_FOR_MORE_FOLDS:
             break
@@ -75,102 +83,99 @@ def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
 
 def search_folds(dataset: Dataset, count: int, seed: int) -> Iterator[Fold]:
     """The validation fold, then others with other classes, each thinned to search quickly."""
-    labels = dataset.train.labels
-    random = np.random.default_rng(seed)
-    for _, (train, held) in zip(range(count), _divisions(dataset, seed), strict=False):
-        train = train[thin(labels[train], SEARCH_TRAIN_ROWS, random)]
-        yield _fold(dataset, train, held[thin(labels[held], SEARCH_HELD_ROWS, random)])
+    for train, held in islice(_divisions(dataset, seed), count):
+        yield _fold(dataset, train, held, SEARCH_TRAIN_ROWS, SEARCH_HELD_ROWS)
 
 
-def thin(labels: Array, most: int, random: np.random.Generator) -> Array:
-    """The positions of about `most` rows, with every class among them."""
-    if len(labels) <= most:
-        return np.arange(len(labels))
-    kept = [
-        random.permutation(members)[: max(2, len(members) * most // len(labels))]
-        for members in members_by_class(labels, labels.max() + 1)
-    ]
-    return np.sort(np.concatenate(kept))
+def row_folds(dataset: Dataset, seed: int) -> Iterator[Fold]:
+    """Folds with all the classes, which between them hold every row once."""
+    rows, parts = dataset.train, row_parts(dataset, seed)
+    for part in np.unique(parts):
+        yield Fold(
+            np.arange(len(dataset.names)), rows.take(parts != part), rows.take(parts == part)
+        )
 
 
-def hold_out(
-    labels: Array, groups: Array, classes: Array, share: float, random: np.random.Generator
-) -> tuple[Array, Array]:
-    """The rows to fit and the rows to score: those of `classes`, and a share of the others.
-
-    No group is divided. A row of `classes` whose group is fitted is therefore in neither.
-    """
-    groups = np.unique(groups, return_inverse=True)[1]
-    counts = np.bincount(labels)
-    unseen = np.isin(np.arange(len(counts)), classes)
-    wanted = np.maximum(1, np.round(share * counts))
-    held = np.bincount(groups, ~unseen[labels]) == 0
-    taken = np.bincount(labels[held[groups]], minlength=len(counts))
-    members = members_by_class(groups, len(held))
-    for group in random.permutation(np.flatnonzero(~held)):
-        own = labels[members[group]]
-        if (taken[own] >= wanted[own]).all():
-            continue
-        present, sizes = np.unique(own, return_counts=True)
-        empties_a_class = ((taken[present] + sizes >= counts[present]) & ~unseen[present]).any()
-        needed = (taken[present] == 0).any() or taken[present].sum() < wanted[present].sum()
-        if needed and not empties_a_class:
-            held[group] = True
-            taken[present] += sizes
-    train = np.flatnonzero(~held[groups] & ~unseen[labels])
-    return train, np.flatnonzero(held[groups])
+def thinned(rows: Rows, most: int, index: Array | None = None) -> Rows:
+    """About `most` of the rows, or of those at `index`, with every class among them."""
+    index = np.arange(len(rows)) if index is None else index
+    labels, digests = rows.labels[index], rows.digests[index]
+    shares = np.maximum(2, np.bincount(labels) * most // max(len(index), 1))
+    order = np.argsort(digests, kind="stable")
+    return rows.take(index[order[(ranks_in_class(labels, digests) < shares[labels])[order]]])
 
 
-def can_play_unseen(dataset: Dataset) -> bool:
-    """Not among few classes, nor where each description only tells its class from the rest."""
+def scarce(counts: Array) -> Array:
+    """The classes with no rows, or far fewer than most have."""
+    return counts < (ample_rows(counts) if counts.any() else 1)
+
+
+def ample_rows(counts: Array) -> float:
+    return float(np.quantile(counts[counts > 0], 0.75) / 2)
+
+
+def row_parts(dataset: Dataset, seed: int, deal: int = 0) -> Array:
+    """Each row's part. Whole groups are dealt, and each class's as evenly as they can be."""
+    rows = dataset.train
+    keys, groups, sizes = np.unique(rows.groups, return_inverse=True, return_counts=True)
+    # A group of several classes is dealt with one of them.
+    starts, homes = lots(dataset.keys, seed, deal, 0)[rows.labels], np.ones(len(keys))
+    np.minimum.at(homes, groups, starts)
+    order = np.lexsort([lots(keys, seed, deal, 1), homes])
+    ends = np.concatenate([[0], sizes[order].cumsum()])
+    first, last = (
+        ends[np.searchsorted(homes[order], homes[order], side)] for side in ("left", "right")
+    )
+    places = np.empty(len(keys))
+    places[order] = (homes[order] + (ends[:-1] - first) / (last - first)) % 1
+    return (places * min(ROW_PARTS, len(keys))).astype(np.int64)[groups]
+
+
+def can_play_unseen(dataset: Dataset) -> Array:
+    """None among few classes, nor where each description only tells its class from the rest."""
+    able = np.flatnonzero(~scarce(dataset.counts) & dataset.described)
     fewest = FEWEST_SEEN_CLASSES if dataset.named is None else FEWEST_SHARED_CLASSES
-    classes, width = dataset.descriptions.shape
-    apart = classes == width and np.array_equal(dataset.descriptions, np.eye(classes))
-    return bool(dataset.seen.sum() >= fewest and not (apart and dataset.seen.all()))
+    marks = dataset.descriptions[able] != 0
+    apart = (marks.sum(axis=0) <= 1).all() and dataset.seen.all()
+    return able if len(able) >= fewest and not apart else able[:0]
 
 
 def _divisions(dataset: Dataset, seed: int) -> Iterator[tuple[Array, Array]]:
-    """Rows to fit and rows to score, for as long as a division holds enough of each kind."""
-    labels, groups = dataset.train.labels, dataset.train.groups
-    seen = np.flatnonzero(dataset.seen)
-    random = np.random.default_rng([seed, 1])
-    shared = dataset.named is not None
-    if len(seen) < 2 or (shared and np.median(np.bincount(labels)[seen]) < FEWEST_SHARED_ROWS):
+    """The rows to fit and the rows to score, for each division that holds enough of each kind."""
+    labels, counts, able = dataset.train.labels, dataset.counts, can_play_unseen(dataset)
+    typical = np.median(counts[counts > 0]) if np.count_nonzero(counts) > 1 else 0
+    if typical < (1 if dataset.named is None else FEWEST_SHARED_ROWS):
         return
-    if not can_play_unseen(dataset):
-        while dataset.seen.all():  # No class can be spared, and none need be.
-            train, held = hold_out(labels, groups, seen[:0], HELD_ROWS, random)
-            if len(held) < FEWEST_HELD_ROWS:
-                break
-            yield train, held
+    if not len(able) and not counts.all():  # No class can be spared, and some would need to be.
         return
-    for classes in _classes_in_turn(dataset, random):
-        train, held = hold_out(labels, groups, classes, HELD_ROWS, random)
-        if len(np.unique(np.isin(labels[held], classes))) < 2:
-            return
-        yield train, held
+    groups = np.unique(dataset.train.groups, return_inverse=True)[1]
+    for parts, part, playing in _turns(dataset, able, seed):
+        unseen = np.isin(labels, playing)
+        held = (parts == part) | ~np.isin(groups, groups[~unseen])
+        emptied = np.bincount(labels[~held], minlength=len(counts))[labels] == 0
+        held &= ~np.isin(groups, groups[emptied & ~unseen])
+        enough = (held & unseen).any() if len(able) else held.sum() >= FEWEST_HELD_ROWS
+        if enough and (held & ~unseen).any():
+            # A row that plays unseen, in a group that is fitted, is on neither side.
+            yield np.flatnonzero(~held & ~unseen), np.flatnonzero(held)
 
 
-def _classes_in_turn(dataset: Dataset, random: np.random.Generator) -> Iterator[Array]:
-    """As many play unseen as mirror the real problem, within reason."""
-    seen = np.flatnonzero(dataset.seen)
-    share = np.clip(1 - len(seen) / len(dataset.names), 0.15, 0.25)
-    count = max(FEWEST_HELD_CLASSES, round(share * len(seen)))
-    given = np.array(dataset.info.validation_classes, np.int64)
-    waiting = random.permutation(np.setdiff1d(seen, given))
-    if FEWEST_HELD_CLASSES <= len(given) <= len(seen) - 2:
-        yield given
-    while True:
-        waiting = waiting if len(waiting) >= count else random.permutation(seen)
-        yield waiting[:count]
-        waiting = waiting[count:]
+def _turns(dataset: Dataset, able: Array, seed: int) -> Iterator[tuple[Array, int, Array]]:
+    """Every row's part, the part that is held, and the classes that play unseen."""
+    given = np.intersect1d(dataset.info.validation_classes, able).astype(np.int64)
+    count = min(CLASS_PARTS, len(able) // FEWEST_HELD_CLASSES) or ROW_PARTS
+    for deal in range(MOST_DEALS):
+        order = able[np.argsort(lots(dataset.keys[able], seed, deal, 2))]
+        turns, parts = np.array_split(order, count), row_parts(dataset, seed, deal)
+        if not deal and FEWEST_HELD_CLASSES <= len(given) <= len(able) - 2:
+            others = order[~np.isin(order, given)]
+            turns = [given, *np.array_split(others, max(2, count - 1))]
+        used = np.unique(parts)
+        yield from ((parts, used[at % len(used)], turn) for at, turn in enumerate(turns))
 
 
-def _fold(dataset: Dataset, train: Array, held: Array) -> Fold:
-    classes = np.flatnonzero(dataset.seen)
-
-    def take(index: Array) -> Rows:
-        rows = dataset.train.take(index)
-        return replace(rows, labels=np.searchsorted(classes, rows.labels))
-
-    return Fold(classes, take(train), take(held), ALL_SEEN_WEIGHT * bool(dataset.seen.all()))
+def _fold(dataset: Dataset, train: Array, held: Array, *most: int) -> Fold:
+    classes, sides = np.flatnonzero(dataset.seen), zip((train, held), most, strict=True)
+    rows = [thinned(dataset.train, count, side).among(classes) for side, count in sides]
+    all_seen = max(0.0, 1 - CLASS_PARTS * float(scarce(dataset.counts).mean()))
+    return Fold(classes, rows[0], rows[1], ALL_SEEN_WEIGHT * all_seen)

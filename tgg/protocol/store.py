@@ -1,5 +1,6 @@
 """Data sets and rows as Parquet files that pandas opens."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tgg.base.digests import number_digests
 from tgg.base.files import atomic, read_json, write_json
 from tgg.base.vectors import Array
 from tgg.protocol.dataset import Dataset, Info, Rows, numbered_features
@@ -15,15 +17,16 @@ ROWS_AT_ONCE = 16_384
 
 
 def write_matrix(
-    path: Path, keys: dict[str, pa.Array], matrix: Array, columns: Sequence[str]
+    path: Path, keys: dict[str, pa.Array], matrix: Array, columns: Sequence[str], **notes: bytes
 ) -> None:
-    """Write key columns, then a matrix's columns."""
+    """Write key columns, then a matrix's columns. `notes` go in the file's metadata."""
     number = pa.from_numpy_dtype(matrix.dtype)
     schema = pa.schema(
         [(name, key.type) for name, key in keys.items()] + [(name, number) for name in columns]
     )
     options = {"use_dictionary": False, "write_statistics": False, "compression": "none"}
     with atomic(path) as draft, pq.ParquetWriter(draft, schema, **options) as writer:
+        writer.add_key_value_metadata(notes)
         for start in range(0, len(matrix), ROWS_AT_ONCE):
             block = slice(start, start + ROWS_AT_ONCE)
             arrays = [key[block] for key in keys.values()] + list(matrix[block].T.copy())
@@ -54,7 +57,9 @@ def write_rows(
         "label": pa.array(names, pa.string()).take(rows.labels),
         "group": pa.array(rows.groups, pa.int64()),
     }
-    write_matrix(path, keys, rows.features, columns or numbered_features(rows.features.shape[1]))
+    columns = columns or numbered_features(rows.features.shape[1])
+    # Not a column: programs take all those after the keys as features.
+    write_matrix(path, keys, rows.features, columns, digests=b64encode(rows.digests.tobytes()))
 
 
 def read_rows(path: Path, names: Sequence[str]) -> Rows:
@@ -62,7 +67,9 @@ def read_rows(path: Path, names: Sequence[str]) -> Rows:
     number = {name: label for label, name in enumerate(names)}
     labels = np.array([number[name] for name in keys["label"].to_pylist()], np.int64)
     ids = np.array(keys["id"].to_pylist(), np.int64 if keys["id"].type == pa.int64() else object)
-    return Rows(ids, labels, features, np.array(keys["group"].to_pylist(), np.int64))
+    stored = pq.read_metadata(path).metadata.get(b"digests")  # Earlier releases wrote none.
+    digests = np.frombuffer(b64decode(stored), "<i8") if stored else number_digests(features)
+    return Rows(ids, labels, features, np.array(keys["group"].to_pylist(), np.int64), digests)
 
 
 def write_dataset(folder: Path, dataset: Dataset) -> None:

@@ -45,42 +45,30 @@ class Tuned(Generic[Choice, Fitted]):
 
 
 def tune(
-    folds: Mapping[str, Fold],
-    fit: Callable[[str, Choice], Fitted],
-    choices: Iterable[Choice],
-    handicap: Callable[[Choice], float] = lambda _: 0.0,
+    folds: Mapping[str, Fold], fit: Callable[[str, Choice], Fitted], choices: Iterable[Choice]
 ) -> Tuned[Choice, Fitted]:
     """`fit` takes a fold's name and a choice, and gives a scorer of that fold's rows.
 
-    A choice must win by its `handicap`, in points. With nothing to validate on, the first is taken.
+    With nothing to validate on, the first choice is taken.
     """
-    best, tried = choose(folds, fit, choices, handicap)
-    return Tuned(best, tried[best].offset if tried else 0.0, fit(FINAL, best), tried)
-
-
-def choose(
-    folds: Mapping[str, Fold],
-    fit: Callable[[str, Choice], Scorer],
-    choices: Iterable[Choice],
-    handicap: Callable[[Choice], float],
-) -> tuple[Choice, dict[Choice, Validated]]:
-    """The first half of `tune`, for a choice that others build on."""
     choices = list(choices)
     trials = {name: fold for name, fold in folds.items() if name != FINAL}
     tried = {
         choice: validate(
             [rank(fit(name, choice), f.held.features, f.seen) for name, f in trials.items()],
-            list(trials.values()),
+            [fold.held.labels for fold in trials.values()],
+            next(iter(trials.values())),
         )
         for choice in (choices if trials else [])
     }
-    return max(tried, key=lambda c: tried[c].merit - handicap(c), default=choices[0]), tried
+    best = max(tried, key=lambda choice: tried[choice].merit, default=choices[0])
+    return Tuned(best, tried[best].offset if tried else 0.0, fit(FINAL, best), tried)
 
 
-def validate(rankings: Sequence[Ranking], folds: Sequence[Fold]) -> Validated:
-    ranking, truth = pooled(rankings, [fold.held.labels for fold in folds])
+def validate(rankings: Sequence[Ranking], labels: Sequence[Array], like: Fold) -> Validated:
+    ranking, truth = pooled(rankings, labels)
     offset = best_offset(ranking, truth)
-    worth = merit(ranking, truth, folds[0].seen_weight)
+    worth = merit(ranking, truth, like.seen_weight)
     return Validated(offset, worth, summarise(ranking, truth, offset))
 
 

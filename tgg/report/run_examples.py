@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tgg.base import layout
-from tgg.base.devices import choose_device, torch_has_the_cores
+from tgg.base.devices import choose_device
 from tgg.base.errors import TggError, warn
 from tgg.classifier.model_file import read_model
 from tgg.evaluation.judging import judge_kept
@@ -31,19 +31,20 @@ class TrainingSuspects:
 
 
 def training_suspects() -> TrainingSuspects | None:
-    """None where the model keeps no rows, as one of format 1 does not."""
+    """None where the model keeps no rows that can be judged."""
     folder = layout.MODEL if layout.MODEL.exists() else layout.TRAINED
     if not folder.exists():
         return None
-    saved = read_model(folder, choose_device("cpu"))
-    kept, rows = len(saved.classifier.kept), int(saved.classifier.counts.sum())
-    if not kept:
+    classifier = read_model(folder, choose_device("cpu"))
+    try:
+        judged = judge_kept(classifier)
+    except TggError:
         return None
-    with torch_has_the_cores():
-        listed = with_names(judge_kept(saved.classifier).suspects, saved.names)
+    kept, rows = len(judged.verdicts), int(classifier.counts.sum())
+    listed = with_names(judged.suspects, classifier.names)
     scope = f"Each of the model's {many(rows, 'row')} is judged with itself left out."
     if kept < rows:
-        scope = f"{kept:,} of {rows:,} rows were checked; tgg score on the source checks all."
+        scope = f"{kept:,} of {rows:,} rows were checked; tgg score on the source checks more."
     return TrainingSuspects(listed, count_strong(listed), scope)
 
 

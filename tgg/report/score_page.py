@@ -20,7 +20,7 @@ GENERATOR = "tgg score"
 MOST_CLASSES = 1_000
 
 
-def score_notes(figures: Record, kept: int, training_rows: int) -> list[str]:
+def score_notes(figures: Record, kept: int, training_rows: int, passed_over: int) -> list[str]:
     """Which rows the figures rest on."""
     notes, unknown = [], figures["unknown"]
     if figures["test_rows_only"]:
@@ -32,6 +32,11 @@ def score_notes(figures: Record, kept: int, training_rows: int) -> list[str]:
             f"The model was trained on {trained:,} of the {many(figures['rows_read'], 'row')}, "
             f"and on {figures['trained_on_and_scored']:,} of those in the accuracy. "
             "Each is judged with itself left out."
+        )
+    if passed_over:
+        notes.append(
+            f"Not judged: {many(passed_over, 'training row')} without which nothing would stand "
+            "for their classes. Score other rows of those classes."
         )
     if kept < training_rows:
         notes.append(

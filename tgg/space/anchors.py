@@ -28,7 +28,11 @@ class DescriptionScale:
 
 def fit_scale(descriptions: Array, scaling: Scaling) -> DescriptionScale:
     """`root` falls back to `unit` where a value is negative."""
-    values = descriptions.astype(np.float64)
+    values = (
+        descriptions.astype(np.float64)
+        if len(descriptions)
+        else np.ones_like(descriptions, shape=(1, descriptions.shape[1]))
+    )
     if scaling == "standard":
         varies = np.ptp(values, axis=0) > 0
         spread = np.where(varies, values.std(axis=0) * np.sqrt(varies.sum()), np.inf)
@@ -60,15 +64,12 @@ class Anchors:
     priors: Array = nothing()
     noises: Array = nothing()
 
-    def cues(self, descriptions: Array, named: Array | None = None) -> tuple[Array, Array]:
+    def cues(self, descriptions: Array, named: Array) -> tuple[Array, Array]:
         """Classes' points for the kernel, and their priors."""
-        zeros = np.zeros((len(descriptions), self.means.shape[1]), np.float32)
         if not self.names.centre.size:
-            return self.scale(descriptions), zeros
-        if named is None:
-            named = descriptions if self.names.blended else np.full_like(zeros, np.nan)
+            return self.scale(descriptions), np.zeros((len(named), self.means.shape[1]), np.float32)
         spoken, share = self.names.spoken(descriptions, named), self.names.share
-        points = unit(spoken)
+        points = np.where(np.isnan(descriptions[:, :1]), np.nan, unit(spoken))
         if not self.names.blended:
             points = np.hstack([(1 - share) ** 0.5 * self.scale(descriptions), share**0.5 * points])
         return points, self.names.priors(spoken)
@@ -83,11 +84,10 @@ class Anchors:
     def weights(self) -> Array:
         return self.precision @ (self.means - self.priors if self.priors.size else self.means)
 
-    def predict(self, descriptions: Array, named: Array | None = None) -> tuple[Array, Array]:
-        """Each description's anchor, and the variance of its error."""
-        points, anchors = self.cues(descriptions, named)
-        variances = np.empty(len(descriptions))
-        for block in blocks(len(descriptions), len(self.points)):
+    def predict(self, points: Array, priors: Array) -> tuple[Array, Array]:
+        """The anchors of classes with those cues, and the variances of their errors."""
+        anchors, variances = priors.copy(), np.empty(len(points))
+        for block in blocks(len(points), len(self.points)):
             similarity = kernel(points[block], self.points, self.gamma)
             anchors[block] += similarity @ self.weights
             explained = (similarity @ self.precision * similarity).sum(axis=1)

@@ -7,15 +7,18 @@ import numpy as np
 from tgg.base import limits
 from tgg.base.settings import Scaling, SpaceSettings
 from tgg.base.vectors import Array, lengths, unit
-from tgg.protocol.dataset import Rows
+from tgg.evidence.moments import Moments
 from tgg.space.anchors import Anchors, fit_scale
-from tgg.space.names import Described, Names, fit_names, shared_centre
+from tgg.space.names import Described, fit_names, shared_centre
 from tgg.space.whitening import Projection, Whitening, no_whitening
 
 
 @dataclass(frozen=True)
 class SpaceChoice:
-    """`share` is the names' say beside other descriptions, and `vote` the encoder's own."""
+    """`share` is the names' say beside other descriptions, and `vote` the encoder's own.
+
+    `trust` scales what an anchor is worth beside a class's few rows.
+    """
 
     standardise: bool
     shrinkage: float
@@ -24,21 +27,18 @@ class SpaceChoice:
     ridge: float
     share: float = 0.0
     vote: float = 0.0
+    trust: float = 1.0
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """`radius` is the usual length of a mean of unit rows, so it says how tight classes are.
+    """`radius` is the usual length of a mean of unit rows, so it says how tight classes are."""
 
-    Beside a class's few rows, its anchor counts as `anchor_weight` more.
-    """
-
-    whitening: Whitening
     projection: Projection
     anchors: Anchors
     radius: float
     pull: float
-    anchor_weight: float = 1.0
+    trust: float = 1.0
 
 
 def whitening_for(choice: SpaceChoice, settings: SpaceSettings, shared: bool) -> Whitening:
@@ -47,8 +47,9 @@ def whitening_for(choice: SpaceChoice, settings: SpaceSettings, shared: bool) ->
     return Whitening(settings.whiten, choice.standardise, choice.shrinkage, components)
 
 
-def centring(rows: Rows, described: Described) -> Projection:
-    return shared_centre(rows, described) if described.shared else no_whitening(rows)
+def centring(moments: Moments, described: Described) -> Projection:
+    centre = shared_centre(moments, described) if described.shared else moments.centre
+    return no_whitening(centre, described.shared)
 
 
 def fit_geometry(
@@ -58,14 +59,11 @@ def fit_geometry(
     described: Described,
     choice: SpaceChoice,
     settings: SpaceSettings,
-    names: Names | None = None,
 ) -> Geometry:
-    """`sums` and `counts` are of each class's projected rows. `names` saves fitting those again."""
+    """`sums` and `counts` are of each class's projected rows."""
     teachers = (counts > 0) & described.known
     means = unit(sums[teachers])
-    names = names or fit_names(
-        described, choice.share, projection.matrix, means, teachers, settings.prior
-    )
+    names = fit_names(described, choice.share, projection.matrix, means, teachers, settings.prior)
     scale = fit_scale(described.descriptions[described.known], choice.scaling)
     anchors = Anchors(scale, choice.gamma, choice.ridge, means[:0], means, names)
     points, priors = anchors.cues(described.descriptions[teachers], described.named[teachers])
@@ -74,5 +72,4 @@ def fit_geometry(
     if teachers.any():
         scarcity = (1 / counts[teachers] - 2 / np.median(counts[teachers])).clip(min=0)
         anchors = replace(anchors, noises=scarcity * max(0, 1 - radius**2) / max(radius**2, 0.05))
-    whitening = whitening_for(choice, settings, described.shared)
-    return Geometry(whitening, projection, anchors, radius, settings.pull)
+    return Geometry(projection, anchors, radius, settings.pull, choice.trust)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tgg.base.records import nothing
-from tgg.base.vectors import Array, class_means, unit
-from tgg.protocol.dataset import Dataset, Rows
-from tgg.space.whitening import Projection
+from tgg.base.vectors import Array, unit
+from tgg.evidence.moments import Moments
+from tgg.protocol.dataset import Dataset
 
 # The prior's two weights start here, and this guess counts as much as one class.
 USUAL_WEIGHT = 0.2
@@ -33,7 +33,7 @@ class Described:
     def known(self) -> Array:
         return ~np.isnan(self.descriptions[:, 0])
 
-    def take(self, index: Array) -> "Described":
+    def take(self, index: Array | slice) -> "Described":
         return Described(self.descriptions[index], self.named[index], self.blended)
 
 
@@ -42,7 +42,7 @@ def described_in(dataset: Dataset) -> Described:
     if named is None:
         return Described(descriptions, descriptions[:, :0])
     by_text = not dataset.info.encoding.columns and descriptions.shape == named.shape
-    return Described(descriptions, named, by_text or np.array_equal(descriptions, named))
+    return Described(descriptions, named, by_text or np.array_equal(descriptions, named, True))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def fit_names(
     vectors = _blend(described.descriptions, described.named, share, described.blended)
     vectors = vectors[~np.isnan(vectors[:, 0])]
     # With no row to say where the rows' centre lies, names stay as the encoder gives them.
-    centre = (vectors.mean(axis=0) if seen.any() else np.zeros(vectors.shape[1])).astype(np.float32)
+    centre = (_mean(vectors) * seen.any()).astype(np.float32)
     names = Names(share, described.blended, centre, matrix, matrix / (matrix**2).sum(axis=0))
     own = described.take(seen)
     readings = names.readings(names.spoken(own.descriptions, own.named)).reshape(2, means.size)
@@ -94,24 +94,24 @@ def fit_names(
     return replace(names, weights=weights * (prior or not seen.any()))
 
 
-def shared_centre(rows: Rows, described: Described) -> Projection:
-    """Centres rows on where all classes' rows would lie, though only a few classes have any.
+def shared_centre(moments: Moments, described: Described) -> Array:
+    """Where all classes' rows would lie, though only a few classes have any.
 
     What the names explain is taken from each class's mean, and the mean of the rest is shortened
     to the part that classes have in common, which their products with one another measure.
     """
-    centre = np.zeros(rows.features.shape[1], np.float32)
-    named = unit(described.named)
-    counts = np.bincount(rows.labels, minlength=len(named))
-    if len(rows):
-        means = class_means(unit(rows.features), rows.labels, len(named))[counts > 0]
-        known = named[~np.isnan(named[:, 0])]
-        own = np.nan_to_num(named[counts > 0] - known.mean(axis=0))
-        rest = means - max(0, (means * own).sum() / max((own**2).sum(), 1e-12)) * own
-        centre = rest.mean(axis=0)
-        common = _mean_product(rest if len(rest) > 1 else known)
-        centre *= np.clip(common / max(centre @ centre, 1e-12), 0, 1)
-    return Projection(centre, np.empty((0, 0), np.float32), by_direction=True)
+    named, seen = unit(described.named), moments.counts > 0
+    if not seen.any():
+        return moments.centre
+    means, known = moments.means[seen], named[~np.isnan(named[:, 0])]
+    own = np.nan_to_num(named[seen] - _mean(known))
+    rest = means - max(0, (means * own).sum() / max((own**2).sum(), 1e-12)) * own
+    centre, common = rest.mean(axis=0), _mean_product(rest if len(rest) > 1 else known)
+    return centre * np.clip(common / max(centre @ centre, 1e-12), 0, 1)
+
+
+def _mean(vectors: Array) -> Array:
+    return vectors.sum(axis=0) / max(1, len(vectors))
 
 
 def _mean_product(vectors: Array) -> float:

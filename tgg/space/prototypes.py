@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tgg.base.vectors import Array, class_sums, lengths, unit
-from tgg.protocol.dataset import Rows
+from tgg.base.vectors import Array, lengths, unit
 from tgg.space.anchors import Anchors
 from tgg.space.geometry import Geometry
-from tgg.space.names import Described
 
 # Anchors that fit the seen classes worse than this, in cosine, pull less.
 TRUSTED_FIT = 0.2
+MOST_WEIGHT = 30.0
 
 
 @dataclass(frozen=True)
@@ -37,32 +36,41 @@ def anchor_traits(model: Anchors, anchors: Array, variances: Array) -> Array:
 
 
 def fit_prototypes(
-    geometry: Geometry, described: Described, sums: Array, counts: Array
+    geometry: Geometry, cues: tuple[Array, Array], sums: Array, counts: Array
 ) -> Prototypes:
     """A seen class's mean row, pulled towards the anchor that the others give it, and an unseen
     class's anchor. The pull evens out a mean of few rows, and makes the two more alike in kind.
+
+    `cues` are every class's, and NaN where it has no description.
     """
-    model, unseen = geometry.anchors, counts == 0
+    model, known = geometry.anchors, ~np.isnan(cues[0][:, 0])
+    teachers, bare = known & (counts > 0), known & (counts == 0)
+    traits = np.zeros((len(counts), 2), np.float32)
+    # Removed classes may teach too, and come last.
+    others, errors = (part[: teachers.sum()] for part in model.leave_one_out)
+    few = bool(geometry.pull) * anchor_weight(geometry) / counts[teachers]
+    pulls = np.maximum(geometry.pull * reliance(model), few)
     vectors = sums / np.maximum(counts, 1).astype(np.float32)[:, None]
-    teachers = ~unseen & described.known
-    few = bool(geometry.pull) * geometry.anchor_weight / counts[teachers]
-    pulls = geometry.radius * np.maximum(geometry.pull, few)
-    pulls *= np.clip(anchor_fit(model) / TRUSTED_FIT, 0, 1)
-    vectors[teachers] += pulls[:, None] * unit(model.leave_one_out[0])
-    anchors, variances = model.predict(described.descriptions[unseen], described.named[unseen])
-    traits = np.zeros((len(unseen), 2), np.float32)
-    vectors[unseen], traits[unseen] = anchors, anchor_traits(model, anchors, variances)
-    return Prototypes(unit(vectors), unseen.astype(np.float32), traits)
+    vectors[teachers] += geometry.radius * pulls[:, None] * unit(others)
+    anchors, variances = model.predict(*(part[bare] for part in cues))
+    vectors[bare], traits[bare] = anchors, anchor_traits(model, anchors, variances)
+    traits[teachers] = anchor_traits(model, others, errors)
+    return Prototypes(unit(vectors), (counts == 0).astype(np.float32), traits)
+
+
+def anchor_weight(geometry: Geometry) -> float:
+    """How many rows an anchor is worth: its precision over one row's, times the trust."""
+    fit, radius = anchor_fit(geometry.anchors), float(np.clip(geometry.radius, 0.05, 0.95))
+    ratio = fit * (1 - radius**2) / (radius**2 * (1 - fit**2))
+    return geometry.trust * min(max(ratio, reliance(geometry.anchors)), MOST_WEIGHT)
+
+
+def reliance(model: Anchors) -> float:
+    """From 0, where descriptions say nothing of the rows, to 1."""
+    return min(1, anchor_fit(model) / TRUSTED_FIT)
 
 
 def anchor_fit(model: Anchors) -> float:
     """The usual cosine of a class's mean with the anchor that the other classes give it."""
     cosines = (unit(model.leave_one_out[0]) * model.means).sum(axis=1)
     return float(cosines.mean().clip(0, 0.999)) if len(cosines) else 0.0
-
-
-def with_supports(prototypes: Array, supports: Rows, weight: float) -> Array:
-    """Few-shot prototypes: each class's projected rows, plus its anchor counted as `weight`."""
-    return unit(
-        weight * prototypes + class_sums(supports.features, supports.labels, len(prototypes))
-    )

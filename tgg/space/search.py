@@ -10,17 +10,18 @@ import numpy as np
 from tgg.base.progress import progress
 from tgg.base.settings import SpaceSettings
 from tgg.base.vectors import Array, class_sums, unit
+from tgg.evidence.moments import moments_of
 from tgg.protocol.dataset import Dataset
-from tgg.protocol.folds import Fold, search_folds
+from tgg.protocol.folds import Fold, search_folds, thinned
 from tgg.protocol.scores import merit, ranked
 from tgg.space.geometry import SpaceChoice, centring, fit_geometry, whitening_for
-from tgg.space.names import Described, Names, described_in
+from tgg.space.names import Described, described_in
 from tgg.space.prototypes import fit_prototypes
 from tgg.space.vote import fit_votes, voted
-from tgg.space.whitening import Projection, column_spreads, measure_scatter
+from tgg.space.whitening import Projection, measure_scatter
 
 # Columns whose spreads differ this much are probably in different units.
-UNEVEN_SPREADS = 10
+UNEVEN_SPREADS, SPREAD_ROWS = 10, 1_024
 # Choices within this many points of the best cannot be told apart from it.
 PLATEAU = 0.3
 # From the second fold on, this share of the choices goes on to the next, or at least this many.
@@ -94,37 +95,44 @@ def fold_scores(
     counts = np.bincount(fold.train.labels, minlength=len(fold.classes))
     for own, projection, train, held in _whitenings(fold, described, choices, settings):
         sums = class_sums(train, fold.train.labels, len(counts))
-        names: dict[float, Names] = {}
-        for choice, alike in groupby(own, lambda choice: replace(choice, vote=0.0)):
-            geometry = fit_geometry(
-                projection, sums, counts, described, choice, settings, names.get(choice.share)
-            )
-            names[choice.share] = geometry.anchors.names
-            prototypes = fit_prototypes(geometry, described, sums, counts).vectors
-            cosines = held @ prototypes.T
-            votes = fit_votes(geometry, described, prototypes, fold.train.features, train)
+        for _, alike in groupby(own, lambda choice: (choice.scaling, choice.share)):
+            first = (kernels := list(alike))[0]
+            whole = fit_geometry(projection, sums, counts, described, first, settings)
+            cues = whole.anchors.cues(described.descriptions, described.named)
+            prototypes = fit_prototypes(whole, cues, sums, counts).vectors
+            votes = fit_votes(whole, described, prototypes, fold.train.features, train)
             vote = voted(votes, fold.held.features)
-            yield from ((one, cosines + one.vote * vote if one.vote else cosines) for one in alike)
+            # Every prototype lies in this span, which has far fewer axes than the space.
+            span = np.linalg.qr(np.vstack([sums[counts > 0], cues[1][cues[1].any(axis=1)]]).T)[0]
+            means, priors = whole.anchors.means @ span, whole.anchors.priors @ span
+            within, rows = ((cues[0], cues[1] @ span), sums @ span, counts), held @ span
+            for (gamma, ridge), same in groupby(kernels, lambda one: (one.gamma, one.ridge)):
+                anchors = replace(
+                    whole.anchors, gamma=gamma, ridge=ridge, means=means, priors=priors
+                )
+                cosines = rows @ fit_prototypes(replace(whole, anchors=anchors), *within).vectors.T
+                yield from ((c, cosines + c.vote * vote if c.vote else cosines) for c in same)
 
 
 def _choices(dataset: Dataset, described: Described, settings: SpaceSettings) -> list[SpaceChoice]:
-    two_kinds = described.shared and not np.array_equal(described.descriptions, described.named)
+    """Those that share a step of the fit lie together."""
+    same = np.array_equal(described.descriptions, described.named, equal_nan=True)
     grid = product(
         [False, True] if settings.whiten and _is_uneven(dataset) else [False],
         settings.shrinkage if settings.whiten else [0.0],
         settings.scaling[:1] if described.blended else settings.scaling,
+        SHARES if described.shared and not same else [float(described.shared)],
         settings.gamma,
         settings.ridge,
-        SHARES if two_kinds else [float(described.shared)],
         settings.vote if described.shared else [0.0],
     )
-    return list(dict.fromkeys(SpaceChoice(*values) for values in grid))
+    return list(dict.fromkeys(SpaceChoice(*row[:3], *row[4:6], row[3], row[6]) for row in grid))
 
 
 def _is_uneven(dataset: Dataset) -> bool:
     if dataset.named is not None or len(dataset.train) < 2:
         return False
-    spreads = column_spreads(dataset.train.features)
+    spreads = thinned(dataset.train, SPREAD_ROWS).features.std(axis=0, dtype=np.float64)
     return bool(spreads.max() > UNEVEN_SPREADS * np.percentile(spreads, 25))
 
 
@@ -132,13 +140,14 @@ def _whitenings(
     fold: Fold, described: Described, choices: Iterable[SpaceChoice], settings: SpaceSettings
 ) -> Iterator[tuple[list[SpaceChoice], Projection, Array, Array]]:
     """The choices that share a projection, with it and the training and held rows after it."""
-    plain = centring(fold.train, described)
+    moments = moments_of(fold.train, len(fold.classes), described.shared)
+    plain = centring(moments, described)
     parts = (fold.train.features, fold.held.features)
     if not settings.whiten:
         yield list(choices), plain, plain(parts[0]), plain(parts[1])
         return
     for standardise, alike in groupby(choices, lambda choice: choice.standardise):
-        scatter = measure_scatter(fold.train, standardise, plain)
+        scatter = measure_scatter(moments, standardise, plain)
         train, held = (plain.centred(part) @ scatter.axes for part in parts)
         for _, group in groupby(alike, lambda choice: choice.shrinkage):
             how = whitening_for((own := list(group))[0], settings, described.shared)

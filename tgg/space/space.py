@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from tgg.base.settings import SpaceSettings
-from tgg.base.vectors import Array, class_sums
+from tgg.base.vectors import Array, class_sums, positions
+from tgg.evidence.evidence import Evidence, evidence_of
 from tgg.protocol.dataset import Dataset, Rows
 from tgg.protocol.folds import Fold, make_folds
 from tgg.space.geometry import Geometry, SpaceChoice, centring, fit_geometry, whitening_for
@@ -17,43 +18,39 @@ from tgg.space.whitening import Projection, fit_projection
 
 @dataclass(frozen=True)
 class Space:
-    """`fold` holds projected rows. They are found by id among the raw rows of `source`."""
+    """`fold` holds projected rows, which are found by id among the raw rows of `source`.
+
+    `sums` and `counts` are of each class's projected rows, in the fold or only summed up.
+    """
 
     fold: Fold
     names: list[str]
     described: Described
     geometry: Geometry
     choice: SpaceChoice
-    source: Rows | None
-
-    @property
-    def descriptions(self) -> Array:
-        return self.described.descriptions
+    sums: Array
+    counts: Array
+    source: Rows | None = None
 
     @cached_property
     def raw(self) -> Fold:
         source = self.source
         assert source is not None
-        position = {key: at for at, key in enumerate(source.ids.tolist())}
 
         def found(rows: Rows) -> Rows:
-            if len(rows) == len(source):
-                return replace(rows, features=source.features)
-            return replace(rows, features=source.features[[position[k] for k in rows.ids.tolist()]])
+            is_whole = len(rows) == len(source)
+            raw = source if is_whole else source.take(positions(rows.ids, source.ids))
+            return replace(raw, labels=rows.labels)
 
         return replace(self.fold, train=found(self.fold.train), held=found(self.fold.held))
 
     @cached_property
-    def counts(self) -> Array:
-        return np.bincount(self.fold.train.labels, minlength=len(self.names))
-
-    @cached_property
-    def sums(self) -> Array:
-        return class_sums(self.fold.train.features, self.fold.train.labels, len(self.names))
+    def cues(self) -> tuple[Array, Array]:
+        return self.geometry.anchors.cues(self.described.descriptions, self.described.named)
 
     @cached_property
     def prototypes(self) -> Prototypes:
-        return fit_prototypes(self.geometry, self.described, self.sums, self.counts)
+        return fit_prototypes(self.geometry, self.cues, self.sums, self.counts)
 
     @cached_property
     def centres(self) -> Array:
@@ -71,20 +68,41 @@ def projected(fold: Fold, projection: Projection) -> Fold:
     return replace(fold, train=train, held=held)
 
 
-def fit_space(dataset: Dataset, fold: Fold, choice: SpaceChoice, settings: SpaceSettings) -> Space:
-    names = [dataset.names[number] for number in fold.classes]
-    described = described_in(dataset).take(fold.classes)
+def projection_of(evidence: Evidence, choice: SpaceChoice, settings: SpaceSettings) -> Projection:
+    moments, described = evidence.moments, described_in(evidence.everything)
     whitening = whitening_for(choice, settings, described.shared)
-    projection = fit_projection(fold.train, whitening, centring(fold.train, described))
-    fold = projected(fold, projection)
-    sums = class_sums(fold.train.features, fold.train.labels, len(names))
-    counts = np.bincount(fold.train.labels, minlength=len(names))
+    return fit_projection(moments, whitening, centring(moments, described))
+
+
+def fit_space(
+    evidence: Evidence, projection: Projection, choice: SpaceChoice, settings: SpaceSettings
+) -> Space:
+    kept, rest, classes = evidence.kept, evidence.rest.moments, len(evidence.names)
+    fold = projected(Fold(np.arange(classes), kept, kept.take(slice(0))), projection)
+    sums = class_sums(fold.train.features, kept.labels, len(rest.counts))
+    if rest.counts.any():
+        sums += projection.sums(rest, evidence.moments)
+    counts = np.append(evidence.counts, rest.counts[classes:])
+    described = described_in(evidence.everything)
     geometry = fit_geometry(projection, sums, counts, described, choice, settings)
-    return Space(fold, names, described, geometry, choice, dataset.train)
+    own = described.take(slice(classes))
+    return Space(fold, evidence.names, own, geometry, choice, sums[:classes], counts[:classes])
+
+
+def space_of(dataset: Dataset, fold: Fold, choice: SpaceChoice, settings: SpaceSettings) -> Space:
+    """Fitted on all the fold's training rows, with its held rows beside them."""
+    classes = replace(dataset, train=fold.train.take(slice(0))).among(fold.classes)
+    evidence = evidence_of(replace(classes, train=fold.train))
+    projection = projection_of(evidence, choice, settings)
+    space = fit_space(evidence, projection, choice, settings)
+    held = replace(fold.held, features=projection(fold.held.features))
+    return replace(
+        space, fold=replace(fold, train=space.fold.train, held=held), source=dataset.train
+    )
 
 
 def fit_spaces(
     dataset: Dataset, choice: SpaceChoice, settings: SpaceSettings, seed: int
 ) -> dict[str, Space]:
     folds = make_folds(dataset, seed)
-    return {name: fit_space(dataset, fold, choice, settings) for name, fold in folds.items()}
+    return {name: space_of(dataset, fold, choice, settings) for name, fold in folds.items()}

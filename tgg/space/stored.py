@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save
 
 from tgg.base.files import atomic, read_json, write_json
 from tgg.base.records import Record, flatten, unflatten
-from tgg.base.vectors import Array
+from tgg.base.vectors import Array, class_sums
 from tgg.protocol.dataset import Dataset, numbered_features
 from tgg.protocol.folds import FINAL, VALIDATION_FOLDS, Fold
 from tgg.protocol.store import read_matrix, read_rows, write_matrix, write_rows
@@ -53,7 +53,9 @@ def read_spaces(folder: Path, dataset: Dataset | None = None) -> dict[str, Space
         fold = Fold(arrays["classes"], train, held, float(arrays.get("seen_weight", 0)))
         arrays.setdefault("named", np.empty((len(names), 0), np.float32))
         described, geometry = unflatten(Described, arrays), unflatten(Geometry, arrays)
-        spaces[name] = Space(fold, names, described, geometry, choice, source)
+        sums = class_sums(train.features, train.labels, len(names))
+        counts = np.bincount(train.labels, minlength=len(names))
+        spaces[name] = Space(fold, names, described, geometry, choice, sums, counts, source)
     return spaces
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import eigh
 
-from tgg.base.vectors import Array, blocks, class_means, unit
-from tgg.protocol.dataset import Rows
+from tgg.base.vectors import Array, blocks, unit
+from tgg.evidence.moments import Moments
 
 # Of the components kept, at most this share go to the class means.
 MEANS_SHARE = 0.75
@@ -34,6 +34,14 @@ class Projection:
             centred = self.centred(features[block])
             embedded[block] = unit(centred @ self.matrix if self.matrix.size else centred)
         return embedded
+
+    def sums(self, moments: Moments, spread: Moments) -> Array:
+        """What each class's rows would sum to once projected, if they scatter as `spread` does."""
+        matrix = self.matrix if self.matrix.size else np.eye(len(self.centre))
+        means, counts = (moments.means - self.centre) @ matrix, moments.counts
+        within = (np.dot(spread.scatter, matrix) * matrix).sum() / max(1, spread.freedom)
+        squares = (means**2).sum(axis=1) + within * (1 - 1 / counts.clip(min=1))
+        return (means * (counts / np.sqrt(squares).clip(min=1e-12))[:, None]).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -72,40 +80,25 @@ class Whitening:
     components: int
 
 
-def fit_projection(rows: Rows, how: Whitening, plain: Projection | None = None) -> Projection:
-    """`plain` says where the centre lies; by default it is the mean row."""
-    plain = plain or no_whitening(rows)
-    if not how.whiten or not len(rows):
+def fit_projection(moments: Moments, how: Whitening, plain: Projection) -> Projection:
+    """`plain` says where the centre lies."""
+    if not how.whiten or not moments.counts.any():
         return plain
-    scatter = measure_scatter(rows, how.standardise, plain)
+    scatter = measure_scatter(moments, how.standardise, plain)
     matrix = scatter.whitener(how.shrinkage, how.components)(scatter.axes)
     return replace(plain, matrix=np.ascontiguousarray(matrix))
 
 
-def no_whitening(rows: Rows) -> Projection:
-    centre = rows.features.mean(axis=0, dtype=np.float64).astype(np.float32)
-    return Projection(centre, np.empty((0, 0), np.float32))
+def no_whitening(centre: Array, by_direction: bool = False) -> Projection:
+    return Projection(centre.astype(np.float32), np.empty((0, 0), np.float32), by_direction)
 
 
-def measure_scatter(rows: Rows, standardise: bool, plain: Projection) -> Scatter:
+def measure_scatter(moments: Moments, standardise: bool, plain: Projection) -> Scatter:
     """With `standardise`, every column first gets the same spread."""
-    features = unit(rows.features) if plain.by_direction else rows.features
-    counts, width = np.bincount(rows.labels), features.shape[1]
-    means = class_means(features, rows.labels, len(counts))
-    spreads = column_spreads(features)
-    # Dividing by the largest spread keeps squares within float32 whatever the units.
-    scale = np.where(standardise & (spreads > 0), spreads, spreads.max() or 1).astype(np.float32)
-    within = np.zeros((width, width), np.float32)
-    for block in blocks(len(rows), width):
-        residuals = (features[block] - means[rows.labels[block]]) / scale
-        within += residuals.T @ residuals
-    variances, axes = eigh(within / len(rows), driver="evd")
-    axes = axes / scale[:, None]
-    weights = np.sqrt(counts / len(rows), dtype=np.float32)[:, None]
-    return Scatter(
-        axes, variances.clip(min=0), ((means - plain.centre) * weights)[counts > 0] @ axes
-    )
-
-
-def column_spreads(features: Array) -> Array:
-    return features[:: 1 + len(features) // 4_096].std(axis=0, dtype=np.float64)
+    counts, spreads = moments.counts, moments.spreads
+    scale = np.where(standardise & (spreads > 0), spreads, spreads.max() or 1)
+    within = moments.scatter / np.outer(scale, scale * max(1, moments.freedom))
+    variances, axes = eigh(within.astype(np.float32), driver="evd", check_finite=False)
+    axes = axes / scale[:, None].astype(np.float32)
+    means = (moments.means - plain.centre) * np.sqrt(counts / counts.sum())[:, None]
+    return Scatter(axes, variances.clip(min=0), means[counts > 0].astype(np.float32) @ axes)

@@ -15,9 +15,8 @@ from tgg.protocol.dataset import Dataset
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, FINAL, Fold, search_folds
 from tgg.protocol.scores import Metrics, Scorer, by_cosine, merit, rank
 from tgg.protocol.tuning import tune
-from tgg.space.geometry import centring
-from tgg.space.space import Space, projected
-from tgg.space.whitening import Projection, fit_projection, no_whitening
+from tgg.space.space import Space, space_of
+from tgg.space.whitening import Projection, no_whitening
 from tgg.srg.solver import Problem, directions, make_problem, solve
 
 
@@ -75,8 +74,7 @@ def fit_srg(
     folds = search_folds(dataset, options.folds if len(totals) > 1 else 0, settings.seed)
     for fold in progress(folds, "cross-validating SRG", total=options.folds):
         if not raw:
-            plain = centring(fold.train, spaces[FINAL].described.take(fold.classes))
-            fold = projected(fold, fit_projection(fold.train, geometry.whitening, plain))
+            fold = space_of(dataset, fold, spaces[FINAL].choice, settings.space).fold
         problem, size = _problem(fold, descriptions, options)
         for choice in totals:
             prototypes = size * solve(problem, *choice, options.rounds).prototypes
@@ -95,7 +93,7 @@ def fit_srg(
 
     tuned = tune(chosen, fit, [(sparsity, gamma)])
     problem, solution, final = solved[FINAL]
-    projection = no_whitening(dataset.train) if raw else geometry.projection
+    projection = no_whitening(geometry.projection.centre) if raw else geometry.projection
     model = SrgModel(projection, raw, final, dataset.seen, tuned.offset)
     graphs = {name: own.coefficients for name, (_, own, _) in solved.items()}
     return Srg(model, graphs, solution.objective, sparsity, gamma, problem, tuned.validation)

@@ -1,7 +1,7 @@
 """Drawing dummy features from a trained generator. This needs no torch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,19 +54,20 @@ def make_dummies(
     return numbered_rows(labels, features)
 
 
-def borrowed_dummies(rows: Rows, centres: Array, classes: Array, count: int) -> Rows:
-    """Dummies with no generator: each of `classes` takes the spread of the classes most like it.
-
-    `rows` are projected training rows.
+def borrowed_spread(
+    rows: Rows, may_lend: Array, centres: Array, classes: Array, count: int
+) -> Rows:
+    """Dummies with no generator, as offsets from their centres: each of `classes` takes those of
+    the projected rows of the classes most like it.
     """
     members = members_by_class(rows.labels, len(centres))
-    lenders = np.flatnonzero([len(own) for own in members])
+    lenders = np.flatnonzero(may_lend & [len(own) > 0 for own in members])
     if not len(lenders) or not len(classes):
         return rows.take(slice(0))
     nearest, _ = largest(unit(centres[classes]) @ unit(centres[lenders]).T, LENDERS)
     lent = [spaced(np.concatenate([members[at] for at in lenders[own]]), count) for own in nearest]
     labels, taken = np.repeat(classes, [len(own) for own in lent]), rows.take(np.concatenate(lent))
-    return numbered_rows(labels, centres[labels] + taken.features - centres[taken.labels])
+    return replace(taken, labels=labels, features=taken.features - centres[taken.labels])
 
 
 def training_folds(spaces: Mapping[str, Space]) -> dict[str, Space]:

@@ -109,9 +109,8 @@ def fit_synthesizer(
 
 def _conditions(space: Space) -> Array:
     """Descriptions along the seen classes' principal axes, which is all that training can use."""
-    anchors = space.geometry.anchors
-    axes = np.linalg.svd(anchors.points, full_matrices=False)[2][:CONDITION_WIDTH]
-    conditions = anchors.cues(space.descriptions, space.described.named)[0] @ axes.T
+    axes = np.linalg.svd(space.geometry.anchors.points, full_matrices=False)[2][:CONDITION_WIDTH]
+    conditions = space.cues[0] @ axes.T
     return conditions / (2 * float(conditions.std()) or 1.0)
 
 

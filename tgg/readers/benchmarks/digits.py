@@ -1,5 +1,7 @@
 """The built-in data set: handwritten numbers from 00 to 99, described by display segments."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tgg.base.vectors import Array
@@ -46,7 +48,7 @@ def load_digits() -> Fetched:
         write_numbers(test, np.zeros_like(test), [~for_training]),
     ]
     rows = numbered_rows(np.concatenate([train, test]), np.concatenate(features))
-    rows.groups[: len(train)] = batches
+    rows = replace(rows, groups=np.concatenate([batches, rows.groups[len(train) :]]))
     lit = np.array([[str(segment) in on for segment in range(7)] for on in LIT], np.float32)
     descriptions = np.hstack([np.repeat(lit, 10, axis=0), np.tile(lit, (10, 1))])
     attributes = [f"{place} {segment}" for place in ("tens", "units") for segment in SEGMENTS]

@@ -58,11 +58,6 @@ def describe_classes(
     return named, named
 
 
-def is_described(encoding: Encoding) -> bool:
-    """Otherwise the classes are known by their rows alone."""
-    return bool(encoding.columns or encoding.text_encoder or encoding.shared != "none")
-
-
 def is_code(name: str) -> bool:
     return len(name) <= LONGEST_CODE and name.isascii() and bool(CODE.fullmatch(name))
 

@@ -25,15 +25,18 @@ from tgg.readers.tables.tables import TABLE_SUFFIXES, fold_name
 Batch = tuple[list[Any], Array]
 
 
-def read_batches(path: Path, encoding: Encoding, runtime: Runtime) -> Iterator[Batch]:
-    """Ids and features from a table, a photo, a folder or lines of text, a batch at a time."""
+def read_samples(rows: Any, encoding: Encoding, runtime: Runtime) -> Iterator[Samples]:
+    """Encoded, a batch at a time: a table, a photo, a folder, lines of text, or rows in memory."""
+    if not (path := as_path(rows, encoding)):
+        yield all_encoded(model_samples(rows, encoding), encoding, runtime)
+        return
     path.stat()
     found = False
     for samples in _samples_at(path, encoding):
         for piece in samples.pieces():
             if len(piece := encoded(piece, encoding, runtime)):
                 found = True
-                yield list(piece.ids), piece.features
+                yield piece
     if not found and encoding.text_rows:
         raise TggError(f'{path}: there is no text here. Give a table with a "text" column.')
     if not found:
@@ -42,11 +45,13 @@ def read_batches(path: Path, encoding: Encoding, runtime: Runtime) -> Iterator[B
         )
 
 
+def read_batches(path: Path, encoding: Encoding, runtime: Runtime) -> Iterator[Batch]:
+    return ((list(own.ids), own.features) for own in read_samples(path, encoding, runtime))
+
+
 def as_features(rows: Any, encoding: Encoding, runtime: Runtime) -> Array:
-    """A row for each that is given, from a path or from whatever `model_samples` takes."""
-    if path := as_path(rows, encoding):
-        return np.concatenate([batch for _, batch in read_batches(path, encoding, runtime)])
-    return all_encoded(model_samples(rows, encoding), encoding, runtime).features
+    first, *others = (own.features for own in read_samples(rows, encoding, runtime))
+    return np.concatenate([first, *others]) if others else first
 
 
 def as_path(rows: Any, encoding: Encoding) -> Path | None:

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import TggError
-from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import folder_samples, is_listing, is_photo, subfolders
@@ -22,20 +21,9 @@ from tgg.readers.tables.tables import read_chunks
 Shown = Path | str | None
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """`shown` is each row's photo or text. `split` is train or test, where the source says."""
-
-    ids: list[Any]
-    labels: list[str]
-    features: Array
-    shown: list[Shown]
-    split: list[str] | None
-
-
 def read_labelled(
     source: Any, encoding: Encoding, runtime: Runtime, labels: Any = None, only: str | None = None
-) -> Iterator[Labelled]:
+) -> Iterator[Samples]:
     """`labels` go with rows in memory. With `only`, rows marked for the other side are not read."""
     path = as_path(source, encoding)
     if path and labels is not None:
@@ -49,8 +37,7 @@ def read_labelled(
         for piece in samples.pieces():
             if len(piece := (encoded if path else all_encoded)(piece, encoding, runtime)):
                 found = True
-                split = piece.splits or None
-                yield Labelled(list(piece.ids), piece.labels, piece.features, _shown(piece), split)
+                yield piece
     if not found:
         raise TggError(
             f"{path or 'the rows'}: there is no labelled row that can be read. Give a folder of "
@@ -112,8 +99,3 @@ def _in_memory(rows: Any, encoding: Encoding, labels: Any) -> Samples:
     chunk = as_chunk("the data frame", rows)
     splits = read_splits(chunk)
     return replace(samples, labels=read_labels(chunk), splits=sides(splits, "test" in splits))
-
-
-def _shown(samples: Samples) -> list[Shown]:
-    items = samples.items or [None] * len(samples)
-    return [item if isinstance(item, Path | str) else None for item in items]

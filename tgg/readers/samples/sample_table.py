@@ -42,7 +42,6 @@ def table_samples(
                 samples,
                 labels=read_labels(chunk),
                 splits=sides(splits, "val" in splits and has_test()),
-                groups=chunk.text("group") if "group" in chunk else [],
             )
         done += len(chunk)
         yield samples
@@ -102,6 +101,7 @@ def chunk_samples(
         kind,
         chunk.keys(key) if key else range(done + 1, done + len(chunk) + 1),
         list(items),
+        groups=chunk.text("group") if "group" in chunk else [],
         places=chunk.places(),
         columns=columns,
         features=chunk.numbers(columns)

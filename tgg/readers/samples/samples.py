@@ -9,10 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tgg.base.digests import digests_of, number_digests
 from tgg.base.errors import TggError, some
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts
-from tgg.protocol.dataset import Encoding
+from tgg.protocol.dataset import Encoding, Rows
+from tgg.readers.tables.cells import fold_text
 from tgg.readers.tables.tables import fold_name
 from tgg.readers.tables.usable import check_values
 
@@ -30,7 +32,7 @@ class Samples:
     """Some rows of one kind. Each list is empty, or has an entry a row.
 
     `items` are the photos or the texts, which may also stand beside `features`. `places` say
-    where each row is, as the start of an error.
+    where each row is, as the start of an error. Photos and texts get `digests` as they are encoded.
     """
 
     place: str
@@ -43,6 +45,7 @@ class Samples:
     places: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     features: Array = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    digests: Sequence[int] = ()
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -57,11 +60,18 @@ class Samples:
         index = list(rows)
         lists: dict[str, Any] = {
             name: [values[row] for row in index]
-            for name in ("ids", "items", "labels", "splits", "groups", "places")
+            for name in ("ids", "items", "labels", "splits", "groups", "places", "digests")
             if (values := getattr(self, name))
         }
         features = self.features[index] if len(self.features) else self.features
         return replace(self, features=features, **lists)
+
+    def as_rows(self, labels: Array) -> Rows:
+        """Once they are encoded. `labels` are their classes' numbers."""
+        digests = np.array(self.digests) if self.digests else number_digests(self.features)
+        groups, named = digests.copy(), [row for row, name in enumerate(self.groups) if name]
+        groups[named] = digests_of(f"group\0{fold_name(self.groups[row])}" for row in named)
+        return Rows(np.array(self.ids, object), labels, self.features, groups, digests)
 
     def pieces(self) -> Iterator["Samples"]:
         """Small enough to encode at once."""
@@ -81,9 +91,13 @@ def encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
     if not len(samples):
         return replace(samples, features=np.empty((0, len(encoding.features)), np.float32))
     if samples.kind == "texts":
-        return replace(samples, features=encode_texts(samples.items, encoding, runtime))
-    read, features = encode_images(samples.items, encoding, runtime)
-    return replace(samples.take(read), features=features)
+        # Texts that differ in letter case and spacing alone are one row.
+        digests = digests_of(fold_text(" ".join(text.split())) for text in samples.items)
+        features = encode_texts(samples.items, encoding, runtime)
+    else:
+        read, features, digests = encode_images(samples.items, encoding, runtime)
+        samples = samples.take(read)
+    return replace(samples, features=features, digests=digests.tolist())
 
 
 def kind_of(encoding: Encoding) -> Kind:

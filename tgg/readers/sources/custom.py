@@ -14,14 +14,8 @@ from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
 from tgg.protocol.dataset import Dataset, Fetched, Rows, numbered_features
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, check_dataset
 from tgg.readers.classes.attributes import check_distinct, read_class_table
-from tgg.readers.classes.descriptions import bare_codes, describe_classes, is_described
-from tgg.readers.samples.copies import (
-    ENCODER_JITTER,
-    copy_notes,
-    row_originals,
-    text_originals,
-    with_copies_grouped,
-)
+from tgg.readers.classes.descriptions import bare_codes, describe_classes
+from tgg.readers.samples.copies import copy_notes, with_copies_grouped
 from tgg.readers.samples.memory import training_samples
 from tgg.readers.samples.samples import encoded
 from tgg.readers.samples.source_folder import contents
@@ -46,7 +40,7 @@ def load_custom(
     drawing = draw_split and not marked
     fetched = _assemble(found, settings, drawing)
     if drawing:
-        described = is_described(fetched.dataset.info.encoding)
+        described = fetched.dataset.info.encoding.describes
         fetched = draw(fetched.dataset, settings.fetch, settings.seed, described)
     info = fetched.dataset.info
     splits = "the source's own" if marked else "held out by seed" if len(fetched.test) else "none"
@@ -90,7 +84,7 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
     encoding = choose_encoders(found.encoding, settings.fetch, **encoder_needs(found, drawing))
     _check_classes(found, encoding.shared != "none")
     notes = found.notes + description_notes(found, encoding)
-    if is_described(encoding):
+    if encoding.describes:
         descriptions, named = describe_classes(table, encoding, runtime)
         both = descriptions if named is None else np.hstack([descriptions, named])
         check_distinct(table.path, names, both)
@@ -110,15 +104,10 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
         columns = numbered_features(samples.features.shape[1])
         encoding = encoding.model_copy(update={"features": columns})
     ids, is_test = np.array(found.samples.ids, object)[kept], found.is_test[kept]
-    rows = Rows(ids, found.labels[kept], samples.features, found.groups[kept])
+    rows = with_copies_grouped(replace(samples.as_rows(found.labels[kept]), ids=ids), is_test)
     if samples.kind == "photos":
         check_features(samples.place, rows.features[~is_test], rows.labels[~is_test], columns)
-    if samples.kind == "texts":
-        originals = text_originals(samples.items)
-    else:
-        originals = row_originals(rows.features, ENCODER_JITTER * (samples.kind == "photos"))
-    rows = with_copies_grouped(rows, originals, is_test)
-    notes += copy_notes(samples.place, rows, originals, is_test, names)
+    notes += copy_notes(samples.place, rows, is_test, names)
     train = rows.take(~is_test) if is_test.any() else rows
     dataset = Dataset(info_of(found, encoding, notes), names, descriptions, train, named)
     check_dataset(dataset, samples.place)
@@ -141,7 +130,7 @@ def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:
 def _check_classes(found: Survey, shared: bool) -> None:
     """The data set's own check, on a stand-in with no vectors."""
     labels, nothing = found.labels[~found.is_test], np.empty((len(found.table), 0))
-    rows = Rows(labels, labels, np.empty((len(labels), 0)), labels)
+    rows = Rows(labels, labels, np.empty((len(labels), 0)), labels, labels)
     info = info_of(found, found.encoding, [])
     bare = Dataset(info, found.names, nothing, rows, nothing if shared else None)
     if len(found.table) == 1 and not found.listed:

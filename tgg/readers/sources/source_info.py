@@ -5,12 +5,12 @@ from pathlib import Path
 
 from tgg.base.errors import some, warn
 from tgg.protocol.dataset import Encoding, Info
-from tgg.readers.classes.descriptions import bare_codes, is_described
+from tgg.readers.classes.descriptions import bare_codes
 from tgg.readers.sources.survey import Survey
 
 
 def description_notes(found: Survey, encoding: Encoding) -> list[str]:
-    if not is_described(encoding):
+    if not encoding.describes:
         if found.listed and (codes := bare_codes(found.table)):
             warn(
                 f"{found.table.path}: names such as {some(codes, 3)} look like codes. Add a "

@@ -6,13 +6,12 @@ import numpy as np
 
 from tgg.base.errors import some, warn
 from tgg.base.settings import FetchSettings
-from tgg.base.vectors import Array
+from tgg.base.vectors import Array, firsts, members_by_class
 from tgg.protocol.dataset import Dataset, Fetched
 from tgg.protocol.folds import (
     FEWEST_HELD_CLASSES,
     FEWEST_SEEN_CLASSES,
     FEWEST_SHARED_CLASSES,
-    hold_out,
     make_folds,
 )
 
@@ -49,6 +48,35 @@ def draw(dataset: Dataset, options: FetchSettings, seed: int, described: bool) -
     train, test = next((pair for pair in useful if _validates(dataset, pair[0], seed)), useful[0])
     held_out = np.setdiff1d(np.arange(len(rows)), train)
     return Fetched(replace(dataset, train=rows.take(train)), rows.take(test), rows.take(held_out))
+
+
+def hold_out(
+    labels: Array, groups: Array, classes: Array, share: float, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """The rows to fit and the rows to score: those of `classes`, and a share of the others.
+
+    No group is divided. A row of `classes` whose group is fitted is therefore in neither.
+    """
+    # Numbered as they first appear, so that a project's test rows are those of earlier releases.
+    groups = np.unique(firsts(groups), return_inverse=True)[1]
+    counts = np.bincount(labels)
+    unseen = np.isin(np.arange(len(counts)), classes)
+    wanted = np.maximum(1, np.round(share * counts))
+    held = np.bincount(groups, ~unseen[labels]) == 0
+    taken = np.bincount(labels[held[groups]], minlength=len(counts))
+    members = members_by_class(groups, len(held))
+    for group in random.permutation(np.flatnonzero(~held)):
+        own = labels[members[group]]
+        if (taken[own] >= wanted[own]).all():
+            continue
+        present, sizes = np.unique(own, return_counts=True)
+        empties_a_class = ((taken[present] + sizes >= counts[present]) & ~unseen[present]).any()
+        needed = (taken[present] == 0).any() or taken[present].sum() < wanted[present].sum()
+        if needed and not empties_a_class:
+            held[group] = True
+            taken[present] += sizes
+    train = np.flatnonzero(~held[groups] & ~unseen[labels])
+    return train, np.flatnonzero(held[groups])
 
 
 def split_notes(fetched: Fetched, seed: int) -> list[str]:

@@ -26,7 +26,6 @@ class Survey:
     listed: bool
     samples: Samples
     labels: Array
-    groups: Array
     is_test: Array
     encoding: Encoding
     notes: list[str]
@@ -48,7 +47,7 @@ def survey(
         if table is None:
             raise TggError("there are no classes and no rows. Give either, or both.")
         batches, notes = _assumed(table, text)
-    samples, groups = _gather(batches, table)
+    samples = _gather(batches, table)
     if text and samples.kind != "texts":
         raise TggError(
             f"{samples.place}: texts were asked for, but the samples are {samples.kind}. "
@@ -75,7 +74,7 @@ def survey(
     if samples.kind == "features":
         trained = ~is_test if is_test.any() else slice(None)
         check_features(samples.place, samples.features[trained], labels[trained], samples.columns)
-    return Survey(table, listed, samples, labels, groups, is_test, encoding, notes)
+    return Survey(table, listed, samples, labels, is_test, encoding, notes)
 
 
 def names_table(place: str, names: Sequence[str]) -> Chunk:
@@ -102,12 +101,12 @@ def _assumed(table: Chunk, text: bool) -> tuple[list[Samples], list[str]]:
     return [Samples(table.path, "features", [], columns=columns, features=nothing)], [note]
 
 
-def _gather(batches: Iterable[Samples], table: Chunk | None) -> tuple[Samples, Array]:
-    """All the batches as one, and each row's group number."""
+def _gather(batches: Iterable[Samples], table: Chunk | None) -> Samples:
+    """All the batches as one."""
     ids: list[str] = []
-    items, labels, splits, features, numbers = [], [], [], [], []
+    items, labels, splits, features, groups = [], [], [], [], []
     lines: dict[str, str] = {}
-    groups: dict[object, tuple[int, str]] = {}
+    sides: dict[str, str] = {}
     names = class_names(table) if table else []
     find = class_finder(names)
     for batch in batches:
@@ -119,17 +118,14 @@ def _gather(batches: Iterable[Samples], table: Chunk | None) -> tuple[Samples, A
                 raise batch.error(batch.labels.index(name), problem)
         if not isinstance(batch.ids, range):
             _check_ids(batch, lines)
-        for row, name in enumerate(batch.groups or [""] * len(batch)):
-            side = batch.splits[row] if batch.splits else ""
-            key = fold_name(name) if name else len(ids) + row
-            number, first_side = groups.setdefault(key, (len(groups), side))
-            if side != first_side:
+        for row, (name, side) in enumerate(zip(batch.groups, batch.splits, strict=False)):
+            if name and side != sides.setdefault(fold_name(name), side):
                 raise batch.error(
                     row,
                     f'group "{name}" has both train and test rows. Keep each group on one side, '
                     "or remove the split column to have whole groups held out.",
                 )
-            numbers.append(number)
+        groups += batch.groups or [""] * len(batch)
         check_values(batch.features, batch.columns, batch.where)
         ids += map(str, batch.ids)
         items += batch.items if batch.kind != "features" else []
@@ -137,8 +133,8 @@ def _gather(batches: Iterable[Samples], table: Chunk | None) -> tuple[Samples, A
         splits += batch.splits
         features.append(np.ascontiguousarray(batch.features))
         limits.check_features(batch.place, len(ids), len(batch.columns))
-    whole = replace(batch, ids=ids, items=items, labels=labels, splits=splits, groups=[], places=[])
-    return replace(whole, features=np.concatenate(features)), np.array(numbers, np.int64)
+    whole = replace(batch, ids=ids, items=items, labels=labels, splits=splits, groups=groups)
+    return replace(whole, features=np.concatenate(features), places=[])
 
 
 def _check_ids(batch: Samples, lines: dict[str, str]) -> None:

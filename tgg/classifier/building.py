@@ -1,0 +1,63 @@
+"""The only way to a classifier: in closed form, from its evidence."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tgg.base.vectors import blocks
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.recipe import Recipe
+from tgg.classifier.terms import basis as names
+from tgg.classifier.terms.basis import MOST_CLASSES, Basis, Term
+from tgg.classifier.terms.corrections import Corrections
+from tgg.classifier.terms.cosine import Cosine
+from tgg.classifier.terms.kernel import Kernel
+from tgg.classifier.terms.network import Propagation
+from tgg.classifier.terms.offset import Offset
+from tgg.classifier.terms.shift import Shift
+from tgg.classifier.terms.vote import Vote
+from tgg.classifier.trained import Trained
+from tgg.evidence.evidence import Evidence
+from tgg.space.space import fit_space, projection_of
+from tgg.space.whitening import Projection
+
+# In the order in which they are added. Each gives nothing where it has nothing to go on.
+TERMS: dict[str, Callable[[Basis], Term | None]] = {
+    names.COSINE: Cosine.fit,
+    names.VOTE: Vote.fit,
+    names.KERNEL: Kernel.fit,
+    names.NETWORK: Propagation.fit,
+    names.SHIFT: Shift.fit,
+}
+OPTIONAL = (names.SHIFT, names.KERNEL)
+
+
+def build(
+    evidence: Evidence,
+    recipe: Recipe,
+    trained: Trained | None = None,
+    projection: Projection | None = None,
+) -> Classifier:
+    """`projection` saves fitting the whitening, where one of nearly these rows is at hand."""
+    projection = projection or projection_of(evidence, recipe.choice, recipe.space)
+    basis = Basis(evidence, fit_space(evidence, projection, recipe.choice, recipe.space), trained)
+    weights = dict(recipe.weights) if len(evidence.names) <= MOST_CLASSES else {}
+    weights |= {names.NETWORK: trained.weight} if trained else {}
+    wanted = (name for name in TERMS if name in weights or name not in OPTIONAL)
+    terms = {name: term for name in wanted if (term := TERMS[name](basis))}
+    calibration = trained.calibrated(recipe.calibration) if trained else recipe.calibration
+    offset = Offset.fit(basis, calibration.even_offset)
+    classifier = Classifier(evidence, recipe, trained, projection, terms, weights, offset)
+
+    rows, everyone = evidence.corrections, classifier.everyone
+    behind = np.empty(len(rows), np.float32)
+    for block in blocks(len(rows), len(everyone)):
+        logits = classifier.logits(rows.features[block], everyone)
+        behind[block] = logits.max(axis=1) - logits[np.arange(len(logits)), rows.labels[block]]
+    corrections = Corrections.fit(basis, behind, classifier.temperature(everyone))
+    return (
+        replace(classifier, terms=terms | {names.CORRECTIONS: corrections})
+        if corrections
+        else classifier
+    )

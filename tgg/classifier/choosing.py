@@ -1,0 +1,101 @@
+"""Choosing a recipe on held-out rows.
+
+Weights are chosen by log loss, which moves smoothly with the rows. Switching a term on or off by
+its accuracy would make a model jump by points when a few rows are added.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tgg.base.vectors import class_sums, softmax, unit
+from tgg.classifier.calibration import calibrate, fixed_calibration, on_all_rows, with_transduction
+from tgg.classifier.held_out import Trial, held_out, task_of, trial
+from tgg.classifier.log_loss import least_loss
+from tgg.classifier.recipe import Recipe
+from tgg.classifier.terms.basis import COSINE
+from tgg.evidence.evidence import Evidence
+from tgg.protocol.few_shot import draw_trials
+from tgg.protocol.folds import FINAL, Fold, make_folds
+from tgg.protocol.scores import class_weights
+from tgg.protocol.tuning import CLEAR_GAIN
+from tgg.space.prototypes import anchor_weight
+from tgg.space.search import choose_space
+from tgg.space.space import fit_space
+from tgg.space.whitening import Projection
+
+# A term is off unless it gains this many nats for each unit of its weight, and unless that weight
+# is worth its time. Tuned on the validation folds of CUB, CIFAR-100, Grocery, BANKING77 and digits.
+TOLL, LEAST_WEIGHT = 0.005, 0.25
+TRUSTS, TRUST_SHOTS, TRUST_DRAWS = np.array([0.5, 1, 2, 4], np.float32), (1, 3), 5
+
+
+def choose(evidence: Evidence, recipe: Recipe) -> Recipe:
+    """Every choice again, as fitting makes it."""
+    recipe = recipe.but(choice=choose_space(evidence.dataset, recipe.space, recipe.seed))
+    recipe, trials = choose_terms(evidence, recipe, make_folds(evidence.dataset, recipe.seed), {})
+    return recipe.but(calibration=with_transduction(trials, recipe.calibration))
+
+
+def choose_terms(
+    evidence: Evidence,
+    recipe: Recipe,
+    folds: Mapping[str, Fold],
+    projections: Mapping[str, Projection],
+) -> tuple[Recipe, list[Trial]]:
+    """All but the space, and the validation folds with that recipe. `projections` save time."""
+    start = fixed_calibration(evidence, recipe.choice.vote)
+    recipe = recipe.but(weights={}, calibration=start, chosen_on=0, drift=(0, 0, 0))
+    trials = [
+        trial(evidence, recipe, f, projections.get(n)) for n, f in folds.items() if n != FINAL
+    ]
+    if not trials:
+        return recipe, []
+    recipe = recipe.but(choice=replace(recipe.choice, trust=_trust(trials)))
+    trials = [
+        own.built_with(recipe.but(weights=dict.fromkeys(recipe.offered, 1))) for own in trials
+    ]
+    weights = choose_weights(trials, recipe.offered)
+    trials = [own.weighted(weights) for own in trials]
+    weights = {name: weight for name, weight in weights.items() if weight}
+    rows = int(evidence.counts.sum())
+    recipe = recipe.but(weights=weights, calibration=calibrate(trials, recipe), chosen_on=rows)
+    calibration = on_all_rows(trials, held_out(evidence, recipe), evidence, recipe.calibration)
+    return recipe.but(calibration=calibration), trials
+
+
+def choose_weights(trials: Sequence[Trial], terms: Sequence[str]) -> dict[str, float]:
+    """For the mix of tasks that `merit` scores: among unseen classes, among all, and among seen."""
+    if not terms:
+        return {}
+    task = task_of(trials, terms)
+    tasks, among_seen = [(task.among(~task.unseen), 1.0)], trials[0].fold.seen_weight
+    if task.unseen.any():
+        asked = task.unseen[np.arange(len(task.labels)), task.labels]
+        halves = task.weights / np.where(asked, task.weights @ asked, task.weights @ ~asked) / 2
+        zero_shot = (task.among(task.unseen), replace(task, weights=halves))
+        tasks = [(own, (1 - among_seen) / 2) for own in zero_shot] + [(tasks[0][0], among_seen)]
+    found = least_loss([replace(t, weights=share * t.weights) for t, share in tasks if share], TOLL)
+    weights = found.weights * (found.weights >= LEAST_WEIGHT)
+    return dict(zip(terms, weights.round(2).tolist(), strict=True))
+
+
+def _trust(trials: Sequence[Trial]) -> float:
+    """What anchors are worth, by adding a few supports to those of the classes that play unseen."""
+    found = []
+    for own in trials:
+        model, recipe, unseen = own.classifier, own.classifier.recipe, np.flatnonzero(~own.seen)
+        geometry = fit_space(model.evidence, model.projection, recipe.choice, recipe.space).geometry
+        anchors = anchor_weight(replace(geometry, trust=1)) * geometry.radius * model.prototypes
+        votes = (own.scores - own.queries.parts[COSINE])[:, unseen]
+        held = replace(own.held, ids=np.arange(len(votes)), features=own.queries.rows)
+        for shots in TRUST_SHOTS:
+            for supports, asked in draw_trials(held, own.seen, shots, TRUST_DRAWS, recipe.seed):
+                sums = class_sums(supports.features, supports.labels, len(anchors))
+                prototypes = unit((sums + TRUSTS[:, None, None] * anchors)[:, unseen])
+                guesses = unseen[(asked.features @ prototypes.mT + votes[asked.ids]).argmax(axis=2)]
+                found.append(100 * (guesses == asked.labels) @ class_weights(asked.labels))
+    # A mean over those near the best moves smoothly with the rows.
+    shares = softmax(np.mean(found, axis=0) / CLEAR_GAIN) if found else TRUSTS == 1
+    return float(np.exp(shares @ np.log(TRUSTS)))

@@ -1,0 +1,50 @@
+"""The settings with which a model is built: the user's, and those chosen on held-out rows."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from tgg.base.settings import SpaceSettings
+from tgg.space.geometry import SpaceChoice
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`offset` suits the benchmark, in which half of all rows are of unseen classes, and
+    `even_offset` makes every class equally likely. The last four serve rows taken together.
+    """
+
+    offset: float
+    even_offset: float
+    baseline_offset: float
+    temperature: float
+    unseen_temperature: float
+    unknown_below: float
+    anchor_weight: float
+    balance: float
+    transductive_offset: float
+    transductive: bool
+
+
+class Recipe(BaseModel):
+    """`offered` is the optional terms that the user allows, and `weights` has those that won.
+
+    The choices were made on `chosen_on` rows, or with none were fixed on other data. `drift` is
+    how far the evidence has moved since. A `frozen` recipe lacks the rows to choose again.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    seed: int
+    space: SpaceSettings
+    offered: tuple[str, ...]
+    with_offset: bool
+    choice: SpaceChoice
+    weights: dict[str, float] = {}
+    calibration: Calibration
+    chosen_on: int = 0
+    drift: tuple[float, float, float] = (0, 0, 0)
+    frozen: bool = False
+
+    def but(self, **changes: object) -> "Recipe":
+        return self.model_copy(update=changes)

@@ -1,0 +1,64 @@
+"""The part of a model that is trained, not computed: the network, and what it was trained with."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import orthogonal_procrustes
+
+from tgg.base.vectors import Array
+from tgg.classifier.recipe import Calibration
+from tgg.graph.class_graph import Neighbours
+from tgg.network.network import Network
+from tgg.protocol.dataset import Rows
+from tgg.space.whitening import Projection
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`graph`, `dummies` and `drifts` go by the classes `names`. Dummies are offsets from their
+    class's mean dummy, and a drift leads to that mean from the class's centre.
+
+    `weight` is its term's. `calibration` was measured with it,
+    and `reference` on the same rows without it, unless an earlier release trained it.
+    """
+
+    network: Network
+    projection: Projection
+    names: list[str]
+    graph: Neighbours
+    dummies: Rows
+    drifts: Array
+    weight: float
+    calibration: Calibration
+    reference: Calibration | None
+
+    def turn_from(self, projection: Projection) -> Array:
+        """The rotation that brings a later whitening nearest to the axes that the network knows.
+
+        It changes no cosine, and is empty where none is needed.
+        """
+        if np.array_equal(projection.matrix, self.projection.matrix):
+            return np.empty((0, 0), np.float32)
+        # In float32, the SVD may not converge on the many equal gains that few rows give.
+        turn, _ = orthogonal_procrustes(projection.matrix.astype(float), self.projection.matrix)
+        return turn.astype(np.float32)
+
+    def calibrated(self, plain: Calibration) -> Calibration:
+        """The network has seen the rows, so none can be held out from it again. Its calibration
+        moves as far as that of the model without it has.
+        """
+        own, then = self.calibration, self.reference or plain
+        return replace(
+            own,
+            offset=own.offset + plain.offset - then.offset,
+            even_offset=own.even_offset + plain.even_offset - then.even_offset,
+            baseline_offset=plain.baseline_offset,
+            temperature=own.temperature * plain.temperature / then.temperature,
+            unseen_temperature=own.unseen_temperature
+            * (plain.unseen_temperature / then.unseen_temperature),
+            unknown_below=plain.unknown_below,
+        )
+
+
+def turned(vectors: Array, turn: Array) -> Array:
+    return vectors @ turn if turn.size else vectors

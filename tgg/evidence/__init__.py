@@ -1,0 +1,1 @@
+"""All that a model has been told, as a value."""

@@ -1,0 +1,195 @@
+"""Classes and labelled rows. Every change gives other evidence, whatever order it came in."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tgg.base.vectors import Array, positions, ranks_in_class
+from tgg.evidence.finding import RowFinder
+from tgg.evidence.moments import Moments, moments_of
+from tgg.protocol.dataset import Dataset, Rows
+from tgg.protocol.folds import FEWEST_SEEN_CLASSES, Fold
+
+MOST_KEPT_ROWS = 8_192
+# With fewer rows, a class leans on its anchor, which outside a shared space only others can teach.
+SELF_RELIANT_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Rest:
+    """The rows that are not kept. `moments` has the classes, and after them the removed ones.
+
+    `grouped` says whether any of these rows had a group.
+    """
+
+    moments: Moments
+    digests: Array
+    labels: Array
+    grouped: bool = False
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`dataset` has the classes and the kept rows: all, or a fair sample of every class.
+
+    `new` marks the classes that had no rows when the model was fitted. `corrections` are rows that
+    it must get right, newest first. `removed` has the classes of which something is left.
+    """
+
+    dataset: Dataset
+    new: Array
+    corrections: Rows
+    rest: Rest
+    removed: Dataset
+
+    @property
+    def kept(self) -> Rows:
+        return self.dataset.train
+
+    @property
+    def names(self) -> list[str]:
+        return self.dataset.names
+
+    @cached_property
+    def counts(self) -> Array:
+        """Each class's rows, kept or not."""
+        return self.dataset.counts + self.rest.moments.counts[: len(self.names)]
+
+    @cached_property
+    def everything(self) -> Dataset:
+        """With the removed classes after the others."""
+        return self.dataset.with_classes(self.removed)
+
+    @property
+    def teachers(self) -> int:
+        """How many classes have both rows and a description, and so show what descriptions mean."""
+        with_rows = self.everything.seen | (self.rest.moments.counts > 0)
+        return int((with_rows & self.everything.described).sum())
+
+    @property
+    def has_anchors(self) -> bool:
+        """Whether a description alone can stand for a class."""
+        taught = self.dataset.info.encoding.describes and self.teachers >= FEWEST_SEEN_CLASSES
+        return self.dataset.named is not None or taught
+
+    @property
+    def moments(self) -> Moments:
+        return self._moments(self.kept).plus(self.rest.moments)
+
+    def labels_of(self, rows: Rows) -> Array:
+        """The label that each row has here, or -1."""
+        kept, rest = RowFinder(self.kept)(rows), positions(rows.digests, self.rest.digests)
+        labels = np.append(self.rest.labels, -1)[rest]
+        return np.where(kept < 0, labels, np.append(self.kept.labels, -1)[kept])
+
+    def with_rows(self, rows: Rows) -> "Evidence":
+        """A row that is here already is replaced, and keeps its group unless it brings one."""
+        (kept, places), rest = _replaced(self.kept, rows), self.rest
+        inherits = (places >= 0) & (rows.groups == rows.digests)
+        groups = np.where(inherits, np.append(self.kept.groups, 0)[places], rows.groups)
+        if (told := (again := positions(rest.digests, rows.digests)) >= 0).any():
+            before = replace(rows.take(again[told]), labels=rest.labels[told])
+            moments = rest.moments.plus(self._moments(before), -1)
+            rest = Rest(moments, rest.digests[~told], rest.labels[~told], rest.grouped)
+        changed = replace(self, rest=rest, corrections=_replaced(self.corrections, rows)[0])
+        return changed.keeping(kept.joined(replace(rows, groups=groups)))
+
+    def keeping(self, rows: Rows) -> "Evidence":
+        """With these in place of the kept rows. Past the most, each class keeps as many as it can,
+        by digest, and the others join the rest.
+        """
+        order = np.lexsort([rows.digests, ranks_in_class(rows.labels, rows.digests)])
+        stay, rest = order[:MOST_KEPT_ROWS], self.rest
+        if len(spilt := rows.take(order[MOST_KEPT_ROWS:])):
+            rest = Rest(
+                rest.moments.plus(self._moments(spilt)),
+                np.concatenate([rest.digests, spilt.digests]),
+                np.concatenate([rest.labels, spilt.labels]),
+                rest.grouped or bool((spilt.groups != spilt.digests).any()),
+            )
+        kept = replace(
+            rows.take(stay), ids=np.array(list(map(str, rows.ids[stay].tolist())), object)
+        )
+        return replace(self, dataset=replace(self.dataset, train=kept), rest=rest)
+
+    def with_classes(self, classes: Dataset) -> "Evidence":
+        """`classes` has these, perhaps described anew, and then any more. One that was removed
+        comes back with nothing.
+        """
+        old, more = len(self.names), len(classes.names) - len(self.names)
+        still = np.flatnonzero(~np.isin(self.removed.keys, classes.keys))
+        moments = self.rest.moments.take(np.r_[np.arange(old), np.full(more, -1), old + still])
+        return Evidence(
+            replace(classes, train=self.kept),
+            np.append(self.new, np.ones(more, bool)),
+            self.corrections,
+            replace(self.rest, moments=moments),
+            self.removed.among(still),
+        )
+
+    def without_classes(self, labels: Array) -> "Evidence":
+        """Their means stay, with their scatter, where other classes' anchors need them."""
+        count, moments = len(self.names), self.rest.moments
+        left = np.setdiff1d(np.arange(count), labels)
+        known = self.dataset.described
+        fewest = SELF_RELIANT_ROWS if self.dataset.named is None else 1
+        needed = (known & (self.counts < fewest))[
+            left
+        ].any() and self.dataset.info.encoding.describes
+        teach = np.intersect1d(labels, np.flatnonzero(known & (self.counts > 0) & needed))
+        traced = np.union1d(teach, np.intersect1d(labels, np.flatnonzero(moments.counts)))
+        moments = moments.plus(self._moments(self.kept.take(np.isin(self.kept.labels, teach))))
+        order = np.r_[
+            left, count : len(moments.counts), np.where(np.isin(traced, teach), traced, -1)
+        ]
+        removed = self.removed.with_classes(self.dataset.among(traced))
+        return replace(self._among(left, moments.take(order)), removed=removed)
+
+    def forgetting(self, names: list[str]) -> "Evidence":
+        """Without what is left of removed classes. Their part of the scatter cannot be told from
+        the others', so all of that goes.
+        """
+        still = np.flatnonzero(~np.isin(self.removed.names, names))
+        if len(still) == len(self.removed.names):
+            return self
+        moments = self.rest.moments.take(np.r_[: len(self.names), len(self.names) + still])
+        rest = replace(self.rest, moments=moments.without_scatter())
+        return replace(self, rest=rest, removed=self.removed.among(still))
+
+    def within(self, fold: Fold) -> "Evidence":
+        """What a model may know that is scored on the fold's held rows."""
+        # The rest may share their groups with held rows, and the scatter has every class in it.
+        usable = np.where(fold.seen & (not self.rest.grouped), fold.classes, -1)
+        among = self._among(fold.classes, self.rest.moments.take(usable).without_scatter())
+        kept = among.kept.take(np.isin(among.kept.digests, fold.train.digests))
+        empty = evidence_of(replace(among.dataset, train=kept))
+        return replace(empty, rest=replace(empty.rest, moments=among.rest.moments))
+
+    def _among(self, classes: Array, moments: Moments) -> "Evidence":
+        rest, stays = self.rest, np.isin(self.rest.labels, classes)
+        labels = np.searchsorted(classes, rest.labels[stays])
+        return Evidence(
+            self.dataset.among(classes),
+            self.new[classes],
+            self.corrections.among(classes),
+            Rest(moments, rest.digests[stays], labels, rest.grouped),
+            self.removed,
+        )
+
+    def _moments(self, rows: Rows) -> Moments:
+        return moments_of(rows, len(self.rest.moments.counts), self.dataset.named is not None)
+
+
+def evidence_of(dataset: Dataset) -> Evidence:
+    """With every row kept, however many."""
+    none = dataset.train.take(slice(0))
+    rest = Rest(moments_of(none, len(dataset.names), False), none.digests, none.labels)
+    return Evidence(dataset, ~dataset.seen, none, rest, dataset.among(none.labels))
+
+
+def _replaced(old: Rows, rows: Rows) -> tuple[Rows, Array]:
+    """The old rows that are not among the new, and each new row's place among the old."""
+    places = RowFinder(old)(rows)
+    gone = np.isin(old.digests, old.digests[places[places >= 0]])
+    return old.take(~gone) if gone.any() else old, places
