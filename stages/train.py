@@ -28,7 +28,8 @@ def main(settings: Settings) -> None:
         folds[fold] = Prepared(space, graph, dummies)
     fitted = fit_classifier(dataset, folds, settings, choose_device(settings.device))
     write_model(layout.TRAINED, fitted.classifier)
-    write_json(layout.VALIDATION, {"scores": rounded(fitted.validation), "notes": fitted.notes})
+    validation = {"scores": rounded(fitted.validation), "parts": fitted.parts}
+    write_json(layout.VALIDATION, validation | {"notes": fitted.notes})
     write_csv(layout.TRAINING_CURVE, CURVE_COLUMNS, fitted.curve)
     nodes = instance_graph(fitted.classifier, folds["final"].graph, settings.train.shots)
     write_graph(layout.INSTANCE_GRAPH, nodes)

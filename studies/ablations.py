@@ -2,7 +2,6 @@
 
 from studies.bench import KEPT_ON, KEPT_ON_NOTE, NETWORK_ALONE, Bench, Changes, Runs
 from studies.results import Findings, run_study
-from tgg.protocol.summary import PRINTED
 from tgg.srg.fitting import can_fit_srg
 
 Variants = dict[str, Changes]
@@ -49,15 +48,6 @@ NETWORK_DEPARTURES: Variants = {
     "Softmax of the labels, not their logarithm": {"train.log_scores": False},
     "Loss without the logarithm": {"train.loss_power": 1},
 }
-DEPARTURES = MODEL_DEPARTURES | SHARED_SPACE_DEPARTURES | NETWORK_DEPARTURES
-AS_PRINTED = {key: value for changes in DEPARTURES.values() for key, value in changes.items()}
-# The paper's prose says cross-entropy, though its Eq. 14 has no logarithm.
-AS_PRINTED |= {"train.loss_power": 0}
-IN_OUR_SPACE = f"{PRINTED}, in our whitened space, with our offset"
-PRINTED_ROWS: Variants = {
-    IN_OUR_SPACE: AS_PRINTED | {"space.whiten": True, "train.offset": True},
-    PRINTED: AS_PRINTED,
-}
 REGULARISATIONS: Variants = {
     "SRG, sparsity with locality": {"reconstruct.regularisation": "locality"},
     "SRG, sparsity": {"reconstruct.regularisation": "sparsity"},
@@ -68,13 +58,12 @@ REGULARISATIONS: Variants = {
     },
 }
 LEAN = {*list(PARTS)[:6], "No softmax or kernel on single rows", "No whitening"}
-LEAN |= {*SHARED_SPACE_DEPARTURES, *PRINTED_ROWS}
+LEAN |= {*SHARED_SPACE_DEPARTURES}
 PARTS_NOTE = f"{KEPT_ON_NOTE} The first five removals are those of the TGG paper's ablation table."
 DEPARTURES_NOTE = (
-    f'Each row undoes one departure. {KEPT_ON_NOTE} "{PRINTED}" undoes them together, on episodes '
-    "of single rows and dummies, but keeps cross-entropy, and a mean as one more node of each "
-    f"class. It trains for {FROM_NOTHING['train.steps']} episodes at most, so it is a lower bound, "
-    "and not the paper's published figure."
+    f"Each row undoes one departure. {KEPT_ON_NOTE} A network with no residual start or no cosine "
+    f"trains for only {FROM_NOTHING['train.steps']} episodes here, so those rows are lower bounds. "
+    "tgg preset paper undoes every departure, and trains for as long as that helps."
 )
 
 
@@ -91,7 +80,7 @@ def study(bench: Bench) -> list[Findings]:
     if bench.has_network():
         parts = section(NETWORK_ALONE, KEPT_ON, PARTS)
         tables.append(Findings("parts", "Ablations: the parts of TGG", PARTS_NOTE, [parts]))
-        sections.append(section(NETWORK_ALONE, KEPT_ON, NETWORK_DEPARTURES | PRINTED_ROWS))
+        sections.append(section(NETWORK_ALONE, KEPT_ON, NETWORK_DEPARTURES))
     title = "Ablations: our departures from the paper"
     tables.append(Findings("departures", title, DEPARTURES_NOTE, sections))
     if can_fit_srg(bench.dataset):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -12,10 +11,9 @@ from studies.bench import Bench, Runs
 from tgg.base import layout
 from tgg.base.files import atomic, write_json
 from tgg.base.settings import Settings
-from tgg.evaluation.outcome import COMPARED, Outcome, paired_intervals
+from tgg.evaluation.outcome import paired_gaps
 from tgg.report.study_results import (
     Comparison,
-    Gap,
     StudyResult,
     data_stamp,
     params_stamp,
@@ -65,24 +63,9 @@ def comparison(findings: Findings) -> Comparison:
             runs[name] = [outcome.scores() for outcome in outcomes]
             groups.append(-len(runs) if name in findings.apart else number)
             if at:
-                gaps[name] = _gaps(outcomes, next(iter(section.values())))
+                gaps[name] = paired_gaps(outcomes, next(iter(section.values())))
     about = {key: getattr(findings, key) for key in ("name", "title", "note", "lines")}
     return Comparison(**about, runs=runs, gaps=gaps, groups=groups)
-
-
-def _gaps(own: list[Outcome], first: list[Outcome]) -> dict[str, Gap]:
-    intervals = paired_intervals(own, first)
-    ours, theirs = ([outcome.scores() for outcome in runs] for runs in (own, first))
-    return {
-        score: Gap(
-            points=round(
-                np.mean([s[score] for s in ours]) - np.mean([s[score] for s in theirs]), 4
-            ),
-            interval=intervals.get(score),
-        )
-        for score in COMPARED
-        if score in ours[0]
-    }
 
 
 def _predictions(findings: Findings, first_seed: int) -> Iterator[pa.Table]:

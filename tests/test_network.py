@@ -8,13 +8,13 @@ import pytest
 import torch
 from torch.nn import functional
 
-from studies.ablations import AS_PRINTED
 from tests.made_up import quick, toy, toy_classifier, toy_spaces
 from tgg.api import pipeline
 from tgg.base.adam import Adam
 from tgg.base.devices import choose_device, seeded
 from tgg.base.errors import TggError
 from tgg.base.vectors import class_means
+from tgg.experiments.presets import PAPER
 from tgg.network import training
 from tgg.network.aggregation import Hop
 from tgg.network.edges import dense
@@ -199,7 +199,7 @@ def test_the_untrained_network_of_prototypes_is_the_nearest_prototype():
     np.testing.assert_array_equal(logits.argmax(1), (rows @ prototypes.vectors.T).argmax(1))
 
 
-@pytest.mark.parametrize("changes", [{}, AS_PRINTED], ids=["default", "as printed"])
+@pytest.mark.parametrize("changes", [{}, PAPER], ids=["default", "as printed"])
 def test_every_weight_gets_a_gradient_and_inference_is_the_training_pass(changes):
     settings = quick().changed(changes | {"train.widths": [8, 8], "train.gcn_widths": [8, 8]})
     network = training.train_network(*prepared(), settings, CPU, 3).network

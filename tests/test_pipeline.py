@@ -1,5 +1,6 @@
 """The pipeline through the real dvc, in a copy of the repository, on a small custom data set."""
 
+import io
 import json
 import re
 import shutil
@@ -13,6 +14,7 @@ import tgg
 from tests.made_up import QUICKEST, toy_frames, write_custom
 from tests.projects import (
     DOCS,
+    ROOT,
     commit,
     copy_of_the_repository,
     documented_method,
@@ -104,13 +106,79 @@ def test_the_model_and_the_estimator_match_the_pipeline(original):
     assert by_name == pytest.approx(estimator.predict_proba(test), abs=1e-4)
 
 
-def test_an_experiment_reruns_only_from_train_and_shows_a_change(project):
-    shell(project, "dvc", "exp", "run", "--name", "before")
-    output = shell(project, "sh", "-c", documented("dvc exp run --name after"))
-    assert stages_run(output) == {"train", "evaluate", "export"}
-    changed = json.loads(shell(project, "sh", "-c", documented("dvc metrics diff") + " --json"))
-    assert list(changed) == ["metrics/tgg.json"]
-    assert changed["metrics/tgg.json"]["val.network.loss"]["diff"] != 0
+def test_the_first_experiment_shows_only_what_was_changed(project, tmp_path):
+    # As if the committed run came from another processor.
+    edit(project / "metrics/tgg.json", '"zsl": ', '"zsl": 1')
+    commit(project)
+    shell(tmp_path, "git", "clone", project, clone := tmp_path / "clone")
+    readme = (ROOT / "README.md").read_text()
+    lines = re.search(r"```sh\n(dvc exp run --name before.*?)\n```", readme, re.S)[1].splitlines()
+    _, after, diff, compared = (shell(clone, "sh", "-c", line) for line in lines)
+    assert stages_run(after) == {"train", "evaluate", "export"}
+    assert "val.network.loss" in diff and "baseline" not in diff and "srg" not in diff
+    assert "lambda1=0.3 (after): zsl is " in compared and "only one seed" in compared
+    assert "lambda1=0.5 (before): the first" in compared
+
+
+def test_compare_gathers_seeds_and_says_what_cannot_be_paired(project, tmp_path, monkeypatch):
+    def run(name, *params):
+        shell(project, "dvc", "exp", "run", "evaluate", "-n", name, *(f"-S{own}" for own in params))
+        return json.loads((project / "metrics/tgg.json").read_text())
+
+    monkeypatch.chdir(project)
+    with pytest.raises(tgg.TggError, match="no experiments on this commit"):
+        tgg.compare()
+    ours, theirs = [], []
+    for seed in (0, 1):
+        ours.append(run(f"ours-{seed}", f"seed={seed}", "train.offset=true"))
+        theirs.append(run(f"bare-{seed}", "train.offset=false"))
+    table = pd.read_csv(io.StringIO(tgg.compare(format="csv")), index_col="setting")
+    assert table["runs"].to_dict() == {
+        "train.offset=true": "ours-0 ours-1",
+        "train.offset=false": "bare-0 bare-1",
+    }
+    hm = [np.mean([own["gzsl"]["hm"] for own in side]) for side in (ours, theirs)]
+    bare = table.loc["train.offset=false"]
+    assert [bare["hm"], bare["hm gap"]] == pytest.approx([hm[1], hm[1] - hm[0]], abs=1e-3)
+    assert bare["hm gap low"] < bare["hm gap"] < bare["hm gap high"]
+    assert "one seed" not in bare["verdict"]
+    assert table["val hm"].is_monotonic_decreasing and table["val hm"].nunique() == 2
+    # The reference is the first named, and the order is validation's.
+    turned = pd.read_csv(io.StringIO(tgg.compare(["bare-0", "bare-1", "ours-0", "ours-1"], "csv")))
+    assert list(turned["setting"]) == list(table.index)
+    assert turned.set_index("setting")["verdict"]["train.offset=false"] == "the first"
+    assert r"\toprule" in tgg.compare(format="latex") and "|--" in tgg.compare(format="markdown")
+    assert "no seed in common" in tgg.compare(["ours-0", "bare-1"])
+    assert 'of "HEAD", and is left out' in tgg.compare(["HEAD", "ours-0", "bare-0"])
+    with pytest.raises(tgg.TggError, match='Did you mean "ours-1"'):
+        tgg.compare(["ourss-1"])
+
+    classes, samples = frames()
+    fewer = write_custom(tmp_path / "fewer", classes, samples.iloc[:-1])
+    run("fewer", f"source={fewer}")
+    assert "their data differs" in tgg.compare(["bare-1", "fewer"])
+    shutil.rmtree(project / ".dvc/cache")
+    assert "not in DVC's cache" in (said := tgg.compare(["ours-0", "bare-0"]))
+    assert f"{theirs[0]['gzsl']['hm']:.1f}" in said
+
+
+def test_the_papers_preset_runs_and_the_default_undoes_it(project):
+    def preset(name):
+        return shell(project, "python", "-m", "tgg", "preset", name)
+
+    preset("default")
+    edit(project / "params.yaml", "# N: classes an episode, at most", "# my own note")
+    before = (project / "params.yaml").read_text()
+    assert "dataset: custom" in before and "Changed in params.yaml: nothing" in preset("default")
+    said = preset("paper")
+    assert "train.residual: true -> false" in said and "source" not in said
+    assert "train.residual: false -> true" in preset("default")
+    assert (project / "params.yaml").read_text() == before
+    preset("paper")
+    set_params(project, {"synthesizer.steps": 2, "train.steps": 2, "space.folds": 1})
+    shell(project, "dvc", "repro", "evaluate")
+    metrics = json.loads((project / "metrics/tgg.json").read_text())
+    assert metrics["val"]["hm"] == metrics["val"]["network"]["hm"]
 
 
 def test_another_clone_pulls_recomputes_nothing_and_would_get_the_same_bytes(project, tmp_path):
@@ -160,8 +228,8 @@ def test_the_studies_and_the_report(project):
     set_params(project, {f"studies.{k}": v for k, v in options.items()}, "studies/params.yaml")
     (project / "ridge.py").write_text(documented_method())
     edit(project / "studies/params.yaml", "methods: []", 'methods: ["ridge:Ridge"]')
-    ablations = project / "studies/ablations.py"
-    ablations.write_text(re.sub(r'steps": \d00', 'steps": 2', ablations.read_text()))
+    edit(project / "studies/ablations.py", 'steps": 100', 'steps": 2')
+    edit(project / "studies/ablations.py", 'steps": 400', 'steps": 2')
     said = shell(project, "python", "-m", "tgg", "run", "--studies")
     assert stages_run(said) == {f"studies/dvc.yaml:{name}" for name in STUDIES}
     tables = {}
@@ -187,7 +255,7 @@ def test_the_studies_and_the_report(project):
     assert "&lt;script&gt;" in page
     assert page.count("<img") == page.count('src="data:image/png') == 3
     assert "our default" not in page
-    rows = ["TGG as printed", "ridge:Ridge", "graph.threshold = 1.0", "As the paper", "digits ("]
+    rows = ["ridge:Ridge", "graph.threshold = 1.0", "As the paper", "digits ("]
     assert [row for row in rows if row not in page] == []
     assert r"\textbf" in (project / "reports/tables/parts.tex").read_text()
     shell(project, "python", "-m", "studies.page")

@@ -17,8 +17,9 @@ from tgg.base import layout
 from tgg.base.files import write_json
 from tgg.classifier.model_file import write_model
 from tgg.evaluation.per_class import per_class
-from tgg.graph.drawing import class_drawing, instance_drawing
+from tgg.graph.drawing import class_drawing
 from tgg.graph.graph_file import write_graph
+from tgg.graph.instance_drawing import instance_drawing
 from tgg.graph.pictures import draw_graph, drawing_beside, graph_figure
 from tgg.protocol.store import write_dataset
 from tgg.report.page import write_report
@@ -97,7 +98,7 @@ def test_names_in_any_script_are_text_in_both_graphs(outputs, caplog):
     write_graph(layout.INSTANCE_GRAPH, instances(ODD_NAMES, 60))
     page = report()
     assert all(page.texts["text"].count(name) == 2 for name in ODD_NAMES)
-    assert "60 nodes, in 6 classes" in page
+    assert "60 of its 60 nodes" in page
     assert not caplog.records
 
 
@@ -115,14 +116,34 @@ def test_a_png_leaves_off_names_that_no_font_can_show(monkeypatch):
     assert [text.get_text() for text in figure.axes[0].texts] == ["title", "кошка"]
 
 
-@pytest.mark.parametrize(("classes", "nodes", "placed"), [(1, 1, 0), (2, 2, 2), (90, 2_000, 30)])
-def test_every_node_has_a_place_of_its_own_inside_the_drawing(classes, nodes, placed):
-    names = [f"class {number}" for number in range(classes)]
-    beside = class_drawing(ring(names[:placed]), "") if placed else None
-    drawing = instance_drawing(instances(names, nodes), beside)
+@pytest.mark.parametrize(("classes", "nodes"), [(1, 1), (2, 2), (4, 400), (90, 2_000)])
+def test_the_instance_graph_shows_a_few_classes_with_their_names_clear_of_the_marks(classes, nodes):
+    drawing = instance_drawing(instances([f"{at} {'long' * 9}" for at in range(classes)], nodes))
     points = np.array([mark[:2] for mark in drawing.marks])
-    assert len(np.unique(points, axis=0)) >= 0.99 * nodes
+    assert len(np.unique(points, axis=0)) == len(points)
     assert ((points > 0) & (points < [drawing.width, drawing.height])).all()
+    assert len(drawing.labels) == len({mark.name for mark in drawing.marks}) == min(classes, 6)
+    for x, y, text in drawing.labels:
+        assert 11 <= y <= drawing.height
+        assert not (abs(points - [x, y - 4]) < [3.2 * len(text), 9]).all(axis=1).any()
+
+
+def test_the_page_lists_its_sections_and_gives_each_parts_gain(outputs):
+    dataset = toy().dataset
+    fitted = pipeline.fit(dataset, None, quick(train__switch_off=False))
+    write_model(layout.MODEL, fitted.classifier)
+    write_json(layout.VALIDATION, {"parts": fitted.parts, "notes": fitted.notes})
+    page = report()
+    titles, links = ([text for text in page.texts[tag] if text.strip()] for tag in ("h2", "a"))
+    assert len(titles) > 3 and "\n".join(titles) in "\n".join(links)
+    baseline, *_, before, whole = (part["hm"] for part in fitted.parts[:1] + fitted.parts)
+    assert (baseline, whole) == pytest.approx(
+        (fitted.validation["baseline"]["hm"], fitted.validation["hm"]), abs=1e-3
+    )
+    assert f"The network is on. On validation it adds {whole - before:+.1f} points" in page
+    assert "with the TGG network" in page
+    # Rows of bare features cannot be judged, so their suspects are only mentioned.
+    assert "may be wrong" not in page and "suspects.csv" in page
 
 
 def test_the_hardest_classes_and_the_suspects_show_their_texts(outputs, capsys):

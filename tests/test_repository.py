@@ -10,14 +10,15 @@ from pathlib import Path
 import grimp
 import pytest
 
-from studies.ablations import AS_PRINTED, PARTS
+from studies.ablations import PARTS
 from studies.options import StudyParams
 from tests.projects import ROOT
 from tgg.base import layout
 from tgg.base.errors import TggError
 from tgg.base.params_file import check_sources, read_settings, read_yaml
-from tgg.base.settings import Settings, dotted_names
+from tgg.base.settings import Settings, flat
 from tgg.cli.parser import _parser
+from tgg.experiments.presets import PAPER
 from tgg.project.template import entries_of
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -69,7 +70,7 @@ def outputs(stage):
 def test_the_params_files_hold_the_defaults_each_with_a_comment():
     for name, kind in (("params.yaml", Settings), ("studies/params.yaml", StudyParams)):
         found, defaults = read_yaml(ROOT / name), kind().model_dump()
-        assert set(dotted_names(found)) == set(dotted_names(defaults))
+        assert set(flat(found)) == set(flat(defaults))
         # Top-level values are left out: `dvc exp run -S` leaves its overrides in the file.
         assert all(found[key] == value for key, value in defaults.items() if type(value) is dict)
         lines = (ROOT / name).read_text().splitlines()
@@ -83,7 +84,7 @@ def test_every_param_reruns_some_stage():
 
 def test_the_reference_names_every_param():
     reference = (ROOT / "docs/reference.md").read_text()
-    assert [n for n in dotted_names(Settings().model_dump()) if f"`{n}`" not in reference] == []
+    assert [n for n in flat(Settings().model_dump()) if f"`{n}`" not in reference] == []
 
 
 def test_links_between_the_docs_lead_somewhere():
@@ -104,9 +105,7 @@ def test_the_docs_commands_are_ones_that_tgg_takes():
 
 
 def test_every_ablation_changes_a_real_param():
-    assert all(
-        Settings().changed(changes) != Settings() for changes in [*PARTS.values(), AS_PRINTED]
-    )
+    assert all(Settings().changed(changes) != Settings() for changes in [*PARTS.values(), PAPER])
 
 
 def test_light_stages_and_the_help_do_not_import_torch():

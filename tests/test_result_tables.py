@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy.stats import bootstrap
+from scipy.stats import bootstrap, ttest_1samp
 from sklearn.metrics import recall_score
 
 from studies.results import Findings, comparison
 from tests.made_up import toy
 from tgg.base.settings import Settings
-from tgg.evaluation.outcome import Exam, Outcome, paired_intervals
+from tgg.evaluation.outcome import Exam, Outcome, paired_gaps
 from tgg.report.published import published_table
 from tgg.report.study_results import Comparison, own_label
 from tgg.report.tables import Table, comparison_table, export
@@ -39,7 +39,7 @@ def test_scores_are_means_over_classes():
 
 def test_the_interval_is_scipys_paired_bootstrap_over_classes():
     own, other = outcome(1, 0.05), outcome(2)
-    found = paired_intervals([own], [other])
+    found = {name: gap.interval for name, gap in paired_gaps([own], [other]).items()}
     options = {"method": "percentile", "random_state": 1}
     gaps = recalls(own.zsl, range(30, 60)) - recalls(other.zsl, range(30, 60))
     expected = bootstrap([gaps], np.mean, **options).confidence_interval
@@ -52,7 +52,20 @@ def test_the_interval_is_scipys_paired_bootstrap_over_classes():
 
     expected = bootstrap([np.arange(30), np.arange(30, 60)], hm_gap, **options)
     assert found["hm"] == pytest.approx(tuple(expected.confidence_interval), abs=0.5)
-    assert paired_intervals([own, other], [own, other]) == {"zsl": (0, 0), "hm": (0, 0)}
+    assert paired_gaps([own, other], [own, other])["hm"].interval == (0, 0)
+
+
+def test_seeds_that_disagree_widen_the_interval_as_students_t_does():
+    """Every class moves alike, so all the noise is the seeds'."""
+    exam = Exam(list("abcd"), np.ones(4, bool), np.arange(400), np.arange(400) % 4)
+
+    def right(rows):
+        return Outcome(exam, exam.labels * 0 - 1, np.where(exam.ids < 4 * rows, exam.labels, -1))
+
+    gains = np.array([1, 2, 6, 3, 4])
+    (gap,) = paired_gaps([right(50 + gain) for gain in gains], [right(50)] * 5).values()
+    assert gap.points == pytest.approx(gains.mean())
+    assert gap.interval == pytest.approx(ttest_1samp(gains, 0).confidence_interval(), abs=0.3)
 
 
 def test_a_table_has_gaps_with_intervals_and_validation_beside_test():

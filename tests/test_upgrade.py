@@ -19,7 +19,7 @@ from tests.projects import (
     stages_run,
 )
 from tgg.base.params_file import read_settings, read_yaml
-from tgg.base.settings import Settings, dotted_names
+from tgg.base.settings import Settings, flat
 from tgg.cli import main
 from tgg.project.template import PIPELINES, entries_of, installed_pipeline, stamp_text
 
@@ -41,7 +41,7 @@ def old_run(tmp_path_factory):
     """After plain `dvc repro`, with the first release's dvc.yaml and params."""
     source = write_custom(tmp_path_factory.mktemp("source"), *toy_frames())
     folder = released_project(tmp_path_factory.mktemp("old project"), 1, ROOT / "tgg")
-    known = dotted_names(read_yaml(folder / "params.yaml"))
+    known = flat(read_yaml(folder / "params.yaml"))
     quick = {name: value for name, value in QUICKEST.items() if name in known}
     set_params(folder, quick | {"dataset": "custom", "source": str(source), "lambda1": 0.25})
     set_params(folder, {"studies.seeds": 1}, "studies/params.yaml")
@@ -140,9 +140,7 @@ def test_an_upgrade_gives_every_stage_what_a_new_project_has(old):
         assert {key: set(entries_of(stage)) for key, stage in found.items()} == {
             key: set(entries_of(stage)) for key, stage in new.items()
         }
-    assert set(dotted_names(read_yaml(old / "params.yaml"))) == set(
-        dotted_names(Settings().model_dump())
-    )
+    assert set(flat(read_yaml(old / "params.yaml"))) == set(flat(Settings().model_dump()))
 
 
 @pytest.mark.parametrize("removed", [False, True])

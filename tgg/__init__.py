@@ -10,17 +10,21 @@ if TYPE_CHECKING:
     from tgg.api.model import edit as edit
     from tgg.api.model import load as load
     from tgg.base.errors import TggError as TggError
+    from tgg.experiments.comparison import compare as compare
+    from tgg.experiments.presets import apply_preset as apply_preset
     from tgg.project.creation import init_project as init_project
     from tgg.project.running import run_project as run_project
     from tgg.report.page import write_report as write_report
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
     "Model": "api.model",
     "TGGClassifier": "api.estimator",
     "TggError": "base.errors",
+    "apply_preset": "experiments.presets",
+    "compare": "experiments.comparison",
     "edit": "api.model",
     "fit": "api.fitting",
     "init_project": "project.creation",

@@ -180,7 +180,7 @@ def parse(kind: Any, values: Any, place: object) -> Any:
         error = invalid.errors()[0]
     name = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] == "extra_forbidden":
-        hint = did_you_mean(name, dotted_names(kind().model_dump())) or " Remove it."
+        hint = did_you_mean(name, flat(kind().model_dump())) or " Remove it."
         raise TggError(f'{place}: there is no param "{name}".{hint}')
     expected = {
         "model_type": "It should be a group of params",
@@ -190,8 +190,10 @@ def parse(kind: Any, values: Any, place: object) -> Any:
     raise TggError(f"{place}: {name or 'the file'} is {error['input']!r}. {expected}.")
 
 
-def dotted_names(values: Mapping[str, Any]) -> list[str]:
-    names: list[str] = []
+def flat(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Each param by its dotted name."""
+    found: dict[str, Any] = {}
     for name, value in values.items():
-        names += [f"{name}.{key}" for key in value] if isinstance(value, dict) else [name]
-    return names
+        is_group = isinstance(value, dict) and "." not in name
+        found |= {f"{name}.{key}": own for key, own in value.items()} if is_group else {name: value}
+    return found

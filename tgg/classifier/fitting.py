@@ -23,7 +23,7 @@ from tgg.graph.class_graph import Neighbours
 from tgg.network.training import Curve, Training, fitted_to, train_network
 from tgg.protocol.dataset import Dataset, Rows
 from tgg.protocol.folds import FINAL
-from tgg.protocol.scores import Metrics
+from tgg.protocol.scores import Metrics, rounded
 from tgg.protocol.tuning import UNMEASURED
 from tgg.space.space import Space
 
@@ -42,11 +42,15 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Fitted:
-    """`notes` say what was switched off, and what could not be tuned or measured."""
+    """`notes` say what was switched off, and what could not be tuned or measured.
+
+    `parts` has the validation scores as each kept part is added to the baseline.
+    """
 
     classifier: Classifier
     validation: Metrics
     notes: list[str]
+    parts: list[Metrics]
     steps: int = 0
     curve: Curve = field(default_factory=list)
 
@@ -88,13 +92,29 @@ def fit_classifier(
     if not trained:
         recipe = recipe.but(calibration=with_transduction(plain, recipe.calibration))
     classifier = build(evidence, recipe, trained, projections[FINAL])
-    validation = _headline(chosen) | {
+    validation = _headline(chosen, options.offset) | {
         "seen_only": validated(chosen).scores["seen_only"] if chosen else np.nan,
         "baseline": _headline([own.weighted(BASELINE) for own in plain]),
-        "network": _headline(alone)
+        "network": _headline(alone, options.offset)
         | {"loss": least_loss([task_of(alone)]).loss if alone else np.nan},
     }
-    return Fitted(classifier, validation, notes_on(classifier, validation), steps, curve)
+    parts = _added_in_turn(plain, chosen, classifier.weights)
+    notes = notes_on(classifier, validation, parts)
+    return Fitted(classifier, validation, notes, parts, steps, curve)
+
+
+def _added_in_turn(
+    plain: Sequence[Trial], chosen: Sequence[Trial], weights: Mapping[str, float]
+) -> list[Metrics]:
+    """The network comes last, so it is credited only with what the closed forms do not give."""
+    found, off = [], dict(BASELINE)
+    for name in [None, *weights] if plain else []:
+        off.pop(name or "", None)
+        trials = chosen if name == NETWORK else [trial.weighted(off) for trial in plain]
+        own = validated(trials, trials[0].classifier.recipe.with_offset)
+        scores = rounded(own.headline | {"seen_only": own.scores["seen_only"]})
+        found.append({"part": name or "baseline", "weight": weights.get(name or "")} | scores)
+    return found
 
 
 def _train(
@@ -114,5 +134,5 @@ def _train(
     return Trained(*given, 1.0, recipe.calibration, None), training
 
 
-def _headline(trials: Sequence[Trial]) -> Metrics:
-    return validated(trials).headline if trials else UNMEASURED
+def _headline(trials: Sequence[Trial], with_offset: bool = True) -> Metrics:
+    return validated(trials, with_offset).headline if trials else UNMEASURED

@@ -98,6 +98,6 @@ def task_of(trials: Sequence[Trial], terms: Sequence[str] = ()) -> Task:
     return Task(scores, labels, weights, unseen, stacked.swapaxes(0, 1))
 
 
-def validated(trials: Sequence[Trial]) -> Validated:
+def validated(trials: Sequence[Trial], with_offset: bool = True) -> Validated:
     rankings = [ranked(own.scores, own.seen) for own in trials]
-    return validate(rankings, [own.held.labels for own in trials], trials[0].fold)
+    return validate(rankings, [own.held.labels for own in trials], trials[0].fold, with_offset)

@@ -4,7 +4,7 @@ from tgg.classifier.classifier import Classifier
 from tgg.protocol.scores import Metrics
 
 
-def notes_on(classifier: Classifier, validation: Metrics) -> list[str]:
+def notes_on(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
     def measured(score: float) -> bool:
         return score >= 0
 
@@ -28,6 +28,12 @@ def notes_on(classifier: Classifier, validation: Metrics) -> list[str]:
         notes.append("The network is off: it was not trained on these rows.")
     elif not classifier.trained:
         notes.append("The network is switched off: it won nothing on validation.")
+    else:
+        first, before, last = (parts[at]["hm"] for at in (0, -2, -1))
+        notes.append(
+            f"The network is on. On validation it adds {last - before:+.1f} points of hm, of the "
+            f"model's {last - first:+.1f} over the baseline."
+        )
     if classifier.recipe.offered and not classifier.recipe.weights:
         notes.append(
             "The regressions on single rows are switched off: they won nothing on validation."

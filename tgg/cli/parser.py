@@ -128,6 +128,13 @@ def _project_commands(command: Command) -> None:
     run = command("run", "project_commands", "run this project's pipeline, and write the report")
     run.add_argument("--studies", action="store_true", help="also run the papers' experiments")
     command("report", "project_commands", "write reports/report.html from the last run")
+    compare = command("compare", "project_commands", "compare DVC experiments, with intervals")
+    compare.add_argument(
+        "experiments", nargs="*", help="experiments or commits; default: all on this commit"
+    )
+    compare.add_argument("--format", default="text", choices=["text", "csv", "markdown", "latex"])
+    preset = command("preset", "project_commands", "write the paper's settings, or ours, to params")
+    preset.add_argument("name", choices=["paper", "default"])
 
 
 def _where_to_run(own: ArgumentParser) -> None:

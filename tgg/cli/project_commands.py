@@ -1,5 +1,6 @@
 """The commands that make and run a project."""
 
+import json
 import shlex
 from argparse import Namespace
 
@@ -18,3 +19,14 @@ def run(options: Namespace) -> None:
 
 def report(_options: Namespace) -> None:
     tgg.write_report()
+
+
+def compare(options: Namespace) -> None:
+    print(tgg.compare(options.experiments, options.format), end="")
+
+
+def preset(options: Namespace) -> None:
+    changes = tgg.apply_preset(options.name)
+    print(f"Changed in params.yaml: {len(changes) or 'nothing'}")
+    for name, values in changes.items():
+        print(f"  {name}: {' -> '.join(map(json.dumps, values))}")

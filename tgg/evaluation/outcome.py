@@ -5,12 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from pydantic import BaseModel
 
 from tgg.base.vectors import Array, blocks
 from tgg.protocol.scores import Metrics, Ranking, harmonic_mean, rounded
 
 RESAMPLES = 2_000
 COMPARED = ("zsl", "hm", "accuracy")
+
+
+class Gap(BaseModel):
+    """A row's score less its reference's, with its 95% interval."""
+
+    points: float
+    interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -67,29 +75,38 @@ def _scores(unseen: Array, seen: Array) -> Metrics:
     return {"zsl": zsl, "unseen": among_all, "seen": seen, "hm": harmonic_mean(among_all, seen)}
 
 
-def paired_intervals(
-    own: Sequence[Outcome], other: Sequence[Outcome]
-) -> dict[str, tuple[float, float]]:
-    """95% percentile intervals of `own` less `other`, each a mean over its seeds.
+def paired_gaps(own: Sequence[Outcome], other: Sequence[Outcome]) -> dict[str, Gap]:
+    """`own` less `other`, seed by seed, as means over the seeds.
 
-    Seen and unseen test classes are resampled apart, and alike for both methods.
+    Seen and unseen test classes are resampled apart, alike for both methods and for every seed.
+    A few seeds are too few to resample, so Student's t gives the error of their mean.
     """
-    both = [
-        [np.stack(half) for half in zip(*(run.by_class() for run in runs), strict=True)]
-        for runs in (own, other)
-    ]
-    sizes = [half.shape[1] for half in both[0]]
-    if 1 in sizes:  # One class has no spread to resample.
-        return {}
-    random = np.random.default_rng(0)
-    gaps = defaultdict(list)
-    for block in blocks(RESAMPLES, 2 * len(own) * sum(sizes)):
-        count = block.stop - block.start
-        u, s = (random.integers(size or 1, size=(count, size)) for size in sizes)
-        ours, theirs = (_scores(unseen[:, u], seen[:, s]) for unseen, seen in both)
-        for name in filter(ours.__contains__, COMPARED):
-            gaps[name].append(ours[name].mean(axis=0) - theirs[name].mean(axis=0))
-    return {
-        name: tuple(np.percentile(np.concatenate(found), [2.5, 97.5]).round(4).tolist())
-        for name, found in gaps.items()
-    }
+    pairs = [(a.by_class(), b.by_class()) for a, b in zip(own, other, strict=True)]
+    sizes = np.array([[len(half) for half in ours] for ours, _ in pairs])
+    random, exact, drawn = np.random.default_rng(0), defaultdict(list), defaultdict(list)
+    for ours, theirs in pairs:
+        for name, gap in _gaps(ours, theirs).items():
+            exact[name].append(gap)
+    for block in blocks(RESAMPLES, 2 * int(sizes.sum())):
+        draws = [random.random((block.stop - block.start, most)) for most in sizes.max(axis=0)]
+        found = []
+        for pair, counts in zip(pairs, sizes, strict=True):
+            picks = [(at[:, :n] * n).astype(int) for at, n in zip(draws, counts, strict=True)]
+            found.append(_gaps(*((unseen[picks[0]], seen[picks[1]]) for unseen, seen in pair)))
+        for name in exact:
+            drawn[name].append(np.mean([own[name] for own in found if name in own], axis=0))
+    gaps = {}
+    for name, by_seed in exact.items():
+        means, count = np.concatenate(drawn[name]), len(by_seed)
+        if count > 1:
+            means += np.std(by_seed, ddof=1) / count**0.5 * random.standard_t(count - 1, len(means))
+        low, high = np.percentile(means, [2.5, 97.5]).round(4).tolist()
+        # One class has no spread to resample.
+        interval = None if (sizes == 1).any() else (low, high)
+        gaps[name] = Gap(points=round(float(np.mean(by_seed)), 4), interval=interval)
+    return gaps
+
+
+def _gaps(ours: tuple[Array, Array], theirs: tuple[Array, Array]) -> Metrics:
+    first, second = _scores(*ours), _scores(*theirs)
+    return {name: first[name] - second[name] for name in COMPARED if name in first}

@@ -9,36 +9,14 @@ import networkx as nx
 import numpy as np
 from pydantic import BaseModel
 
-from tgg.base.vectors import Array, members_by_class
+from tgg.base.vectors import Array
 
 MOST_CLASSES, MOST_LABELS, EDGES_DRAWN = 800, 130, 3
 MARGIN, LETTER = 54, 11
 SEEN, UNSEEN, NEUTRAL = "#3b75af", "#e8710a", "#666666"
-PALETTE = [
-    "#1f77b4",
-    "#ff7f0e",
-    "#2ca02c",
-    "#d62728",
-    "#9467bd",
-    "#8c564b",
-    "#e377c2",
-    "#7f7f7f",
-    "#bcbd22",
-    "#17becf",
-    "#aec7e8",
-    "#ffbb78",
-    "#98df8a",
-    "#ff9896",
-    "#c5b0d5",
-    "#c49c94",
-    "#f7b6d2",
-    "#c7c7c7",
-    "#dbdb8d",
-    "#9edae5",
-]
+PALETTE = """#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #7f7f7f #bcbd22 #17becf #aec7e8
+#ffbb78 #98df8a #ff9896 #c5b0d5 #c49c94 #f7b6d2 #c7c7c7 #dbdb8d #9edae5""".split()  # noqa: SIM905
 Shape = Literal["circle", "diamond", "cross"]
-KINDS: dict[str, Shape] = {"prototype": "diamond", "row": "circle", "dummy": "cross"}
-GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 class Mark(NamedTuple):
@@ -87,7 +65,7 @@ def class_drawing(
     marks = []
     for name, (x, y) in zip(shown, fitted(_layout(shown), width, height).tolist(), strict=True):
         seen = graph.nodes[name]["seen"]
-        colour = PALETTE[(clusters[name] - 1) % len(PALETTE)] if clusters else _colour(seen)
+        colour = PALETTE[(clusters[name] - 1) % len(PALETTE)] if clusters else colour_of(seen)
         marks.append(Mark(x, y, radius, colour, "circle" if seen else "diamond", name))
     part = f" ({len(shown):,} of {len(graph):,} classes)" if len(shown) < len(graph) else ""
     return Drawing(
@@ -104,75 +82,17 @@ def class_drawing(
     )
 
 
-def instance_drawing(graph: nx.Graph, classes: Drawing | None) -> Drawing:
-    """Each class's nodes in a spiral round its prototype, placed as in `classes` where it can be.
-
-    Laying 2,000 nodes out one by one would take longer than the rest of the report.
-    """
-    nodes = sorted(graph, key=lambda node: graph.nodes[node]["kind"] != "prototype")
-    names, labels = np.unique([str(graph.nodes[n]["class"]) for n in nodes], return_inverse=True)
-    number = {node: at for at, node in enumerate(nodes)}
-    lines = sorted(
-        {
-            (min(pair := (number[one], number[other])), max(pair))
-            for node in nodes
-            for one, other, _ in _heaviest(graph, node)[:EDGES_DRAWN]
-        }
-    )
-    places = {mark.name: (mark.x, mark.y) for mark in classes.marks} if classes else {}
-    if classes and all(name in places for name in names):
-        width, height = classes.width, classes.height
-        centres = np.array([places[name] for name in names])
-    else:
-        width, height = _size(len(names))
-        joined = nx.empty_graph(len(names))
-        joined.add_edges_from(labels[np.array(lines, int).reshape(-1, 2)].tolist())
-        centres = fitted(_layout(joined, rounds=20), width, height)
-    turns = np.empty(len(nodes))
-    for members in members_by_class(labels, len(names)):
-        turns[members] = np.arange(len(members))
-    reach = min(0.7 * MARGIN, 0.25 * np.sqrt(width * height / len(names)))
-    step = min(8, reach / np.sqrt(turns.max() + 1))
-    spiral = step * np.sqrt(turns + (turns > 0)) * np.exp(1j * GOLDEN_ANGLE * turns)
-    points = (centres[labels] + np.column_stack([spiral.real, spiral.imag])).round(1)
-    marks = []
-    for node, label, (x, y) in zip(nodes, labels, points.tolist(), strict=True):
-        kind, colour = graph.nodes[node]["kind"], _colour(graph.nodes[node].get("seen", True))
-        radius = round(float(np.clip(step / 2, 1.3, 3)) + (kind == "prototype"), 1)
-        marks.append(Mark(x, y, radius, colour, KINDS[kind], str(names[label])))
-    tops = [
-        mark._replace(radius=step * np.sqrt(np.count_nonzero(labels == label)))
-        for mark, label, turn in zip(marks, labels, turns, strict=True)
-        if not turn
-    ]
-    legend = [(NEUTRAL, shape, kind) for kind, shape in KINDS.items()]
-    whole = graph.graph.get("all_nodes", len(nodes))
-    part = f" of {whole:,}" if whole > len(nodes) else ""
-    edges = (
-        "learned" if graph.graph.get("learned", True) else "plain cosines, as the network is off"
-    )
-    return Drawing(
-        title=f"{len(nodes):,}{part} nodes, in {len(names):,} classes. The edges are {edges}",
-        width=width,
-        height=height,
-        marks=marks,
-        lines=lines,
-        labels=_labels(tops, width),
-        legend=[*legend, (SEEN, "circle", "seen"), (UNSEEN, "circle", "unseen")],
-    )
-
-
 def _size(classes: int) -> tuple[int, int]:
     """A few classes fit a phone's screen."""
     width = int(np.clip(190 * np.sqrt(classes), 360, 1_000))
     return width, int(0.74 * width)
 
 
-def _colour(seen: bool) -> str:
+def colour_of(seen: bool) -> str:
     return SEEN if seen else UNSEEN
 
 
-def _heaviest(graph: nx.Graph, node: object) -> list[tuple[str, str, float]]:
+def heaviest(graph: nx.Graph, node: object) -> list[tuple[str, str, float]]:
     return sorted(graph.edges(node, data="weight", default=1), key=lambda edge: -edge[2])
 
 
@@ -183,13 +103,13 @@ def _strongest(graph: nx.DiGraph) -> nx.Graph:
         names = list(dict.fromkeys([names[0], *islice(reached, MOST_CLASSES), *names]))
     shown = nx.empty_graph(names[:MOST_CLASSES])
     for name in shown:
-        edges = [edge for edge in _heaviest(graph, name) if edge[1] in shown]
+        edges = [edge for edge in heaviest(graph, name) if edge[1] in shown]
         shown.add_weighted_edges_from(edges[:EDGES_DRAWN])
     return shown
 
 
-def _layout(shown: nx.Graph, rounds: int = 120) -> Array:
-    places = nx.spring_layout(shown, weight=None, iterations=rounds, seed=0, method="force")
+def _layout(shown: nx.Graph) -> Array:
+    places = nx.spring_layout(shown, weight=None, iterations=120, seed=0, method="force")
     points = np.array(list(places.values()))
     points = points @ np.linalg.svd(points.T @ points)[0]  # The long way lies across the page.
     # Mixing in the ranks keeps a few stray classes from squeezing the rest into a corner.

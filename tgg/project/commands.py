@@ -14,7 +14,13 @@ from tgg.base.errors import TggError, warn
 def attempt(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
     environment = os.environ | {"DVC_NO_ANALYTICS": "1"}
     return subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+        command,
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
     )
 
 

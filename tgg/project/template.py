@@ -95,12 +95,13 @@ def read_stamp(folder: Path) -> dict[str, Any] | None:
     return stamp
 
 
-def editable_yaml(path: Path) -> Any:
-    """Loaded with its comments and quotes, to be written back as it was."""
-    read_yaml(path)
+def editable_yaml(source: Path | str) -> Any:
+    """A file or a text, with its comments and quotes, to be written back as it was."""
+    if isinstance(source, Path):
+        read_yaml(source)
     yaml = YAML()
     yaml.preserve_quotes = True
-    return yaml.load(path)
+    return yaml.load(source)
 
 
 def dump_yaml(content: Any, flow: bool | None = False) -> str:

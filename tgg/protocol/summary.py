@@ -9,7 +9,7 @@ from tgg.protocol.dataset import Info
 from tgg.protocol.scores import Metrics
 
 HEADERS = ["", "zsl", "unseen", "seen", "hm"]
-OURS, NEAREST_ANCHOR, PRINTED = "TGG, our default", "Nearest anchor", "TGG as printed"
+OURS, NEAREST_ANCHOR = "TGG, our default", "Nearest anchor"
 ENCODER = "The encoder alone"
 
 

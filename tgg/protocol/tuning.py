@@ -65,9 +65,11 @@ def tune(
     return Tuned(best, tried[best].offset if tried else 0.0, fit(FINAL, best), tried)
 
 
-def validate(rankings: Sequence[Ranking], labels: Sequence[Array], like: Fold) -> Validated:
+def validate(
+    rankings: Sequence[Ranking], labels: Sequence[Array], like: Fold, with_offset: bool = True
+) -> Validated:
     ranking, truth = pooled(rankings, labels)
-    offset = best_offset(ranking, truth)
+    offset = best_offset(ranking, truth) if with_offset else 0.0
     worth = merit(ranking, truth, like.seen_weight)
     return Validated(offset, worth, summarise(ranking, truth, offset))
 

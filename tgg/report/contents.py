@@ -15,6 +15,13 @@ from tgg.report.tables import Table, cell, comparison_table
 HARDEST = 15
 OTHER_TASK = re.compile("-shot|transductive|validation")
 MOST_NAMES_IN_A_CLUSTER = 40
+SCORE_NAMES = {"zsl": "val zsl", "hm": "val hm", "seen_only": "val, among seen classes"}
+PART_NAMES = {
+    "baseline": "Nearest anchor (baseline)",
+    "shift": "with softmax regression on rows and dummies",
+    "kernel": "with kernel regression on single rows",
+    "network": "with the TGG network",
+}
 
 
 def headline(tgg: Metrics) -> list[tuple[str, str, str]]:
@@ -40,10 +47,31 @@ def scores_table(tgg: Metrics, srg: Metrics | None) -> Table | None:
     note = (
         "Mean accuracy over classes, in percent, for one seed. zsl: unseen rows among unseen "
         "classes. unseen, seen: those rows among all classes; hm is their harmonic mean. The "
-        "transductive row uses the unlabelled test rows together, which is another task."
+        "transductive row uses the unlabelled test rows together, which is another task. The "
+        "baseline gives each row to the nearest prototype. SRG is another paper's method."
     )
     groups = [at if OTHER_TASK.search(row[0]) else 0 for at, row in enumerate(rows)]
     return Table("scores", "Scores", note, HEADERS, [list(map(cell, row)) for row in rows], groups)
+
+
+def gains_table(parts: list[Metrics]) -> Table | None:
+    if len(parts) < 2:
+        return None
+    keys = [key for key in SCORE_NAMES if parts[0][key] is not None]
+    header = ["", "weight", *(name for key in keys for name in (SCORE_NAMES[key], "gain"))]
+    rows = []
+    for before, own in zip([None, *parts], parts, strict=False):
+        gains = (f"{round(own[key] - before[key], 1) + 0:+.1f}" if before else "" for key in keys)
+        cells = (
+            text for key, gain in zip(keys, gains, strict=True) for text in (cell(own[key]), gain)
+        )
+        rows.append([PART_NAMES[own["part"]], f"{own['weight']:.2f}" if before else "", *cells])
+    note = (
+        "On the validation folds, in percent. Each row adds one part to the row above, and a part "
+        "that is not listed is off. The weights were chosen on these same rows, for their "
+        "probabilities, so a gain under about half a point is within noise."
+    )
+    return Table("gains", "What each part adds", note, header, rows)
 
 
 def srg_table(srg: Metrics) -> Table:
@@ -52,7 +80,11 @@ def srg_table(srg: Metrics) -> Table:
         [f"top {k}", own["zsl"], own["seen_only"], own["gzsl"]["unseen"], own["gzsl"]["seen"]]
         for k, own in ({"1": srg} | srg["top_k"]).items()
     ]
-    note = "Mean accuracy over classes, in percent."
+    note = (
+        "SRG is a second method, run for comparison. It writes each class as a sparse mix of "
+        "others by their descriptions, and mixes their prototypes alike. Mean accuracy over "
+        "classes, in percent."
+    )
     if srg["disagreement"] is not None:
         note += (
             f" The two spaces' disagreement is {srg['disagreement']:.2f}: one less the rank "

@@ -42,6 +42,7 @@ def write_report() -> None:
     clusters = _read(layout.SRG / "fit.json").get("clusters")
     tables = {
         "scores": contents.scores_table(tgg, srg),
+        "gains": contents.gains_table(_read(layout.VALIDATION).get("parts", [])),
         "published": published_table(info, tgg, srg),
         "hardest": contents.hardest_table(classes) if len(classes) else None,
         "srg": contents.srg_table(srg) if srg else None,
@@ -62,6 +63,7 @@ def write_report() -> None:
         notes=dict.fromkeys([*_read(layout.VALIDATION).get("notes", []), *info.notes]),
         hardest=hardest,
         doubted=doubted,
+        can_judge=any(row.shown is not None for row in doubted),
         suspects=suspects,
         tables=tables,
         studies=[(study, study.lines and curve_figure(study.lines)) for study in studies],
@@ -80,7 +82,7 @@ def write_report() -> None:
     if suspects:
         files[SUSPECTS] = suspects_csv(suspects.listed)
     write_reports(layout.REPORTS, files)
-    if suspects:
+    if suspects and (info.encoding.image_encoder or info.encoding.text_rows):
         line = suspects_line(suspects.strong, len(suspects.listed))
         print(f"{line}, in {layout.REPORTS / SUSPECTS}. {suspects.scope}")
     print(f"Report: {(layout.REPORTS / PAGE).resolve()}")

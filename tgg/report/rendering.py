@@ -1,9 +1,11 @@
 """Self-contained pages, in which users' names and texts stay text."""
 
 import io
+import re
 from base64 import b64encode
 from contextlib import suppress
 from functools import cache
+from html import unescape
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from tgg.encoders.images import open_image
 
 # With the number of examples and classes that a page shows, these keep it under 10 MB.
 THUMBNAIL_SIDE, LONGEST_TEXT, LONGEST_NAME = 144, 300, 100
+HEADING = re.compile(r'<h2 id="([\w-]+)">(.*?)</h2>')
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -30,6 +33,8 @@ def render(template: str, **values: Any) -> bytes:
         "short": shortened,
         "share": "{:.1f}%".format,
         "many": many,
+        # Users' text is escaped by then, so only our own tags match.
+        "headings": lambda page: [(key, unescape(own)) for key, own in HEADING.findall(page)],
     }
     page = environment.get_template(template).render(version=__version__, **values)
     return page.encode(errors="backslashreplace")  # A file's name need not be valid text.

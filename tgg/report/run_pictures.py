@@ -7,8 +7,9 @@ import pandas as pd
 
 from tgg.base import layout
 from tgg.base.files import read_json
-from tgg.graph.drawing import Drawing, instance_drawing
+from tgg.graph.drawing import Drawing
 from tgg.graph.graph_file import read_graph
+from tgg.graph.instance_drawing import instance_drawing
 from tgg.graph.pictures import drawing_beside
 from tgg.protocol.scores import Metrics
 from tgg.protocol.store import read_rows
@@ -18,11 +19,10 @@ Picture = Drawing | bytes | None
 
 
 def run_pictures(tgg: Metrics) -> dict[str, Picture]:
-    graph = _stored(layout.GRAPH / "graph.png")
     curve, rounds = _table(layout.TRADE_OFF), _table(layout.SRG / "convergence.csv")
     return {
-        "graph": graph,
-        "instances": _instances(graph if isinstance(graph, Drawing) else None),
+        "graph": _stored(layout.GRAPH / "graph.png"),
+        "instances": _instances(),
         "clusters": _stored(layout.SRG / "clusters.png"),
         "dummies": _dummies(),
         "trade_off": figures.trade_off_figure(curve, tgg["gzsl"]) if len(curve) else None,
@@ -41,9 +41,9 @@ def _stored(picture: Path) -> Picture:
     return picture.read_bytes() if picture.exists() else None
 
 
-def _instances(classes: Drawing | None) -> Picture:
+def _instances() -> Picture:
     graph = read_graph(layout.INSTANCE_GRAPH) if layout.INSTANCE_GRAPH.exists() else None
-    return instance_drawing(graph, classes) if graph else None
+    return instance_drawing(graph) if graph else None
 
 
 def _dummies() -> Picture:

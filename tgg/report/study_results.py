@@ -3,13 +3,13 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
 from tgg.base import layout
 from tgg.base.files import read_json
-from tgg.base.settings import Settings
+from tgg.base.settings import Settings, flat
+from tgg.evaluation.outcome import Gap
 from tgg.protocol.summary import OURS
 
 STUDIES = ["trials", "main_table", "baselines", "ablations", "few_shot", "learning_curve"]
@@ -18,13 +18,6 @@ STUDIES += ["sensitivity"]
 NOT_THE_METHOD = {"dataset", "source", "seed", "device", "words.url", "words.source"}
 NOT_THE_METHOD |= {"fetch.url", "fetch.scheduler"}
 MOST_CHANGES_NAMED = 2
-
-
-class Gap(BaseModel):
-    """A row's score less its reference's, with a paired bootstrap interval over test classes."""
-
-    points: float
-    interval: tuple[float, float] | None = None
 
 
 class Comparison(BaseModel):
@@ -51,23 +44,15 @@ class StudyResult(BaseModel):
 
 def own_label(settings: Settings) -> str:
     """What to call TGG with these params: our default only if they are."""
-    defaults = _flat(Settings())
+    defaults = flat(Settings().model_dump())
     changed = [
         f"{name} = {value if isinstance(value, str) else json.dumps(value)}"
-        for name, value in _flat(settings).items()
+        for name, value in flat(settings.model_dump()).items()
         if value != defaults[name] and name not in NOT_THE_METHOD
     ]
     if len(changed) > MOST_CHANGES_NAMED or any("/" in text or "\\" in text for text in changed):
         return f"TGG, with {len(changed)} param{'s' * (len(changed) > 1)} changed"
     return f"TGG, {', '.join(changed)}" if changed else OURS
-
-
-def _flat(settings: Settings) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in settings.model_dump().items():
-        is_group = isinstance(value, dict)
-        flat |= {f"{name}.{key}": own for key, own in value.items()} if is_group else {name: value}
-    return flat
 
 
 def result_path(study: str) -> Path:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tgg.base.spreadsheet import append_rows
-from tgg.report.study_results import Comparison, Gap
+from tgg.evaluation.outcome import Gap
+from tgg.report.study_results import Comparison
 
 SPREAD_RULE = (
     "Cells are the mean ± the standard deviation over seeds, in percent; val is on the validation "
     "folds, where every choice was made. A gap is against the nearest row above that has none, "
-    "with its 95% paired bootstrap interval over test classes. An interval that holds 0 shows no "
-    "difference. Seeds vary the training and the folds, not the test classes."
+    "with its 95% paired interval over test classes and seeds. An interval that holds 0 shows no "
+    "difference."
 )
 SCORE = re.compile(r"(val )?(zsl|hm)|val accuracy|unseen|seen|\d+-shot")
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -135,7 +136,7 @@ def _escape(text: str) -> str:
 def export(table: Table, data: str) -> dict[str, str]:
     """Each file's name and text. `data` says what the figures were measured on."""
     caption = f"{table.title}. Data: {data}. {table.note}"
-    if "seeds" in table.header:
+    if "seeds" in table.header and "verdict" not in table.header:
         caption += f" {SPREAD_RULE}"
     append_rows(sheet := io.StringIO(), [table.header, *table.rows])
     files = {"csv": sheet.getvalue(), "md": f"{caption}\n\n{markdown(table)}"}

@@ -1,0 +1,1 @@
+"""Comparing DVC experiments, and the settings to run them with."""
