@@ -37,8 +37,10 @@ PAPER: dict[str, Any] = {
     "train.learning_rate": 0.001,
     # Left open by the paper, and chosen on CUB's validation fold.
     "synthesizer.steps": 800,
-    "train.steps": 400,
-    "train.check_every": 50,
+    "dummies.count": 400,
+    "train.neighbours": 3,
+    "train.steps": 2000,
+    "train.check_every": 100,
 }
 PRESETS = {"paper": PAPER, "default": {}}
 
