@@ -26,8 +26,8 @@ test: .venv/.installed-dev
 test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet uv
-	$(UV) --upgrade --resolution lowest-direct --editable ".[encoders,dask]"
-	$(UV) build hatchling hypothesis import-linter pytest pytest-xdist
+	$(UV) --upgrade --resolution lowest-direct --editable ".[encoders,dask,web]"
+	$(UV) build hatchling hypothesis import-linter playwright pytest pytest-xdist
 	$(LOWEST)/bin/python -m pytest $(PARALLEL) $(ARGS)
 
 benchmark: .venv/.installed
@@ -43,6 +43,6 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[dev,encoders,dask]"
+	$(INSTALL) ".[dev,encoders,dask,web]"
 	@$(COMPILE)
 	@touch $@ .venv/.installed

@@ -190,7 +190,7 @@ def test_texts_share_the_space_of_the_bare_names(settings, tmp_path, caplog):
 
 def test_a_joint_encoder_names_the_classes_with_any_amount_of_photos(tmp_path):
     settings = quick(fetch__image_encoder=str(write_joint(tmp_path / "joint")))
-    alone = from_names(NAMES, settings)
+    alone = from_names(NAMES, settings).dataset
     prompts = [f"a photo of a {name}." for name in NAMES]
     expected = encode_texts(prompts, alone.info.encoding, RUNTIME)
     np.testing.assert_array_equal(alone.descriptions, expected)
@@ -215,7 +215,7 @@ def test_names_alone_are_photos_unless_texts_are_asked_for(settings, tmp_path):
     asked = load_custom(tmp_path, settings, text=True).dataset
     (tmp_path / "samples.csv").write_text("text,label\n")
     by_header = load_custom(tmp_path, settings).dataset
-    for dataset in (asked, by_header, from_names(NAMES, settings, True)):
+    for dataset in (asked, by_header, from_names(NAMES, settings, True).dataset):
         assert dataset.info.encoding.text_rows and dataset.train.features.shape == (0, 16)
         np.testing.assert_array_equal(dataset.named, asked.named)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tgg.api.estimator import TGGClassifier as TGGClassifier
     from tgg.api.fitting import fit as fit
+    from tgg.api.labelling import Labelling as Labelling
     from tgg.api.model import Model as Model
     from tgg.api.model import edit as edit
     from tgg.api.model import load as load
@@ -15,11 +16,13 @@ if TYPE_CHECKING:
     from tgg.project.creation import init_project as init_project
     from tgg.project.running import run_project as run_project
     from tgg.report.page import write_report as write_report
+    from tgg.web.serving import label as label
 
 __version__ = "0.3.0"
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
+    "Labelling": "api.labelling",
     "Model": "api.model",
     "TGGClassifier": "api.estimator",
     "TggError": "base.errors",
@@ -28,6 +31,7 @@ _HOMES = {
     "edit": "api.model",
     "fit": "api.fitting",
     "init_project": "project.creation",
+    "label": "web.serving",
     "load": "api.model",
     "run_project": "project.running",
     "write_report": "report.page",

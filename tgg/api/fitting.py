@@ -1,6 +1,6 @@
 """A model from a folder or from names alone, in one call and with no project."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,13 @@ from tgg.base.errors import TggError
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.classifier.fitting import Fitted
 from tgg.classifier.model_folder import check_destination
-from tgg.protocol.dataset import Dataset
+from tgg.encoders.encoders import Runtime
+from tgg.protocol.dataset import Dataset, Fetched
 from tgg.readers.benchmarks.numberbatch import words_for
-from tgg.readers.sources.custom import from_names, load_custom
+from tgg.readers.samples.folders import entries
+from tgg.readers.samples.pile import holds_texts, read_pile
+from tgg.readers.samples.source_folder import CLASS_FILES, find_one
+from tgg.readers.sources.custom import from_names, load_custom, with_pile
 from tgg.readers.sources.sources import dataset_in, load_dataset
 
 SCORES = {"seen_only": "among classes with rows", "zsl": "among classes without (zsl)", "hm": "hm"}
@@ -28,22 +32,33 @@ def fit(
     text: bool = False,
     params: Mapping[str, Any] | None = None,
     force: bool = False,
+    unlabelled: Any = None,
+    encoder: Place | None = None,
 ) -> Model:
     """Fit on a folder, or on the names of `classes`. With no rows, `text` says they are of texts.
 
     Rows marked `test` are not fitted. What was measured, and what could not be, is printed.
     `params` sets any param of params.yaml by its dotted name. With `output`, the model is saved.
+    `unlabelled` is a pile to learn from as well, in any form that `predict` takes.
+    `encoder` is a local folder to use as the encoder.
     """
-    settings = settings_with(params or {})
+    settings = settings_with(encoder_params(encoder) | dict(params or {}))
     if output is not None:
         check_destination(Path(output), force)
+    if unlabelled is not None and not text and _has_no_rows(source, classes):
+        unlabelled = list(unlabelled) if isinstance(unlabelled, Iterator) else unlabelled
+        text = holds_texts(unlabelled)
     if classes is None:
-        dataset = _read(source, settings, "dataset" in (params or {}), text)
+        fetched = _read(source, settings, "dataset" in (params or {}), text)
     elif source is not None:
         raise TggError(f"give either {source} or --classes: a folder names its own classes.")
     else:
         names = [classes] if isinstance(classes, str) else list(map(str, classes))
-        dataset = from_names(names, settings, text)
+        fetched = from_names(names, settings, text)
+    if unlabelled is not None:
+        runtime = Runtime(settings.device, settings.fetch.scheduler)
+        fetched = with_pile(fetched, read_pile(unlabelled, fetched.dataset.info.encoding, runtime))
+    dataset = fetched.dataset
     model, fitted = model_of(dataset, settings)
     if output is not None:
         model.save(output, force)
@@ -53,6 +68,19 @@ def fit(
 
 def settings_with(changes: Mapping[str, Any]) -> Settings:
     return Settings().changed({name: _plain(value) for name, value in changes.items()})
+
+
+def encoder_params(folder: Place | None) -> dict[str, str]:
+    """The param that names a local encoder, by whether it has an image processor."""
+    if folder is None:
+        return {}
+    if not Path(folder).is_dir():
+        raise TggError(
+            f"{folder}: there is no such folder. For a model of the hub, use "
+            "-S fetch.image_encoder=NAME or -S fetch.text_encoder=NAME."
+        )
+    takes_images = any(Path(folder).glob("*processor_config.json"))
+    return {"fetch.image_encoder" if takes_images else "fetch.text_encoder": str(folder)}
 
 
 def model_of(dataset: Dataset, settings: Settings) -> tuple[Model, Fitted]:
@@ -69,19 +97,25 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def _read(source: Place | None, settings: Settings, is_named: bool, text: bool) -> Dataset:
+def _has_no_rows(source: Place | None, classes: Sequence[str] | None) -> bool:
+    if source is None or not Path(source).is_dir():
+        return classes is not None
+    return [Path(entry) for entry in entries(Path(source))] == [find_one(Path(source), CLASS_FILES)]
+
+
+def _read(source: Place | None, settings: Settings, is_named: bool, text: bool) -> Fetched:
     if source is None and settings.source == NO_SOURCE:
         if not is_named:
             raise TggError("there is nothing to fit. Give a folder, or names with --classes.")
-        return load_dataset(settings).dataset
+        return load_dataset(settings)
     folder = Path(source or settings.source)
     if not folder.exists():
         raise TggError(f"{folder}: it does not exist. Give a folder, or names with --classes.")
     name = settings.dataset if is_named else dataset_in(folder)
     settings = settings.changed({"dataset": name, "source": str(folder)})
     if name.lower() == "custom":
-        return load_custom(folder, settings, draw_split=False, text=text).dataset
-    return load_dataset(settings).dataset
+        return load_custom(folder, settings, draw_split=False, text=text)
+    return load_dataset(settings)
 
 
 def _summary(dataset: Dataset, fitted: Fitted) -> str:

@@ -31,10 +31,14 @@ from tgg.classifier.classifier import Classifier
 from tgg.classifier.knowledge import from_pickle
 from tgg.classifier.model_file import as_files, from_files, read_model, write_model
 from tgg.classifier.model_folder import check_destination, checksum_in
+from tgg.classifier.notes import idle_pile
 from tgg.encoders.encoders import Runtime
 from tgg.readers.samples.inputs import as_features, read_batches
+from tgg.readers.samples.pile import read_pile
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from tgg.api.scoring import Scores
 
 Place = str | PathLike[str]
@@ -116,6 +120,11 @@ class Model:
     @property
     def classes_(self) -> Array:
         return np.array(self._classifier.names, object)
+
+    @property
+    def pile_rows(self) -> int:
+        """How many rows without a class the model holds the features of."""
+        return len(self._classifier.evidence.pile)
 
     def predict(
         self,
@@ -229,6 +238,23 @@ class Model:
             teaching.labelled(examples, labels)
         teaching.names_alone([names] if isinstance(names, str) else names)
         return self._learn(teaching)
+
+    def add_unlabelled(self, pile: Any) -> Self:
+        """Learn from rows without labels. A warning says so where they change no answer."""
+        teaching, known = Teaching(self._classifier, self._runtime), self._classifier.counts.sum()
+        teaching.samples(read_pile(pile, self._classifier.encoding, self._runtime, int(known)))
+        if reason := idle_pile(self._learn(teaching)._classifier):
+            warn(reason[0].lower() + reason[1:])
+        return self
+
+    def next(
+        self, pile: Any, n: int = 50, output: Place | None = None, *, force: bool = False
+    ) -> "DataFrame":
+        """The `n` rows most worth labelling, best first. Filled in, they serve as `examples`."""
+        from tgg.api.next_rows import next_rows
+
+        target = None if output is None else Path(output)
+        return next_rows(self._classifier, self._runtime, pile, n, target, force)
 
     def remove_classes(self, names: str | Sequence[str], *, forget: bool = False) -> Self:
         """Drop classes and their rows. A warning says what stays of them.

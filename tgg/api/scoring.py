@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tgg.api.ranking import cores_for
-from tgg.base.errors import TggError, did_you_mean
+from tgg.base.errors import TggError, did_you_mean, warn
 from tgg.base.files import check_replaceable, locked, read_json, write_bytes
 from tgg.classifier.classifier import Classifier
 from tgg.encoders.encoders import Runtime
@@ -93,7 +93,7 @@ def score_model(
     name = (
         path.resolve().name if (path := as_path(source, classifier.encoding)) else "the rows given"
     )
-    batches = known.numbered(read_labelled(source, classifier.encoding, runtime, labels))
+    batches = known.numbered(read_labelled(source, classifier.encoding, runtime, labels), name)
     with cores_for(classifier):
         judged = judge(classifier, batches)
     return Scores(judged, known, classifier, name)
@@ -126,9 +126,11 @@ class _Labels:
         self.names, self._find = names, class_finder(names)
         self.examples: dict[str, list[Example]] = {}
         self._counts: Counter[str] = Counter()
+        self.blank = 0
 
-    def numbered(self, batches: Iterable[Samples]) -> Iterator[Batch]:
-        for batch in batches:
+    def numbered(self, batches: Iterable[Samples], place: str) -> Iterator[Batch]:
+        found = False
+        for batch in filter(len, map(self._labelled, batches)):
             numbers = {label: self._find(label) for label in set(batch.labels)}
             shown = [
                 shortened(item, LONGEST_TEXT)
@@ -149,7 +151,18 @@ class _Labels:
                 ],
                 "is_test": [side == "test" for side in batch.splits] or False,
             }
+            found = True
             yield pd.DataFrame(columns), batch.as_rows(np.array(columns["label"]))
+        if not found:
+            raise TggError(
+                f"{place}: every label is blank, so nothing can be scored. Fill some in."
+            )
+        if self.blank:
+            warn(f"{place}: {self.blank:,} rows have no label, and are not scored.")
+
+    def _labelled(self, batch: Samples) -> Samples:
+        self.blank += batch.labels.count("")
+        return batch.take(np.flatnonzero(list(map(bool, batch.labels)))) if self.blank else batch
 
     def unknown(self) -> list[dict[str, Any]]:
         return [

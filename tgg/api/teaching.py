@@ -17,11 +17,11 @@ from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import taught
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.dataset import Dataset, Rows
+from tgg.protocol.dataset import UNLABELLED, Dataset, Rows
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, read_class_table
 from tgg.readers.classes.descriptions import describe_classes
 from tgg.readers.samples.memory import as_chunk, as_matrix
-from tgg.readers.samples.samples import Samples, class_finder, spelling
+from tgg.readers.samples.samples import NONE, Samples, class_finder, pile_label, spelling
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 
 MOST_SLIPS = 10
@@ -37,6 +37,7 @@ class Teaching:
         self._descriptions: dict[int, Array] = {}
         self._named: dict[int, Array] = {}
         self._examples: list[Samples] = []
+        self._withdrawn: Rows | None = None
         self.changed: set[str] = set()
 
     def one_class(self, name: str, description: Any, examples: Any) -> None:
@@ -68,20 +69,25 @@ class Teaching:
     def labelled(self, examples: Any, labels: Any) -> None:
         self._examples += labelled_examples(examples, labels, self._encoding, self._runtime)
 
+    def samples(self, samples: Samples, withdrawn: Rows | None = None) -> None:
+        """Encoded rows, blank where they are of the pile. `withdrawn` rows lose their labels."""
+        self._examples.append(samples)
+        self._withdrawn = withdrawn or self._withdrawn
+
     def finish(self) -> Classifier:
         classifier, rows = self._classifier, self._rows()
         limits.check("the model", "classes", len(self._names), limits.CLASSES)
-        shown = set(rows.labels.tolist())
+        shown = set(rows.labels[rows.labels >= 0].tolist())
         self._describe_by_name(shown)
         changed = {*shown, *self._descriptions, *self._named}
-        if not changed:
+        if not (changed or len(rows)):
             return classifier
         suspect = slips(self._names[len(classifier.names) :], classifier.names)
         for typed, known in list(suspect.items())[:MOST_SLIPS]:
             warn(f'"{typed}" is added as a new class. Did you mean "{known}"?')
         if rest := list(suspect)[MOST_SLIPS:]:
             warn(f"these too are one slip from a known class: {some(rest)}.")
-        grown = taught(classifier, self._classes(), rows)
+        grown = taught(classifier, self._classes(), rows, withdrawn=self._withdrawn)
         self.changed = {self._names[label] for label in changed}
         return replace(grown, edited=True)
 
@@ -110,6 +116,12 @@ class Teaching:
             self._names += [name] * (label == len(self._names))
         return label
 
+    def _row_label(self, name: str) -> int:
+        """A row's label never makes a class called "none": that takes a name."""
+        if (label := pile_label(name)) and self._find(name) is None and NONE not in self._new:
+            return label
+        return self._label(name) if name else UNLABELLED
+
     def _rows(self) -> Rows:
         kept = self._classifier.evidence.kept
         taken, parts = set(kept.ids), [kept.take(slice(0))]
@@ -118,7 +130,7 @@ class Teaching:
             ids = [
                 k if own else f"{part.place}: {k}" for k, own in zip(part.ids, alone, strict=True)
             ]
-            labels = np.array(list(map(self._label, part.labels)), np.int64)
+            labels = np.array(list(map(self._row_label, part.labels)), np.int64)
             parts.append(replace(part, ids=ids).as_rows(labels))
         return Rows.joined(*parts)
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,13 +12,18 @@ from typing import TextIO
 from tgg.base.files import atomic
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]\d+)?")
 
 
 def as_text(cell: object) -> object:
     if isinstance(cell, str) and FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell):
         return "'" + cell
     return cell
+
+
+def as_typed(cell: str) -> str:
+    """Undoes `as_text`, since files that we write come back to us."""
+    return cell[1:].strip() if cell[:1] == "'" and FORMULA.match(cell, 1) else cell
 
 
 def standard_output() -> TextIO:
@@ -35,3 +41,5 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         append_rows(file, [header])
         append_rows(file, rows)
+        file.flush()
+        os.fsync(file.fileno())

@@ -7,6 +7,7 @@ import numpy as np
 
 from tgg.base.vectors import blocks
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.guessing import with_pile
 from tgg.classifier.recipe import Recipe
 from tgg.classifier.terms import basis as names
 from tgg.classifier.terms.basis import MOST_CLASSES, Basis, Term
@@ -49,6 +50,8 @@ def build(
     calibration = trained.calibrated(recipe.calibration) if trained else recipe.calibration
     offset = Offset.fit(basis, calibration.even_offset)
     classifier = Classifier(evidence, recipe, trained, projection, terms, weights, offset)
+    if recipe.with_pile:
+        classifier = with_pile(classifier, evidence.pile)
 
     rows, everyone = evidence.corrections, classifier.everyone
     behind = np.empty(len(rows), np.float32)
@@ -57,7 +60,7 @@ def build(
         behind[block] = logits.max(axis=1) - logits[np.arange(len(logits)), rows.labels[block]]
     corrections = Corrections.fit(basis, behind, classifier.temperature(everyone))
     return (
-        replace(classifier, terms=terms | {names.CORRECTIONS: corrections})
+        replace(classifier, terms=classifier.terms | {names.CORRECTIONS: corrections})
         if corrections
         else classifier
     )

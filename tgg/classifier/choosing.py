@@ -14,7 +14,7 @@ from tgg.classifier.calibration import calibrate, fixed_calibration, on_all_rows
 from tgg.classifier.held_out import Trial, held_out, task_of, trial
 from tgg.classifier.log_loss import least_loss
 from tgg.classifier.recipe import Recipe
-from tgg.classifier.terms.basis import COSINE
+from tgg.classifier.terms.basis import COSINE, PILE
 from tgg.evidence.evidence import Evidence
 from tgg.protocol.few_shot import draw_trials
 from tgg.protocol.folds import FINAL, Fold, make_folds
@@ -47,11 +47,12 @@ def choose_terms(
     """All but the space, and the validation folds with that recipe. `projections` save time."""
     start = fixed_calibration(evidence, recipe.choice.vote)
     recipe = recipe.but(weights={}, calibration=start, chosen_on=0, drift=(0, 0, 0))
+    recipe = recipe.but(with_pile=False)  # Its guesses need all the other choices made.
     trials = [
         trial(evidence, recipe, f, projections.get(n)) for n, f in folds.items() if n != FINAL
     ]
     if not trials:
-        return recipe, []
+        return recipe.but(with_pile=True), []
     recipe = recipe.but(choice=replace(recipe.choice, trust=_trust(trials)))
     trials = [
         own.built_with(recipe.but(weights=dict.fromkeys(recipe.offered, 1))) for own in trials
@@ -62,7 +63,17 @@ def choose_terms(
     rows = int(evidence.counts.sum())
     recipe = recipe.but(weights=weights, calibration=calibrate(trials, recipe), chosen_on=rows)
     calibration = on_all_rows(trials, held_out(evidence, recipe), evidence, recipe.calibration)
-    return recipe.but(calibration=calibration), trials
+    with_pile = not _pile_harms(trials, recipe.but(with_pile=True))
+    return recipe.but(calibration=calibration, with_pile=with_pile), trials
+
+
+def _pile_harms(trials: Sequence[Trial], recipe: Recipe) -> bool:
+    piled = (own.built_with(recipe) for own in trials if len(own.classifier.evidence.pile))
+    pairs = [pair for pair in zip(trials, piled, strict=False) if PILE in pair[1].classifier.terms]
+    if not pairs:
+        return False
+    before, after = (least_loss([task_of(side)]).loss for side in zip(*pairs, strict=True))
+    return bool(after > before + TOLL)
 
 
 def choose_weights(trials: Sequence[Trial], terms: Sequence[str]) -> dict[str, float]:

@@ -59,7 +59,9 @@ class Classifier:
         return self.trained.calibrated(plain) if self.trained else plain
 
     def weighted(self, weights: Mapping[str, float]) -> "Classifier":
-        """No term is fitted with another in view, so this is what those weights would build."""
+        """Only the pile and corrections are fitted with other terms in view. Without those two,
+        this is what the weights would build.
+        """
         terms = {name: term for name, term in self.terms.items() if weights.get(name, 1)}
         weights = {name: own for name, own in {**self.weights, **weights}.items() if name in terms}
         return replace(self, terms=terms, weights=weights)

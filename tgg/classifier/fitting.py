@@ -60,8 +60,8 @@ def fit_classifier(
 ) -> Fitted:
     """Make every choice on the validation folds, then build again on all training rows."""
     final, options = prepared[FINAL], settings.train
-    settings, evidence = fitted_to(settings, dataset.seen), evidence_of(dataset)
-    evidence = evidence.keeping(dataset.train)
+    settings, evidence = fitted_to(settings, dataset.seen), evidence_of(replace(dataset, pile=None))
+    evidence = evidence.keeping(dataset.train).with_pile(dataset.pile or evidence.pile)
     folds = {name: own.space.raw for name, own in prepared.items() if name != FINAL}
     projections = {name: own.space.geometry.projection for name, own in prepared.items()}
     recipe = Recipe(
@@ -77,7 +77,8 @@ def fit_classifier(
     # Along one component every row has the same direction or the opposite, so nothing can move.
     if plain and final.dummies and final.space.sums.shape[1] > 1:
         runs = [_train(prepared[name], recipe, settings, device, options.steps) for name in folds]
-        trials = [own.built_with(recipe, run) for own, (run, _) in zip(plain, runs, strict=True)]
+        bare = recipe.but(with_pile=False)
+        trials = [own.built_with(bare, run) for own, (run, _) in zip(plain, runs, strict=True)]
         steps, curve = round(np.mean([run.steps for _, run in runs])), runs[0][1].curve
         alone = [own.weighted(dict.fromkeys(OPTIONAL, 0)) for own in trials]
         weights = choose_weights(trials, [NETWORK]) if options.switch_off else {NETWORK: 1}

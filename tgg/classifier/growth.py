@@ -13,7 +13,7 @@ from tgg.classifier.classifier import Classifier
 from tgg.classifier.terms.basis import CORRECTIONS
 from tgg.classifier.terms.corrections import Corrections
 from tgg.evidence.evidence import Evidence
-from tgg.protocol.dataset import Dataset, Rows
+from tgg.protocol.dataset import UNLABELLED, Dataset, Rows
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, scarce
 
 # Choices are made again once the rows have grown by this share. Those made on fewer rows than
@@ -30,17 +30,26 @@ WATCHED_ROWS = 1_024
 
 
 def taught(
-    classifier: Classifier, classes: Dataset | None, rows: Rows, as_fitted: bool = False
+    classifier: Classifier,
+    classes: Dataset | None,
+    rows: Rows,
+    as_fitted: bool = False,
+    withdrawn: Rows | None = None,
 ) -> Classifier:
     """`classes` are the model's own, perhaps described anew, and then any more.
 
     A row that it has is replaced, so a label can be put right. Each row is got right from then on,
-    unless the rows are taken `as_fitted`.
+    unless the rows are taken `as_fitted`. Rows of no class, and unlabelled ones, join the pile.
+    The `withdrawn` rows first lose their labels.
     """
     old = classifier.evidence
+    blank, rows = (rows.take((rows.labels == UNLABELLED) == side) for side in (True, False))
     if not as_fitted:  # Of copies, the last speaks.
         rows = rows.take(np.sort(len(rows) - 1 - np.unique(rows.digests[::-1], True)[1]))
-    evidence = (old.with_classes(classes) if classes else old).with_rows(rows)
+    pile, rows = blank.joined(rows.take(rows.labels < 0)), rows.take(rows.labels >= 0)
+    evidence = old.with_classes(classes) if classes else old
+    evidence = evidence.without_rows(withdrawn) if withdrawn else evidence
+    evidence = evidence.with_rows(rows).with_pile(pile)
     if as_fitted:
         evidence = replace(evidence, new=evidence.new & (evidence.counts == 0))
     else:
@@ -106,10 +115,12 @@ def _drift(classifier: Classifier, evidence: Evidence, rows: Rows) -> Array:
         surprise += (
             shares.max(axis=1) - (ample[shares.argmax(axis=1)] == fresh.labels[block])
         ).sum()
+    relabelled += max(0, old.counts.sum() + (labels < 0).sum() - evidence.counts.sum())
+    piled = max(0, len(evidence.pile) - len(old.pile)) / max(1, len(evidence.pile))
     bearable = MOST_GROWTH * min(1, count / STEADY_ROWS) ** 1.5
-    growth = changed / bearable + relabelled / MOST_SURPRISE
+    growth = (changed / bearable + relabelled / MOST_SURPRISE) / count + piled / MOST_GROWTH
     scarcity = scarce(evidence.counts).mean() - scarce(old.counts).mean()
-    return np.array([growth / count, surprise / MOST_SURPRISE / count, scarcity / MOST_SCARCITY])
+    return np.array([growth, surprise / MOST_SURPRISE / count, scarcity / MOST_SCARCITY])
 
 
 def _check_anchors(evidence: Evidence) -> None:

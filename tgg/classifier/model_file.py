@@ -18,12 +18,13 @@ from tgg.classifier import released
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_folder import FORMAT, Manifest, read_folder, write_folder
 from tgg.classifier.recipe import Calibration, Recipe
-from tgg.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, SHIFT, VOTE
+from tgg.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, PILE, SHIFT, VOTE
 from tgg.classifier.terms.corrections import Corrections
 from tgg.classifier.terms.cosine import Cosine
 from tgg.classifier.terms.kernel import Kernel
 from tgg.classifier.terms.network import Propagation
 from tgg.classifier.terms.offset import Offset
+from tgg.classifier.terms.pile import Pile
 from tgg.classifier.terms.shift import Shift
 from tgg.classifier.terms.vote import Vote
 from tgg.classifier.trained import Trained
@@ -41,7 +42,7 @@ Saved = SimpleNamespace  # Pickles of the second release refer to this name.
 # After a colon comes the record that a key holds, and a dash is a field that is not stored.
 RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     "evidence": (Evidence, "classes:classes new corrections:rows rest:rest removed:classes"),
-    "classes": (Dataset, "- names descriptions kept:rows named"),
+    "classes": (Dataset, "- names descriptions kept:rows named pile:rows"),
     "rows": (Rows, "ids labels features groups digests"),
     "rest": (Rest, "moments:moments digests labels grouped"),
     "moments": (Moments, "counts means scatter freedom"),
@@ -65,6 +66,7 @@ RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     KERNEL: (Kernel, "coefficients -"),
     NETWORK: (Propagation, "- turn prototypes:prototypes singles:singles graph:graph radius"),
     SHIFT: (Shift, "shift"),
+    PILE: (Pile, "projection:projection means biases share"),
     CORRECTIONS: (Corrections, "rows:rows boosts reaches"),
 }
 

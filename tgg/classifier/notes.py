@@ -1,16 +1,41 @@
 """What a fit says of itself: the parts that it left out, and what it could not measure."""
 
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.terms.basis import MOST_CLASSES, PILE
+from tgg.protocol.dataset import UNLABELLED
 from tgg.protocol.scores import Metrics
 
 
 def notes_on(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
+    notes = _on_choices(classifier, validation, parts)
+    if rows := len(classifier.evidence.pile):
+        notes.append(f"The model holds the features of {rows:,} rows of the pile.")
+    return notes + list(filter(None, [idle_pile(classifier)]))
+
+
+def idle_pile(classifier: Classifier) -> str:
+    """Why the model's pile changes no answer, if it does not."""
+    if PILE in classifier.terms or not (classifier.evidence.pile.labels == UNLABELLED).any():
+        return ""
+    reason = (
+        "it is small, or seems to lack many of the classes or to hold them very unevenly, and "
+        "learning from it could cost those classes. It is weighed again whenever labels are added"
+    )
+    if len(classifier.names) > MOST_CLASSES:
+        reason = f"it serves up to {MOST_CLASSES:,} classes"
+    elif not classifier.recipe.with_pile:
+        reason = "it did harm on held-out rows"
+    return f"The pile changes no answer: {reason}."
+
+
+def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
     def measured(score: float) -> bool:
         return score >= 0
 
     if not classifier.counts.any():
+        basis = "the encoder and the pile" if PILE in classifier.terms else "the encoder alone"
         return [
-            "No class has rows, so this model is the encoder alone. Nothing was tuned or measured, "
+            f"No class has rows, so this model is {basis}. Nothing was tuned or measured, "
             "and its probabilities are rough."
         ]
     if not classifier.recipe.chosen_on:

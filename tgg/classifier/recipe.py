@@ -31,6 +31,7 @@ class Recipe(BaseModel):
 
     The choices were made on `chosen_on` rows, or with none were fixed on other data. `drift` is
     how far the evidence has moved since. A `frozen` recipe lacks the rows to choose again.
+    `with_pile` is false where the pile did harm on validation.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -45,6 +46,7 @@ class Recipe(BaseModel):
     chosen_on: int = 0
     drift: tuple[float, float, float] = (0, 0, 0)
     frozen: bool = False
+    with_pile: bool = True
 
     def but(self, **changes: object) -> "Recipe":
         return self.model_copy(update=changes)

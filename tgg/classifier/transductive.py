@@ -73,6 +73,11 @@ def together(
     logits = np.concatenate([classifier.logits(part, allowed, new_share) for part in parts])
     if not classifier.calibration.transductive:
         return softmax(logits)
+    return reassigned(classifier, features, logits, allowed)
+
+
+def reassigned(classifier: Classifier, features: Array, logits: Array, allowed: Array) -> Array:
+    """The rows' probabilities among `allowed`, from the `logits` that each has alone."""
     columns, values = largest(logits, 2 * CANDIDATES)
     batch = Batch(classifier.projection(features), allowed[columns], values, len(classifier.names))
     among = np.isin(classifier.everyone, allowed)

@@ -1,8 +1,7 @@
-"""The commands that make and change a model: fit, add and remove."""
+"""The commands that make and change a model: fit, label, add and remove."""
 
 from argparse import Namespace
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -16,15 +15,7 @@ MOST_LOSSES = 10
 
 def fit(options: Namespace) -> None:
     params = {"device": options.device, "fetch.scheduler": options.scheduler or ""}
-    if options.encoder:
-        if not Path(options.encoder).is_dir():
-            raise TggError(
-                f"{options.encoder}: there is no such folder. For a model of the hub, use "
-                "-S fetch.image_encoder=NAME or -S fetch.text_encoder=NAME."
-            )
-        takes_images = any(Path(options.encoder).glob("*processor_config.json"))
-        params["fetch.image_encoder" if takes_images else "fetch.text_encoder"] = options.encoder
-    params |= {name: _value(name, text) for name, text in _pairs("-S", options.params).items()}
+    params |= _params(options)
     tgg.fit(
         options.source,
         options.output,
@@ -32,16 +23,35 @@ def fit(options: Namespace) -> None:
         text=options.text,
         params=params,
         force=options.force,
+        unlabelled=options.unlabelled,
+        encoder=options.encoder,
     )
     print(f"Wrote {options.output}")
+
+
+def label(options: Namespace) -> None:
+    tgg.label(
+        options.model,
+        options.pile,
+        options.labels,
+        port=options.port,
+        browser=not options.no_browser,
+        params=_params(options),
+        device=options.device,
+        encoder=options.encoder,
+        scheduler=options.scheduler,
+    )
 
 
 def add(options: Namespace) -> None:
     names, examples = options.names, options.examples
     description = {"description": options.description} if options.description else {}
     description |= _pairs("--attribute", options.attribute)
-    if not (names or options.table or examples):
-        raise TggError("there is no class to add. Give a name, --examples or --table.")
+    teaches, pile = bool(names or options.table or examples), options.unlabelled
+    if not (teaches or pile):
+        raise TggError(
+            "there is no class to add. Give a name, --examples, --table or --unlabelled."
+        )
     if description and len(names) != 1:
         raise TggError("--description and --attribute are about one class. Name one.")
     if examples and len(names) > 1:
@@ -53,7 +63,16 @@ def add(options: Namespace) -> None:
         else:
             model.add_classes(names, table=options.table, examples=examples)
         losses = model.losses()
+        if pile:
+            model.add_unlabelled(pile)
     _report(model, options)
+    if model.pile_rows:
+        print(f"The model holds the features of {model.pile_rows:,} rows of the pile.")
+    if teaches:
+        _report_losses(losses)
+
+
+def _report_losses(losses: list[Any] | None) -> None:
     if losses is None:
         print("The model kept no training rows, so it cannot say which classes lose rows.")
     elif not losses:
@@ -85,6 +104,10 @@ def _editing(options: Namespace) -> AbstractContextManager["tgg.Model"]:
 
 def _report(model: "tgg.Model", options: Namespace) -> None:
     print(f"Wrote {options.output}, with {len(model.classes_):,} classes")
+
+
+def _params(options: Namespace) -> dict[str, Any]:
+    return {name: _value(name, text) for name, text in _pairs("-S", options.params).items()}
 
 
 def _pairs(flag: str, given: list[str]) -> dict[str, str]:

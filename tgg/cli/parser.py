@@ -10,6 +10,7 @@ from tgg.base.errors import plain_errors
 from tgg.base.spreadsheet import standard_output
 
 MODEL = "a model's folder, such as data/model"
+PILE = "rows without labels: a folder of photos, a table, or lines of text"
 FORCE = "replace an output that tgg did not write"
 Command = Callable[[str, str, str], ArgumentParser]
 
@@ -18,7 +19,7 @@ def dispatch(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     with plain_errors():
         standard_output()  # Names may hold any character, whatever the console's code page.
-        getattr(import_module(f"tgg.cli.{options.module}"), options.command)(options)
+        getattr(import_module(f"tgg.cli.{options.module}"), options.function)(options)
 
 
 def _count(text: str) -> int:
@@ -34,7 +35,7 @@ def _parser() -> ArgumentParser:
 
     def command(name: str, module: str, purpose: str) -> ArgumentParser:
         own = commands.add_parser(name, help=purpose, description=purpose)
-        own.set_defaults(module=module)
+        own.set_defaults(module=module, function=name)
         return own
 
     _model_commands(command)
@@ -45,18 +46,29 @@ def _parser() -> ArgumentParser:
 
 def _model_commands(command: Command) -> None:
     fit = command("fit", "model_commands", "make a model from a folder, or from names alone")
-    fit.add_argument("source", type=Path, nargs="?", help="a folder of classes and samples")
+    fit.add_argument(
+        "source", type=Path, nargs="?", help="a folder of classes and samples, or a table"
+    )
     fit.add_argument("--classes", nargs="+", metavar="NAME", help="in place of a folder")
     fit.add_argument("--text", action="store_true", help="with no rows: the classes are of texts")
-    fit.add_argument(
-        "-S",
-        "--set-param",
-        dest="params",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="set a param of params.yaml, such as seed=1",
-    )
+
+    label = command("label", "model_commands", "label a pile in your browser, as the model learns")
+    label.add_argument("model", type=Path, help="a model's folder, changed in place; or a new one")
+    label.add_argument("pile", type=Path, help=PILE)
+    label.add_argument("--labels", type=Path, metavar="FILE", help="default: MODEL-labels.csv")
+    label.add_argument("--port", type=int, metavar="N", help="default: 8765, or any that is free")
+    label.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    _where_to_run(label)
+    for own in (fit, label):
+        own.add_argument(
+            "-S",
+            "--set-param",
+            dest="params",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="for a new model: set a param of params.yaml, such as seed=1",
+        )
 
     add = command("add", "model_commands", "add classes or examples to a model, in seconds")
     remove = command("remove", "model_commands", "drop classes from a model")
@@ -75,6 +87,8 @@ def _model_commands(command: Command) -> None:
         help="tables, images or folders; with no name, each row goes to its label or folder",
     )
     add.add_argument("--table", type=Path, help="several classes, in the form of classes.csv")
+    for own in (fit, add):
+        own.add_argument("--unlabelled", "--unlabeled", type=Path, metavar="PILE", help=PILE)
     for own in (fit, add, remove):
         own.add_argument("-o", "--output", type=Path, required=True, help="the new model's folder")
         own.add_argument("--force", action="store_true", help=FORCE)
@@ -114,9 +128,15 @@ def _row_commands(command: Command) -> None:
     score.add_argument(
         "-o", "--output", type=Path, default=Path("score"), metavar="DIR", help="default: score"
     )
-    for own in (predict, score):
+    pick = command("next", "row_commands", "pick the rows of a pile that are most worth labelling")
+    pick.set_defaults(function="next_rows")
+    pick.add_argument("model", type=Path, help=MODEL)
+    pick.add_argument("input", type=Path, metavar="pile", help=PILE)
+    pick.add_argument("-n", type=_count, default=50, help="how many rows; default: 50")
+    pick.add_argument("-o", "--output", type=Path, help=".csv or .parquet; else it is printed")
+    for own in (predict, score, pick):
         own.add_argument("--force", action="store_true", help=FORCE)
-    for own in (predict, explain, score):
+    for own in (predict, explain, score, pick):
         _where_to_run(own)
 
 

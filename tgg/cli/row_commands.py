@@ -1,5 +1,6 @@
-"""The commands that put rows to a model: predict, explain and score."""
+"""The commands that put rows to a model: predict, next, explain and score."""
 
+import shlex
 from argparse import Namespace
 from typing import Any
 
@@ -7,6 +8,7 @@ from tabulate import tabulate
 
 import tgg
 from tgg.base.errors import TggError, warn
+from tgg.base.spreadsheet import append_rows, standard_output
 
 MOST_EXPLAINED = 20
 
@@ -26,6 +28,16 @@ def predict(options: Namespace) -> None:
     )
     if options.output:
         print(f"Wrote {options.output}")
+
+
+def next_rows(options: Namespace) -> None:
+    table = _load(options).next(options.input, options.n, options.output, force=options.force)
+    if not options.output:
+        append_rows(standard_output(), [list(table), *table.itertuples(index=False)])
+        return
+    model, output = (shlex.quote(str(path)) for path in (options.model, options.output))
+    print(f"Wrote {options.output}, with {len(table):,} rows. Fill in its label column, then:")
+    print(f"\n    tgg add {model} --examples {output} -o {model}")
 
 
 def score(options: Namespace) -> None:

@@ -1,14 +1,15 @@
-"""Classes and labelled rows. Every change gives other evidence, whatever order it came in."""
+"""Classes, labelled rows and a pile. A change gives other evidence, whatever its order."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from tgg.base import limits
 from tgg.base.vectors import Array, positions, ranks_in_class
 from tgg.evidence.finding import RowFinder
 from tgg.evidence.moments import Moments, moments_of
-from tgg.protocol.dataset import Dataset, Rows
+from tgg.protocol.dataset import NO_CLASS, Dataset, Rows
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, Fold
 
 MOST_KEPT_ROWS = 8_192
@@ -48,6 +49,10 @@ class Evidence:
         return self.dataset.train
 
     @property
+    def pile(self) -> Rows:
+        return self.dataset.pile or self.kept.take(slice(0))
+
+    @property
     def names(self) -> list[str]:
         return self.dataset.names
 
@@ -85,15 +90,33 @@ class Evidence:
 
     def with_rows(self, rows: Rows) -> "Evidence":
         """A row that is here already is replaced, and keeps its group unless it brings one."""
-        (kept, places), rest = _replaced(self.kept, rows), self.rest
+        places = RowFinder(self.kept)(rows)
         inherits = (places >= 0) & (rows.groups == rows.digests)
         groups = np.where(inherits, np.append(self.kept.groups, 0)[places], rows.groups)
+        others = self.without_rows(rows)
+        return others.keeping(others.kept.joined(replace(rows, groups=groups)))
+
+    def without_rows(self, rows: Rows) -> "Evidence":
+        """Whatever their labels were, and in the pile too."""
+        rest = self.rest
         if (told := (again := positions(rest.digests, rows.digests)) >= 0).any():
             before = replace(rows.take(again[told]), labels=rest.labels[told])
             moments = rest.moments.plus(self._moments(before), -1)
             rest = Rest(moments, rest.digests[~told], rest.labels[~told], rest.grouped)
-        changed = replace(self, rest=rest, corrections=_replaced(self.corrections, rows)[0])
-        return changed.keeping(kept.joined(replace(rows, groups=groups)))
+        kept, pile, corrections = (
+            _without(own, rows) for own in (self.kept, self.pile, self.corrections)
+        )
+        dataset = replace(self.dataset, train=kept, pile=pile or None)
+        return replace(self, dataset=dataset, rest=rest, corrections=corrections)
+
+    def with_pile(self, rows: Rows) -> "Evidence":
+        """A row that is of no class loses any label that it had. An unlabelled one never does."""
+        outside = rows.labels == NO_CLASS
+        others = self.without_rows(rows.take(outside))
+        rows = rows.take(outside | (others.labels_of(rows) < 0))
+        new = rows.take(RowFinder(others.pile)(rows) < 0)
+        pile = _sampled(others.pile.joined(new), limits.PILE_ROWS)
+        return replace(others, dataset=replace(others.dataset, pile=_with_text_ids(pile) or None))
 
     def keeping(self, rows: Rows) -> "Evidence":
         """With these in place of the kept rows. Past the most, each class keeps as many as it can,
@@ -108,9 +131,7 @@ class Evidence:
                 np.concatenate([rest.labels, spilt.labels]),
                 rest.grouped or bool((spilt.groups != spilt.digests).any()),
             )
-        kept = replace(
-            rows.take(stay), ids=np.array(list(map(str, rows.ids[stay].tolist())), object)
-        )
+        kept = _with_text_ids(rows.take(stay))
         return replace(self, dataset=replace(self.dataset, train=kept), rest=rest)
 
     def with_classes(self, classes: Dataset) -> "Evidence":
@@ -121,7 +142,7 @@ class Evidence:
         still = np.flatnonzero(~np.isin(self.removed.keys, classes.keys))
         moments = self.rest.moments.take(np.r_[np.arange(old), np.full(more, -1), old + still])
         return Evidence(
-            replace(classes, train=self.kept),
+            replace(classes, train=self.kept, pile=self.dataset.pile),
             np.append(self.new, np.ones(more, bool)),
             self.corrections,
             replace(self.rest, moments=moments),
@@ -163,14 +184,15 @@ class Evidence:
         usable = np.where(fold.seen & (not self.rest.grouped), fold.classes, -1)
         among = self._among(fold.classes, self.rest.moments.take(usable).without_scatter())
         kept = among.kept.take(np.isin(among.kept.digests, fold.train.digests))
-        empty = evidence_of(replace(among.dataset, train=kept))
+        pile = self.pile.take(~np.isin(self.pile.groups, fold.held.groups))
+        empty = evidence_of(replace(among.dataset, train=kept, pile=pile or None))
         return replace(empty, rest=replace(empty.rest, moments=among.rest.moments))
 
     def _among(self, classes: Array, moments: Moments) -> "Evidence":
         rest, stays = self.rest, np.isin(self.rest.labels, classes)
         labels = np.searchsorted(classes, rest.labels[stays])
         return Evidence(
-            self.dataset.among(classes),
+            replace(self.dataset.among(classes), pile=self.dataset.pile),
             self.new[classes],
             self.corrections.among(classes),
             Rest(moments, rest.digests[stays], labels, rest.grouped),
@@ -188,8 +210,17 @@ def evidence_of(dataset: Dataset) -> Evidence:
     return Evidence(dataset, ~dataset.seen, none, rest, dataset.among(none.labels))
 
 
-def _replaced(old: Rows, rows: Rows) -> tuple[Rows, Array]:
-    """The old rows that are not among the new, and each new row's place among the old."""
+def _sampled(pile: Rows, most: int) -> Rows:
+    """Each row once, and at most so many: first those of no class, then by digest."""
+    order = np.lexsort([pile.digests, pile.labels])
+    return pile.take(order[np.sort(np.unique(pile.digests[order], True)[1])[:most]])
+
+
+def _without(old: Rows, rows: Rows) -> Rows:
     places = RowFinder(old)(rows)
     gone = np.isin(old.digests, old.digests[places[places >= 0]])
-    return old.take(~gone) if gone.any() else old, places
+    return old.take(~gone) if gone.any() else old
+
+
+def _with_text_ids(rows: Rows) -> Rows:
+    return replace(rows, ids=np.array(list(map(str, rows.ids.tolist())), object))

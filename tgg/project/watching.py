@@ -60,15 +60,16 @@ def _pins(found: Survey, settings: Settings, before: Any) -> Any:
 
 def _unseen_photos(source: Path, found: Survey) -> str | None:
     """A digest of the photos outside the source or behind a link, with all that is said of each."""
-    samples, root = found.samples, source.resolve()
-    if samples.kind != "photos":
+    root, unseen = source.resolve(), {}
+    if found.samples.kind != "photos":
         return None
-    unseen = {}
-    for row, photo in enumerate(map(Path, samples.items)):
-        real = Path(os.path.realpath(photo))
-        if not real.is_relative_to(root) or source / real.relative_to(root) != photo:
-            label = found.names[found.labels[row]]
-            unseen[f"{samples.ids[row]} {label} {samples.groups[row]} {found.is_test[row]}"] = real
+    names = [found.names[label] for label in found.labels]
+    for samples, labels in ((found.samples, names), (found.pile, found.pile.labels)):
+        for row, photo in enumerate(map(Path, samples.items)):
+            real = Path(os.path.realpath(photo))
+            if not real.is_relative_to(root) or source / real.relative_to(root) != photo:
+                is_test = bool(samples.splits) and samples.splits[row] == "test"
+                unseen[f"{samples.ids[row]} {labels[row]} {samples.groups[row]} {is_test}"] = real
     # One that is missing counts by its absence.
     present = {key: f for key, f in unseen.items() if os.access(f, os.R_OK) and f.is_file()}
     return joint_digest([*present], remembered_digests([*present.values()])) if unseen else None

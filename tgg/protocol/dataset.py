@@ -11,6 +11,9 @@ from pydantic import BaseModel, ConfigDict
 from tgg.base.digests import digests_of, number_digests
 from tgg.base.vectors import Array
 
+# The labels of a pile's rows: not labelled yet, and found to be of no class.
+UNLABELLED, NO_CLASS = -1, -2
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -127,6 +130,7 @@ class Dataset:
 
     `named` is each class's vector in the rows' own space, where there is one. With nothing else to
     describe the classes, `descriptions` is the same. A row of NaN in either says nothing.
+    The `pile` is training rows that have no class.
     """
 
     info: Info
@@ -134,6 +138,7 @@ class Dataset:
     descriptions: Array
     train: Rows
     named: Array | None = None
+    pile: Rows | None = None
 
     @property
     def seen(self) -> Array:
@@ -152,7 +157,7 @@ class Dataset:
         return digests_of(self.names)
 
     def among(self, classes: Array) -> "Dataset":
-        """Those classes, which are sorted, and their rows."""
+        """Those classes, which are sorted, and their rows. The pile is left out."""
         chosen = np.flatnonzero(np.isin(classes, self.info.validation_classes)).tolist()
         return Dataset(
             self.info.model_copy(update={"validation_classes": chosen}),

@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 from tgg.base.digests import number_digests
 from tgg.base.files import atomic, read_json, write_json
 from tgg.base.vectors import Array
-from tgg.protocol.dataset import Dataset, Info, Rows, numbered_features
+from tgg.protocol.dataset import NO_CLASS, UNLABELLED, Dataset, Info, Rows, numbered_features
 
 ROWS_AT_ONCE = 16_384
+PILE_LABELS = {"none": NO_CLASS, "": UNLABELLED}
 
 
 def write_matrix(
@@ -54,7 +55,7 @@ def write_rows(
         "id": pa.array(rows.ids, pa.int64())
         if signed
         else pa.array(map(str, rows.ids), pa.string()),
-        "label": pa.array(names, pa.string()).take(rows.labels),
+        "label": pa.array([*names, *PILE_LABELS], pa.string()).take(rows.labels % (len(names) + 2)),
         "group": pa.array(rows.groups, pa.int64()),
     }
     columns = columns or numbered_features(rows.features.shape[1])
@@ -64,7 +65,7 @@ def write_rows(
 
 def read_rows(path: Path, names: Sequence[str]) -> Rows:
     keys, features = read_matrix(path, 3)
-    number = {name: label for label, name in enumerate(names)}
+    number = PILE_LABELS | {name: label for label, name in enumerate(names)}
     labels = np.array([number[name] for name in keys["label"].to_pylist()], np.int64)
     ids = np.array(keys["id"].to_pylist(), np.int64 if keys["id"].type == pa.int64() else object)
     stored = pq.read_metadata(path).metadata.get(b"digests")  # Earlier releases wrote none.
@@ -81,6 +82,8 @@ def write_dataset(folder: Path, dataset: Dataset) -> None:
     if dataset.named is not None:
         write_matrix(folder / "named.parquet", keys, dataset.named, encoding.features)
     write_rows(folder / "train.parquet", dataset.train, dataset.names, encoding.features)
+    if dataset.pile:
+        write_rows(folder / "pile.parquet", dataset.pile, [], encoding.features)
 
 
 def read_classes(folder: Path) -> tuple[Info, list[str], Array]:
@@ -93,4 +96,6 @@ def read_classes(folder: Path) -> tuple[Info, list[str], Array]:
 def read_dataset(folder: Path) -> Dataset:
     info, names, descriptions = read_classes(folder)
     named = read_matrix(path, 1)[1] if (path := folder / "named.parquet").exists() else None
-    return Dataset(info, names, descriptions, read_rows(folder / "train.parquet", names), named)
+    pile = read_rows(path, []) if (path := folder / "pile.parquet").exists() else None
+    train = read_rows(folder / "train.parquet", names)
+    return Dataset(info, names, descriptions, train, named, pile)

@@ -8,9 +8,9 @@ from tgg.graph.pictures import new_figure
 from tgg.report.figures import png
 
 
-def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]]) -> bytes:
+def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]], title: str = "") -> bytes:
     figure = new_figure(6.4, 4.2)
-    axes = figure.add_subplot(xlabel="training rows a class", ylabel="accuracy, %")
+    axes = figure.add_subplot(xlabel="training rows a class", ylabel="accuracy, %", title=title)
     axes.set_xscale("symlog", base=2, linthresh=1, linscale=0.5)  # Leaves a place for 0.
     for (name, points), colour, marker in zip(lines.items(), PALETTE, cycle("os^D")):
         axes.plot(*zip(*points, strict=True), color=colour, marker=marker, label=name)

@@ -48,13 +48,13 @@ def shortened(text: object, most: int = LONGEST_NAME) -> str:
     return str(text) if len(str(text)) <= most else str(text)[: most - 1] + "…"
 
 
-def thumbnail(shown: object) -> bytes:
+def thumbnail(shown: object, side: int = THUMBNAIL_SIDE) -> bytes:
     """A small JPEG, or nothing where `shown` is not the path of a photo that can still be read."""
     content = io.BytesIO()
     if isinstance(shown, Path):
         with suppress(Exception):  # Decoders raise all sorts, and the id is shown either way.
             image = open_image(shown)
-            image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+            image.thumbnail((side, side))
             image.info.clear()  # A photo's comment may be large, or private.
-            image.save(content, "JPEG", quality=70)
+            image.save(content, "JPEG", quality=70 if side <= THUMBNAIL_SIDE else 88)
     return content.getvalue()

@@ -18,7 +18,7 @@ from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import is_photo, only_photos, photo_id, walk
 from tgg.readers.samples.memory import model_samples
 from tgg.readers.samples.sample_table import table_samples
-from tgg.readers.samples.samples import ENCODED_AT_ONCE, Samples, encoded
+from tgg.readers.samples.samples import ENCODED_AT_ONCE, Samples, encoded, kind_of
 from tgg.readers.samples.source_folder import SAMPLE_FILES, find_one
 from tgg.readers.tables.tables import TABLE_SUFFIXES, fold_name
 
@@ -30,19 +30,20 @@ def read_samples(rows: Any, encoding: Encoding, runtime: Runtime) -> Iterator[Sa
     if not (path := as_path(rows, encoding)):
         yield all_encoded(model_samples(rows, encoding), encoding, runtime)
         return
-    path.stat()
     found = False
-    for samples in _samples_at(path, encoding):
+    for samples in samples_at(path, encoding):
         for piece in samples.pieces():
             if len(piece := encoded(piece, encoding, runtime)):
                 found = True
                 yield piece
-    if not found and encoding.text_rows:
-        raise TggError(f'{path}: there is no text here. Give a table with a "text" column.')
     if not found:
-        raise TggError(
-            f"{path}: there is no readable image here. Give a table or JPEG or PNG files."
-        )
+        raise nothing_to_read(path, encoding)
+
+
+def nothing_to_read(place: object, encoding: Encoding) -> TggError:
+    if encoding.text_rows:
+        return TggError(f'{place}: there is no text here. Give a table with a "text" column.')
+    return TggError(f"{place}: there is no readable image here. Give a table or JPEG or PNG files.")
 
 
 def read_batches(path: Path, encoding: Encoding, runtime: Runtime) -> Iterator[Batch]:
@@ -72,23 +73,26 @@ def all_encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Sampl
     return replace(done, ids=samples.ids)
 
 
-def _samples_at(path: Path, encoding: Encoding) -> Iterator[Samples]:
+def samples_at(path: Path, encoding: Encoding | None) -> Iterator[Samples]:
+    """Without a model's `encoding`, the files say what the rows are."""
+    path.stat()
+    kind, suffix = encoding and kind_of(encoding), path.suffix.lower()
     if path.is_dir():
-        if not encoding.image_encoder and (table := find_one(path, SAMPLE_FILES)):
+        if kind != "photos" and (table := find_one(path, SAMPLE_FILES)):
             yield from table_samples(table, encoding, labelled=False)
         else:
             photos = only_photos(path, list(walk(path)))
             ids = [photo_id(photo, path) for photo in photos]
             yield Samples(str(path), "photos", ids, photos)
-    elif is_photo(path) or (encoding.image_encoder and path.suffix.lower() not in TABLE_SUFFIXES):
+    elif is_photo(path) or (kind == "photos" and suffix not in TABLE_SUFFIXES):
         yield Samples(str(path), "photos", [photo_id(path, path.parent)], [path])
-    elif encoding.text_rows and path.suffix.lower() == ".txt":
+    elif kind in ("texts", None) and suffix == ".txt":
         yield from _lines(path, encoding)
     else:
         yield from table_samples(path, encoding, labelled=False)
 
 
-def _lines(path: Path, encoding: Encoding) -> Iterator[Samples]:
+def _lines(path: Path, encoding: Encoding | None) -> Iterator[Samples]:
     """A text a line, with the line's number as its id, unless the first is a table's header."""
     try:
         with path.open(encoding="utf-8-sig") as file:

@@ -13,8 +13,8 @@ from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import folder_samples, is_listing, is_photo, subfolders
 from tgg.readers.samples.inputs import all_encoded, as_path
 from tgg.readers.samples.memory import as_chunk, has_named_columns, label_texts, model_samples
-from tgg.readers.samples.sample_table import read_labels, read_splits, table_samples
-from tgg.readers.samples.samples import Samples, encoded, sides
+from tgg.readers.samples.sample_table import read_splits, table_samples, with_labels
+from tgg.readers.samples.samples import Samples, encoded
 from tgg.readers.samples.source_folder import SAMPLE_FILES, contents, find_one
 from tgg.readers.tables.tables import read_chunks
 
@@ -41,7 +41,7 @@ def read_labelled(
     if not found:
         raise TggError(
             f"{path or 'the rows'}: there is no labelled row that can be read. Give a folder of "
-            "class folders, or a table with a label column."
+            "class folders, or a table with a label column that is filled in."
         )
 
 
@@ -97,5 +97,4 @@ def _in_memory(rows: Any, encoding: Encoding, labels: Any) -> Samples:
     if not has_named_columns(rows):
         raise TggError("the rows have no labels. Give labels, or a data frame with a label column.")
     chunk = as_chunk("the data frame", rows)
-    splits = read_splits(chunk)
-    return replace(samples, labels=read_labels(chunk), splits=sides(splits, "test" in splits))
+    return with_labels(samples, chunk, lambda: "test" in read_splits(chunk))

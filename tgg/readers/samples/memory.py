@@ -60,7 +60,7 @@ def model_samples(rows: Any, encoding: Encoding) -> Samples:
     return Samples("the rows", "features", ids, columns=encoding.features, features=matrix)
 
 
-def training_samples(rows: Any, labels: Any, groups: Any) -> Samples | None:
+def found_samples(rows: Any) -> Samples | None:
     """None where nothing says what the rows are. Strings are photos if they are named as such."""
     rows = list(rows) if isinstance(rows, Iterator) else rows
     samples = None
@@ -79,6 +79,11 @@ def training_samples(rows: Any, labels: Any, groups: Any) -> Samples | None:
         if matrix.shape[1]:
             ids, columns = range(1, len(matrix) + 1), numbered_features(matrix.shape[1])
             samples = Samples("X", "features", ids, columns=columns, features=matrix)
+    return samples
+
+
+def training_samples(rows: Any, labels: Any, groups: Any) -> Samples | None:
+    samples = found_samples(rows)
     count = 0 if samples is None else len(samples)
     names = label_texts(labels)
     kinds = [] if groups is None else _column("groups", "group", groups).text("group")

@@ -1,6 +1,6 @@
 """Samples from a table: columns of features, the paths of photos, or texts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -10,8 +10,17 @@ import numpy as np
 
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
+from tgg.base.spreadsheet import as_typed
 from tgg.protocol.dataset import Encoding
-from tgg.readers.samples.samples import NOT_FEATURES, SPLITS, Kind, Samples, kind_of, sides
+from tgg.readers.samples.samples import (
+    NOT_FEATURES,
+    SPLITS,
+    SUGGESTED,
+    Kind,
+    Samples,
+    kind_of,
+    sides,
+)
 from tgg.readers.tables.cells import number
 from tgg.readers.tables.chunk import TRUTH
 from tgg.readers.tables.tables import Chunk, check_size, read_chunks
@@ -29,7 +38,7 @@ def table_samples(
         item = [ITEM_COLUMN[kind]] if (kind := kind_of(encoding)) != "features" else []
         landmarks = list(dict.fromkeys([*item, *encoding.features, "id", *landmarks]))
     has_test = cache(lambda: any("test" in read_splits(c) for c in read_chunks(path, landmarks)))
-    done = 0
+    done = left_out = 0
     for chunk in read_chunks(path, landmarks, empty=encoding is None):
         if not done:
             kind, columns = expected_in(chunk, encoding) if encoding else found_in(chunk)
@@ -37,14 +46,20 @@ def table_samples(
                 check_size(chunk, len(columns))
         samples = chunk_samples(chunk, kind, columns, path.parent, done)
         if labelled and len(chunk):
-            splits = read_splits(chunk)
-            samples = replace(
-                samples,
-                labels=read_labels(chunk),
-                splits=sides(splits, "val" in splits and has_test()),
-            )
-        done += len(chunk)
+            samples = with_labels(samples, chunk, has_test)
+        done, left_out = done + len(chunk), left_out + len(chunk) - len(samples)
         yield samples
+    if left_out:
+        warn(f"{path}: {left_out:,} rows have no label yet, and are left out.")
+
+
+def with_labels(samples: Samples, chunk: Chunk, has_test: Callable[[], bool]) -> Samples:
+    """Rows that were picked for labelling are no fair pile, so the unanswered ones are left out."""
+    labels, splits = read_labels(chunk), read_splits(chunk)
+    samples = replace(samples, labels=labels, splits=sides(splits, "val" in splits and has_test()))
+    if SUGGESTED in chunk and "" in labels:
+        return samples.take(row for row, label in enumerate(labels) if label)
+    return samples
 
 
 def found_in(chunk: Chunk) -> tuple[Kind, list[str]]:
@@ -92,7 +107,7 @@ def chunk_samples(
             problem = f"the text has {size:,} characters, but the limit is {limits.CHARACTERS:,}"
             raise chunk.error(row, f"{problem}. Shorten it: an encoder reads only its start.")
     if kind != "texts" and "path" in chunk:
-        items = photo_paths(folder, chunk.text("path"))
+        items = photo_paths(folder, map(as_typed, chunk.text("path")))
     elif kind == "features" and "text" in chunk:
         items = chunk.text("text")
     key = "id" if "id" in chunk else "path" if kind == "photos" else None
@@ -119,11 +134,13 @@ def filled(chunk: Chunk, column: str) -> list[str]:
     cells = chunk.text(column)
     if "" in cells:
         raise chunk.error(cells.index(""), f"the {column} is blank. Fill it in, or remove the row.")
-    return cells
+    return list(map(as_typed, cells))
 
 
 def read_labels(chunk: Chunk) -> list[str]:
-    return filled(chunk, "label")
+    """A blank is a row of the pile."""
+    chunk.require(["label"])
+    return list(map(as_typed, chunk.text("label")))
 
 
 def read_splits(chunk: Chunk) -> list[str]:

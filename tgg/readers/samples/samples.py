@@ -13,13 +13,18 @@ from tgg.base.digests import digests_of, number_digests
 from tgg.base.errors import TggError, some
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts
-from tgg.protocol.dataset import Encoding, Rows
+from tgg.protocol.dataset import NO_CLASS, UNLABELLED, Encoding, Rows
 from tgg.readers.tables.cells import fold_text
 from tgg.readers.tables.tables import fold_name
 from tgg.readers.tables.usable import check_values
 
 Kind = Literal["features", "photos", "texts"]
-NOT_FEATURES = ("id", "label", "split", "group", "path", "text")
+# The columns that we add to tables of rows to label.
+SUGGESTED, PICKED, LEARNED, CHECKED = "suggested", "tgg_picked", "tgg_learned", "tgg_checked"
+NOT_FEATURES: tuple[str, ...] = ("id", "label", "split", "group", "path", "text")
+NOT_FEATURES += tuple(map(fold_name, (SUGGESTED, PICKED, LEARNED, CHECKED)))
+NONE = "none"  # The label of a row that is of no class.
+LISTS = ("ids", "items", "labels", "splits", "groups", "places", "digests")
 DECIMAL = re.compile(r"-?\d{1,30}(\.\d{1,30}([eE][-+]?\d\d?)?|,00?)")
 SPLITS = dict.fromkeys(["train", "training"], "train")
 SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
@@ -60,15 +65,23 @@ class Samples:
         index = list(rows)
         lists: dict[str, Any] = {
             name: [values[row] for row in index]
-            for name in ("ids", "items", "labels", "splits", "groups", "places", "digests")
+            for name in LISTS
             if (values := getattr(self, name))
         }
         features = self.features[index] if len(self.features) else self.features
         return replace(self, features=features, **lists)
 
+    def joined(self, *others: "Samples") -> "Samples":
+        """They are of one source, and so have the same lists."""
+        parts = [own for own in (self, *others) if len(own)] or [self]
+        lists: dict[str, Any] = {
+            name: [value for own in parts for value in getattr(own, name)] for name in LISTS
+        }
+        return replace(self, features=np.concatenate([own.features for own in parts]), **lists)
+
     def as_rows(self, labels: Array) -> Rows:
         """Once they are encoded. `labels` are their classes' numbers."""
-        digests = np.array(self.digests) if self.digests else number_digests(self.features)
+        digests = np.array(self.digests) if len(self.digests) else number_digests(self.features)
         groups, named = digests.copy(), [row for row, name in enumerate(self.groups) if name]
         groups[named] = digests_of(f"group\0{fold_name(self.groups[row])}" for row in named)
         return Rows(np.array(self.ids, object), labels, self.features, groups, digests)
@@ -91,13 +104,22 @@ def encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
     if not len(samples):
         return replace(samples, features=np.empty((0, len(encoding.features)), np.float32))
     if samples.kind == "texts":
-        # Texts that differ in letter case and spacing alone are one row.
-        digests = digests_of(fold_text(" ".join(text.split())) for text in samples.items)
+        digests = text_digests(samples.items)
         features = encode_texts(samples.items, encoding, runtime)
     else:
         read, features, digests = encode_images(samples.items, encoding, runtime)
         samples = samples.take(read)
     return replace(samples, features=features, digests=digests.tolist())
+
+
+def text_digests(texts: Iterable[str]) -> Array:
+    """Texts that differ in letter case and spacing alone are one row."""
+    return digests_of(fold_text(" ".join(text.split())) for text in texts)
+
+
+def pile_label(name: str) -> int | None:
+    """What a label means that is no class's name: a blank, or "none"."""
+    return {"": UNLABELLED, NONE: NO_CLASS}.get(fold_name(name) if name.isalpha() else name)
 
 
 def kind_of(encoding: Encoding) -> Kind:

@@ -9,6 +9,7 @@ from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import entries, folder_samples, is_listing, subfolders, walk
 from tgg.readers.samples.sample_table import table_samples
 from tgg.readers.samples.samples import Samples
+from tgg.readers.tables.tables import TABLE_SUFFIXES
 
 # The second of each pair is read only where the first is absent.
 CLASS_FILES = ("classes.csv", "classes.xlsx"), ("classes.tsv", "classes.parquet")
@@ -56,7 +57,12 @@ def not_a_folder(path: Path) -> TggError:
 
 
 def contents(folder: Path, encoding: Encoding | None = None) -> Contents:
-    """Tables are read only as `samples` is walked, for a model if there is an `encoding`."""
+    """Tables are read only as `samples` is walked, for a model if there is an `encoding`.
+
+    A table of samples is a source by itself.
+    """
+    if folder.is_file() and folder.suffix.lower() in TABLE_SUFFIXES:
+        return Contents(None, table_samples(folder, encoding), [])
     if not folder.is_dir():
         raise not_a_folder(folder)
     classes = find_one(folder, CLASS_FILES)

@@ -11,13 +11,14 @@ from tgg.base.errors import TggError, some
 from tgg.base.settings import Settings
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
-from tgg.protocol.dataset import Dataset, Fetched, Rows, numbered_features
+from tgg.protocol.dataset import Dataset, Encoding, Fetched, Rows, numbered_features
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, check_dataset
 from tgg.readers.classes.attributes import check_distinct, read_class_table
 from tgg.readers.classes.descriptions import bare_codes, describe_classes
 from tgg.readers.samples.copies import copy_notes, with_copies_grouped
 from tgg.readers.samples.memory import training_samples
-from tgg.readers.samples.samples import encoded
+from tgg.readers.samples.pile import encoded_pile, found_pile, sample_of
+from tgg.readers.samples.samples import Samples, encoded, pile_label
 from tgg.readers.samples.source_folder import contents
 from tgg.readers.sources.source_info import description_notes, info_of
 from tgg.readers.sources.split import draw, split_notes
@@ -46,12 +47,57 @@ def load_custom(
     splits = "the source's own" if marked else "held out by seed" if len(fetched.test) else "none"
     notes = [*info.notes, *(split_notes(fetched, settings.seed) if draw_split else [])]
     info = info.model_copy(update={"splits": splits, "notes": notes})
-    return replace(fetched, dataset=replace(fetched.dataset, info=info))
+    fetched = replace(fetched, dataset=replace(fetched.dataset, info=info))
+    return _with_own_pile(fetched, found, settings)
 
 
-def from_names(names: Sequence[str], settings: Settings, text: bool = False) -> Dataset:
+def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
+    """A pile is training data, so it loses any row that is marked, or is, or is grouped with, a
+    test row.
+    """
+    dataset, rows = fetched.dataset, pile.as_rows(np.array(list(map(pile_label, pile.labels))))
+    scored = fetched.test.joined(fetched.held_out)
+    barred = np.isin(rows.digests, scored.digests) | np.isin(rows.groups, scored.groups)
+    barred |= np.array([side == "test" for side in pile.splits] or False)
+    info, rows = dataset.info, rows.take(~barred)
+    if barred.any():
+        note = f"{barred.sum():,} unlabelled rows belong with the test rows, and are left out."
+        info = info.model_copy(update={"notes": [*info.notes, note]})
+    rows = dataset.pile.joined(rows) if dataset.pile else rows
+    return replace(fetched, dataset=replace(dataset, info=info, pile=rows or None))
+
+
+def _with_own_pile(fetched: Fetched, found: Survey, settings: Settings) -> Fetched:
+    if not len(found.pile):
+        return fetched
+    encoding, runtime = fetched.dataset.info.encoding, _runtime(settings)
+    return with_pile(fetched, encoded_pile(sample_of([found.pile]), encoding, runtime))
+
+
+def _runtime(settings: Settings) -> Runtime:
+    return Runtime(settings.device, settings.fetch.scheduler)
+
+
+def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
+    """A pile that has no classes yet, encoded as a model that is fitted on its rows will do it."""
+    samples = found_pile(source)
+    kinds = {"images": samples.kind == "photos", "text_rows": samples.kind == "texts"}
+    encoding = Encoding(features=samples.columns)
+    encoding = choose_encoders(encoding, settings.fetch, **kinds, text_descriptions=False)
+    pile = encoded_pile(samples, encoding, _runtime(settings))
+    columns = samples.columns or numbered_features(pile.features.shape[1])
+    return encoding.model_copy(update={"features": columns}), pile
+
+
+def from_samples(samples: Samples, settings: Settings) -> Fetched:
+    """Every row is for training, and the labels name the classes."""
+    found = survey(None, [samples])
+    return _with_own_pile(_assemble(found, settings), found, settings)
+
+
+def from_names(names: Sequence[str], settings: Settings, text: bool = False) -> Fetched:
     """Classes of photos, or of texts, with no rows."""
-    return _assemble(survey(names_table("the classes", names), None, text), settings).dataset
+    return _assemble(survey(names_table("the classes", names), None, text), settings)
 
 
 def from_memory(
@@ -59,7 +105,8 @@ def from_memory(
 ) -> Dataset:
     """Every row is for training. With no `class_table`, the labels name the classes."""
     samples = training_samples(rows, labels, groups)
-    return _assemble(survey(class_table, None if samples is None else [samples]), settings).dataset
+    found = survey(class_table, None if samples is None else [samples], pile=False)
+    return _assemble(found, settings).dataset
 
 
 def survey_folder(folder: Path, text: bool = False) -> Survey:
@@ -79,7 +126,7 @@ def survey_folder(folder: Path, text: bool = False) -> Survey:
 
 def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetched:
     """Whatever is quick to refuse comes before the rows are encoded."""
-    runtime = Runtime(settings.device, settings.fetch.scheduler)
+    runtime = _runtime(settings)
     table, names, samples = found.table, found.names, found.samples
     encoding = choose_encoders(found.encoding, settings.fetch, **encoder_needs(found, drawing))
     _check_classes(found, encoding.shared != "none")

@@ -13,14 +13,17 @@ from tgg.base.vectors import Array
 from tgg.protocol.dataset import Encoding
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, infer_columns
 from tgg.readers.classes.descriptions import shares_columns
-from tgg.readers.samples.samples import Kind, Samples, class_finder, spelling
+from tgg.readers.samples.samples import NONE, Kind, Samples, class_finder, pile_label, spelling
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 from tgg.readers.tables.usable import check_features, check_values
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`listed` is false where the labels name the classes. `encoding` has no encoders yet."""
+    """`listed` is false where the labels name the classes. `encoding` has no encoders yet.
+
+    `samples` are those that have a class, and `pile` the others.
+    """
 
     table: Chunk
     listed: bool
@@ -29,6 +32,7 @@ class Survey:
     is_test: Array
     encoding: Encoding
     notes: list[str]
+    pile: Samples
 
     @property
     def names(self) -> list[str]:
@@ -40,20 +44,26 @@ def survey(
     batches: Iterable[Samples] | None,
     text: bool = False,
     more_names: Sequence[str] = (),
+    pile: bool = True,
 ) -> Survey:
-    """With no `batches`, the classes say what the rows will be, or `text` asks for texts."""
+    """With no `batches`, the classes say what the rows will be, or `text` asks for texts.
+
+    Without `pile`, every label is a class's name.
+    """
     notes: list[str] = []
     if batches is None:
         if table is None:
             raise TggError("there are no classes and no rows. Give either, or both.")
         batches, notes = _assumed(table, text)
-    samples = _gather(batches, table)
+    samples = _gather(batches, table, pile)
     if text and samples.kind != "texts":
         raise TggError(
             f"{samples.place}: texts were asked for, but the samples are {samples.kind}. "
             'Leave that option off, or give a table with a "text" column.'
         )
     listed = table is not None
+    known = class_names(table) if table else more_names if pile else samples.labels
+    samples, others = _apart(samples, known, listed, notes)
     if table is None:
         table = names_table(samples.place, _names_in(samples.place, [*samples.labels, *more_names]))
         notes.append(
@@ -74,7 +84,31 @@ def survey(
     if samples.kind == "features":
         trained = ~is_test if is_test.any() else slice(None)
         check_features(samples.place, samples.features[trained], labels[trained], samples.columns)
-    return Survey(table, listed, samples, labels, is_test, encoding, notes)
+    return Survey(table, listed, samples, labels, is_test, encoding, notes, others)
+
+
+def _apart(
+    samples: Samples, names: Sequence[str], listed: bool, notes: list[str]
+) -> tuple[Samples, Samples]:
+    """The rows that have a class, and the pile. "none" is a class where `names` has it."""
+    find, labels = class_finder(names), set(samples.labels)
+    outside = {name for name in labels if pile_label(name) and find(name) is None}
+    if not listed and len({spelling(name) for name in (*names, *labels - outside)}) == 1:
+        outside &= {""}  # One class against "none": that is two.
+    if not outside:
+        return samples, samples.take([])
+    if not (listed or names or labels - outside):
+        raise TggError(
+            f"{samples.place}: no row has a class. Name the classes in a classes.csv, or label "
+            "some rows, with tgg label for instance."
+        )
+    piled = np.array([name in outside for name in samples.labels])
+    if count := sum(name in outside for name in samples.labels if name):
+        notes.append(
+            f'{count:,} rows are labelled "{NONE}", and so are of no class. To make a class of '
+            "that name, list it in classes.csv."
+        )
+    return samples.take(np.flatnonzero(~piled)), samples.take(np.flatnonzero(piled))
 
 
 def names_table(place: str, names: Sequence[str]) -> Chunk:
@@ -101,7 +135,7 @@ def _assumed(table: Chunk, text: bool) -> tuple[list[Samples], list[str]]:
     return [Samples(table.path, "features", [], columns=columns, features=nothing)], [note]
 
 
-def _gather(batches: Iterable[Samples], table: Chunk | None) -> Samples:
+def _gather(batches: Iterable[Samples], table: Chunk | None, pile: bool) -> Samples:
     """All the batches as one."""
     ids: list[str] = []
     items, labels, splits, features, groups = [], [], [], [], []
@@ -111,7 +145,7 @@ def _gather(batches: Iterable[Samples], table: Chunk | None) -> Samples:
     find = class_finder(names)
     for batch in batches:
         for name in dict.fromkeys(batch.labels if table else ()):
-            if table and find(name) is None:
+            if table and find(name) is None and not (pile and pile_label(name)):
                 listing = table.path.replace("\\", "/").rpartition("/")[2]
                 hint = did_you_mean(name, names) or " Use a name from there, or add it there."
                 problem = f'class "{name}" is not in {listing}.{hint}'

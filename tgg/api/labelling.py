@@ -1,0 +1,299 @@
+"""Labelling a pile in rounds, with a model that learns between them. The page is built on this."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tgg.api.fitting import encoder_params, settings_with
+from tgg.api.learner import Learner
+from tgg.api.model import Place
+from tgg.api.ranking import cores_for
+from tgg.base import limits
+from tgg.base.digests import lots
+from tgg.base.errors import TggError
+from tgg.classifier.notes import idle_pile
+from tgg.curation.cover import herd
+from tgg.curation.estimate import Estimate, estimated
+from tgg.curation.journal import Entry, Journal, check_journal, rows_of
+from tgg.curation.picking import Candidates, candidates_in, strange_groups
+from tgg.curation.sheet import sheet_of
+from tgg.encoders.encoders import Runtime
+from tgg.evaluation.judging import judge_kept
+from tgg.evaluation.suspects import STRONG_DOUBT
+from tgg.readers.samples.pile import read_pile, unlabelled_rows
+from tgg.readers.samples.samples import (
+    CHECKED,
+    LEARNED,
+    NONE,
+    PICKED,
+    SUGGESTED,
+    class_finder,
+    pile_label,
+    spelling,
+)
+from tgg.readers.sources.custom import from_pile
+from tgg.report.rendering import thumbnail
+
+ROUND, RANDOM_SHARE, MOST_IN_A_GROUP = 30, 0.2, 9
+RANDOM, CHOSEN, GROUPED = "random", "chosen", "group"
+Answers = Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Row:
+    """`key` stands for its content, and `id` is the pile's own. `guesses` are likeliest first."""
+
+    key: str
+    id: str
+    text: str | None
+    path: Path | None
+    guesses: list[str]
+
+
+@dataclass(frozen=True)
+class Group:
+    """With no `suggested` class, the rows are like one another and may be of a new class."""
+
+    suggested: str | None
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`counts` are each class's labels, with those that the model had before."""
+
+    counts: dict[str, int]
+    labelled: int
+    of_no_class: int
+    skipped: int
+    pile: int
+    estimate: Estimate | None
+    note: str
+
+
+class Labelling:
+    """The model at `model` is changed in place, or made once two classes have names.
+
+    `labels` is the CSV that keeps the answers; by default, the model's name with -labels.csv.
+    `params` are those of `fit`, for a model that does not exist yet.
+    """
+
+    def __init__(
+        self,
+        model: Place,
+        pile: Any,
+        labels: Place | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        device: str = "auto",
+        encoder: Place | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        self.model = folder = Path(model)
+        beside = folder if folder.name not in ("", "..") else folder.resolve()
+        self.labels = Path(labels or beside.with_name(f"{beside.name}-labels.csv"))
+        check_journal(self.labels)
+        where = {"device": device, "fetch.scheduler": scheduler or ""}
+        settings = settings_with(where | encoder_params(encoder) | dict(params or {}))
+        options = {"device": device, "encoder": encoder, "scheduler": scheduler}
+        self._learner = learner = Learner(folder, settings, options)
+        if learner.model and learner.classifier:
+            if params:
+                raise TggError(
+                    f"{folder}: it exists, and params serve a new model. Leave them off."
+                )
+            self._encoding, runtime = learner.classifier.encoding, learner.model._runtime
+            known = int(learner.classifier.counts.sum())
+            self._pile = read_pile(pile, self._encoding, runtime, known)
+        else:
+            self._encoding, self._pile = from_pile(pile, settings)
+            runtime = Runtime(device, scheduler or "")
+        self._journal = Journal(self.labels, self._encoding, runtime)
+        self._places = {digest: place for place, digest in enumerate(self._pile.digests)}
+        self._offered: dict[int, tuple[str, list[str]]] = {}
+        self.learn()
+
+    @property
+    def has_model(self) -> bool:
+        return self._learner.model is not None
+
+    @property
+    def classes(self) -> list[str]:
+        """The model's, and then any that it has yet to learn."""
+        classifier = self._learner.classifier
+        known = classifier.names if classifier else []
+        find, entries = class_finder(known), self._journal.entries().values()
+        new = (own.label for own in entries if not classifier or own.label != own.learned)
+        return known + [n for n in dict.fromkeys(new) if find(n) is None and not pile_label(n)]
+
+    def next_round(self, size: int = ROUND) -> list[Group]:
+        """About `size` rows, of which a fifth are drawn at random, and then groups to name.
+
+        It is empty once every row is answered.
+        """
+        limits.check("a round", "rows", size, limits.PICKS)
+        classifier, entries = self._learner.classifier, self._journal.entries().values()
+        answered = [own for own in entries if len(own.row) and own.answer is not None]
+        rows = [
+            unlabelled_rows(own) for own in (self._pile, rows_of(answered, self._pile.take([])))
+        ]
+        if not (candidates := candidates_in(rows[0], classifier, rows[1])):
+            return []
+        names = classifier.names if classifier else []
+        drawn = lots(rows[0].digests[candidates.places], len(answered)).argsort()
+        drawn = drawn[: int(RANDOM_SHARE * size) * bool(names)]
+        found = strange_groups(candidates, 2 if names else max(1, size // 5))
+        found = [own for group in found if len(own := group[~np.isin(group, drawn)])]
+        taken = np.concatenate([drawn, *found])
+        wanted = size - len(drawn) if names else max(0, size // 5 - len(found))
+        chosen = herd(candidates.cover.including(taken), candidates.doubts, wanted, taken)
+        by_class: dict[str, list[Row]] = {}
+        groups = [Group(None, self._offer(candidates, own, names, GROUPED)) for own in found]
+        for picks, how in ((chosen, CHOSEN), (drawn, RANDOM)):
+            for row in self._offer(candidates, picks, names, how):
+                if row.guesses:
+                    by_class.setdefault(row.guesses[0], []).append(row)
+                else:
+                    groups.append(Group(None, [row]))
+        suggested = [
+            Group(name, own[start : start + MOST_IN_A_GROUP])
+            for name, own in sorted(by_class.items(), key=lambda pair: (-len(pair[1]), pair[0]))
+            for start in range(0, len(own), MOST_IN_A_GROUP)
+        ]
+        return suggested + groups
+
+    def answer(self, answers: Answers, expected: Answers | None = None) -> list[str]:
+        """By row's key: a class's name, new or known; "none"; "" to skip; None to take it back.
+
+        They are on disk when this returns. A row whose answer is no longer the `expected` one has
+        been answered elsewhere: it is left alone, and its key is returned.
+        """
+        names, refused = self.classes, []
+        with self._journal.changing() as entries:
+            for key, name in answers.items():
+                digest = self._digest(key)
+                own = entries.get(digest) or self._entry(digest)
+                now = own.answer if digest in entries else None
+                if expected is not None and now != expected.get(key):
+                    refused.append(key)
+                elif name is None and not own.learned:
+                    entries.pop(digest, None)
+                else:
+                    label = _as_known(name or "", names)
+                    entries[digest] = own.but(
+                        {"label": label, CHECKED: "yes" * (now == label != "")}
+                    )
+        return refused
+
+    def answers(self) -> dict[str, str]:
+        """By row's key, with "" for a skip."""
+        entries = self._journal.entries().items()
+        return {str(digest): own.label for digest, own in entries if own.answer is not None}
+
+    def learn(self) -> None:
+        """Teach the model the pile and the answers so far, and save it."""
+        self._learner.learn(self._journal, self._pile)
+
+    def progress(self) -> Progress:
+        classifier, entries = self._learner.classifier, self._journal.entries()
+        names, given = self.classes, Counter(own.answer for own in entries.values())
+        counts, find = np.zeros(len(names), np.int64), class_finder(names)
+        if classifier:
+            kept, rest = classifier.evidence.kept, classifier.evidence.rest
+            labels = np.append(kept.labels, rest.labels)
+            again = labels[np.isin(np.append(kept.digests, rest.digests), list(entries))]
+            counts[: len(classifier.names)] = classifier.counts
+            counts -= np.bincount(again, minlength=len(names))
+        classed = {name: at for name in given if name and (at := find(name)) is not None}
+        for name, at in classed.items():
+            counts[at] += given[name]
+        right = [
+            spelling(own.label) == spelling(own.cells[SUGGESTED])
+            for own in entries.values()
+            if own.cells[PICKED] == RANDOM and own.label in classed
+        ]
+        return Progress(
+            dict(zip(names, counts.tolist(), strict=True)),
+            sum(count for name, count in given.items() if name),
+            given[NONE] * (NONE not in classed),
+            given[""],
+            len(self._pile),
+            estimated(right),
+            idle_pile(classifier) if classifier else "",
+        )
+
+    def suspects(self) -> list[Group]:
+        """Answers that are likely wrong, likeliest first. Giving one again clears it."""
+        classifier, entries = self._learner.classifier, self._journal.entries()
+        if not classifier or len(classifier.evidence.kept) < 2:
+            return []
+        try:
+            with cores_for(classifier):
+                found = judge_kept(classifier).suspects
+        except TggError:  # No row can be held out yet.
+            return []
+        groups = []
+        for number, rival in found[found["doubt"] > STRONG_DOUBT][["number", "suggested"]].values:
+            digest, name = int(classifier.evidence.kept.digests[number]), classifier.names[rival]
+            own = entries.get(digest)
+            if (
+                own
+                and digest in self._places
+                and own.label == own.learned
+                and not own.cells[CHECKED]
+            ):
+                groups.append(Group(name, [self._row(self._places[digest], [name])]))
+        return groups
+
+    def row(self, key: str) -> Row:
+        digest = self._digest(key)
+        return self._row(self._places[digest], self._offered.get(digest, ("", []))[1])
+
+    def picture(self, key: str, side: int) -> bytes:
+        """A JPEG of at most that many pixels a side, or nothing where the row has no photo."""
+        return thumbnail(self.row(key).path, side)
+
+    def _digest(self, key: str) -> int:
+        if not key.removeprefix("-").isdecimal() or len(key) > 20 or int(key) not in self._places:
+            raise TggError(
+                f'the pile has no row with the key "{key[:40]}". Take keys from a round.'
+            )
+        return int(key)
+
+    def _offer(self, candidates: Candidates, picks: Any, names: list[str], how: str) -> list[Row]:
+        rows = []
+        for place, guesses in zip(candidates.places[picks], candidates.guesses[picks], strict=True):
+            rows.append(row := self._row(place, [names[label] for label in guesses]))
+            self._offered[int(row.key)] = how, row.guesses
+        return rows
+
+    def _row(self, place: int, guesses: list[str]) -> Row:
+        pile = self._pile
+        item = pile.items[place] if pile.items else None
+        shown = (item if isinstance(item, str) else None, item if isinstance(item, Path) else None)
+        return Row(str(pile.digests[place]), str(pile.ids[place]), *shown, guesses)
+
+    def _entry(self, digest: int) -> Entry:
+        row, (how, guesses) = (
+            self._pile.take([self._places[digest]]),
+            self._offered.get(digest, ("", [])),
+        )
+        sheet = sheet_of(row, guesses[:1] or [""], self._encoding.features)
+        cells = {name: str(column[0]) for name, column in sheet.items()}
+        return Entry(cells | {PICKED: how, LEARNED: "", CHECKED: ""}, row)
+
+
+def _as_known(typed: str, names: list[str]) -> str:
+    """A name as it is already spelled. One that is new joins `names`."""
+    name = " ".join(str(typed).split())
+    limits.check("the class's name", "characters", len(name), limits.NAME_CHARACTERS)
+    if (label := class_finder(names)(name)) is not None and (name[1:] or name in names):
+        return names[label]
+    if pile_label(name):
+        return name.lower()
+    names.append(name)
+    return name

@@ -1,0 +1,115 @@
+"""Keeps a stored model in step with a file of labels, whoever else changes either."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tgg.api.fitting import model_of
+from tgg.api.model import Model, load
+from tgg.api.teaching import Teaching
+from tgg.base.files import locked
+from tgg.base.settings import Settings
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.growth import without
+from tgg.classifier.model_folder import check_destination, checksum_in
+from tgg.curation.journal import Entry, Journal, rows_of
+from tgg.readers.samples.pile import unlabelled_rows
+from tgg.readers.samples.samples import LEARNED, Samples, class_finder, pile_label, spelling
+from tgg.readers.sources.custom import from_samples, with_pile
+
+
+class Learner:
+    """`model` is None until two classes have names. `settings` are those of a new one."""
+
+    def __init__(self, folder: Path, settings: Settings, options: dict[str, Any]) -> None:
+        self._folder, self._settings, self._options = folder, settings, options
+        self.model: Model | None = None
+        self._checksum: str | None = None
+        self._knows_pile = False
+        self._added: set[str] = set()
+        check_destination(folder, force=False)
+        self._reload()
+
+    @property
+    def classifier(self) -> Classifier | None:
+        return self.model._classifier if self.model else None
+
+    def learn(self, journal: Journal, pile: Samples) -> None:
+        """The model is saved before the file says so. Learning a label twice does no harm."""
+        with locked(self._folder):
+            self._reload()
+            entries = {key: own for key, own in journal.entries().items() if len(own.row)}
+            pending = self._pending(list(entries.values()), pile)
+            if self._knows_pile and not pending:
+                return
+            if not (model := self._taught(list(entries.values()), pending, pile)):
+                return
+            model.save(self._folder)
+            self.model, self._checksum, self._knows_pile = model, checksum_in(self._folder), True
+            with journal.changing() as now:
+                for key, own in entries.items():
+                    if own.answer is None and key in now and now[key].answer is None:
+                        del now[key]
+                    elif key in now:
+                        now[key] = now[key].but({LEARNED: own.label})
+                    elif own.label:  # It was taken back meanwhile.
+                        now[key] = own.but({"label": "", LEARNED: own.label})
+
+    def _reload(self) -> None:
+        if (checksum := checksum_in(self._folder)) != self._checksum or not checksum:
+            exists = (self._folder / "model.json").exists()
+            self.model = load(self._folder, **self._options) if exists else None
+            self._checksum, self._knows_pile = checksum, False
+
+    def _pending(self, entries: list[Entry], pile: Samples) -> list[Entry]:
+        """A label that was learned is not taught over one that `tgg add` has given since, and
+        does not bring back a class that was removed. It is taught to a model that never had it.
+        """
+        if not (classifier := self.classifier):
+            return entries
+        find, rows = class_finder(classifier.names), rows_of(entries, pile.take([]))
+        lacking = classifier.evidence.labels_of(unlabelled_rows(rows)) < 0
+        return [
+            own
+            for own, lacks in zip(entries, lacking, strict=True)
+            if own.label != own.learned or (lacks and find(own.label) is not None)
+        ]
+
+    def _taught(self, entries: list[Entry], pending: list[Entry], pile: Samples) -> Model | None:
+        nothing, classifier = pile.take([]), self.classifier
+        emptied = self._emptied(classifier, pending, nothing) if classifier else []
+        if not self.model or not classifier or len(emptied) == len(classifier.names):
+            return self._fitted([own for own in entries if own.label], pile)
+        if emptied:
+            labels = np.flatnonzero(np.isin(classifier.names, emptied))
+            classifier = without(classifier, labels, [] if classifier.recipe.frozen else emptied)
+        teaching = Teaching(classifier, self.model._runtime)
+        withdrawn = rows_of([own for own in pending if not own.label], nothing)
+        teaching.samples(rows_of([own for own in pending if own.label], nothing))
+        teaching.samples(pile, unlabelled_rows(withdrawn))
+        self.model._classifier = grown = teaching.finish()
+        self._added |= set(grown.names) - set(classifier.names)
+        return self.model
+
+    def _emptied(self, classifier: Classifier, pending: list[Entry], nothing: Samples) -> list[str]:
+        """The classes that only their rows stood for, and whose rows have all been taken away."""
+        evidence, rows = classifier.evidence, rows_of(pending, nothing)
+        labels, staying = evidence.labels_of(unlabelled_rows(rows)), set(map(spelling, rows.labels))
+        leaving = np.bincount(labels[labels >= 0], minlength=len(evidence.names))
+        passing = np.isin(evidence.names, list(self._added)) | ~evidence.dataset.described
+        passing |= not classifier.encoding.describes
+        gone = np.flatnonzero(passing & (leaving > 0) & (leaving == evidence.counts))
+        return [evidence.names[at] for at in gone if spelling(evidence.names[at]) not in staying]
+
+    def _fitted(self, entries: list[Entry], pile: Samples) -> Model | None:
+        if len({spelling(own.label) for own in entries if not pile_label(own.label)}) < 2:
+            return None
+        rows = rows_of(entries, pile.take([]))
+        items = [own.row.items[0] for own in entries] if pile.kind != "features" else []
+        rows = replace(rows, ids=range(1, len(rows) + 1), items=items, digests=[])
+        fetched = with_pile(from_samples(rows, self._settings), pile)
+        model = model_of(fetched.dataset, self._settings)[0]
+        self._added = set(model.classes_)
+        return model

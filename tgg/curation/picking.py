@@ -1,0 +1,83 @@
+"""The rows of a pile to put before a person next, and groups of them that fit no class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tgg.base import limits
+from tgg.base.vectors import Array, blocks, largest
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.terms.basis import PILE
+from tgg.curation.cover import Cover, cover_of, herd
+from tgg.evidence.finding import RowFinder
+from tgg.protocol.dataset import NO_CLASS, Rows
+
+GUESSES = 5
+# Both were tuned on the piles of BANKING77 and Grocery, with a quarter of the names withheld.
+# A row of a class that the model lacks may look certain, so a strange row gains this much doubt.
+STRANGE_DOUBT = 0.3
+# A group is strange if its rows are among this share that lie furthest from every class.
+STRANGE_SHARE = 0.25
+# Rows belong together where they cover one another this well.
+TOGETHER, FEWEST_TOGETHER, MOST_TOGETHER = 0.35, 3, 6
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The pile's rows that have no label, by their `places` in it, and the model's view of each.
+
+    `guesses` are likeliest first, and `strangeness` runs from 0 to 1 for the row that is furthest
+    from every class. With no model there are no guesses, and every row is strange.
+    """
+
+    places: Array
+    cover: Cover
+    guesses: Array
+    doubts: Array
+    strangeness: Array
+
+
+def candidates_in(pile: Rows, classifier: Classifier | None, answered: Rows) -> Candidates | None:
+    """`answered` rows are passed over like the model's own, though it may not have learned them."""
+    free, labelled = RowFinder(answered)(pile) < 0, answered.features
+    if classifier:
+        evidence = classifier.evidence
+        outside = evidence.pile.take(evidence.pile.labels == NO_CLASS)
+        free &= (evidence.labels_of(pile) < 0) & (RowFinder(outside)(pile) < 0)
+        labelled = np.concatenate([labelled, evidence.kept.features, outside.features])
+    if not len(places := np.flatnonzero(free)):
+        return None
+    places = np.sort(places[pile.digests[places].argsort()[: limits.PILE_ROWS]])
+    rows, ones = pile.features[places], np.ones(len(places), np.float32)
+    if not classifier:
+        return Candidates(places, cover_of(rows, labelled, 0), np.empty((len(rows), 0)), ones, ones)
+    everyone, found = classifier.everyone, []
+    for block in blocks(len(rows), len(everyone)):
+        guesses, doubts = _doubts(classifier, rows[block])
+        if PILE in classifier.terms:  # The pile makes it sure of its own guesses, right or wrong.
+            doubts = np.maximum(doubts, _doubts(classifier.weighted({PILE: 0}), rows[block])[1])
+        found.append((guesses, doubts, classifier.closeness(rows[block], everyone)))
+    guesses, doubts, closeness = map(np.concatenate, zip(*found, strict=True))
+    strangeness = 1 - closeness.argsort().argsort().astype(np.float32) / len(rows)
+    doubts = (doubts + STRANGE_DOUBT * strangeness**2).astype(np.float32)
+    return Candidates(places, cover_of(rows, labelled, len(everyone)), guesses, doubts, strangeness)
+
+
+def _doubts(classifier: Classifier, rows: Array) -> tuple[Array, Array]:
+    """Each row's guesses, and one less the gap between its two best probabilities."""
+    guesses, shares = largest(classifier.probabilities(rows, classifier.everyone), GUESSES)
+    return guesses, 1 - shares[:, 0] + shares[:, 1:2].sum(axis=1)
+
+
+def strange_groups(candidates: Candidates, count: int) -> list[Array]:
+    """Up to `count` groups of rows that are like one another, and unlike every class."""
+    cover, strange = candidates.cover, candidates.strangeness > 1 - STRANGE_SHARE
+    groups: list[Array] = []
+    free = np.ones(len(strange), bool)
+    for centre in herd(cover, strange.astype(np.float32), 4 * count, np.flatnonzero(~strange)):
+        (near,), (likeness,) = largest((cover.kernel[centre] * free)[None], MOST_TOGETHER)
+        group = near[likeness > np.maximum(TOGETHER, cover.reached[near])]
+        if len(group) >= FEWEST_TOGETHER and strange[group].mean() > 0.5 and len(groups) < count:
+            groups.append(group)
+            free[group] = False
+    return groups

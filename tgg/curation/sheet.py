@@ -1,0 +1,27 @@
+"""Rows to label as a table that stands alone, so that it can be read back from any folder."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tgg.readers.samples.sample_table import FEWEST_FEATURES_BESIDE_ITEMS
+from tgg.readers.samples.samples import SUGGESTED, Samples
+
+Columns = dict[str, Sequence[Any]]
+
+
+def sheet_of(samples: Samples, suggested: Sequence[str], features: Sequence[str]) -> Columns:
+    """`features` names the columns of rows that have no text and no path to stand for them."""
+    items, shown = samples.items, {}
+    if items and all(isinstance(item, str) for item in items):
+        shown = {"text": items}
+    elif items and all(isinstance(item, Path) for item in items):
+        shown = {"path": [os.path.abspath(item) for item in items]}  # noqa: PTH100
+    numbers: Columns = {}
+    if samples.kind == "features" or not shown:
+        numbers = dict(zip(features, samples.features.T, strict=True))
+        shown = shown if len(numbers) >= FEWEST_FEATURES_BESIDE_ITEMS else {}
+    answers = {SUGGESTED: suggested, "label": [""] * len(samples)}
+    groups = {"group": samples.groups} if any(samples.groups) else {}
+    return {"id": list(samples.ids), **shown, **answers, **groups, **numbers}

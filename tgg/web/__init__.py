@@ -1,0 +1,1 @@
+"""The labelling page. It uses only the public names of `tgg`."""
