@@ -100,3 +100,15 @@ def with_model(tmp_path, monkeypatch):
     toy_model().save("model")
     samples = toy_frames()[1].query("split == 'test'").drop(columns="split")
     samples[samples.columns[::-1]].to_csv("rows.csv", index=False)
+
+
+@pytest.fixture
+def answers(tmp_path, monkeypatch):
+    """Work in a folder that has a `model` of names and a `pile.csv`, whose labels these are."""
+    import tgg
+    from tests.made_up import QUICK, write_pile_world
+
+    monkeypatch.chdir(tmp_path)
+    found = write_pile_world(tmp_path)
+    tgg.fit("names", "model", params=QUICK)
+    return found

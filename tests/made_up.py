@@ -135,3 +135,29 @@ def write_xlsa(folder, features, splits):
     savemat(folder / "res101.mat", features, oned_as="column")
     savemat(folder / "att_splits.mat", splits, oned_as="column")
     return folder
+
+
+@cache
+def pile_world(classes=12, rows=60, width=32):
+    """Classes whose vectors are poor, and rows of them in a random order: (classes, rows)."""
+    random = np.random.default_rng(2)
+    means, labels = (
+        random.normal(size=(classes, width)),
+        random.permutation(classes * rows) % classes,
+    )
+    columns, names = numbered_features(width), np.array([f"kind {at}" for at in range(classes)])
+    table = pd.DataFrame(means + 1.6 * random.normal(size=means.shape), columns=columns)
+    features = means[labels] + 1.1 * random.normal(size=(len(labels), width))
+    samples = pd.DataFrame(features.astype(np.float32), columns=columns)
+    samples = samples.assign(id=[f"row{at}" for at in range(len(labels))], label=names[labels])
+    return table.assign(name=names), samples
+
+
+def write_pile_world(folder):
+    """`names/`, a `pile.csv` of 480 rows and a `test.csv` of others. Gives the pile's answers."""
+    classes, samples = pile_world()
+    (folder / "names").mkdir()
+    classes.to_csv(folder / "names/classes.csv", index=False)
+    samples[:480].drop(columns="label").to_csv(folder / "pile.csv", index=False)
+    samples[480:].to_csv(folder / "test.csv", index=False)
+    return samples[:480].set_index("id")["label"]

@@ -39,6 +39,8 @@ from tgg.readers.sources.custom import from_pile
 from tgg.report.rendering import thumbnail
 
 ROUND, RANDOM_SHARE, MOST_IN_A_GROUP = 30, 0.2, 9
+# Picks are unlike one another, so among so few of a class, each looks wrong to the others.
+FEW_ROWS = 3
 RANDOM, CHOSEN, GROUPED = "random", "chosen", "group"
 Answers = Mapping[str, str | None]
 
@@ -237,7 +239,8 @@ class Labelling:
         except TggError:  # No row can be held out yet.
             return []
         groups = []
-        for number, rival in found[found["doubt"] > STRONG_DOUBT][["number", "suggested"]].values:
+        shown = (found["doubt"] > STRONG_DOUBT) & (classifier.counts[found["label"]] > FEW_ROWS)
+        for number, rival in found[shown][["number", "suggested"]].values:
             digest, name = int(classifier.evidence.kept.digests[number]), classifier.names[rival]
             own = entries.get(digest)
             if (

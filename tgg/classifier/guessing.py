@@ -14,6 +14,8 @@ from tgg.space.geometry import whitening_for
 # A row is off topic if its best score is under this share of a good row's, counted from the
 # lowest scores. Tuned on BANKING77's pile, with the first half of its off-topic rows.
 ON_TOPIC = 0.55
+# Until this share of the classes have rows, prototypes may lie far from all rows, as names do.
+ENOUGH_WITH_ROWS = 0.3
 
 
 def with_pile(classifier: Classifier, pile: Rows) -> Classifier:
@@ -33,5 +35,6 @@ def guessed(classifier: Classifier, rows: Rows) -> Guesses:
     logits = classifier.logits(rows.features, classifier.everyone)
     best = logits.max(axis=1) - np.quantile(logits[:: 1 + logits.size // 100_000], 0.01)
     fits = best >= ON_TOPIC * np.quantile(best, 0.75)
-    shares = reassigned(classifier, rows.features[fits], logits[fits], classifier.everyone)
+    counts = classifier.counts * ((classifier.counts > 0).mean() >= ENOUGH_WITH_ROWS)
+    shares = reassigned(classifier, rows.features[fits], logits[fits], classifier.everyone, counts)
     return Guesses(replace(rows, labels=logits.argmax(axis=1)).take(fits), shares)

@@ -73,17 +73,22 @@ def together(
     logits = np.concatenate([classifier.logits(part, allowed, new_share) for part in parts])
     if not classifier.calibration.transductive:
         return softmax(logits)
-    return reassigned(classifier, features, logits, allowed)
+    return reassigned(classifier, features, logits, allowed, classifier.counts)
 
 
-def reassigned(classifier: Classifier, features: Array, logits: Array, allowed: Array) -> Array:
-    """The rows' probabilities among `allowed`, from the `logits` that each has alone."""
+def reassigned(
+    classifier: Classifier, features: Array, logits: Array, allowed: Array, counts: Array
+) -> Array:
+    """The rows' probabilities among `allowed`, from the `logits` that each has alone.
+
+    `counts` are how many rows stand behind each prototype.
+    """
     columns, values = largest(logits, 2 * CANDIDATES)
     batch = Batch(classifier.projection(features), allowed[columns], values, len(classifier.names))
     among = np.isin(classifier.everyone, allowed)
     # Validation's classes are even, and may ask for more balance than a user's batch can bear.
     calibration = replace(classifier.calibration, balance=BALANCE)
-    known = Start(classifier.prototypes, classifier.counts, calibration)
+    known = Start(classifier.prototypes, counts, calibration)
     shares, probabilities = softmax(reassign(batch, known, among)), softmax(logits)
     # The other classes keep the little that they had.
     mass = np.take_along_axis(probabilities, columns, axis=1).sum(axis=1, keepdims=True)

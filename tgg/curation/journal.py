@@ -85,7 +85,10 @@ class Journal:
         return (found.st_ino, found.st_mtime_ns, found.st_size) if found and found.st_size else None
 
     def _read(self) -> Iterator[tuple[int, Entry]]:
-        ours, blank = {fold_name(name): name for name in OURS}, dict.fromkeys(OURS[-3:], "")
+        ours, blank = (
+            {fold_name(name): name for name in (*self._encoding.features, *OURS)},
+            dict.fromkeys(OURS[-3:], ""),
+        )
         for chunk in read_chunks(self.path, ["label"], empty=True):
             chunk.require(["label", SUGGESTED, LEARNED])
             if not len(chunk):

@@ -9,7 +9,7 @@ import tgg
 
 # A round waits this many seconds for the model to learn, and is then picked without the newest.
 PATIENCE = 1.5
-MOST_SUSPECTS = 5
+MOST_SUSPECTS = 3
 
 
 class Desk:

@@ -34,6 +34,7 @@ def table_samples(
 ) -> Iterator[Samples]:
     """A chunk at a time. Without a model's `encoding`, the header says what the rows are."""
     landmarks = ["label", "path", "text"]
+    landmarks += [] if labelled or encoding else ["id", "f0"]
     if encoding:  # An error names the first few.
         item = [ITEM_COLUMN[kind]] if (kind := kind_of(encoding)) != "features" else []
         landmarks = list(dict.fromkeys([*item, *encoding.features, "id", *landmarks]))

@@ -42,7 +42,7 @@ export function chooseClass(rows, classes, suggested, chosen) {
   };
   search.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: choices.length - 1 }[event.key];
-    if (event.isComposing || !choices.length || !(step || event.key === "Enter")) return;
+    if (!dialog.open || event.isComposing || !choices.length || !(step || event.key === "Enter")) return;
     event.preventDefault();
     if (!step) return finish(choices[at].name);
     at = (at + step) % choices.length;
@@ -63,6 +63,7 @@ export function lookCloser(rows) {
   }
   dialog.onclick = () => dialog.close();
   dialog.onkeydown = (event) => {
+    if (!dialog.open) return; // It keeps the focus for a moment after it closes.
     const step = { ArrowRight: 1, ArrowLeft: rows.length - 1 }[event.key];
     if (["z", "Z", " ", "Enter"].includes(event.key)) (event.preventDefault(), dialog.close());
     if (step) ((at = (at + step) % rows.length), draw());
