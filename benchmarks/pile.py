@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import ParameterGrid
 from tabulate import tabulate
 
 import tgg
@@ -67,9 +68,10 @@ class World:
                 yield picks
 
     def logistic(self, picks: Array) -> float:
-        """With its best strength on the test rows, which flatters it."""
+        """With its best settings on the test rows, which flatters it."""
         rows, labels = unit(self.pile[picks]), self.answers[picks]
-        fits = (LogisticRegression(C=own, max_iter=500).fit(rows, labels) for own in STRENGTHS)
+        grid = ParameterGrid({"C": STRENGTHS, "class_weight": [None, "balanced"]})
+        fits = (LogisticRegression(**own, max_iter=500).fit(rows, labels) for own in grid)
         return max(map(self.accuracy, fits))
 
 

@@ -152,7 +152,9 @@ def _restored(kind: str, found: Mapping[str, Array], prefix: str, absent: Any = 
         place = f"{prefix}.{key}"
         if key == "-":
             return absent
-        return found[place] if place in found else _restored(inner, found, place, absent)
+        if place in found or not any(own.startswith(f"{place}.") for own in found):
+            return found.get(place)  # A key that came after the file was written is None.
+        return _restored(inner, found, place, absent)
 
     make, keys = RECORDS[kind]
     return make(*(value(*entry.partition(":")) for entry in keys.split()))

@@ -37,9 +37,12 @@ PAPER: dict[str, Any] = {
     "train.learning_rate": 0.001,
     # Left open by the paper, and chosen on CUB's validation fold.
     "synthesizer.steps": 800,
+    "synthesizer.noise": 16,
+    "synthesizer.semantic_weight": 1000.0,
     "dummies.count": 400,
     "train.neighbours": 3,
-    "train.steps": 2000,
+    "train.gate_learning_rate": 0.01,
+    "train.steps": 2500,
     "train.check_every": 100,
 }
 PRESETS = {"paper": PAPER, "default": {}}
