@@ -25,7 +25,7 @@ def main() -> None:
         "yardstick": lambda _: yardstick.show(),
         "fit": lambda folder: side_by_side.fit(folder, options.repeats),
         "encoding": lambda _: encoding(),
-        **{part.__name__: part for part in (scale.rows, scale.sun, scale.stream, scale.imagenet)},
+        **{name: getattr(scale, name) for name in ("pile", "rows", "sun", "stream", "imagenet")},
     }
     names = [*side_by_side.PARTS, *parts]
     parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)

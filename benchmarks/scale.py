@@ -1,17 +1,20 @@
 """Time and memory as the data grows, on generated data."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+import tgg
 from benchmarks.generated import CUB, IMAGENET, SUN, Shape, write_generated
 from benchmarks.workspace import Run, Workspace, show
 from tgg.base import layout
 from tgg.base.files import read_json
 from tgg.protocol.dataset import numbered_features
 from tgg.protocol.store import write_matrix
+from tgg.web.desk import Desk
 
 
 def cold_run(folder: Path, title: str, shape: Shape) -> Run:
@@ -53,3 +56,37 @@ def stream(folder: Path) -> None:
         timings.append((f"{count:,} rows", run.seconds, run.peak))
     print(f"\ntgg predict, on generated rows of {shape.features} columns")
     show(timings)
+
+
+def pile(folder: Path) -> None:
+    """`tgg next` on a large pile, and the wait between the labelling page's rounds."""
+    workspace, random = Workspace(folder), np.random.default_rng(0)
+    means, columns = random.standard_normal((80, 768), np.float32), numbered_features(768)
+    labels = random.integers(len(means), size=100_000)
+    rows = means[labels] + 4 * random.standard_normal((len(labels), len(columns)), np.float32)
+    vectors = means + 2 * random.standard_normal(means.shape, np.float32)
+    names = {"name": pa.array([f"kind {number}" for number in range(len(means))])}
+    write_matrix(folder / "names/classes.parquet", names, vectors, columns)
+    write_matrix(folder / "pile.parquet", {"id": pa.array(np.arange(len(rows)))}, rows, columns)
+    model, timings = str(folder / "model"), []
+    for name, *more in (
+        ["fit", str(folder / "names"), "-o", model, "--unlabelled"],
+        ["next", model],
+    ):
+        run = workspace.run(
+            str(workspace.python), "-m", "tgg", name, *more, f"{folder}/pile.parquet"
+        )
+        timings.append((f"tgg {name}", run.seconds, run.peak))
+    print(f"\nA generated pile of {len(rows):,} rows of {len(columns)} columns")
+    show(timings)
+    desk, waits = Desk(tgg.Labelling(model, rows[:5_000])), []
+    for number in range(1, 13):
+        shown = [row for group in desk.state()["groups"] for row in group["rows"]]
+        desk.labelling.answer({row["key"]: f"kind {labels[int(row['id']) - 1]}" for row in shown})
+        start = time.perf_counter()
+        desk.advance(number)
+        desk.state()
+        waits.append(time.perf_counter() - start)
+        time.sleep(5)  # No person is as quick as this.
+    desk.close()
+    print(f"With 5,000 rows, the next round took {min(waits):.1f} to {max(waits):.1f} seconds")

@@ -62,7 +62,6 @@ def test_blanks_are_filled_and_twins_named(tmp_path, caplog):
     ("column", "value", "message"),
     [
         ("label", "kinnd 3", 'class "kinnd 3" is not in classes.csv. Did you mean "kind 3"?'),
-        ("label", "", "the label is blank"),
         ("f2", "", 'column "f2" is blank'),
         ("f2", "abc", 'column "f2" is "abc"'),
         ("f2", "inf", 'column "f2" is "inf"'),

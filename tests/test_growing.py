@@ -61,7 +61,9 @@ def test_adding_from_the_command_line():
 def test_labelled_examples_go_to_many_classes_in_one_step(monkeypatch):
     lessons, taught = [], teaching.taught
     monkeypatch.setattr(
-        teaching, "taught", lambda *given: lessons.append(given[2]) or taught(*given)
+        teaching,
+        "taught",
+        lambda *given, **more: lessons.append(given[2]) or taught(*given, **more),
     )
     labels = ["Kind_3", "okapi", "Okapi", "kind 30", "quagga"]
     rows = pd.read_csv("rows.csv").tail(5).assign(label=labels)

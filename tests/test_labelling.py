@@ -180,14 +180,26 @@ def test_a_photo_that_has_gone_keeps_its_label(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("given", "options", "message"),
+    ("given", "message"),
     [
-        (["model", "pile.csv", "test.csv"], {}, "test.csv: it exists, and is not a file of labels"),
-        (["model", "pile.csv", "labels.xlsx"], {}, "kept as .csv"),
-        (["names", "pile.csv"], {}, "names: it exists and holds more than a model"),
-        (["model", "pile.csv"], {"params": {"seed": 1}}, "params serve a new model"),
+        (["model", "pile.csv", "test.csv"], "test.csv: it exists, and is not a file of labels"),
+        (["model", "pile.csv", "labels.xlsx"], "kept as .csv"),
+        (["names", "pile.csv"], "names: it exists and holds more than a model"),
     ],
 )
-def test_what_would_be_lost_or_ignored_is_refused(given, options, message, answers):
+def test_what_would_be_lost_is_refused(given, message, answers):
     with pytest.raises(TggError, match=message):
-        tgg.Labelling(*given, **options)
+        tgg.Labelling(*given)
+
+
+def test_a_second_pile_shares_the_file_and_a_model_of_other_rows_is_refused(answers, caplog):
+    for part in (SAMPLES[:20], SAMPLES[20:40]):
+        labelling = tgg.Labelling("model", part.iloc[:, :32].to_numpy(), params={"seed": 1})
+        rows = rows_in(labelling.next_round())
+        labelling.answer({row.key: part["label"].iloc[int(row.id) - 1] for row in rows})
+    assert "are not used" in caplog.text
+    assert tgg.fit("model-labels.csv", params=QUICK)._classifier.counts.sum() == 40
+    SAMPLES[:60].iloc[:, 8:].to_csv("narrow.csv", index=False)
+    tgg.fit("narrow.csv", "model", params=QUICK)
+    with pytest.raises(TggError, match="reads its rows in another way"):
+        labelling.learn()

@@ -1,5 +1,6 @@
 """Picking the rows to label."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -83,8 +84,10 @@ def test_photos_are_found_wherever_the_table_is_moved(tmp_path, monkeypatch, cap
     tiny_encoders.write_joint(tmp_path / "joint")
     for colour in ("red", "blue"):
         tiny_encoders.write_pictures(Path("pile", colour), colour, 4)
+    tiny_encoders.write_pictures(Path("other"), "green", 1)
+    shutil.move("other/0.png", os.fsdecode(b"pile/caf\xe9.png"))
     tgg.fit(None, "model", classes=["red", "blue"], encoder="joint", params=QUICK)
-    command("next model pile -n 8 -o out/todo.csv")
+    command("next model pile -n 9 -o out/todo.csv")
     table = pd.read_csv(shutil.move("out/todo.csv", "todo.csv"))
     assert all(Path("pile", key).samefile(path) for key, path in table[["id", "path"]].values)
     table.assign(label=table["id"].str.split("/").str[0]).to_csv("out/filled.csv", index=False)

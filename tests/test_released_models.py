@@ -65,6 +65,14 @@ def test_a_model_of_format_2_takes_add_and_remove(kind):
     assert accuracy("smaller", others) > accuracy("old", others) - 0.05
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_of_format_2_takes_a_pile_and_picks_from_it(kind):
+    model = tgg.load(SECOND / kind / "model", "cpu")
+    before = (model.predict(ROWS[1::2]) == LABELS[1::2]).mean()
+    assert len(model.add_unlabelled(ROWS[::2]).next(ROWS[::2], 5)) == 5 and model.pile_rows
+    assert (model.predict(ROWS[1::2]) == LABELS[1::2]).mean() > before - 0.05
+
+
 def test_a_model_of_format_1_gives_its_old_answers_and_still_grows():
     shutil.copytree(ROOT / "tests/stored/format-1", "old")
     answers, expected = (
@@ -83,6 +91,7 @@ def test_a_model_of_format_1_gives_its_old_answers_and_still_grows():
     assert list(found.argmax(axis=1)) == [32, 32, *earlier[2:]]  # The examples now always stick.
     found = model.add_class("new", expected["description"]).predict_proba(expected["rows"])
     np.testing.assert_allclose(found, expected["probabilities"], atol=0.1)
+    assert len(model.add_unlabelled(rows).next(rows, 2)) == 2
     model.remove_classes("kind 3").save("again")
     np.testing.assert_allclose(tgg.load("again").predict_proba(rows), model.predict_proba(rows))
     with pytest.raises(tgg.TggError, match="format 1, and keeps no rows"):

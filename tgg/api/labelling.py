@@ -14,13 +14,13 @@ from tgg.api.model import Place
 from tgg.api.ranking import cores_for
 from tgg.base import limits
 from tgg.base.digests import lots
-from tgg.base.errors import TggError
+from tgg.base.errors import TggError, warn
 from tgg.classifier.notes import idle_pile
 from tgg.curation.cover import herd
 from tgg.curation.estimate import Estimate, estimated
-from tgg.curation.journal import Entry, Journal, check_journal, rows_of
+from tgg.curation.journal import Entries, Entry, Journal, check_journal, rows_of
 from tgg.curation.picking import Candidates, candidates_in, strange_groups
-from tgg.curation.sheet import sheet_of
+from tgg.curation.sheet import listable, sheet_of
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import judge_kept
 from tgg.evaluation.suspects import STRONG_DOUBT
@@ -105,15 +105,14 @@ class Labelling:
         self._learner = learner = Learner(folder, settings, options)
         if learner.model and learner.classifier:
             if params:
-                raise TggError(
-                    f"{folder}: it exists, and params serve a new model. Leave them off."
-                )
+                warn(f"{folder}: it exists, so the params, which serve a new model, are not used.")
             self._encoding, runtime = learner.classifier.encoding, learner.model._runtime
             known = int(learner.classifier.counts.sum())
             self._pile = read_pile(pile, self._encoding, runtime, known)
         else:
             self._encoding, self._pile = from_pile(pile, settings)
             runtime = Runtime(device, scheduler or "")
+        self._pile = listable(self._pile)
         self._journal = Journal(self.labels, self._encoding, runtime)
         self._places = {digest: place for place, digest in enumerate(self._pile.digests)}
         self._offered: dict[int, tuple[str, list[str]]] = {}
@@ -178,7 +177,7 @@ class Labelling:
         with self._journal.changing() as entries:
             for key, name in answers.items():
                 digest = self._digest(key)
-                own = entries.get(digest) or self._entry(digest)
+                own = entries.get(digest) or self._entry(digest, entries)
                 now = own.answer if digest in entries else None
                 if expected is not None and now != expected.get(key):
                     refused.append(key)
@@ -252,13 +251,9 @@ class Labelling:
                 groups.append(Group(name, [self._row(self._places[digest], [name])]))
         return groups
 
-    def row(self, key: str) -> Row:
-        digest = self._digest(key)
-        return self._row(self._places[digest], self._offered.get(digest, ("", []))[1])
-
     def picture(self, key: str, side: int) -> bytes:
         """A JPEG of at most that many pixels a side, or nothing where the row has no photo."""
-        return thumbnail(self.row(key).path, side)
+        return thumbnail(self._row(self._places[self._digest(key)], []).path, side)
 
     def _digest(self, key: str) -> int:
         if not key.removeprefix("-").isdecimal() or len(key) > 20 or int(key) not in self._places:
@@ -280,13 +275,16 @@ class Labelling:
         shown = (item if isinstance(item, str) else None, item if isinstance(item, Path) else None)
         return Row(str(pile.digests[place]), str(pile.ids[place]), *shown, guesses)
 
-    def _entry(self, digest: int) -> Entry:
+    def _entry(self, digest: int, entries: Entries) -> Entry:
         row, (how, guesses) = (
             self._pile.take([self._places[digest]]),
             self._offered.get(digest, ("", [])),
         )
         sheet = sheet_of(row, guesses[:1] or [""], self._encoding.features)
         cells = {name: str(column[0]) for name, column in sheet.items()}
+        # `tgg fit` wants every id once, and another pile may have used this one.
+        if not cells["id"] or any(own.cells.get("id") == cells["id"] for own in entries.values()):
+            cells["id"] = f"{cells['id']} #{digest}".strip()
         return Entry(cells | {PICKED: how, LEARNED: "", CHECKED: ""}, row)
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from tgg.api.fitting import model_of
 from tgg.api.model import Model, load
 from tgg.api.teaching import Teaching
+from tgg.base.errors import TggError
 from tgg.base.files import locked
 from tgg.base.settings import Settings
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import without
-from tgg.classifier.model_folder import check_destination, checksum_in
+from tgg.classifier.model_folder import MANIFEST, check_destination, checksum_in
 from tgg.curation.journal import Entry, Journal, rows_of
 from tgg.readers.samples.pile import unlabelled_rows
 from tgg.readers.samples.samples import LEARNED, Samples, class_finder, pile_label, spelling
@@ -59,8 +60,14 @@ class Learner:
 
     def _reload(self) -> None:
         if (checksum := checksum_in(self._folder)) != self._checksum or not checksum:
-            exists = (self._folder / "model.json").exists()
-            self.model = load(self._folder, **self._options) if exists else None
+            exists = (self._folder / MANIFEST).exists()
+            model = load(self._folder, **self._options) if exists else None
+            if self.model and not (model and _read_alike(model, self.model)):
+                raise TggError(
+                    f"{self._folder}: the model has gone, or now reads its rows in another way. "
+                    "Start labelling again."
+                )
+            self.model = model
             self._checksum, self._knows_pile = checksum, False
 
     def _pending(self, entries: list[Entry], pile: Samples) -> list[Entry]:
@@ -113,3 +120,8 @@ class Learner:
         model = model_of(fetched.dataset, self._settings)[0]
         self._added = set(model.classes_)
         return model
+
+
+def _read_alike(*models: Model) -> bool:
+    keys = {"features", "image_encoder", "text_encoder", "text_rows"}
+    return len({own._classifier.encoding.model_dump_json(include=keys) for own in models}) == 1

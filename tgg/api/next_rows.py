@@ -15,7 +15,7 @@ from tgg.base.spreadsheet import write_csv
 from tgg.classifier.classifier import Classifier
 from tgg.curation.cover import herd
 from tgg.curation.picking import candidates_in
-from tgg.curation.sheet import sheet_of
+from tgg.curation.sheet import listable, sheet_of
 from tgg.encoders.encoders import Runtime
 from tgg.readers.samples.pile import read_pile, unlabelled_rows
 from tgg.readers.samples.samples import PICKED, SUGGESTED
@@ -35,7 +35,7 @@ def next_rows(
     if output:
         _check_output(output, force)
     known = int(classifier.counts.sum())
-    pile = read_pile(source, classifier.encoding, runtime, known)
+    pile = listable(read_pile(source, classifier.encoding, runtime, known))
     rows = unlabelled_rows(pile)
     with cores_for(classifier):
         candidates = candidates_in(rows, classifier, rows.take(slice(0)))

@@ -1,13 +1,16 @@
 """Rows to label as a table that stands alone, so that it can be read back from any folder."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tgg.base.errors import some, warn
 from tgg.readers.samples.sample_table import FEWEST_FEATURES_BESIDE_ITEMS
 from tgg.readers.samples.samples import SUGGESTED, Samples
 
+UNDECODED = re.compile("[\ud800-\udfff]")
 Columns = dict[str, Sequence[Any]]
 
 
@@ -25,3 +28,14 @@ def sheet_of(samples: Samples, suggested: Sequence[str], features: Sequence[str]
     answers = {SUGGESTED: suggested, "label": [""] * len(samples)}
     groups = {"group": samples.groups} if any(samples.groups) else {}
     return {"id": list(samples.ids), **shown, **answers, **groups, **numbers}
+
+
+def listable(pile: Samples) -> Samples:
+    """Without the photos whose paths are not UTF-8, which no table can hold."""
+    paths = {row: item for row, item in enumerate(pile.items) if isinstance(item, Path)}
+    odd = {row for row, path in paths.items() if UNDECODED.search(str(path.absolute()))}
+    if not odd:
+        return pile
+    names = some(str(pile.ids[row]) for row in sorted(odd))
+    warn(f"{pile.place}: the paths of {names} are not UTF-8, so they are left out. Rename them.")
+    return pile.take(row for row in range(len(pile)) if row not in odd)

@@ -37,13 +37,13 @@ PAPER: dict[str, Any] = {
     "train.learning_rate": 0.001,
     # Left open by the paper, and chosen on CUB's validation fold.
     "synthesizer.steps": 800,
-    "synthesizer.noise": 16,
-    "synthesizer.semantic_weight": 1000.0,
     "dummies.count": 400,
     "train.neighbours": 3,
     "train.gate_learning_rate": 0.01,
-    "train.steps": 2500,
-    "train.check_every": 100,
+    "train.ways": 16,
+    "train.steps": 4000,
+    "train.check_every": 250,
+    "train.patience": 8,
 }
 PRESETS = {"paper": PAPER, "default": {}}
 

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.pile`: accuracy against labels, with a file of answers playing the person.
+"""`python -m benchmarks.labels`: accuracy against labels, with known answers playing the person.
 
 TGG_DATASETS names a folder that holds banking77-pile and grocery-pile. It redraws the docs' curves.
 """
