@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from tests.tiny_encoders import for_images, noise, write_encoders
 from tgg.base import limits
@@ -49,6 +49,25 @@ def test_a_turned_photo_is_upright():
         turned = saved(upright.rotate(90, expand=True), kind, exif=exif)
         np.testing.assert_array_equal(decode(turned).image, upright)
         np.testing.assert_array_equal(decode(Image.open(io.BytesIO(turned))).image, upright)
+
+
+@pytest.mark.parametrize("turn", range(1, 9))
+def test_every_turn_is_undone_beside_an_oddly_typed_tag(turn):
+    def with_tags(*tags):
+        exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(tags)) + b"".join(tags) + bytes(4)
+        return saved(noise(1)[0], "JPEG", exif=exif)
+
+    orientation = struct.pack("<HHII", 274, 3, 1, turn)
+    resolution_as_text = struct.pack("<HHI4s", 282, 2, 3, b"72")
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(with_tags(orientation))))
+    found = decode(with_tags(orientation, resolution_as_text)).image
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_without_its_extra_a_heic_photo_names_it(monkeypatch):
+    monkeypatch.setattr("tgg.encoders.images._formats", lambda: ["JPEG"])
+    with pytest.raises(TggError, match=r'pip install ".\[heic\]"'):
+        decode(Path(__file__).parent / "stored" / "orange.heic")
 
 
 @pytest.mark.parametrize(

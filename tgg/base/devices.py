@@ -17,7 +17,10 @@ _counting, _limit, _callers = Lock(), ExitStack(), 0
 def choose_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError):
+        raise TggError(f'device is "{name}". Set it to auto, cpu, cuda or cuda:N.') from None
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise TggError(f'device is "{name}", but torch finds no such GPU. Set it to auto or cpu.')
     return device

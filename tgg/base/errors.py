@@ -1,5 +1,6 @@
 """What users are told when their input cannot be used."""
 
+import errno
 import logging
 import os
 import signal
@@ -30,6 +31,21 @@ def some(names: Iterable[str], most: int = 8) -> str:
     return ", ".join(f'"{name}"' for name in listed[:most]) + rest
 
 
+def is_disk_full(error: BaseException | None) -> bool:
+    """Libraries wrap the system's error in their own, or only quote it."""
+    codes = (errno.ENOSPC, errno.EDQUOT)
+    return error is not None and (
+        getattr(error, "errno", None) in codes
+        or any(os.strerror(code) in str(error) for code in codes)
+        or is_disk_full(error.__cause__ or error.__context__)
+    )
+
+
+def is_out_of_gpu_memory(error: BaseException) -> bool:
+    """By its words, since torch is not always loaded and has several errors for this."""
+    return isinstance(error, RuntimeError) and "out of memory" in str(error).lower()
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """End a command with one line in place of a traceback."""
@@ -48,6 +64,12 @@ def plain_errors() -> Iterator[None]:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"error: {place}{error.strerror or error}.")
+    except RuntimeError as error:
+        if not is_out_of_gpu_memory(error):
+            raise
+        sys.exit(
+            "error: the GPU's memory ran out. Stop other work on it, or set the device to cpu."
+        )
     except KeyboardInterrupt:
         print("Interrupted. Finished stages are kept.", file=sys.stderr)
         sys.exit(130)

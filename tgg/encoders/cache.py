@@ -1,10 +1,12 @@
 """What is costly to work out again, kept between runs. Work goes on where it cannot be kept."""
 
 import hashlib
+import os
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,26 +14,32 @@ from tgg.base.errors import warn
 from tgg.base.files import cache_folder
 
 SECONDS_BETWEEN_WRITES = 0.5
+SEAL = 4  # Bytes of checksum before each value.
 # A clock may tick too seldom to tell two writes apart, so younger files are always read.
 SETTLED_SECONDS = 2
 
 
 class Cache:
-    """Bytes and a note under each key, in one SQLite file."""
+    """Bytes and a note under each key, in one SQLite file. What is damaged counts as absent."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._waiting: list[tuple[str, bytes, str]] = []
         self._written = 0.0
+        self.is_corrupt = False
 
     def get(self, key: str) -> tuple[bytes, str] | None:
-        with suppress(sqlite3.Error):
-            for row in self._database.execute("SELECT value, note FROM kept WHERE key = ?", [key]):
-                return row
+        try:
+            found = self._database.execute("SELECT value, note FROM kept WHERE key = ?", [key])
+            for stored, note in found:
+                if isinstance(stored, bytes) and stored == _sealed(key, stored[SEAL:], note):
+                    return stored[SEAL:], note
+        except sqlite3.Error as error:
+            self.is_corrupt |= _says_corrupt(error)
         return None
 
     def put(self, key: str, value: bytes, note: str = "") -> None:
-        self._waiting.append((key, value, note))
+        self._waiting.append((key, _sealed(key, value, note), note))
         if time.monotonic() - self._written > SECONDS_BETWEEN_WRITES:
             self.write()
 
@@ -42,36 +50,78 @@ class Cache:
                 with self._database:
                     self._database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows)
         except sqlite3.Error as error:
-            _warn_once(str(error))
+            self.is_corrupt |= _says_corrupt(error)
+            if not self.is_corrupt:
+                _warn_once(str(error))
         self._written = time.monotonic()
+
+
+def _sealed(key: str, value: bytes, note: str) -> bytes:
+    return zlib.crc32(value, zlib.crc32(ascii((key, note)).encode())).to_bytes(SEAL) + value
+
+
+def _says_corrupt(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 255 in (
+        sqlite3.SQLITE_CORRUPT,
+        sqlite3.SQLITE_NOTADB,
+    )
 
 
 @contextmanager
 def open_cache(name: str) -> Iterator[Cache]:
-    table = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value BLOB, note TEXT)"
+    """A corrupt file is thrown away, so that the work is kept again."""
+    database, path = _connected(name)
+    kept = Cache(database)
     try:
-        database = sqlite3.connect(cache_folder("encoded") / f"{name}.sqlite", timeout=600)
-    except (OSError, sqlite3.Error) as error:
-        _warn_once(str(error))
-        database = sqlite3.connect(":memory:")
-    with closing(database):
+        with closing(database):
+            try:
+                yield kept
+            finally:
+                kept.write()
+    finally:
+        if kept.is_corrupt and path:
+            with suppress(OSError):
+                _discard(path)
+
+
+def _connected(name: str) -> tuple[sqlite3.Connection, Path | None]:
+    """In memory, where the cache is switched off or cannot be used."""
+    if os.environ.get("TGG_NO_CACHE", "").lower() in ("", "0", "false", "no"):
         try:
-            database.execute(table)
-        except sqlite3.Error as error:
+            path = cache_folder("encoded") / f"{name}.sqlite"
+            try:
+                return _with_table(path), path
+            except sqlite3.Error as error:
+                if not _says_corrupt(error):
+                    raise
+            _discard(path)
+            return _with_table(path), path
+        except (OSError, sqlite3.Error) as error:
             _warn_once(str(error))
-        try:
-            yield (kept := Cache(database))
-        finally:
-            kept.write()
+    return _with_table(":memory:"), None
+
+
+def _with_table(path: Path | str) -> sqlite3.Connection:
+    with ExitStack() as on_failure:
+        database = on_failure.enter_context(closing(sqlite3.connect(path, timeout=600)))
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value BLOB, note TEXT)"
+        )
+        on_failure.pop_all()
+    return database
+
+
+def _discard(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    warn(f"{path}: this cache was damaged, and is started again.")
 
 
 @cache
 def _warn_once(reason: str) -> None:
-    if "no such table" not in reason:  # What kept the table from being made was said already.
-        warn(
-            f"the cache cannot be written ({reason}), so this work will be done again next time. "
-            "Set TGG_CACHE to a folder that can be."
-        )
+    warn(
+        f"the cache cannot be written ({reason}), so this work will be done again next time. "
+        "Set TGG_CACHE to a folder that can be."
+    )
 
 
 def digest(content: Path | bytes) -> str:

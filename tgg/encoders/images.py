@@ -3,13 +3,14 @@
 import io
 import re
 import warnings
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from tgg.base import limits
 from tgg.base.errors import TggError
@@ -23,7 +24,17 @@ SHORTEST_SIDE = 672
 # Encoders that scale the short side would blow a thin strip up past any memory.
 MOST_ASPECT = 32
 DEPTHS = (8, 10, 12, 14, 16)
-BITS_PER_SAMPLE = 258
+BITS_PER_SAMPLE, ORIENTATION = 258, 274
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+HEIC_STARTS = {b"ftyp" + brand for brand in (b"heic", b"heix", b"hevc", b"mif1", b"msf1")}
 UNKNOWN_RANGE = "To choose the brightness yourself, save such images with 8 bits"
 
 _opening = Lock()
@@ -58,9 +69,10 @@ def decode(source: Path | bytes | Image.Image) -> Decoded:
 
 @cache
 def _formats() -> list[str]:
-    import pi_heif
+    with suppress(ImportError):
+        import pillow_heif
 
-    pi_heif.register_heif_opener()
+        pillow_heif.register_heif_opener()
     Image.init()
     return [name for name in Image.ID if name != "EPS"]  # That one is a program, and is run.
 
@@ -79,6 +91,11 @@ def _open(file: io.BufferedIOBase) -> tuple[Image.Image, bool]:
                 image.load()
         except Image.DecompressionBombError:
             raise _too_large() from None
+        except UnidentifiedImageError:
+            file.seek(4)
+            if file.read(8) in HEIC_STARTS and "HEIF" not in _formats():
+                raise TggError('it is a HEIC photo; for those, run pip install ".[heic]"') from None
+            raise
         finally:
             Image.MAX_IMAGE_PIXELS = theirs
     return image, deep_colour
@@ -95,7 +112,7 @@ def _too_large() -> TggError:
 
 def _as_shown(image: Image.Image, deep_colour: bool) -> Decoded:
     declared = getattr(image, "tag_v2", {}).get(BITS_PER_SAMPLE)
-    image, note = ImageOps.exif_transpose(image), ""
+    image, note = _upright(image), ""
     if image.mode.startswith(("I", "F")):
         pixels, note = _eight_bits(np.asarray(image), 12 if declared == (12,) else 16)
         image = Image.fromarray(pixels)
@@ -112,6 +129,13 @@ def _as_shown(image: Image.Image, deep_colour: bool) -> Decoded:
     if max(image.size) > (longest := MOST_ASPECT * min(image.size)):
         image = image.resize((min(image.width, longest), min(image.height, longest)))
     return Decoded(image, note)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` rewrites every tag, and fails on any that is oddly typed."""
+    image.load()  # A TIFF turns itself here, and then drops the tag.
+    turn = TURNS.get(image.getexif().get(ORIENTATION, 1))
+    return image.copy() if turn is None else image.transpose(turn)
 
 
 def _eight_bits(pixels: Array, declared: int) -> tuple[Array, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, Literal
 
-from tgg.base.errors import TggError
+from tgg.base.errors import TggError, is_disk_full, is_out_of_gpu_memory
 from tgg.base.files import read_json
 from tgg.encoders.cache import digest, joint_digest, remembered_digests
 from tgg.protocol.dataset import Pin
@@ -64,10 +64,20 @@ def explained(kind: Kind, name: str) -> Iterator[None]:
                 'In a clone of tgg, run: pip install ".[encoders]"'
             ) from None
         raise unusable(kind, name, brief_reason(error), "Install that package") from None
-    except OSError as error:
-        remedy = "Check the name and the connection, give a local copy with --encoder"
-        raise unusable(kind, name, brief_reason(error), remedy) from None
     except Exception as error:
+        if is_disk_full(error):
+            raise TggError(
+                f'the disk is full, so the {kind} encoder "{name}" could not be stored. Free some '
+                "space, or set HF_HOME to a folder on another disk."
+            ) from None
+        if is_out_of_gpu_memory(error):
+            raise TggError(
+                f'the GPU has too little free memory for the {kind} encoder "{name}". Stop other '
+                "work on it, or set the device to cpu."
+            ) from None
+        if isinstance(error, OSError):
+            remedy = "Check the name and the connection, give a local copy with --encoder"
+            raise unusable(kind, name, brief_reason(error), remedy) from None
         raise unusable(kind, name, brief_reason(error)) from None
 
 

@@ -13,6 +13,7 @@ from tgg.base.files import read_json
 from tgg.base.vectors import Array
 from tgg.encoders import pins
 from tgg.encoders.pins import Encoder, unusable
+from tgg.encoders.scripts import UNREAD, cannot_read
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
 
 MOST_TOKENS = 8_192
@@ -38,7 +39,13 @@ class TextModel:
             with self._lock:
                 if len(self._tokenizer.encode(text, verbose=False)) > self._most:
                     note = f"the encoder reads only the first {self._most:,} tokens of a text"
-        return text, note
+        with self._lock:
+            unknown = getattr(self._tokenizer, "unk_token_id", None)
+            return text, UNREAD if cannot_read(text, self._tokenise, unknown) else note
+
+    def _tokenise(self, text: str) -> list[int]:
+        tokens = self._tokenizer.encode(text, add_special_tokens=False)
+        return list(getattr(tokens, "ids", tokens))  # A static model has a bare tokenizer.
 
     def encode(self, prepared: list[str]) -> Array:
         with self._lock:
@@ -57,6 +64,11 @@ class Sentences(TextModel):
     def __init__(self, encoder: Encoder, files: str, device: torch.device) -> None:
         from sentence_transformers import SentenceTransformer
 
+        modules = read_json(path) if (path := Path(files, "modules.json")).exists() else []
+        for module in modules:
+            if not module["type"].startswith("sentence_transformers."):
+                reason = f'it needs code of its own, "{module["type"]}", which is never run'
+                raise unusable("text", encoder.name, reason)
         self._model = SentenceTransformer(
             files,
             device=str(device),
@@ -68,8 +80,7 @@ class Sentences(TextModel):
                 reason = f"it is a {inner.config.model_type} model, which does not encode texts"
                 raise unusable("text", encoder.name, reason)
             # sentence-transformers does not pass on which weights were missing.
-            modules = Path(files, "modules.json")
-            folder = Path(files, read_json(modules)[0]["path"] if modules.exists() else "")
+            folder = Path(files, modules[0]["path"] if modules else "")
             load_whole(encoder, type(inner), str(folder), "pooler.", config=inner.config)
         as_query = encoder.pin.pooling == pins.SENTENCE_QUERY or (
             self._model.prompts.get("query") == QUERY

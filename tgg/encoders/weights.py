@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tgg.base.errors import some
+from tgg.base.errors import is_disk_full, some
 from tgg.encoders.pins import CONFIG_FILES, FORMAT_1, JOINT, Encoder, silenced, unusable
 
 WANTED = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors", "[0-9]_*/*"]
@@ -37,7 +37,9 @@ def files_of(encoder: Encoder) -> str:
                 name, revision=revision, allow_patterns=WANTED, ignore_patterns=UNWANTED
             )
         )
-    except OSError:
+    except OSError as error:
+        if is_disk_full(error):
+            raise
         if folder and any(folder.glob("*.safetensors")):
             return str(folder)
         raise OSError(
