@@ -134,7 +134,7 @@ def digest(content: Path | bytes) -> str:
 def remembered_digests(paths: Sequence[Path]) -> list[str]:
     """Each file's digest. A file is read again only if its size or times have changed."""
     digests = []
-    with open_cache("digests") as kept:
+    with open_cache("digests-2") as kept:  # An earlier release could not read these values.
         for path in paths:
             found = path.stat()
             key = ascii((str(path.absolute()), found.st_ino))
