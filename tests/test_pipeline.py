@@ -106,6 +106,18 @@ def test_the_model_and_the_estimator_match_the_pipeline(original):
     assert by_name == pytest.approx(estimator.predict_proba(test), abs=1e-4)
 
 
+def test_blank_labels_are_a_pile_that_the_model_learns_from(project, tmp_path):
+    classes, samples = frames()
+    piled = (samples["split"] == "test") & (samples.index % 2 == 0)
+    samples.loc[piled, ["label", "split"]] = "", "train"
+    set_params(project, {"source": str(write_custom(tmp_path / "piled", classes, samples))})
+    assert "rows of the pile" in shell(project, "python", "-m", "tgg", "run")
+    model = tgg.load(project / "data/model")
+    assert model.pile_rows == piled.sum() and "pile" in model.explain(samples[:1])[0].parts
+    scored = pd.read_parquet(project / "data/predictions.parquet")["id"]
+    assert set(scored) == set(samples.query("split == 'test'")["id"])
+
+
 def test_the_first_experiment_shows_only_what_was_changed(project, tmp_path):
     # As if the committed run came from another processor.
     edit(project / "metrics/tgg.json", '"zsl": ', '"zsl": 1')

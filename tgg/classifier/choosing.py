@@ -10,11 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from tgg.base.vectors import class_sums, softmax, unit
+from tgg.classifier.building import build
 from tgg.classifier.calibration import calibrate, fixed_calibration, on_all_rows, with_transduction
+from tgg.classifier.guessing import with_pile
 from tgg.classifier.held_out import Trial, held_out, task_of, trial
 from tgg.classifier.log_loss import least_loss
 from tgg.classifier.recipe import Recipe
-from tgg.classifier.terms.basis import COSINE, PILE
+from tgg.classifier.terms.basis import COSINE, MOST_CLASSES
 from tgg.evidence.evidence import Evidence
 from tgg.protocol.few_shot import draw_trials
 from tgg.protocol.folds import FINAL, Fold, make_folds
@@ -28,6 +30,8 @@ from tgg.space.whitening import Projection
 # A term is off unless it gains this many nats for each unit of its weight, and unless that weight
 # is worth its time. Tuned on the validation folds of CUB, CIFAR-100, Grocery, BANKING77 and digits.
 TOLL, LEAST_WEIGHT = 0.005, 0.25
+# The pile is off where it raises the loss by this share. Less is noise.
+PILE_HARM = 0.02
 TRUSTS, TRUST_SHOTS, TRUST_DRAWS = np.array([0.5, 1, 2, 4], np.float32), (1, 3), 5
 
 
@@ -63,17 +67,24 @@ def choose_terms(
     rows = int(evidence.counts.sum())
     recipe = recipe.but(weights=weights, calibration=calibrate(trials, recipe), chosen_on=rows)
     calibration = on_all_rows(trials, held_out(evidence, recipe), evidence, recipe.calibration)
-    with_pile = not _pile_harms(trials, recipe.but(with_pile=True))
-    return recipe.but(calibration=calibration, with_pile=with_pile), trials
+    recipe = recipe.but(calibration=calibration)
+    return recipe.but(with_pile=not _pile_harms(trials, evidence, recipe)), trials
 
 
-def _pile_harms(trials: Sequence[Trial], recipe: Recipe) -> bool:
-    piled = (own.built_with(recipe) for own in trials if len(own.classifier.evidence.pile))
-    pairs = [pair for pair in zip(trials, piled, strict=False) if PILE in pair[1].classifier.terms]
-    if not pairs:
+def _pile_harms(trials: Sequence[Trial], evidence: Evidence, recipe: Recipe) -> bool:
+    if not len(pile := evidence.pile) or len(evidence.names) > MOST_CLASSES:
         return False
-    before, after = (least_loss([task_of(side)]).loss for side in zip(*pairs, strict=True))
-    return bool(after > before + TOLL)
+    if not (
+        seen := evidence.counts > 0
+    ).all():  # A fold lacks those classes, so their rows must go.
+        model = build(evidence, recipe)
+        pile = pile.take(seen[model.logits(pile.features, model.everyone).argmax(axis=1)])
+    piled = []
+    for own in trials:
+        usable = pile.take(~np.isin(pile.groups, own.held.groups))
+        piled.append(replace(own, classifier=with_pile(own.built_with(recipe).classifier, usable)))
+    before, after = (least_loss([task_of(side)]).loss for side in (trials, piled))
+    return bool(after > (1 + PILE_HARM) * before)
 
 
 def choose_weights(trials: Sequence[Trial], terms: Sequence[str]) -> dict[str, float]:
