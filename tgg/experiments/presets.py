@@ -40,10 +40,10 @@ PAPER: dict[str, Any] = {
     "dummies.count": 400,
     "train.neighbours": 3,
     "train.gate_learning_rate": 0.01,
-    "train.ways": 16,
-    "train.steps": 4000,
-    "train.check_every": 250,
-    "train.patience": 8,
+    "train.ways": 24,
+    "train.shots": 0,  # One node a class, its mean, did better than 2, 8 or 16 single rows beside it.
+    "train.steps": 6000,
+    "train.check_every": 500,
 }
 PRESETS = {"paper": PAPER, "default": {}}
 
