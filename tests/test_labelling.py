@@ -14,7 +14,7 @@ from tests import tiny_encoders
 from tests.commands import as_flags, command
 from tests.made_up import QUICK, pile_world
 from tgg.base.errors import TggError
-from tgg.curation.estimate import estimated
+from tgg.curation.tally import estimated
 
 SAMPLES = pile_world()[1].set_index("id", drop=False)
 

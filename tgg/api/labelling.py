@@ -1,12 +1,10 @@
 """Labelling a pile in rounds, with a model that learns between them. The page is built on this."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from tgg.api.fitting import encoder_params, settings_with
 from tgg.api.learner import Learner
@@ -15,12 +13,10 @@ from tgg.api.ranking import cores_for
 from tgg.base import limits
 from tgg.base.digests import lots
 from tgg.base.errors import TggError, warn
-from tgg.classifier.notes import idle_pile
-from tgg.curation.cover import herd
-from tgg.curation.estimate import Estimate, estimated
 from tgg.curation.journal import Entries, Entry, Journal, check_journal, rows_of
-from tgg.curation.picking import Candidates, candidates_in, strange_groups
+from tgg.curation.picking import GROUPED, Candidates, candidates_in, round_of
 from tgg.curation.sheet import listable, sheet_of
+from tgg.curation.tally import Progress, classes_in, progress_of
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import judge_kept
 from tgg.evaluation.suspects import STRONG_DOUBT
@@ -28,20 +24,16 @@ from tgg.readers.samples.pile import read_pile, unlabelled_rows
 from tgg.readers.samples.samples import (
     CHECKED,
     LEARNED,
-    NONE,
     PICKED,
-    SUGGESTED,
     class_finder,
     pile_label,
-    spelling,
 )
 from tgg.readers.sources.custom import from_pile
 from tgg.report.rendering import thumbnail
 
-ROUND, RANDOM_SHARE, MOST_IN_A_GROUP = 30, 0.2, 9
+ROUND, MOST_IN_A_GROUP = 30, 9
 # Picks are unlike one another, so among so few of a class, each looks wrong to the others.
 FEW_ROWS = 3
-RANDOM, CHOSEN, GROUPED = "random", "chosen", "group"
 Answers = Mapping[str, str | None]
 
 
@@ -62,19 +54,6 @@ class Group:
 
     suggested: str | None
     rows: list[Row]
-
-
-@dataclass(frozen=True)
-class Progress:
-    """`counts` are each class's labels, with those that the model had before."""
-
-    counts: dict[str, int]
-    labelled: int
-    of_no_class: int
-    skipped: int
-    pile: int
-    estimate: Estimate | None
-    note: str
 
 
 class Labelling:
@@ -125,11 +104,7 @@ class Labelling:
     @property
     def classes(self) -> list[str]:
         """The model's, and then any that it has yet to learn."""
-        classifier = self._learner.classifier
-        known = classifier.names if classifier else []
-        find, entries = class_finder(known), self._journal.entries().values()
-        new = (own.label for own in entries if not classifier or own.label != own.learned)
-        return known + [n for n in dict.fromkeys(new) if find(n) is None and not pile_label(n)]
+        return classes_in(self._journal.entries(), self._learner.classifier)
 
     def next_round(self, size: int = ROUND) -> list[Group]:
         """About `size` rows, of which a fifth are drawn at random, and then groups to name.
@@ -139,27 +114,19 @@ class Labelling:
         limits.check("a round", "rows", size, limits.PICKS)
         classifier, entries = self._learner.classifier, self._journal.entries().values()
         answered = [own for own in entries if len(own.row) and own.answer is not None]
-        rows = [
-            unlabelled_rows(own) for own in (self._pile, rows_of(answered, self._pile.take([])))
-        ]
-        if not (candidates := candidates_in(rows[0], classifier, rows[1])):
+        rows, done = map(unlabelled_rows, (self._pile, rows_of(answered, self._pile.take([]))))
+        if not (candidates := candidates_in(rows, classifier, done)):
             return []
-        names = classifier.names if classifier else []
-        drawn = lots(rows[0].digests[candidates.places], len(answered)).argsort()
-        drawn = drawn[: int(RANDOM_SHARE * size) * bool(names)]
-        found = strange_groups(candidates, 2 if names else max(1, size // 5))
-        found = [own for group in found if len(own := group[~np.isin(group, drawn)])]
-        taken = np.concatenate([drawn, *found])
-        wanted = size - len(drawn) if names else max(0, size // 5 - len(found))
-        chosen = herd(candidates.cover.including(taken), candidates.doubts, wanted, taken)
-        by_class: dict[str, list[Row]] = {}
-        groups = [Group(None, self._offer(candidates, own, names, GROUPED)) for own in found]
-        for picks, how in ((chosen, CHOSEN), (drawn, RANDOM)):
-            for row in self._offer(candidates, picks, names, how):
-                if row.guesses:
-                    by_class.setdefault(row.guesses[0], []).append(row)
-                else:
-                    groups.append(Group(None, [row]))
+        names, groups, by_class = classifier.names if classifier else [], [], defaultdict(list)
+        for how, picks in round_of(
+            candidates, size, lots(rows.digests[candidates.places], len(done))
+        ):
+            offered = self._offer(candidates, picks, names, how)
+            if how == GROUPED:
+                groups.append(Group(None, offered))
+                continue
+            for row in offered:
+                by_class[row.guesses[0]].append(row)
         suggested = [
             Group(name, own[start : start + MOST_IN_A_GROUP])
             for name, own in sorted(by_class.items(), key=lambda pair: (-len(pair[1]), pair[0]))
@@ -185,9 +152,8 @@ class Labelling:
                     entries.pop(digest, None)
                 else:
                     label = _as_known(name or "", names)
-                    entries[digest] = own.but(
-                        {"label": label, CHECKED: "yes" * (now == label != "")}
-                    )
+                    checked = "yes" if label and label == now else ""
+                    entries[digest] = own.but({"label": label, CHECKED: checked})
         return refused
 
     def answers(self) -> dict[str, str]:
@@ -200,32 +166,7 @@ class Labelling:
         self._learner.learn(self._journal, self._pile)
 
     def progress(self) -> Progress:
-        classifier, entries = self._learner.classifier, self._journal.entries()
-        names, given = self.classes, Counter(own.answer for own in entries.values())
-        counts, find = np.zeros(len(names), np.int64), class_finder(names)
-        if classifier:
-            kept, rest = classifier.evidence.kept, classifier.evidence.rest
-            labels = np.append(kept.labels, rest.labels)
-            again = labels[np.isin(np.append(kept.digests, rest.digests), list(entries))]
-            counts[: len(classifier.names)] = classifier.counts
-            counts -= np.bincount(again, minlength=len(names))
-        classed = {name: at for name in given if name and (at := find(name)) is not None}
-        for name, at in classed.items():
-            counts[at] += given[name]
-        right = [
-            spelling(own.label) == spelling(own.cells[SUGGESTED])
-            for own in entries.values()
-            if own.cells[PICKED] == RANDOM and own.label in classed
-        ]
-        return Progress(
-            dict(zip(names, counts.tolist(), strict=True)),
-            sum(count for name, count in given.items() if name),
-            given[NONE] * (NONE not in classed),
-            given[""],
-            len(self._pile),
-            estimated(right),
-            idle_pile(classifier) if classifier else "",
-        )
+        return progress_of(self._journal.entries(), self._learner.classifier, len(self._pile))
 
     def suspects(self) -> list[Group]:
         """Answers that are likely wrong, likeliest first. Giving one again clears it."""
@@ -276,10 +217,8 @@ class Labelling:
         return Row(str(pile.digests[place]), str(pile.ids[place]), *shown, guesses)
 
     def _entry(self, digest: int, entries: Entries) -> Entry:
-        row, (how, guesses) = (
-            self._pile.take([self._places[digest]]),
-            self._offered.get(digest, ("", [])),
-        )
+        row = self._pile.take([self._places[digest]])
+        how, guesses = self._offered.get(digest, ("", []))
         sheet = sheet_of(row, guesses[:1] or [""], self._encoding.features)
         cells = {name: str(column[0]) for name, column in sheet.items()}
         # `tgg fit` wants every id once, and another pile may have used this one.
@@ -292,7 +231,7 @@ def _as_known(typed: str, names: list[str]) -> str:
     """A name as it is already spelled. One that is new joins `names`."""
     name = " ".join(str(typed).split())
     limits.check("the class's name", "characters", len(name), limits.NAME_CHARACTERS)
-    if (label := class_finder(names)(name)) is not None and (name[1:] or name in names):
+    if (label := class_finder(names)(name)) is not None:
         return names[label]
     if pile_label(name):
         return name.lower()

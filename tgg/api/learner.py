@@ -88,7 +88,8 @@ class Learner:
         nothing, classifier = pile.take([]), self.classifier
         emptied = self._emptied(classifier, pending, nothing) if classifier else []
         if not self.model or not classifier or len(emptied) == len(classifier.names):
-            return self._fitted([own for own in entries if own.label], pile)
+            usable = (own for own in entries if pile.kind == "features" or own.row.items)
+            return self._fitted([own for own in usable if own.label], pile)
         if emptied:
             labels = np.flatnonzero(np.isin(classifier.names, emptied))
             classifier = without(classifier, labels, [] if classifier.recipe.frozen else emptied)

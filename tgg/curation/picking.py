@@ -12,7 +12,8 @@ from tgg.curation.cover import Cover, cover_of, herd
 from tgg.evidence.finding import RowFinder
 from tgg.protocol.dataset import NO_CLASS, Rows
 
-GUESSES = 5
+GUESSES, RANDOM_SHARE, GROUPS_A_ROUND = 5, 0.2, 2
+RANDOM, CHOSEN, GROUPED = "random", "chosen", "group"
 # Both were tuned on the piles of BANKING77 and Grocery, with a quarter of the names withheld.
 # A row of a class that the model lacks may look certain, so a strange row gains this much doubt.
 STRANGE_DOUBT = 0.3
@@ -67,6 +68,22 @@ def _doubts(classifier: Classifier, rows: Array) -> tuple[Array, Array]:
     """Each row's guesses, and one less the gap between its two best probabilities."""
     guesses, shares = largest(classifier.probabilities(rows, classifier.everyone), GUESSES)
     return guesses, 1 - shares[:, 0] + shares[:, 1:2].sum(axis=1)
+
+
+def round_of(candidates: Candidates, size: int, luck: Array) -> list[tuple[str, Array]]:
+    """Sets of rows, each with how it was picked. `luck` is a random number for each candidate.
+
+    With no model to suggest classes there are only groups to name, or rows where there are none.
+    """
+    has_model, starters = bool(candidates.guesses.shape[1]), max(1, size // 5)
+    drawn = luck.argsort()[: int(RANDOM_SHARE * size) * has_model]
+    groups = strange_groups(candidates, GROUPS_A_ROUND if has_model else starters)
+    groups = [own for group in groups if len(own := group[~np.isin(group, drawn)])]
+    taken = np.concatenate([drawn, *groups])
+    wanted = size - len(drawn) if has_model else starters - len(groups)
+    chosen = herd(candidates.cover.including(taken), candidates.doubts, wanted, taken)
+    found = [(GROUPED, group) for group in [*groups, *([] if has_model else chosen[:, None])]]
+    return found + [(CHOSEN, chosen), (RANDOM, drawn)] * has_model
 
 
 def strange_groups(candidates: Candidates, count: int) -> list[Array]:

@@ -41,7 +41,7 @@ PAPER: dict[str, Any] = {
     "train.neighbours": 3,
     "train.gate_learning_rate": 0.01,
     "train.ways": 24,
-    "train.shots": 0,  # One node a class, its mean, did better than 2, 8 or 16 single rows beside it.
+    "train.shots": 0,  # A class's mean alone did better than with 2 or 8 single rows beside it.
     "train.steps": 6000,
     "train.check_every": 500,
 }
