@@ -62,6 +62,10 @@ class Evidence:
         return self.dataset.counts + self.rest.moments.counts[: len(self.names)]
 
     @cached_property
+    def find(self) -> RowFinder:
+        return RowFinder(self.kept)
+
+    @cached_property
     def everything(self) -> Dataset:
         """With the removed classes after the others."""
         return self.dataset.with_classes(self.removed)
@@ -84,13 +88,13 @@ class Evidence:
 
     def labels_of(self, rows: Rows) -> Array:
         """The label that each row has here, or -1."""
-        kept, rest = RowFinder(self.kept)(rows), positions(rows.digests, self.rest.digests)
+        kept, rest = self.find(rows), positions(rows.digests, self.rest.digests)
         labels = np.append(self.rest.labels, -1)[rest]
         return np.where(kept < 0, labels, np.append(self.kept.labels, -1)[kept])
 
     def with_rows(self, rows: Rows) -> "Evidence":
         """A row that is here already is replaced, and keeps its group unless it brings one."""
-        places = RowFinder(self.kept)(rows)
+        places = self.find(rows)
         inherits = (places >= 0) & (rows.groups == rows.digests)
         groups = np.where(inherits, np.append(self.kept.groups, 0)[places], rows.groups)
         others = self.without_rows(rows)
@@ -103,8 +107,9 @@ class Evidence:
             before = replace(rows.take(again[told]), labels=rest.labels[told])
             moments = rest.moments.plus(self._moments(before), -1)
             rest = Rest(moments, rest.digests[~told], rest.labels[~told], rest.grouped)
-        kept, pile, corrections = (
-            _without(own, rows) for own in (self.kept, self.pile, self.corrections)
+        kept = _without(self.kept, self.find(rows))
+        pile, corrections = (
+            _without(own, RowFinder(own)(rows)) for own in (self.pile, self.corrections)
         )
         dataset = replace(self.dataset, train=kept, pile=pile or None)
         return replace(self, dataset=dataset, rest=rest, corrections=corrections)
@@ -216,8 +221,7 @@ def _sampled(pile: Rows, most: int) -> Rows:
     return pile.take(order[np.sort(np.unique(pile.digests[order], True)[1])[:most]])
 
 
-def _without(old: Rows, rows: Rows) -> Rows:
-    places = RowFinder(old)(rows)
+def _without(old: Rows, places: Array) -> Rows:
     gone = np.isin(old.digests, old.digests[places[places >= 0]])
     return old.take(~gone) if gone.any() else old
 

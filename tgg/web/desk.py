@@ -8,7 +8,7 @@ from typing import Any
 import tgg
 
 # A round waits this many seconds for the model to learn, and is then picked without the newest.
-PATIENCE = 1.5
+PATIENCE = 1.0
 MOST_SUSPECTS = 3
 
 
