@@ -1,4 +1,4 @@
-"""Examples for a trained model, from one source or several, with an id for each row."""
+"""Examples or a pile for a trained model, from one source or several, with an id for each row."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import TggError, some, warn
+from tgg.classifier.classifier import Classifier
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import is_photo
 from tgg.readers.samples.inputs import as_path, read_samples
 from tgg.readers.samples.labelled import labels_in, read_labelled
+from tgg.readers.samples.pile import read_pile
 from tgg.readers.samples.samples import Samples, spelling
 
 
@@ -40,6 +42,11 @@ def labelled_examples(
                 f"{path or 'the examples'}: {marked:,} rows marked test are added too, so a score "
                 "on them is no longer fair."
             )
+
+
+def pile_for(classifier: Classifier, source: Any, runtime: Runtime) -> Samples:
+    """The sample of a large pile grows by the rows that the model may have labels for already."""
+    return read_pile(source, classifier.encoding, runtime, int(classifier.counts.sum()))
 
 
 def _sources(given: Any, encoding: Encoding) -> list[Any]:

@@ -12,13 +12,13 @@ from tgg.base.errors import TggError
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.classifier.fitting import Fitted
 from tgg.classifier.model_folder import check_destination
-from tgg.encoders.encoders import Runtime
+from tgg.encoders.encoders import takes_images
 from tgg.protocol.dataset import Dataset, Fetched
 from tgg.readers.benchmarks.numberbatch import words_for
 from tgg.readers.samples.folders import entries
 from tgg.readers.samples.pile import holds_texts, read_pile
 from tgg.readers.samples.source_folder import CLASS_FILES, find_one
-from tgg.readers.sources.custom import from_names, load_custom, with_pile
+from tgg.readers.sources.custom import from_names, load_custom, runtime_of, with_pile
 from tgg.readers.sources.sources import dataset_in, load_dataset
 
 SCORES = {"seen_only": "among classes with rows", "zsl": "among classes without (zsl)", "hm": "hm"}
@@ -56,7 +56,7 @@ def fit(
         names = [classes] if isinstance(classes, str) else list(map(str, classes))
         fetched = from_names(names, settings, text)
     if unlabelled is not None:
-        runtime = Runtime(settings.device, settings.fetch.scheduler)
+        runtime = runtime_of(settings)
         fetched = with_pile(fetched, read_pile(unlabelled, fetched.dataset.info.encoding, runtime))
     dataset = fetched.dataset
     model, fitted = model_of(dataset, settings)
@@ -79,8 +79,8 @@ def encoder_params(folder: Place | None) -> dict[str, str]:
             f"{folder}: there is no such folder. For a model of the hub, use "
             "-S fetch.image_encoder=NAME or -S fetch.text_encoder=NAME."
         )
-    takes_images = any(Path(folder).glob("*processor_config.json"))
-    return {"fetch.image_encoder" if takes_images else "fetch.text_encoder": str(folder)}
+    name = "fetch.image_encoder" if takes_images(Path(folder)) else "fetch.text_encoder"
+    return {name: str(folder)}
 
 
 def model_of(dataset: Dataset, settings: Settings) -> tuple[Model, Fitted]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tgg.api.examples import pile_for
 from tgg.api.fitting import encoder_params, settings_with
 from tgg.api.learner import Learner
 from tgg.api.model import Place
@@ -20,7 +21,7 @@ from tgg.curation.tally import Progress, classes_in, progress_of
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import judge_kept
 from tgg.evaluation.suspects import STRONG_DOUBT
-from tgg.readers.samples.pile import read_pile, unlabelled_rows
+from tgg.readers.samples.pile import unlabelled_rows
 from tgg.readers.samples.samples import (
     CHECKED,
     LEARNED,
@@ -86,8 +87,7 @@ class Labelling:
             if params:
                 warn(f"{folder}: it exists, so the params, which serve a new model, are not used.")
             self._encoding, runtime = learner.classifier.encoding, learner.model._runtime
-            known = int(learner.classifier.counts.sum())
-            self._pile = read_pile(pile, self._encoding, runtime, known)
+            self._pile = pile_for(learner.classifier, pile, runtime)
         else:
             self._encoding, self._pile = from_pile(pile, settings)
             runtime = Runtime(device, scheduler or "")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from tgg.api.examples import pile_for
 from tgg.api.explanation import Explanation, explained
 from tgg.api.losses import Loss, losses_between
 from tgg.api.predictions import check_output, tabulated, write_predictions
@@ -34,7 +35,6 @@ from tgg.classifier.model_folder import check_destination, checksum_in
 from tgg.classifier.notes import idle_pile
 from tgg.encoders.encoders import Runtime
 from tgg.readers.samples.inputs import as_features, read_batches
-from tgg.readers.samples.pile import read_pile
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -241,8 +241,8 @@ class Model:
 
     def add_unlabelled(self, pile: Any) -> Self:
         """Learn from rows without labels. A warning says so where they change no answer."""
-        teaching, known = Teaching(self._classifier, self._runtime), self._classifier.counts.sum()
-        teaching.samples(read_pile(pile, self._classifier.encoding, self._runtime, int(known)))
+        teaching = Teaching(self._classifier, self._runtime)
+        teaching.samples(pile_for(self._classifier, pile, self._runtime))
         if reason := idle_pile(self._learn(teaching)._classifier):
             warn(reason[0].lower() + reason[1:])
         return self

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tgg.api.examples import pile_for
 from tgg.api.ranking import cores_for
 from tgg.base import limits
 from tgg.base.errors import TggError, warn
@@ -17,7 +18,7 @@ from tgg.curation.cover import herd
 from tgg.curation.picking import candidates_in
 from tgg.curation.sheet import listable, sheet_of
 from tgg.encoders.encoders import Runtime
-from tgg.readers.samples.pile import read_pile, unlabelled_rows
+from tgg.readers.samples.pile import unlabelled_rows
 from tgg.readers.samples.samples import PICKED, SUGGESTED
 from tgg.readers.tables.tables import read_chunks
 
@@ -34,8 +35,7 @@ def next_rows(
         raise TggError(f"{count!r} rows were asked for. Ask for 1 to {limits.PICKS:,} at a time.")
     if output:
         _check_output(output, force)
-    known = int(classifier.counts.sum())
-    pile = listable(read_pile(source, classifier.encoding, runtime, known))
+    pile = listable(pile_for(classifier, source, runtime))
     rows = unlabelled_rows(pile)
     with cores_for(classifier):
         candidates = candidates_in(rows, classifier, rows.take(slice(0)))

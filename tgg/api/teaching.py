@@ -17,11 +17,11 @@ from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import taught
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.dataset import UNLABELLED, Dataset, Rows
+from tgg.protocol.dataset import NONE, UNLABELLED, Dataset, Rows
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, read_class_table
 from tgg.readers.classes.descriptions import describe_classes
 from tgg.readers.samples.memory import as_chunk, as_matrix
-from tgg.readers.samples.samples import NONE, Samples, class_finder, pile_label, spelling
+from tgg.readers.samples.samples import Samples, class_finder, pile_label, spelling
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 
 MOST_SLIPS = 10

@@ -74,9 +74,8 @@ def choose_terms(
 def _pile_harms(trials: Sequence[Trial], evidence: Evidence, recipe: Recipe) -> bool:
     if not len(pile := evidence.pile) or len(evidence.names) > MOST_CLASSES:
         return False
-    if not (
-        seen := evidence.counts > 0
-    ).all():  # A fold lacks those classes, so their rows must go.
+    seen = evidence.counts > 0
+    if not seen.all():  # A fold lacks those classes, so their rows must go.
         model = build(evidence, recipe)
         pile = pile.take(seen[model.logits(pile.features, model.everyone).argmax(axis=1)])
     piled = []

@@ -18,15 +18,14 @@ MEASURED_ROWS = 512
 
 @dataclass(frozen=True)
 class Cover:
-    """`kernel` is k between the `rows`, and `reached` each one's greatest k to a labelled row."""
+    """`kernel` is k between the rows, and `reached` each one's greatest k to a labelled row."""
 
-    rows: Array
     kernel: Array
     reached: Array
 
     def including(self, picks: Array) -> "Cover":
         reached = np.maximum(self.reached, self.kernel[picks].max(axis=0, initial=0))
-        return Cover(self.rows, self.kernel, reached)
+        return Cover(self.kernel, reached)
 
 
 def cover_of(rows: Array, labelled: Array, classes: int) -> Cover:
@@ -46,7 +45,7 @@ def cover_of(rows: Array, labelled: Array, classes: int) -> Cover:
     )
     kernel -= 1
     kernel /= width
-    return Cover(rows, np.exp(kernel, out=kernel), np.exp((nearest - 1) / width))
+    return Cover(np.exp(kernel, out=kernel), np.exp((nearest - 1) / width))
 
 
 def herd(cover: Cover, doubts: Array, count: int, barred: Array | None = None) -> Array:

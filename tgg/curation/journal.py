@@ -8,7 +8,7 @@ from threading import RLock
 
 import numpy as np
 
-from tgg.base.digests import digests_of, number_digests
+from tgg.base.digests import digests_of
 from tgg.base.errors import TggError
 from tgg.base.files import locked
 from tgg.base.spreadsheet import as_typed, write_csv
@@ -70,25 +70,21 @@ class Journal:
     def changing(self) -> Iterator[Entries]:
         with self._lock, locked(self.path):
             yield (entries := dict(self.entries()))
-            lines = [entry.cells for entry in entries.values()]
-            if lines == [entry.cells for entry in self._entries.values()]:
+            before, lines = (
+                [own.cells for own in side.values()] for side in (self._entries, entries)
+            )
+            if lines == before:
                 return
-            header = list({name: 0 for own in lines or self._lines() for name in own})
+            header = list({name: 0 for own in lines or before for name in own})
             write_csv(self.path, header, ([own.get(name, "") for name in header] for own in lines))
             self._entries, self._stamp = entries, self._stamp_now()
-
-    def _lines(self) -> list[dict[str, str]]:
-        return [entry.cells for entry in self._entries.values()]
 
     def _stamp_now(self) -> tuple[int, ...] | None:
         found = self.path.stat() if self.path.exists() else None
         return (found.st_ino, found.st_mtime_ns, found.st_size) if found and found.st_size else None
 
     def _read(self) -> Iterator[tuple[int, Entry]]:
-        ours, blank = (
-            {fold_name(name): name for name in (*self._encoding.features, *OURS)},
-            dict.fromkeys(OURS[-3:], ""),
-        )
+        ours = {fold_name(name): name for name in (*self._encoding.features, *OURS)}
         for chunk in read_chunks(self.path, ["label"], empty=True):
             chunk.require(["label", SUGGESTED, LEARNED])
             if not len(chunk):
@@ -96,7 +92,7 @@ class Journal:
             kind, columns = expected_in(chunk, self._encoding)
             samples = chunk_samples(chunk, kind, columns, self.path.parent)
             read = encoded(replace(samples, ids=range(len(chunk))), self._encoding, self._runtime)
-            digests = read.digests or number_digests(read.features).tolist()
+            digests = read.row_digests().tolist()
             places = {row: place for place, row in enumerate(read.ids)}
             read = replace(read, ids=[samples.ids[row] for row in read.ids], digests=digests)
             table = {
@@ -108,7 +104,8 @@ class Journal:
                 cells = {name: column[row] for name, column in table.items()}
                 own = read.take([places[row]] if row in places else [])
                 key = own.digests[0] if len(own) else digests_of([ascii(cells)])[0]
-                yield int(key), Entry(cells | (blank | cells), own)
+                lacking = {name: "" for name in (PICKED, CHECKED) if name not in cells}
+                yield int(key), Entry(cells | lacking, own)
 
 
 def check_journal(path: Path) -> None:

@@ -163,11 +163,15 @@ def _encoder(kind: Kind, encoding: Encoding, runtime: Runtime) -> Encoder:
     return Encoder(kind, str(folder.resolve()), pin)
 
 
+def takes_images(folder: Path) -> bool:
+    return any(folder.glob("*processor_config.json"))
+
+
 def _is_copy_of(kind: Kind, folder: Path, encoding: Encoding) -> bool:
     """Of two encoders, a folder with an image processor is the one for images."""
     if len({encoding.image_encoder, encoding.text_encoder} - {None}) < 2 or not folder.is_dir():
         return True
-    return any(folder.glob("*processor_config.json")) == (kind == "image")
+    return takes_images(folder) == (kind == "image")
 
 
 def _encode(

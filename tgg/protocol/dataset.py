@@ -13,6 +13,8 @@ from tgg.base.vectors import Array
 
 # The labels of a pile's rows: not labelled yet, and found to be of no class.
 UNLABELLED, NO_CLASS = -1, -2
+NONE = "none"
+PILE_LABELS = {NONE: NO_CLASS, "": UNLABELLED}  # As they are written, from the lower number up.
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,9 @@ import pyarrow.parquet as pq
 from tgg.base.digests import number_digests
 from tgg.base.files import atomic, read_json, write_json
 from tgg.base.vectors import Array
-from tgg.protocol.dataset import NO_CLASS, UNLABELLED, Dataset, Info, Rows, numbered_features
+from tgg.protocol.dataset import PILE_LABELS, Dataset, Info, Rows, numbered_features
 
 ROWS_AT_ONCE = 16_384
-PILE_LABELS = {"none": NO_CLASS, "": UNLABELLED}
 
 
 def write_matrix(

@@ -19,7 +19,8 @@ class Desk:
         self._round, self._groups = 1, labelling.next_round()
         self._shown = {row.key: group for group in self._groups for row in group.rows}
         self._suspects: list[Any] = []
-        self._learning: Future[None] = self._learner.submit(labelling.learn)
+        self._learning: Future[None] = Future()
+        self._learning.set_result(None)  # A `Labelling` has learned as it opened.
         self._checking: Future[None] = self._learner.submit(self._check)
 
     def state(self) -> dict[str, Any]:

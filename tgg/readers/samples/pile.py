@@ -19,7 +19,7 @@ from tgg.encoders.pins import silenced
 from tgg.protocol.dataset import UNLABELLED, Encoding, Rows
 from tgg.readers.samples.inputs import as_path, nothing_to_read, samples_at
 from tgg.readers.samples.memory import found_samples, model_samples
-from tgg.readers.samples.samples import Samples, check_kind, encoded, text_digests
+from tgg.readers.samples.samples import Samples, encoded, text_digests
 
 
 def read_pile(source: Any, encoding: Encoding, runtime: Runtime, more: int = 0) -> Samples:
@@ -47,12 +47,10 @@ def _found(source: Any) -> Iterable[Samples]:
 
 
 def encoded_pile(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
-    if samples.kind != "features":
-        check_kind(samples.place, samples.kind, encoding)
     pile = Samples.joined(*(encoded(piece, encoding, runtime) for piece in samples.pieces()))
     if not len(pile):
         raise nothing_to_read(pile.place, encoding)
-    digests = pile.digests or number_digests(pile.features).tolist()
+    digests = pile.row_digests().tolist()
     pile = replace(pile, labels=pile.labels or [""] * len(pile), digests=digests)
     return pile.take(np.sort(np.unique(digests, True)[1]))
 

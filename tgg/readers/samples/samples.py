@@ -13,7 +13,7 @@ from tgg.base.digests import digests_of, number_digests
 from tgg.base.errors import TggError, some
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts
-from tgg.protocol.dataset import NO_CLASS, UNLABELLED, Encoding, Rows
+from tgg.protocol.dataset import PILE_LABELS, Encoding, Rows
 from tgg.readers.tables.cells import fold_text
 from tgg.readers.tables.tables import fold_name
 from tgg.readers.tables.usable import check_values
@@ -23,7 +23,6 @@ Kind = Literal["features", "photos", "texts"]
 SUGGESTED, PICKED, LEARNED, CHECKED = "suggested", "tgg_picked", "tgg_learned", "tgg_checked"
 NOT_FEATURES: tuple[str, ...] = ("id", "label", "split", "group", "path", "text")
 NOT_FEATURES += tuple(map(fold_name, (SUGGESTED, PICKED, LEARNED, CHECKED)))
-NONE = "none"  # The label of a row that is of no class.
 LISTS = ("ids", "items", "labels", "splits", "groups", "places", "digests")
 DECIMAL = re.compile(r"-?\d{1,30}(\.\d{1,30}([eE][-+]?\d\d?)?|,00?)")
 SPLITS = dict.fromkeys(["train", "training"], "train")
@@ -79,9 +78,13 @@ class Samples:
         }
         return replace(self, features=np.concatenate([own.features for own in parts]), **lists)
 
+    def row_digests(self) -> Array:
+        """Once they are encoded. Rows of the user's own numbers are known by those."""
+        return np.array(self.digests) if len(self.digests) else number_digests(self.features)
+
     def as_rows(self, labels: Array) -> Rows:
         """Once they are encoded. `labels` are their classes' numbers."""
-        digests = np.array(self.digests) if len(self.digests) else number_digests(self.features)
+        digests = self.row_digests()
         groups, named = digests.copy(), [row for row, name in enumerate(self.groups) if name]
         groups[named] = digests_of(f"group\0{fold_name(self.groups[row])}" for row in named)
         return Rows(np.array(self.ids, object), labels, self.features, groups, digests)
@@ -119,7 +122,7 @@ def text_digests(texts: Iterable[str]) -> Array:
 
 def pile_label(name: str) -> int | None:
     """What a label means that is no class's name: a blank, or "none"."""
-    return {"": UNLABELLED, NONE: NO_CLASS}.get(fold_name(name) if name.isalpha() else name)
+    return PILE_LABELS.get(fold_name(name) if name.isalpha() else name)
 
 
 def kind_of(encoding: Encoding) -> Kind:

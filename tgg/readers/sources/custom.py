@@ -70,11 +70,11 @@ def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
 def _with_own_pile(fetched: Fetched, found: Survey, settings: Settings) -> Fetched:
     if not len(found.pile):
         return fetched
-    encoding, runtime = fetched.dataset.info.encoding, _runtime(settings)
+    encoding, runtime = fetched.dataset.info.encoding, runtime_of(settings)
     return with_pile(fetched, encoded_pile(sample_of([found.pile]), encoding, runtime))
 
 
-def _runtime(settings: Settings) -> Runtime:
+def runtime_of(settings: Settings) -> Runtime:
     return Runtime(settings.device, settings.fetch.scheduler)
 
 
@@ -84,7 +84,7 @@ def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
     kinds = {"images": samples.kind == "photos", "text_rows": samples.kind == "texts"}
     encoding = Encoding(features=samples.columns)
     encoding = choose_encoders(encoding, settings.fetch, **kinds, text_descriptions=False)
-    pile = encoded_pile(samples, encoding, _runtime(settings))
+    pile = encoded_pile(samples, encoding, runtime_of(settings))
     columns = samples.columns or numbered_features(pile.features.shape[1])
     return encoding.model_copy(update={"features": columns}), pile
 
@@ -126,7 +126,7 @@ def survey_folder(folder: Path, text: bool = False) -> Survey:
 
 def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetched:
     """Whatever is quick to refuse comes before the rows are encoded."""
-    runtime = _runtime(settings)
+    runtime = runtime_of(settings)
     table, names, samples = found.table, found.names, found.samples
     encoding = choose_encoders(found.encoding, settings.fetch, **encoder_needs(found, drawing))
     _check_classes(found, encoding.shared != "none")

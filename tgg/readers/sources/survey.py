@@ -10,10 +10,10 @@ import pyarrow as pa
 from tgg.base import limits
 from tgg.base.errors import TggError, did_you_mean, some, warn
 from tgg.base.vectors import Array
-from tgg.protocol.dataset import Encoding
+from tgg.protocol.dataset import NONE, Encoding
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, infer_columns
 from tgg.readers.classes.descriptions import shares_columns
-from tgg.readers.samples.samples import NONE, Kind, Samples, class_finder, pile_label, spelling
+from tgg.readers.samples.samples import Kind, Samples, class_finder, pile_label, spelling
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 from tgg.readers.tables.usable import check_features, check_values
 
