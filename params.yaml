@@ -15,6 +15,8 @@ fetch:
   image_encoder: google/siglip2-base-patch16-224  # custom: a Hugging Face model, model@revision or folder
   text_encoder: sentence-transformers/all-mpnet-base-v2  # custom: the same, for text
   prompt: auto  # custom: a class's text, with NAME for its name; auto is "a photo of a NAME.", or NAME for texts
+  inner_layers: true  # custom: keep three of the encoder's inner layers; held-out rows choose their weight
+  precision: auto  # custom: auto encodes in bfloat16 where the processor has it; float32 never does
   scheduler: ""  # custom: a Dask scheduler to encode on, as tcp://HOST:8786; empty encodes here
 
 words:

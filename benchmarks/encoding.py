@@ -1,29 +1,36 @@
-"""`python -m benchmarks.encoding`: our encoding beside a plain transformers loop, on the CPU."""
+"""`python -m benchmarks.encoding`: our encoding beside plain loops, on the CPU."""
 
 import json
 import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
-from sklearn.datasets import load_sample_images
+from sentence_transformers import SentenceTransformer
+from sklearn.datasets import load_digits, load_sample_images
 from tabulate import tabulate
 
 from benchmarks import plain_loop
-from tgg.base.settings import FetchSettings
+from tgg.base.settings import FetchSettings, Precision
 from tgg.base.vectors import Array
-from tgg.encoders.encoders import Runtime, choose_encoders, encode_images
+from tgg.encoders.encoders import Runtime, choose_encoders, encode_images, encode_texts
+from tgg.encoders.speed import runs_in_bfloat16
 from tgg.protocol.dataset import Encoding
 
 SMALL, LARGE = (256, 256), (4_000, 3_000)
-ROUNDS = 3
-Encode = Callable[[Sequence[Path]], Array]
+ROUNDS, TEXTS = 3, 1_500
+Encode = Callable[[Sequence[Any]], Array]
 
 
 def write_photos(folder: Path, size: tuple[int, int], count: int) -> list[Path]:
@@ -44,15 +51,40 @@ def empty_cache(folder: Path) -> None:
     os.environ["TGG_CACHE"] = tempfile.mkdtemp(dir=folder)
 
 
-def race(folder: Path, plain: Encode, ours: Encode, photos: list[Path]) -> list[float]:
-    """Each side's best seconds, taking turns, and the lowest cosine between their vectors."""
-    seconds, vectors = np.empty((ROUNDS, 2)), {}
-    for turn, side in np.ndindex(ROUNDS, 2):
+def race(folder: Path, ways: dict[str, Encode], items: Sequence[Any], title: str) -> list[Any]:
+    """Each way's best seconds, taking turns, against the first's; and their lowest cosine to it."""
+    seconds, vectors = np.empty((ROUNDS, len(ways))), {}
+    for turn, (side, way) in product(range(ROUNDS), enumerate(ways.values())):
         empty_cache(folder)
         start = time.perf_counter()
-        vectors[side] = (plain, ours)[side](photos)
+        vectors[side] = way(items)
         seconds[turn, side] = time.perf_counter() - start
-    return [*seconds.min(axis=0), (vectors[0] * vectors[1]).sum(axis=1).min()]
+    best, width = seconds.min(axis=0), vectors[0].shape[1]
+    cosines = [(vectors[0] * own[:, :width]).sum(axis=1).min() for own in vectors.values()]
+    return [
+        [f"{len(items):,} {title}", name, best[side], best[0] / best[side], cosines[side]]
+        for side, name in enumerate(ways)
+    ]
+
+
+def our_ways(options: FetchSettings, images: bool) -> dict[str, Encode]:
+    def way(precision: Precision) -> Encode:
+        kinds = {"images": images, "text_rows": not images, "text_descriptions": True}
+        own = options.model_copy(update={"precision": precision})
+        encoding = choose_encoders(Encoding(features=[]), own, **kinds)
+        if images:
+            return lambda photos: encode_images(photos, encoding, Runtime("cpu"))[1]
+        return lambda texts: encode_texts(texts, encoding, Runtime("cpu"))
+
+    halved = {"tgg, bfloat16": way("auto")} if runs_in_bfloat16("cpu") else {}
+    return {"tgg, float32": way("float32")} | halved
+
+
+def sentences(count: int) -> list[str]:
+    """Of four to forty words, from the descriptions that come with scikit-learn."""
+    random, words = np.random.default_rng(0), re.findall(r"\b[a-z]+\b", load_digits().DESCR)
+    lengths = random.lognormal(2.4, 0.5, count).clip(4, 40).astype(int)
+    return [" ".join(random.choice(words, length)) for length in lengths]
 
 
 def from_cold(folder: Path, commands: list[list[str]]) -> Array:
@@ -66,38 +98,39 @@ def from_cold(folder: Path, commands: list[list[str]]) -> Array:
     return np.reshape(records, (ROUNDS, len(commands), 2)).min(axis=0)
 
 
-def main(folder: Path, name: str, count: int) -> None:
+def main(folder: Path, name: str, text_name: str, count: int) -> None:
     empty_cache(folder)
     model = str(folder / "model")
     fit = ["fit", "--classes", "flower", "temple", "-o", model, "-S", f"fetch.image_encoder={name}"]
     subprocess.run([sys.executable, "-m", "tgg", *fit], check=True, stdout=subprocess.DEVNULL)
-    options = FetchSettings(image_encoder=name)
-    encoding = choose_encoders(
-        Encoding(features=[]), options, images=True, text_rows=False, text_descriptions=True
-    )
-    plain = plain_loop.plain_loop(name)
-
-    def ours(photos: Sequence[Path]) -> Array:
-        return encode_images(photos, encoding, Runtime("cpu"))[1]
-
+    options = FetchSettings(image_encoder=name, text_encoder=text_name)
+    ways = {"plain loop": plain_loop.plain_loop(name)} | our_ways(options, True)
     rows = []
     for title, size in [("small photos", SMALL), ("12-megapixel JPEGs", LARGE)]:
-        photos = write_photos(folder / title, size, count)
-        theirs, mine, cosine = race(folder, plain, ours, photos)
-        rows.append([f"{count} {title}, seconds", theirs, mine, theirs / mine, cosine])
+        rows += race(folder, ways, write_photos(folder / title, size, count), title)
+    plain = partial(SentenceTransformer(text_name).encode, normalize_embeddings=True)
+    ways = {"sentence-transformers": plain} | our_ways(options, False)
+    rows += race(folder, ways, sentences(TEXTS), "texts")
+    header = [processor(), "way", "seconds", "times as fast", "lowest cosine"]
+    print(tabulate(rows, header, floatfmt=("", "", ".2f", ".2f", ".4f")), end="\n\n")
     photo = str(folder / "small photos" / "0.jpg")
     predict = ["-m", "tgg", "predict", model, photo, "--device", "cpu"]
-    theirs, mine = from_cold(folder, [[plain_loop.__file__, name, photo], predict]) / [1, 1e9]
-    for at, title in enumerate(["one photo from cold, seconds", "its peak memory, GB"]):
-        rows.append([title, theirs[at], mine[at], theirs[at] / mine[at]])
-    header = [name, "plain loop", "tgg", "ratio", "lowest cosine"]
-    print(tabulate(rows, header, floatfmt=("", ".2f", ".2f", ".2f", ".4f")))
+    costs = from_cold(folder, [[plain_loop.__file__, name, photo], predict]) / [1, 1e9]
+    rows = [[way, *cost] for way, cost in zip(["plain loop", "tgg"], costs, strict=True)]
+    print(tabulate(rows, ["one photo from cold", "seconds", "peak GB"], floatfmt=".2f"))
+
+
+def processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else []
+    return names[0] if names else platform.processor()
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--encoder", default=FetchSettings().image_encoder, help="a joint model")
+    parser.add_argument("--text-encoder", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--photos", type=int, default=24, help="how many of each size")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as workspace:
-        main(Path(workspace), arguments.encoder, arguments.photos)
+        main(Path(workspace), arguments.encoder, arguments.text_encoder, arguments.photos)

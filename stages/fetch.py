@@ -18,8 +18,8 @@ def main(settings: Settings) -> None:
     seen = dataset.seen.sum()
     check_dataset(dataset, settings.source)
     write_dataset(layout.DATASET, dataset)
-    write_rows(layout.TEST, fetched.test, dataset.names, info.encoding.features)
-    write_rows(layout.HELD_OUT, fetched.held_out, dataset.names, info.encoding.features)
+    write_rows(layout.TEST, fetched.test, dataset.names, info.encoding.row_columns)
+    write_rows(layout.HELD_OUT, fetched.held_out, dataset.names, info.encoding.row_columns)
     print(
         f"{info.name}: {seen:,} seen and {len(dataset.names) - seen:,} unseen classes, "
         f"{len(dataset.train):,} training and {len(fetched.test):,} test rows",

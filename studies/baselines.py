@@ -22,7 +22,7 @@ def study(bench: Bench) -> list[Findings]:
 
     @lru_cache(1)
     def folds(seed: int) -> dict[str, Fold]:
-        return make_folds(bench.dataset, seed)
+        return make_folds(bench.dataset.plain, seed)
 
     def own(method: Method) -> Callable[[Settings], Outcome]:
         return lambda s: bench.tested(tune_method(method, folds(s.seed), descriptions, s.seed))

@@ -145,7 +145,7 @@ class Bench:
 
     def tested(self, tuned: Tuned, features: Array | None = None) -> Outcome:
         """`features` are the test rows' own, unless the method works in another space."""
-        features = self.test.features if features is None else features
+        features = self.dataset.without_inner(self.test).features if features is None else features
         ranking = rank(tuned.scorer, features, self.exam.seen)
         validation = tuned.tried[tuned.choice].scores | tuned.validation if tuned.tried else {}
         return predicted(self.exam, ranking, tuned.offset, validation)

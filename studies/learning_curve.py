@@ -68,8 +68,11 @@ def _scorers(bench: Bench, settings: Settings, draw: Draw, count: int) -> dict[s
     if dataset.named is not None:
         scorers[ENCODER] = encoder_alone(dataset.named)
     if count:
-        scorers["Logistic regression"] = logistic_regression(draw, count, len(dataset.names))
-        scorers["GDA"] = gda(draw, count, len(dataset.names), dataset.named)
+        draw, last = replace(draw, rows=dataset.plain.train), dataset.info.encoding.last_vectors
+        regression = logistic_regression(draw, count, len(dataset.names))
+        gaussian = gda(draw, count, len(dataset.names), dataset.named)
+        scorers["Logistic regression"] = lambda rows: regression(last(rows))
+        scorers["GDA"] = lambda rows: gaussian(last(rows))
     return scorers
 
 

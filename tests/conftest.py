@@ -45,6 +45,7 @@ def isolated(tmp_path_factory):
         patch.setenv("DVC_NO_ANALYTICS", "1")
         patch.setenv("DVC_TEST", "1")  # Turns off DVC's check for updates.
         patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("TGG_PRECISION", "float32")  # Whatever the processor has.
         patch.setenv("NO_PROXY", "127.0.0.1")
         yield
 

@@ -8,13 +8,22 @@ import numpy as np
 from tgg.api.ranking import Question
 from tgg.base.vectors import Array, largest, softmax, unit
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, SHIFT, VOTE
+from tgg.classifier.terms.basis import (
+    CORRECTIONS,
+    COSINE,
+    DISCRIMINANT,
+    KERNEL,
+    NETWORK,
+    SHIFT,
+    VOTE,
+)
 from tgg.classifier.terms.corrections import Corrections
 from tgg.classifier.terms.network import Propagation
 from tgg.protocol.dataset import Column, Rows
 from tgg.space.space import Space, fit_space
 
 TITLES = {VOTE: "encoder's vote", KERNEL: "single rows", SHIFT: "single rows"}
+TITLES |= {DISCRIMINANT: "rows alone"}
 MOST_ROWS, SHARPNESS = 5, 20.0
 
 

@@ -219,7 +219,7 @@ class Labelling:
     def _entry(self, digest: int, entries: Entries) -> Entry:
         row = self._pile.take([self._places[digest]])
         how, guesses = self._offered.get(digest, ("", []))
-        sheet = sheet_of(row, guesses[:1] or [""], self._encoding.features)
+        sheet = sheet_of(row, guesses[:1] or [""], self._encoding.row_columns)
         cells = {name: str(column[0]) for name, column in sheet.items()}
         # `tgg fit` wants every id once, and another pile may have used this one.
         if not cells["id"] or any(own.cells.get("id") == cells["id"] for own in entries.values()):

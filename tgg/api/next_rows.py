@@ -46,7 +46,7 @@ def next_rows(
         warn(f"{pile.place}: only {len(picks):,} different rows are left to label.")
     suggested = np.array(classifier.names, object)[candidates.guesses[picks, 0]].tolist()
     chosen = pile.take(candidates.places[picks])
-    table = pd.DataFrame(sheet_of(chosen, suggested, classifier.encoding.features))
+    table = pd.DataFrame(sheet_of(chosen, suggested, classifier.encoding.row_columns))
     if output and output.suffix.lower() == ".csv":
         write_csv(output, list(table), table.itertuples(index=False))
     elif output:

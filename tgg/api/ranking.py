@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from tgg.base.devices import torch_has_the_cores
-from tgg.base.errors import TggError, did_you_mean, some, warn
+from tgg.base.errors import TggError, did_you_mean, some, warn, warn_once
 from tgg.base.vectors import Array, blocks, largest
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.terms.basis import DISCRIMINANT
+from tgg.classifier.terms.discriminant import has_inner
 from tgg.classifier.transductive import most_together, together
 from tgg.readers.samples.samples import class_finder
 
@@ -110,6 +112,14 @@ def _parts(
 ) -> Iterator[tuple[Array, Array]]:
     """Some rows' numbers, and their probabilities among the allowed classes, until all are done."""
     allowed, share = question.allowed, question.new_share
+    if (
+        DISCRIMINANT in classifier.terms
+        and not has_inner(features, classifier.encoding.inner).all()
+    ):
+        warn_once(
+            "some rows come without the encoder's inner layers, so they are classified without "
+            "them, less well. Give the photos or texts, or the features that Model.read gives."
+        )
     if not question.together:
         for block in blocks(len(features), len(classifier.names)):
             rows = np.arange(block.start, block.stop)

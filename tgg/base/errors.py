@@ -8,9 +8,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from functools import lru_cache
 from threading import current_thread, main_thread
 
 warn = logging.getLogger("tgg").warning
+warn_once = lru_cache(64)(warn)
 
 
 class TggError(ValueError):

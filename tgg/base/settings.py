@@ -20,6 +20,7 @@ Few = Annotated[int, Field(ge=1, le=256)]
 Grid = Annotated[list[Positive], Field(min_length=1, max_length=32)]
 Widths = Annotated[list[Width], Field(min_length=1, max_length=4)]
 Scaling = Literal["root", "unit", "standard"]
+Precision = Literal["auto", "float32"]
 
 
 class Group(BaseModel):
@@ -35,6 +36,8 @@ class FetchSettings(Group):
     image_encoder: str = "google/siglip2-base-patch16-224"
     text_encoder: str = "sentence-transformers/all-mpnet-base-v2"
     prompt: str = "auto"
+    inner_layers: bool = True
+    precision: Precision = "auto"
     scheduler: str = ""
 
 

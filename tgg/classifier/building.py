@@ -13,6 +13,7 @@ from tgg.classifier.terms import basis as names
 from tgg.classifier.terms.basis import MOST_CLASSES, Basis, Term
 from tgg.classifier.terms.corrections import Corrections
 from tgg.classifier.terms.cosine import Cosine
+from tgg.classifier.terms.discriminant import Discriminant
 from tgg.classifier.terms.kernel import Kernel
 from tgg.classifier.terms.network import Propagation
 from tgg.classifier.terms.offset import Offset
@@ -50,6 +51,8 @@ def build(
     calibration = trained.calibrated(recipe.calibration) if trained else recipe.calibration
     offset = Offset.fit(basis, calibration.even_offset)
     classifier = Classifier(evidence, recipe, trained, projection, terms, weights, offset)
+    if recipe.discriminant:
+        classifier = with_discriminant(classifier, Discriminant.fit(evidence), recipe.discriminant)
     if recipe.with_pile:
         classifier = with_pile(classifier, evidence.pile)
 
@@ -64,3 +67,12 @@ def build(
         if corrections
         else classifier
     )
+
+
+def with_discriminant(
+    classifier: Classifier, term: Discriminant | None, say: tuple[float, float] | None
+) -> Classifier:
+    if not (term and say):
+        return classifier
+    term = replace(term, kept=say[0], gain=say[1])
+    return replace(classifier, terms=classifier.terms | {names.DISCRIMINANT: term})

@@ -1,12 +1,12 @@
 """Offsets, temperatures and thresholds: chosen on validation, or fixed where there is none."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from tgg.base.vectors import BLOCK_CELLS, lengths, spaced, unit
-from tgg.classifier.held_out import BASELINE, Trial, task_of, validated
+from tgg.base.vectors import lengths, spaced, unit
+from tgg.classifier.held_out import BASELINE, Trial, enough_rows, task_of, validated
 from tgg.classifier.log_loss import Task, least_loss
 from tgg.classifier.recipe import Calibration, Recipe
 from tgg.classifier.transductive import BALANCE, CANDIDATES, Start, among_all, among_unseen
@@ -16,8 +16,6 @@ from tgg.protocol.scores import accuracy, best_offset, class_weights, headline, 
 from tgg.protocol.tuning import CLEAR_GAIN, pooled
 
 UNKNOWN_SHARE = 0.05
-# One temperature needs no more held-out rows than this.
-ENOUGH_ROWS = 1_200
 # Fixed on the training rows of Grocery, BANKING77 and CIFAR-100.
 USUAL = Calibration(
     offset=0.0,
@@ -77,18 +75,15 @@ def calibrate(trials: Sequence[Trial], recipe: Recipe) -> Calibration:
 
 
 def on_all_rows(
-    validation: Sequence[Trial], held_out: Iterable[Trial], evidence: Evidence, own: Calibration
-) -> Calibration:
-    """The temperature and the unknown threshold, for rows like those that the model will meet.
+    validation: Sequence[Trial], with_rows: Sequence[Trial], evidence: Evidence, recipe: Recipe
+) -> Recipe:
+    """With the temperature, the unknown threshold and the accuracy, for rows like those that the
+    model will meet.
 
     Held-out rows stand for the classes that have rows, and rows that played unseen for the others.
     """
     classes, lacking = len(evidence.names), float(scarce(evidence.counts).mean())
-    most, with_rows = min(ENOUGH_ROWS, BLOCK_CELLS // classes), []
-    for trial in held_out:
-        with_rows.append(trial)
-        if sum(len(trial.held) for trial in with_rows) >= most:
-            break
+    most, own = enough_rows(classes), recipe.calibration
     found = []
     for trials, seen, share in ((with_rows, True, 1 - lacking), (validation, False, lacking)):
         for trial in trials:
@@ -104,7 +99,9 @@ def on_all_rows(
     scores, labels, weights, closeness = map(np.concatenate, zip(*found, strict=True))
     far = np.quantile(closeness, UNKNOWN_SHARE, weights=weights, method="inverted_cdf")
     task = Task(scores, labels, weights, np.zeros(scores.shape, bool), scores[None][:0])
-    return replace(own, temperature=least_loss([task]).temperature, unknown_below=float(far))
+    own = replace(own, temperature=least_loss([task]).temperature, unknown_below=float(far))
+    right = np.average(np.nanargmax(scores, axis=1) == labels, weights=weights)
+    return recipe.but(calibration=own, accuracy=100 * float(right))
 
 
 def with_transduction(trials: Sequence[Trial], own: Calibration) -> Calibration:

@@ -10,16 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from tgg.base.vectors import class_sums, softmax, unit
-from tgg.classifier.building import build
+from tgg.classifier.building import build, with_discriminant
 from tgg.classifier.calibration import calibrate, fixed_calibration, on_all_rows, with_transduction
 from tgg.classifier.guessing import with_pile
-from tgg.classifier.held_out import Trial, held_out, task_of, trial
-from tgg.classifier.log_loss import least_loss
+from tgg.classifier.held_out import Trial, enough_held_out, task_of, trial
+from tgg.classifier.log_loss import Task, least_loss
 from tgg.classifier.recipe import Recipe
 from tgg.classifier.terms.basis import COSINE, MOST_CLASSES
+from tgg.classifier.terms.discriminant import Discriminant
 from tgg.evidence.evidence import Evidence
 from tgg.protocol.few_shot import draw_trials
-from tgg.protocol.folds import FINAL, Fold, make_folds
+from tgg.protocol.folds import FINAL, Fold, can_leave_one_out, make_folds
 from tgg.protocol.scores import class_weights
 from tgg.protocol.tuning import CLEAR_GAIN
 from tgg.space.prototypes import anchor_weight
@@ -30,6 +31,7 @@ from tgg.space.whitening import Projection
 # A term is off unless it gains this many nats for each unit of its weight, and unless that weight
 # is worth its time. Tuned on the validation folds of CUB, CIFAR-100, Grocery, BANKING77 and digits.
 TOLL, LEAST_WEIGHT = 0.005, 0.25
+LEAST_SHARE = 0.1  # Of the discriminant.
 # The pile is off where it raises the loss by this share. Less is noise.
 PILE_HARM = 0.02
 TRUSTS, TRUST_SHOTS, TRUST_DRAWS = np.array([0.5, 1, 2, 4], np.float32), (1, 3), 5
@@ -51,24 +53,66 @@ def choose_terms(
     """All but the space, and the validation folds with that recipe. `projections` save time."""
     start = fixed_calibration(evidence, recipe.choice.vote)
     recipe = recipe.but(weights={}, calibration=start, chosen_on=0, drift=(0, 0, 0))
-    recipe = recipe.but(with_pile=False)  # Its guesses need all the other choices made.
+    # The pile's guesses need all the other choices made.
+    recipe = recipe.but(with_pile=False, discriminant=None, accuracy=None)
     trials = [
         trial(evidence, recipe, f, projections.get(n)) for n, f in folds.items() if n != FINAL
     ]
-    if not trials:
+    if not (trials or can_leave_one_out(evidence.counts)):
         return recipe.but(with_pile=True), []
-    recipe = recipe.but(choice=replace(recipe.choice, trust=_trust(trials)))
-    trials = [
-        own.built_with(recipe.but(weights=dict.fromkeys(recipe.offered, 1))) for own in trials
+    if trials:
+        recipe = recipe.but(choice=replace(recipe.choice, trust=_trust(trials)))
+        offered = recipe.but(weights=dict.fromkeys(recipe.offered, 1))
+        weights = choose_weights(trials := [t.built_with(offered) for t in trials], recipe.offered)
+        trials = [own.weighted(weights) for own in trials]
+        weights = {name: weight for name, weight in weights.items() if weight}
+        recipe = recipe.but(weights=weights, calibration=calibrate(trials, recipe))
+    is_all_rows = sum(len(own.held) for own in trials if own.seen.all()) >= len(evidence.kept)
+    with_rows = trials if is_all_rows else enough_held_out(evidence, recipe)
+    if not any(own.seen[own.held.labels].any() for own in with_rows) and not trials:
+        return recipe.but(with_pile=True), []
+    if recipe.offered and (evidence.dataset.named is not None or evidence.inner):
+        terms = [Discriminant.fit(own.classifier.evidence) for own in with_rows]
+        recipe = recipe.but(discriminant=_say_of(with_rows, terms))
+        with_rows = _with_discriminants(with_rows, terms, recipe)
+        if recipe.discriminant and not is_all_rows:
+            terms = [Discriminant.fit(own.classifier.evidence) for own in trials]
+        trials = _with_discriminants(trials, terms, recipe)
+    recipe = on_all_rows(trials, with_rows, evidence, recipe)
+    recipe = recipe.but(chosen_on=int(evidence.counts.sum()))
+    return recipe.but(with_pile=not (trials and _pile_harms(trials, evidence, recipe))), trials
+
+
+def _with_discriminants(
+    trials: Sequence[Trial], terms: Sequence[Discriminant | None], recipe: Recipe
+) -> list[Trial]:
+    if not recipe.discriminant:
+        return list(trials)
+    return [
+        replace(own, classifier=with_discriminant(own.classifier, term, recipe.discriminant))
+        for own, term in zip(trials, terms, strict=True)
     ]
-    weights = choose_weights(trials, recipe.offered)
-    trials = [own.weighted(weights) for own in trials]
-    weights = {name: weight for name, weight in weights.items() if weight}
-    rows = int(evidence.counts.sum())
-    recipe = recipe.but(weights=weights, calibration=calibrate(trials, recipe), chosen_on=rows)
-    calibration = on_all_rows(trials, held_out(evidence, recipe), evidence, recipe.calibration)
-    recipe = recipe.but(calibration=calibration)
-    return recipe.but(with_pile=not _pile_harms(trials, evidence, recipe)), trials
+
+
+def _say_of(
+    trials: Sequence[Trial], terms: Sequence[Discriminant | None]
+) -> tuple[float, float] | None:
+    """The discriminant's two factors, at the temperature that the other terms have without it."""
+    found = []
+    for own, term in zip(trials, terms, strict=True):
+        if term:
+            judged = term.judges(own.held.features)
+            rows = judged[np.arange(len(judged)), own.held.labels]
+            scores = np.where(judged, own.scores, np.nan)
+            change = term.alone(own.held.features) - own.scores
+            found.append((scores[rows], own.held.labels[rows], change[rows]))
+    if not sum(len(labels) for _, labels, _ in found):
+        return None
+    scores, labels, change = map(np.concatenate, zip(*found, strict=True))
+    task = Task(scores, labels, class_weights(labels), np.zeros(scores.shape, bool), change[None])
+    mixed, plain = least_loss([task], TOLL), least_loss([replace(task, parts=task.parts[:0])])
+    share, sharpening = float(mixed.weights[0]), plain.temperature / mixed.temperature
+    return (sharpening * (1 - share), sharpening * share) if share >= LEAST_SHARE else None
 
 
 def _pile_harms(trials: Sequence[Trial], evidence: Evidence, recipe: Recipe) -> bool:

@@ -16,7 +16,7 @@ from tgg.classifier.held_out import BASELINE, Trial, task_of, validated
 from tgg.classifier.log_loss import least_loss
 from tgg.classifier.notes import notes_on
 from tgg.classifier.recipe import Recipe
-from tgg.classifier.terms.basis import MOST_CLASSES, NETWORK, at_most, dummies_each
+from tgg.classifier.terms.basis import DISCRIMINANT, MOST_CLASSES, NETWORK, at_most, dummies_each
 from tgg.classifier.trained import Trained
 from tgg.evidence.evidence import evidence_of
 from tgg.graph.class_graph import Neighbours
@@ -80,8 +80,9 @@ def fit_classifier(
         bare = recipe.but(with_pile=False)
         trials = [own.built_with(bare, run) for own, (run, _) in zip(plain, runs, strict=True)]
         steps, curve = round(np.mean([run.steps for _, run in runs])), runs[0][1].curve
-        alone = [own.weighted(dict.fromkeys(OPTIONAL, 0)) for own in trials]
-        weights = choose_weights(trials, [NETWORK]) if options.switch_off else {NETWORK: 1}
+        alone = [own.weighted(dict.fromkeys([*OPTIONAL, DISCRIMINANT], 0)) for own in trials]
+        linear = [own.weighted({DISCRIMINANT: 0}) for own in trials]
+        weights = choose_weights(linear, [NETWORK]) if options.switch_off else {NETWORK: 1}
         if weights[NETWORK]:
             chosen = [own.weighted(weights) for own in trials]
             trained = replace(
@@ -99,7 +100,8 @@ def fit_classifier(
         "network": _headline(alone, options.offset)
         | {"loss": least_loss([task_of(alone)]).loss if alone else np.nan},
     }
-    parts = _added_in_turn(plain, chosen, classifier.weights)
+    share = {DISCRIMINANT: round(say[1] / sum(say), 2)} if (say := recipe.discriminant) else {}
+    parts = _added_in_turn(plain, chosen, recipe.weights | share | classifier.weights)
     notes = notes_on(classifier, validation, parts)
     return Fitted(classifier, validation, notes, parts, steps, curve)
 

@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from tgg.base.vectors import Array, blocks
+from tgg.base.vectors import BLOCK_CELLS, Array, blocks
 from tgg.classifier.building import OPTIONAL, build
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.log_loss import Task
 from tgg.classifier.recipe import Recipe
-from tgg.classifier.terms.basis import NETWORK, Queries
+from tgg.classifier.terms.basis import DISCRIMINANT, NETWORK, Queries
 from tgg.classifier.trained import Trained
 from tgg.evidence.evidence import Evidence
 from tgg.protocol.dataset import Rows
@@ -24,7 +24,9 @@ from tgg.protocol.tuning import Validated, validate
 from tgg.space.whitening import Projection
 
 MOST_HELD_ROWS = 6_000
-BASELINE = dict.fromkeys([*OPTIONAL, NETWORK], 0.0)
+# A temperature or a weight needs no more held-out rows than this.
+ENOUGH_ROWS = 1_200
+BASELINE = dict.fromkeys([*OPTIONAL, NETWORK, DISCRIMINANT], 0.0)
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,19 @@ def held_out(evidence: Evidence, recipe: Recipe) -> Iterator[Trial]:
         judged = (within.counts > 0) | (within.dataset.described & within.has_anchors)
         if len(held := fold.held.take(judged[fold.held.labels])):
             yield Trial(build(within, recipe), fold, held)
+
+
+def enough_held_out(evidence: Evidence, recipe: Recipe) -> list[Trial]:
+    most, trials = enough_rows(len(evidence.names)), []
+    for own in held_out(evidence, recipe):
+        trials.append(own)
+        if sum(len(own.held) for own in trials) >= most:
+            break
+    return trials
+
+
+def enough_rows(classes: int) -> int:
+    return min(ENOUGH_ROWS, BLOCK_CELLS // classes)
 
 
 def task_of(trials: Sequence[Trial], terms: Sequence[str] = ()) -> Task:

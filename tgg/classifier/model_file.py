@@ -18,9 +18,19 @@ from tgg.classifier import released
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_folder import FORMAT, Manifest, read_folder, write_folder
 from tgg.classifier.recipe import Calibration, Recipe
-from tgg.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, PILE, SHIFT, VOTE
+from tgg.classifier.terms.basis import (
+    CORRECTIONS,
+    COSINE,
+    DISCRIMINANT,
+    KERNEL,
+    NETWORK,
+    PILE,
+    SHIFT,
+    VOTE,
+)
 from tgg.classifier.terms.corrections import Corrections
 from tgg.classifier.terms.cosine import Cosine
+from tgg.classifier.terms.discriminant import Discriminant
 from tgg.classifier.terms.kernel import Kernel
 from tgg.classifier.terms.network import Propagation
 from tgg.classifier.terms.offset import Offset
@@ -66,6 +76,7 @@ RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     KERNEL: (Kernel, "coefficients -"),
     NETWORK: (Propagation, "- turn prototypes:prototypes singles:singles graph:graph radius"),
     SHIFT: (Shift, "shift"),
+    DISCRIMINANT: (Discriminant, "weights biases classes inner kept gain"),
     PILE: (Pile, "projection:projection means biases share"),
     CORRECTIONS: (Corrections, "rows:rows boosts reaches"),
 }

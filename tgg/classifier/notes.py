@@ -43,7 +43,7 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
             "With no validation fold, nothing was tuned or measured in fitting. The settings were "
             "fixed on other data, the network is off, and probabilities are rough."
         ]
-    notes = []
+    notes = [_on_rows_alone(classifier)] if classifier.encoding.inner else []
     if not measured(validation["zsl"]):
         notes.append(
             "No class could be spared to play unseen, so the network is off, and accuracy on "
@@ -59,7 +59,7 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
             f"The network is on. On validation it adds {last - before:+.1f} points of hm, of the "
             f"model's {last - first:+.1f} over the baseline."
         )
-    if classifier.recipe.offered and not classifier.recipe.weights:
+    if parts and classifier.recipe.offered and not classifier.recipe.weights:
         notes.append(
             "The regressions on single rows are switched off: they won nothing on validation."
         )
@@ -69,3 +69,15 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
             "together are classified one at a time."
         )
     return notes
+
+
+def _on_rows_alone(classifier: Classifier) -> str:
+    if say := classifier.recipe.discriminant:
+        return (
+            f"The encoder's inner layers are used: the rows alone, without the names, have "
+            f"{say[1] / sum(say):.0%} of the say."
+        )
+    reason = "they won nothing on held-out rows"
+    if not classifier.recipe.offered:
+        reason = f"they need train.rows, and at most {MOST_CLASSES:,} classes"
+    return f"The encoder's inner layers change no answer: {reason}."

@@ -31,7 +31,8 @@ class Recipe(BaseModel):
 
     The choices were made on `chosen_on` rows, or with none were fixed on other data. `drift` is
     how far the evidence has moved since. A `frozen` recipe lacks the rows to choose again.
-    `with_pile` is false where the pile did harm on validation.
+    `with_pile` is false where the pile did harm on validation. `discriminant` has that term's two
+    factors. `accuracy` is what held-out rows expect of new ones, in percent.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -47,6 +48,8 @@ class Recipe(BaseModel):
     drift: tuple[float, float, float] = (0, 0, 0)
     frozen: bool = False
     with_pile: bool = True
+    discriminant: tuple[float, float] | None = None
+    accuracy: float | None = None
 
     def but(self, **changes: object) -> "Recipe":
         return self.model_copy(update=changes)

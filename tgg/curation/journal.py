@@ -84,7 +84,7 @@ class Journal:
         return (found.st_ino, found.st_mtime_ns, found.st_size) if found and found.st_size else None
 
     def _read(self) -> Iterator[tuple[int, Entry]]:
-        ours = {fold_name(name): name for name in (*self._encoding.features, *OURS)}
+        ours = {fold_name(name): name for name in (*self._encoding.row_columns, *OURS)}
         for chunk in read_chunks(self.path, ["label"], empty=True):
             chunk.require(["label", SUGGESTED, LEARNED])
             if not len(chunk):

@@ -44,7 +44,7 @@ def candidates_in(pile: Rows, classifier: Classifier | None, answered: Rows) -> 
     if classifier:
         evidence = classifier.evidence
         outside = evidence.pile.take(evidence.pile.labels == NO_CLASS)
-        free &= (evidence.labels_of(pile) < 0) & (RowFinder(outside)(pile) < 0)
+        free &= (evidence.labels_of(pile) < 0) & (evidence.find.among(outside)(pile) < 0)
         labelled = np.concatenate([labelled, evidence.kept.features, outside.features])
     if not len(places := np.flatnonzero(free)):
         return None
@@ -61,7 +61,9 @@ def candidates_in(pile: Rows, classifier: Classifier | None, answered: Rows) -> 
     guesses, doubts, closeness = map(np.concatenate, zip(*found, strict=True))
     strangeness = 1 - closeness.argsort().argsort().astype(np.float32) / len(rows)
     doubts = (doubts + STRANGE_DOUBT * strangeness**2).astype(np.float32)
-    return Candidates(places, cover_of(rows, labelled, len(everyone)), guesses, doubts, strangeness)
+    last = classifier.encoding.last_vectors
+    cover = cover_of(last(rows), last(labelled), len(everyone))
+    return Candidates(places, cover, guesses, doubts, strangeness)
 
 
 def _doubts(classifier: Classifier, rows: Array) -> tuple[Array, Array]:

@@ -1,11 +1,10 @@
-"""Encoding batches in this process: one loaded model, fed by threads that work beside it."""
+"""Encoding batches in this process, with one loaded model."""
 
 import io
-import os
-from collections import deque
 from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
@@ -16,14 +15,16 @@ from PIL import Image
 from tgg.base.errors import TggError
 from tgg.base.vectors import Array
 from tgg.encoders.pins import Encoder, Kind, explained, folder_revision, unusable
+from tgg.encoders.speed import in_streams
 from tgg.encoders.weights import files_of, quietly
 
 Batch = dict[str, Path | bytes]
-MOST_THREADS = 8
+# With more photos at once, each layer's memory is asked of the system afresh, which is slow.
+CPU_PHOTOS = 2
 PROBE_NUMBERS = 8
-PROBE_TOLERANCE = 0.02
+PROBE_TOLERANCE, HALVED_TOLERANCE = 0.02, 0.1
 
-_loading = Lock()
+_loading, _on_gpu = Lock(), Lock()
 
 
 class Encoded(NamedTuple):
@@ -37,22 +38,18 @@ class Encoded(NamedTuple):
 def encode_here(
     encoder: Encoder, model: Any, batches: Iterable[Batch]
 ) -> Generator[dict[str, Encoded], None, None]:
-    # Pillow works without the interpreter's lock. Texts gain nothing from more than one thread.
-    threads = min(MOST_THREADS, os.cpu_count() or 1) if encoder.kind == "image" else 1
-    with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[dict[str, Future[Any]]] = deque()
-        for batch in batches:
-            ahead.append({key: pool.submit(model.prepare, item) for key, item in batch.items()})
-            if len(ahead) > 1:
-                yield _finish(encoder, model, ahead.popleft())
-        if ahead:
-            yield _finish(encoder, model, ahead.popleft())
+    if encoder.kind == "image" and model.device.type == "cpu":
+        batches = (
+            {key: batch[key] for key in list(batch)[start : start + CPU_PHOTOS]}
+            for batch in batches
+            for start in range(0, len(batch), CPU_PHOTOS)
+        )
+    yield from in_streams(partial(_encoded, encoder, model), batches)
 
 
 def encode_on_worker(encoder: Encoder, device: str, batch: Batch) -> dict[str, Encoded]:
     _check_worker_folder(encoder)
-    [encoded] = encode_here(encoder, load(encoder, device), [batch])
-    return encoded
+    return _encoded(encoder, load(encoder, device), batch)
 
 
 @lru_cache
@@ -67,12 +64,12 @@ def _check_worker_folder(encoder: Encoder) -> None:
         )
 
 
-def _finish(encoder: Encoder, model: Any, batch: dict[str, Future[Any]]) -> dict[str, Encoded]:
+def _encoded(encoder: Encoder, model: Any, batch: Batch) -> dict[str, Encoded]:
     encoded, ready = {}, {}
     with explained(encoder.kind, encoder.name):
-        for key, future in batch.items():
+        for key, item in batch.items():
             try:
-                ready[key] = future.result()
+                ready[key] = model.prepare(item)
             except TggError as reason:
                 encoded[key] = Encoded(None, str(reason))
         if ready:
@@ -85,8 +82,8 @@ def _finish(encoder: Encoder, model: Any, batch: dict[str, Future[Any]]) -> dict
 def _run(encoder: Encoder, model: Any, prepared: list[Any]) -> Array:
     import torch
 
-    with torch.inference_mode():
-        vectors: Array = model.encode(prepared)
+    with torch.inference_mode(), nullcontext() if model.device.type == "cpu" else _on_gpu:
+        vectors: Array = model.encode(prepared, encoder.pin.layers)
     if not np.isfinite(vectors).all():
         raise unusable(encoder.kind, encoder.name, "it gives NaN or infinity")
     return vectors
@@ -98,8 +95,9 @@ def load(encoder: Encoder, device: str) -> Any:
         with quietly():
             from tgg.base.devices import choose_device
 
-            # The probe is no part of what is loaded, and is added to a pin after its first use.
-            bare = Encoder(encoder.kind, encoder.name, encoder.pin.model_copy(update={"probe": ()}))
+            # These are no part of what is loaded. The probe is added to a pin after its first use.
+            unused = {"probe": (), "layers": (), "precision": "float32"}
+            bare = replace(encoder, pin=encoder.pin.model_copy(update=unused))
             model = _loaded(bare, files, choose_device(device))
             # A commit fixes the files of an image model. A text model may lack some unnoticed.
             if encoder.pin.probe and (encoder.in_folder or encoder.kind == "text"):
@@ -124,6 +122,10 @@ def _loaded(encoder: Encoder, files: str, device: Any) -> Any:
         return text_model(encoder, files, device)
 
 
+def last_only(encoder: Encoder) -> Encoder:
+    return replace(encoder, pin=encoder.pin.model_copy(update={"layers": ()}))
+
+
 def probe_input(kind: Kind) -> bytes:
     """A fixed input. Copies of a model agree on it, however their files were saved."""
     if kind == "text":
@@ -140,8 +142,9 @@ def probe_of(vector: Array) -> tuple[float, ...]:
 
 @lru_cache(4)
 def _check_probe(encoder: Encoder, model: Any) -> None:
-    [vector] = _run(encoder, model, [model.prepare(probe_input(encoder.kind))[0]])
-    if not np.allclose(probe_of(vector), encoder.pin.probe, rtol=0, atol=PROBE_TOLERANCE):
+    [vector] = _run(last_only(encoder), model, [model.prepare(probe_input(encoder.kind))[0]])
+    tolerance = HALVED_TOLERANCE if encoder.halved else PROBE_TOLERANCE
+    if not np.allclose(probe_of(vector), encoder.pin.probe, rtol=0, atol=tolerance):
         raise TggError(
             f"{encoder.name}: this is not the {encoder.kind} encoder that the model was made with, "
             "for it gives other vectors. Give --encoder a whole copy of the one in model.json."

@@ -15,14 +15,17 @@ from tgg.base.errors import TggError, some, warn
 from tgg.base.progress import progress
 from tgg.base.settings import FetchSettings
 from tgg.base.vectors import Array
-from tgg.encoders.batches import Encoded, encode_here, load, probe_input, probe_of
+from tgg.encoders.batches import Encoded, encode_here, last_only, load, probe_input, probe_of
 from tgg.encoders.cache import digest, open_cache
 from tgg.encoders.cluster import encode_on_cluster
 from tgg.encoders.images import decode
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
+from tgg.encoders.speed import runs_in_bfloat16
 from tgg.protocol.dataset import Encoding, Pin
 
-BATCH = {"image": 8, "text": 32}
+BATCH = {"image": 8, "text": 256}
+# Blocks 3, 6 and 9 of 12 for photos. Texts also keep their words, as they are before any block.
+LAYERS = {"image": (0.25, 0.5, 0.75), "text": (0.0, 0.33, 0.67)}
 # Raise this when decoding or pooling changes what a pinned encoder gives.
 CACHE_VERSION = 3
 PHOTO_PROMPT = "a photo of a NAME"
@@ -48,6 +51,11 @@ def needed_encoders(
         needed["text"] = replace(needed["image"], kind="text")
     elif text_rows or text_descriptions:
         needed["text"] = pinned("text", options.text_encoder)
+    if images or text_rows:  # Only the rows are many, and only they need inner layers.
+        rows = needed["image" if images else "text"]
+        layers = LAYERS[rows.kind] if options.inner_layers else ()
+        pin = rows.pin.model_copy(update={"layers": layers, "precision": options.precision})
+        needed[rows.kind] = replace(rows, pin=pin)
     return needed
 
 
@@ -66,10 +74,14 @@ def choose_encoders(
         options, images=images, text_rows=text_rows, text_descriptions=text_descriptions
     )
     for kind, encoder in needed.items():
-        pin = encoder.pin
+        pin, runtime = encoder.pin, Runtime("cpu", options.scheduler)
+        if pin.layers:
+            inner = len(_probe(encoder, runtime)) - len(_probe(last_only(encoder), runtime))
+            chosen["inner"] = inner
+            if not inner:
+                warn(f'"{encoder.name}" shows no inner layers, so only its last vector is used.')
         if not encoder.in_folder:  # A local copy of it has no commit to be known by.
-            vector = _probe(encoder, Runtime("cpu", options.scheduler))
-            pin = pin.model_copy(update={"probe": probe_of(vector)})
+            pin = pin.model_copy(update={"probe": probe_of(_probe(last_only(encoder), runtime))})
         chosen |= {f"{kind}_encoder": encoder.name, f"{kind}_pin": pin}
     if text_rows or (images and needed["image"].pin.pooling == JOINT):
         chosen["shared"] = "names"
@@ -88,11 +100,11 @@ def _prompt(prompt: str, images: bool, text_rows: bool) -> str:
 
 def feature_width(encoding: Encoding, runtime: Runtime) -> int:
     kind: Kind = "image" if encoding.image_encoder else "text"
-    return len(_probe(_encoder(kind, encoding, runtime), runtime))
+    return len(_probe(last_only(encoder_of(kind, encoding, runtime)), runtime))
 
 
 def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> Array:
-    """Vectors of unit length."""
+    """Vectors of unit length, and then any inner layers."""
     for text in texts:
         if len(text) > limits.CHARACTERS:
             raise TggError(
@@ -100,7 +112,7 @@ def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> 
                 f"is {limits.CHARACTERS:,}. Shorten it: an encoder reads only its start."
             )
     items = {at: text.encode(errors="replace") for at, text in enumerate(texts)}
-    encoder = _encoder("text", encoding, runtime)
+    encoder = _fastest(encoder_of("text", encoding, runtime), runtime)
     return _encode(encoder, items, runtime, lambda at: " ".join(texts[at][:30].split()) + "...")[1]
 
 
@@ -126,7 +138,7 @@ def encode_images(
             warn(f"{name(at)}: {note}.")
         shown.save(file := io.BytesIO(), "PPM")
         items[at] = file.getvalue()
-    return _encode(_encoder("image", encoding, runtime), items, runtime, name)
+    return _encode(_fastest(encoder_of("image", encoding, runtime), runtime), items, runtime, name)
 
 
 def _left_out(name: str, reason: str) -> None:
@@ -137,7 +149,13 @@ def _probe(encoder: Encoder, runtime: Runtime) -> Array:
     return _encode(encoder, {0: probe_input(encoder.kind)}, runtime, str)[1][0]
 
 
-def _encoder(kind: Kind, encoding: Encoding, runtime: Runtime) -> Encoder:
+def _fastest(encoder: Encoder, runtime: Runtime) -> Encoder:
+    """A scheduler's workers may have other processors than ours."""
+    is_free = encoder.pin.precision == "auto" and not runtime.scheduler
+    return replace(encoder, halved=is_free and runs_in_bfloat16(runtime.device))
+
+
+def encoder_of(kind: Kind, encoding: Encoding, runtime: Runtime) -> Encoder:
     """The encoder that the model was made with, or a copy that will be held to it."""
     name, pin = getattr(encoding, f"{kind}_encoder"), getattr(encoding, f"{kind}_pin")
     if not name:
@@ -213,7 +231,8 @@ def _through_cache(
     kind, pin = encoder.kind, encoder.pin
     # A folder is known by its content wherever it lies, and a copy by what it was held to.
     source = pin.probe if encoder.in_folder else encoder.name
-    identity = ascii((CACHE_VERSION, kind, source, pin.revision, pin.pooling))
+    made_by = (kind, source, pin.revision, pin.pooling, pin.layers, encoder.halved)
+    identity = ascii((CACHE_VERSION, *made_by))
     with open_cache(digest(identity.encode())[:32]) as cache:
         missing = []
         for key in items:
@@ -225,7 +244,7 @@ def _through_cache(
         if not missing:
             return
         if kind == "text":  # Texts of like length need little padding.
-            missing.sort(key=lambda key: len(str(items[key])))
+            missing.sort(key=lambda key: len(str(items[key])), reverse=True)
         batches = (
             {key: items[key] for key in missing[start : start + BATCH[kind]]}
             for start in range(0, len(missing), BATCH[kind])

@@ -38,11 +38,15 @@ _silencing = RLock()
 
 @dataclass(frozen=True)
 class Encoder:
-    """All that a process needs to load one. `name` is a hub name, or a folder."""
+    """All that a process needs to load one. `name` is a hub name, or a folder.
+
+    `halved` runs it in bfloat16.
+    """
 
     kind: Kind
     name: str
     pin: Pin
+    halved: bool = False
 
     @property
     def in_folder(self) -> bool:

@@ -1,5 +1,6 @@
 """An image model, pooled as its makers intend."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,11 +10,9 @@ from tgg.base.digests import digests_of
 from tgg.base.vectors import Array
 from tgg.encoders import pins
 from tgg.encoders.images import decode
+from tgg.encoders.layers import with_inner_layers
 from tgg.encoders.pins import Encoder, unusable
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
-
-# With more, each layer's memory is asked of the system afresh, which costs a sixth of the time.
-CPU_BATCH = 4
 
 
 class ImageModel:
@@ -31,30 +30,34 @@ class ImageModel:
         if model.main_input_name != "pixel_values":
             reason = f"it is a {config.model_type} model, which does not encode images alone"
             raise unusable("image", encoder.name, reason)
-        self._model = model.to(device)
-        self._processor = transformers.AutoImageProcessor.from_pretrained(
+        self.network, self.device = model.to(device), device
+        self.processor = transformers.AutoImageProcessor.from_pretrained(
             files, trust_remote_code=False
         )
 
     def prepare(self, source: Any) -> tuple[Any, str, int]:
         image, note = decode(source)
-        inputs = self._processor([image], return_tensors="pt", input_data_format="channels_last")
+        inputs = self.processor([image], return_tensors="pt", input_data_format="channels_last")
         return inputs, note, int(digests_of([b"%d " % image.width + image.tobytes()])[0])
 
-    def encode(self, prepared: list[Any]) -> Array:
+    def encode(self, prepared: list[Any], layers: Sequence[float]) -> Array:
         # Some processors keep each image's shape, and such images cannot share a batch.
         same = len({one["pixel_values"].shape for one in prepared}) == 1
-        size = 1 if not same else CPU_BATCH if self._model.device.type == "cpu" else len(prepared)
-        batches = [prepared[start : start + size] for start in range(0, len(prepared), size)]
-        return torch.cat([self._pooled(self._forward(batch)) for batch in batches]).cpu().numpy()
+        found = []
+        for batch in [prepared] if same else [[one] for one in prepared]:
+            inputs = {name: torch.cat([one[name] for one in batch]) for name in batch[0]}
+            found.append(self.vectors({k: v.to(self.device) for k, v in inputs.items()}, layers))
+        return torch.cat(found).cpu().numpy()
 
-    def _forward(self, batch: list[Any]) -> Any:
-        device = self._model.device
-        inputs = {name: torch.cat([one[name] for one in batch]).to(device) for name in batch[0]}
+    def vectors(self, inputs: dict[str, Any], layers: Sequence[float]) -> Any:
+        pixels = inputs["pixel_values"].to(self.network.dtype)
+        inputs = inputs | {"pixel_values": pixels}
         if self._unmasked:  # It would still shuffle its patches, with the caller's generator.
-            order = torch.arange(self._model.embeddings.patch_embeddings.num_patches, device=device)
-            inputs["noise"] = order.expand(len(batch), -1)
-        return self._model(**inputs)
+            patches = self.network.embeddings.patch_embeddings.num_patches
+            inputs["noise"] = torch.arange(patches, device=self.device).expand(pixels.shape[0], -1)
+        output = self.network(**inputs, output_hidden_states=bool(layers))
+        states, mask = output.get("hidden_states") or (), inputs.get("pixel_attention_mask")
+        return with_inner_layers(self._pooled(output), states, layers, mask)
 
     def _pooled(self, output: Any) -> Any:
         pooling = self._encoder.pin.pooling
@@ -66,6 +69,6 @@ class ImageModel:
         if states.dim() == 4:
             return states.mean(dim=(2, 3))
         if pooling == pins.POOLER:
-            reason = f"a {self._model.config.model_type} model gives no one vector for an image"
+            reason = f"a {self.network.config.model_type} model gives no one vector for an image"
             raise unusable("image", self._encoder.name, reason)
         return states.mean(dim=1) if pooling == pins.TOKEN_MEAN else states[:, 0]

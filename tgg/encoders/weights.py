@@ -90,7 +90,14 @@ def load_whole(encoder: Encoder, model_class: Any, files: str, unused: str, **op
     if absent:
         reason = f"weights are missing or of the wrong shape: {some(absent, 3)}"
         raise unusable(encoder.kind, encoder.name, reason, "Get a whole copy")
-    return model.float().eval().requires_grad_(False)
+    return ready(encoder, model)
+
+
+def ready(encoder: Encoder, model: Any) -> Any:
+    """In the encoder's precision. With gradients switched off, torch would copy a weight for each
+    token of an input that is not contiguous.
+    """
+    return (model.bfloat16() if encoder.halved else model.float()).eval()
 
 
 def load_tower(encoder: Encoder, files: str, config: Any) -> Any:
@@ -110,4 +117,5 @@ def load_tower(encoder: Encoder, files: str, config: Any) -> Any:
 def joint_vectors(output: Any) -> Any:
     """A tower's output in the space that both share, at unit length."""
     name = next(name for name in ("image_embeds", "text_embeds", "pooler_output") if name in output)
-    return output[name] / output[name].norm(dim=1, keepdim=True)
+    vectors = output[name].float()
+    return vectors / vectors.norm(dim=1, keepdim=True)

@@ -13,6 +13,7 @@ from tgg.protocol.dataset import Rows
 from tgg.protocol.folds import Fold
 from tgg.protocol.scores import Scorer
 from tgg.protocol.tuning import Tuned, tune
+from tgg.space.vote import voted
 
 # The first of each is what a data set with no validation fold gets.
 ESZSL_RIDGES = [1.0, 0.001, 0.01, 0.1, 10.0, 100.0, 1000.0]
@@ -78,4 +79,4 @@ def logistic(train: Rows, classes: int, strength: float, iterations: int) -> Sco
 def encoder_alone(named: Array) -> Scorer:
     """The cosine to each class's vector in the rows' own space."""
     vectors = unit(named)
-    return lambda rows: unit(rows) @ vectors.T
+    return lambda rows: voted(vectors, rows)

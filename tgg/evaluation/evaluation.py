@@ -26,6 +26,7 @@ from tgg.protocol.scores import (
     trade_off_area,
 )
 from tgg.protocol.tuning import UNMEASURED
+from tgg.space.vote import voted
 
 # Each row's class among the unseen, and among all.
 Guesses = tuple[Array, Array]
@@ -53,7 +54,7 @@ def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
         found["ours"].append(ranked(total, seen, CANDIDATES))
         found["baseline"].append(ranked(terms[COSINE] + terms.get(VOTE, 0), seen))
         if named is not None:
-            found["encoder"].append(ranked(unit(rows.features[block]) @ unit(named).T, seen))
+            found["encoder"].append(ranked(voted(unit(named), rows.features[block]), seen))
         logits = (total + classifier.offsets(everyone)) / classifier.temperature(everyone)
         surprise += _surprise(logits, rows.labels[block])
     ranking = joined(found["ours"], seen)

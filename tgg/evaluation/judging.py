@@ -12,7 +12,6 @@ from tgg.base.vectors import Array, blocks, positions
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.held_out import held_out
 from tgg.evaluation.suspects import Suspects, against_labels
-from tgg.evidence.finding import RowFinder
 from tgg.protocol.dataset import Rows
 
 # A table with the columns id, shown, is_test and label (a class's number, or UNKNOWN); the rows.
@@ -38,8 +37,8 @@ class Judged:
 
 def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
     """A row that the model keeps gets its held-out scores."""
-    allowed, kept = classifier.everyone, classifier.evidence.kept
-    find, suspects = RowFinder(kept), Suspects(kept.features.shape[1])
+    allowed = classifier.everyone
+    find, suspects = classifier.evidence.find, Suspects(len(classifier.projection.centre))
     verdicts, waiting, done = [], [], 0
 
     def gather(table: pd.DataFrame, features: Array, shares: Array, closeness: Any) -> None:
@@ -48,7 +47,7 @@ def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
         )
         verdicts.append(table[list(VERDICT)].astype(VERDICT).to_records(index=False))
         known = table["label"].to_numpy() != UNKNOWN
-        suspects.add(table[known], features[known])
+        suspects.add(table[known], classifier.encoding.last_vectors(features)[known])
 
     for table, rows in batches:
         places = find(rows)

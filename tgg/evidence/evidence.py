@@ -61,9 +61,13 @@ class Evidence:
         """Each class's rows, kept or not."""
         return self.dataset.counts + self.rest.moments.counts[: len(self.names)]
 
+    @property
+    def inner(self) -> int:
+        return self.dataset.info.encoding.inner
+
     @cached_property
     def find(self) -> RowFinder:
-        return RowFinder(self.kept)
+        return RowFinder(self.kept, self.inner)
 
     @cached_property
     def everything(self) -> Dataset:
@@ -84,7 +88,7 @@ class Evidence:
 
     @property
     def moments(self) -> Moments:
-        return self._moments(self.kept).plus(self.rest.moments)
+        return self.moments_of(self.kept).plus(self.rest.moments)
 
     def labels_of(self, rows: Rows) -> Array:
         """The label that each row has here, or -1."""
@@ -105,11 +109,11 @@ class Evidence:
         rest = self.rest
         if (told := (again := positions(rest.digests, rows.digests)) >= 0).any():
             before = replace(rows.take(again[told]), labels=rest.labels[told])
-            moments = rest.moments.plus(self._moments(before), -1)
+            moments = rest.moments.plus(self.moments_of(before), -1)
             rest = Rest(moments, rest.digests[~told], rest.labels[~told], rest.grouped)
         kept = _without(self.kept, self.find(rows))
         pile, corrections = (
-            _without(own, RowFinder(own)(rows)) for own in (self.pile, self.corrections)
+            _without(own, self.find.among(own)(rows)) for own in (self.pile, self.corrections)
         )
         dataset = replace(self.dataset, train=kept, pile=pile or None)
         return replace(self, dataset=dataset, rest=rest, corrections=corrections)
@@ -119,7 +123,7 @@ class Evidence:
         outside = rows.labels == NO_CLASS
         others = self.without_rows(rows.take(outside))
         rows = rows.take(outside | (others.labels_of(rows) < 0))
-        new = rows.take(RowFinder(others.pile)(rows) < 0)
+        new = rows.take(others.find.among(others.pile)(rows) < 0)
         pile = _sampled(others.pile.joined(new), limits.PILE_ROWS)
         return replace(others, dataset=replace(others.dataset, pile=_with_text_ids(pile) or None))
 
@@ -131,7 +135,7 @@ class Evidence:
         stay, rest = order[:MOST_KEPT_ROWS], self.rest
         if len(spilt := rows.take(order[MOST_KEPT_ROWS:])):
             rest = Rest(
-                rest.moments.plus(self._moments(spilt)),
+                rest.moments.plus(self.moments_of(spilt)),
                 np.concatenate([rest.digests, spilt.digests]),
                 np.concatenate([rest.labels, spilt.labels]),
                 rest.grouped or bool((spilt.groups != spilt.digests).any()),
@@ -165,7 +169,7 @@ class Evidence:
         ].any() and self.dataset.info.encoding.describes
         teach = np.intersect1d(labels, np.flatnonzero(known & (self.counts > 0) & needed))
         traced = np.union1d(teach, np.intersect1d(labels, np.flatnonzero(moments.counts)))
-        moments = moments.plus(self._moments(self.kept.take(np.isin(self.kept.labels, teach))))
+        moments = moments.plus(self.moments_of(self.kept.take(np.isin(self.kept.labels, teach))))
         order = np.r_[
             left, count : len(moments.counts), np.where(np.isin(traced, teach), traced, -1)
         ]
@@ -204,14 +208,19 @@ class Evidence:
             self.removed,
         )
 
-    def _moments(self, rows: Rows) -> Moments:
-        return moments_of(rows, len(self.rest.moments.counts), self.dataset.named is not None)
+    def moments_of(self, rows: Rows) -> Moments:
+        classes, dataset = len(self.rest.moments.counts), self.dataset
+        return moments_of(dataset.without_inner(rows), classes, dataset.named is not None)
 
 
 def evidence_of(dataset: Dataset) -> Evidence:
     """With every row kept, however many."""
     none = dataset.train.take(slice(0))
-    rest = Rest(moments_of(none, len(dataset.names), False), none.digests, none.labels)
+    rest = Rest(
+        moments_of(dataset.without_inner(none), len(dataset.names), False),
+        none.digests,
+        none.labels,
+    )
     return Evidence(dataset, ~dataset.seen, none, rest, dataset.among(none.labels))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from tgg.base.digests import digests_of, number_digests
+from tgg.base.settings import Precision
 from tgg.base.vectors import Array
 
 # The labels of a pile's rows: not labelled yet, and found to be of no class.
@@ -67,13 +68,18 @@ class Column(BaseModel):
 
 
 class Pin(BaseModel):
-    """Which weights an encoder had (a commit, or a folder's digest), and how it was pooled."""
+    """Which weights an encoder had (a commit, or a folder's digest), and how it was pooled.
+
+    `layers` are the depths of the inner layers that are kept, from 0 to 1.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     revision: str
     pooling: str
     probe: tuple[float, ...] = ()  # From its vector for a fixed input, to know a copy by.
+    layers: tuple[float, ...] = ()
+    precision: Precision = "float32"
 
 
 class Encoding(BaseModel):
@@ -81,6 +87,8 @@ class Encoding(BaseModel):
 
     An encoder with no pin is pooled as models of format 1 were. `shared` says how classes get
     vectors in the rows' own space: from their names through the encoder, or from columns.
+    A row has its `features`, and then `inner` numbers from the encoder's inner layers. Those are
+    all zero in a row that came without them.
     """
 
     features: list[str]
@@ -92,6 +100,15 @@ class Encoding(BaseModel):
     text_pin: Pin | None = None
     text_rows: bool = False
     shared: Literal["none", "names", "columns"] = "none"
+    inner: int = 0
+
+    @property
+    def row_columns(self) -> list[str]:
+        return self.features + [f"inner{number}" for number in range(self.inner)]
+
+    def last_vectors(self, features: Array) -> Array:
+        """Rows without their inner layers."""
+        return features[:, : features.shape[1] - self.inner]
 
     @property
     def describes(self) -> bool:
@@ -157,6 +174,16 @@ class Dataset:
     @cached_property
     def keys(self) -> Array:
         return digests_of(self.names)
+
+    def without_inner(self, rows: Rows) -> Rows:
+        return replace(rows, features=self.info.encoding.last_vectors(rows.features))
+
+    @property
+    def plain(self) -> "Dataset":
+        """As it would be with no inner layers and no pile, for methods that know of neither."""
+        encoding = self.info.encoding.model_copy(update={"inner": 0})
+        info = self.info.model_copy(update={"encoding": encoding})
+        return replace(self, info=info, train=self.without_inner(self.train), pile=None)
 
     def among(self, classes: Array) -> "Dataset":
         """Those classes, which are sorted, and their rows. The pile is left out."""

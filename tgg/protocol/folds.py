@@ -16,7 +16,10 @@ from tgg.base.errors import TggError
 from tgg.base.vectors import Array, ranks_in_class
 from tgg.protocol.dataset import Dataset, Rows
 
-VALIDATION_FOLDS, FINAL = ("validation", "validation2", "validation3", "validation4"), "final"
+# With few rows, each part has one row of each class, or the fewest that so many parts allow.
+MOST_PARTS = 8
+VALIDATION_FOLDS = ("validation", *(f"validation{at}" for at in range(2, MOST_PARTS + 1)))
+FINAL = "final"
 ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 40, 20_000
 # The offset depends on which classes play unseen. On so few rows, all can take a turn.
 FEW_ROWS = 1_500
@@ -75,7 +78,8 @@ def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
     for name, division in zip(VALIDATION_FOLDS, _divisions(dataset, seed), strict=False):
         folds[name] = _fold(dataset, *division, rows, rows)
         played += int((~folds[name].seen).sum())
-        if played >= enough or rows > MOST_ROWS_FOR_MORE_FOLDS:
+        most = CLASS_PARTS if played or rows > FEW_ROWS else _part_count(dataset)
+        if played >= enough or rows > MOST_ROWS_FOR_MORE_FOLDS or len(folds) == most:
             break
     final = Fold(np.arange(len(dataset.names)), dataset.train, dataset.train.take(slice(0)))
     return folds | {FINAL: final}
@@ -89,7 +93,7 @@ def search_folds(dataset: Dataset, count: int, seed: int) -> Iterator[Fold]:
 
 def row_folds(dataset: Dataset, seed: int) -> Iterator[Fold]:
     """Folds with all the classes, which between them hold every row once."""
-    rows, parts = dataset.train, row_parts(dataset, seed)
+    rows, parts = dataset.train, _parts_of_rows_alone(dataset, seed)
     for part in np.unique(parts):
         yield Fold(
             np.arange(len(dataset.names)), rows.take(parts != part), rows.take(parts == part)
@@ -114,7 +118,25 @@ def ample_rows(counts: Array) -> float:
     return float(np.quantile(counts[counts > 0], 0.75) / 2)
 
 
-def row_parts(dataset: Dataset, seed: int, deal: int = 0) -> Array:
+def can_leave_one_out(counts: Array) -> bool:
+    """Whether most classes with rows could spare one, and those rows are enough to choose on."""
+    with_rows = counts[counts > 0]
+    return len(with_rows) > 1 and np.median(with_rows) >= 2 and counts.sum() >= FEWEST_HELD_ROWS
+
+
+def _part_count(dataset: Dataset) -> int:
+    counts = dataset.counts[dataset.seen]
+    return int(np.clip(np.ceil(np.quantile(counts, 0.75)), 2, MOST_PARTS)) if len(counts) else 2
+
+
+def _parts_of_rows_alone(dataset: Dataset, seed: int, deal: int = 0) -> Array:
+    """Few rows all take a turn, so the seed has nothing to add but noise."""
+    if len(dataset.train) > FEW_ROWS:
+        return row_parts(dataset, seed, deal)
+    return row_parts(dataset, 0, deal, _part_count(dataset))
+
+
+def row_parts(dataset: Dataset, seed: int, deal: int = 0, count: int = ROW_PARTS) -> Array:
     """Each row's part. Whole groups are dealt, and each class's as evenly as they can be."""
     rows = dataset.train
     keys, groups, sizes = np.unique(rows.groups, return_inverse=True, return_counts=True)
@@ -128,7 +150,7 @@ def row_parts(dataset: Dataset, seed: int, deal: int = 0) -> Array:
     )
     places = np.empty(len(keys))
     places[order] = (homes[order] + (ends[:-1] - first) / (last - first)) % 1
-    return (places * min(ROW_PARTS, len(keys))).astype(np.int64)[groups]
+    return (places * min(count, len(keys))).astype(np.int64)[groups]
 
 
 def can_play_unseen(dataset: Dataset) -> Array:
@@ -154,7 +176,7 @@ def _divisions(dataset: Dataset, seed: int) -> Iterator[tuple[Array, Array]]:
         held = (parts == part) | ~np.isin(groups, groups[~unseen])
         emptied = np.bincount(labels[~held], minlength=len(counts))[labels] == 0
         held &= ~np.isin(groups, groups[emptied & ~unseen])
-        enough = (held & unseen).any() if len(able) else held.sum() >= FEWEST_HELD_ROWS
+        enough = (held & unseen).any() if len(able) else can_leave_one_out(counts)
         if enough and (held & ~unseen).any():
             # A row that plays unseen, in a group that is fitted, is on neither side.
             yield np.flatnonzero(~held & ~unseen), np.flatnonzero(held)
@@ -163,8 +185,12 @@ def _divisions(dataset: Dataset, seed: int) -> Iterator[tuple[Array, Array]]:
 def _turns(dataset: Dataset, able: Array, seed: int) -> Iterator[tuple[Array, int, Array]]:
     """Every row's part, the part that is held, and the classes that play unseen."""
     given = np.intersect1d(dataset.info.validation_classes, able).astype(np.int64)
-    count = min(CLASS_PARTS, len(able) // FEWEST_HELD_CLASSES) or ROW_PARTS
+    count = min(CLASS_PARTS, len(able) // FEWEST_HELD_CLASSES)
     for deal in range(MOST_DEALS):
+        if not count:
+            parts = _parts_of_rows_alone(dataset, seed, deal)
+            yield from ((parts, part, able) for part in np.unique(parts))
+            continue
         order = able[np.argsort(lots(dataset.keys[able], seed, deal, 2))]
         turns, parts = np.array_split(order, count), row_parts(dataset, seed, deal)
         if not deal and FEWEST_HELD_CLASSES <= len(given) <= len(able) - 2:

@@ -80,9 +80,9 @@ def write_dataset(folder: Path, dataset: Dataset) -> None:
     write_matrix(folder / "classes.parquet", keys, dataset.descriptions, attributes)
     if dataset.named is not None:
         write_matrix(folder / "named.parquet", keys, dataset.named, encoding.features)
-    write_rows(folder / "train.parquet", dataset.train, dataset.names, encoding.features)
+    write_rows(folder / "train.parquet", dataset.train, dataset.names, encoding.row_columns)
     if dataset.pile:
-        write_rows(folder / "pile.parquet", dataset.pile, [], encoding.features)
+        write_rows(folder / "pile.parquet", dataset.pile, [], encoding.row_columns)
 
 
 def read_classes(folder: Path) -> tuple[Info, list[str], Array]:

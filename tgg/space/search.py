@@ -35,7 +35,7 @@ VOTE_FOR_UNSEEN = 2.0
 
 
 def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceChoice:
-    scores = merits(dataset, settings, seed)
+    scores = merits(dataset := dataset.plain, settings, seed)
     return middle_of_the_best(scores) if scores else fixed_choice(dataset, settings)
 
 

@@ -26,9 +26,9 @@ def fit_votes(
         votes[unnamed] = votes[~unnamed][nearest[:, 0]]
     sample = slice(None, None, 1 + len(rows) // MEASURED_ROWS)
     ours = (rows[sample] @ prototypes.T).std(axis=1).mean()
-    theirs = (unit(features[sample]) @ votes.T).std(axis=1).mean()
+    theirs = voted(votes, features[sample]).std(axis=1).mean()
     return votes * np.float32(ours / max(theirs, 1e-6))
 
 
 def voted(votes: Array, features: Array) -> Array:
-    return unit(features) @ votes.T if votes.size else np.zeros((), np.float32)
+    return unit(features[:, : votes.shape[1]]) @ votes.T if votes.size else np.zeros((), np.float32)

@@ -25,6 +25,7 @@ class Projection:
     by_direction: bool = False
 
     def centred(self, features: Array) -> Array:
+        features = features[..., : len(self.centre)]  # Inner layers are no part of the space.
         return (unit(features) if self.by_direction else features) - self.centre
 
     def __call__(self, features: Array) -> Array:

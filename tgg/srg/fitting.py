@@ -1,7 +1,7 @@
 """Fitting SRG to a data set: cross-validation, the offset, then the final fold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -31,7 +31,7 @@ class SrgModel:
     offset: float
 
     def scores(self, features: Array) -> Array:
-        rows = features if self.raw else self.projection(features)
+        rows = features[:, : self.prototypes.shape[1]] if self.raw else self.projection(features)
         return _scorer(self.prototypes, self.raw)(rows)
 
 
@@ -58,7 +58,7 @@ def fit_srg(
             f"SRG needs rows in {FEWEST_SEEN_CLASSES} classes or more. "
             "Give more classes rows, or set graph.kind to attributes."
         )
-    options = settings.reconstruct
+    options, whole, dataset = settings.reconstruct, dataset, dataset.plain
     raw = options.features == "raw"
     geometry = spaces[FINAL].geometry
     kinds = (
@@ -82,7 +82,11 @@ def fit_srg(
             totals[choice] += merit(ranking, fold.held.labels)
     sparsity, gamma = max(totals, key=totals.__getitem__)
 
-    chosen = {name: space.raw if raw else space.fold for name, space in spaces.items()}
+    def plain(fold: Fold) -> Fold:
+        train, held = map(whole.without_inner, (fold.train, fold.held))
+        return replace(fold, train=train, held=held)
+
+    chosen = {name: plain(space.raw) if raw else space.fold for name, space in spaces.items()}
     solved = {}
 
     def fit(name: str, choice: tuple[float, float]) -> Scorer:

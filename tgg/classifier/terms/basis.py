@@ -16,7 +16,7 @@ from tgg.space.space import Space
 from tgg.synthesis.dummies import borrowed_spread
 
 COSINE, VOTE, KERNEL, NETWORK = "cosine", "vote", "kernel", "network"
-SHIFT, PILE, CORRECTIONS = "shift", "pile", "corrections"
+SHIFT, DISCRIMINANT, PILE, CORRECTIONS = "shift", "discriminant", "pile", "corrections"
 # Past this many classes, nothing is fitted to single rows.
 MOST_CLASSES = 2_048
 MOST_DUMMIES, DUMMIES_A_CLASS = 8_192, 64

@@ -10,7 +10,6 @@ import numpy as np
 from tgg.base.vectors import Array, unit
 from tgg.classifier.terms.basis import Queries
 from tgg.evidence.evidence import Evidence
-from tgg.evidence.moments import moments_of
 from tgg.protocol.dataset import Rows
 from tgg.space.whitening import Projection, Whitening, fit_projection, no_whitening
 
@@ -56,7 +55,7 @@ class Pile:
             return None
         guessed = replace(guesses.rows, labels=guesses.shares.argmax(axis=1))
         labelled = evidence.moments.take(np.arange(classes))
-        both = labelled.plus(moments_of(guessed, classes, by_direction))
+        both = labelled.plus(evidence.moments_of(guessed).take(np.arange(classes)))
         plain = no_whitening(both.centre, by_direction)
         projection = fit_projection(both, replace(how, shrinkage=SHRINKAGE), plain)
         rows, weights = projection(guessed.features), guesses.shares**2

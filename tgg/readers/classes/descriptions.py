@@ -34,7 +34,7 @@ def describe_classes(
     if encoding.shared == "names":
         # A code means nothing to an encoder, so its description speaks for it.
         coded = [is_code(name) for name in table.text("name")]
-        named = encode_texts(_texts(table, encoding, coded), encoding, runtime)
+        named = _encoded(_texts(table, encoding, coded), encoding, runtime)
     elif encoding.shared == "columns" and not (attributes and encoding.features[0] not in table):
         named = _vectors(table, encoding.features)
     if encoding.columns:
@@ -50,12 +50,17 @@ def describe_classes(
             warn(f"{table.path}: the name stands in for the blank description of {some(blank)}.")
         if encoding.shared != "names" or "description" in table:
             texts = _texts(table, encoding, [True] * len(table))
-            return encode_texts(texts, encoding, runtime), named
+            return _encoded(texts, encoding, runtime), named
     if named is None:
         raise TggError(
             f"{table.path}: this model knows its classes by their examples alone. Give examples."
         )
     return named, named
+
+
+def _encoded(texts: list[str], encoding: Encoding, runtime: Runtime) -> Array:
+    vectors = encode_texts(texts, encoding, runtime)
+    return np.ascontiguousarray(encoding.last_vectors(vectors)) if encoding.text_rows else vectors
 
 
 def is_code(name: str) -> bool:

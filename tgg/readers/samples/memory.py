@@ -51,13 +51,14 @@ def model_samples(rows: Any, encoding: Encoding) -> Samples:
     matrix = as_matrix(rows, "the rows")
     if not matrix.size:
         matrix = matrix.reshape(0, width)
-    if matrix.shape[1] != width:
+    if matrix.shape[1] not in (width, width + encoding.inner):
+        wide = f", or {width + encoding.inner} with inner layers" if encoding.inner else ""
         raise TggError(
-            f"the rows have {matrix.shape[1]} columns, but the model was trained on {width}. "
+            f"the rows have {matrix.shape[1]} columns, but the model was trained on {width}{wide}. "
             "Give the same features."
         )
-    ids = range(1, len(matrix) + 1)
-    return Samples("the rows", "features", ids, columns=encoding.features, features=matrix)
+    ids, columns = range(1, len(matrix) + 1), encoding.row_columns[: matrix.shape[1]]
+    return Samples("the rows", "features", ids, columns=columns, features=matrix)
 
 
 def found_samples(rows: Any) -> Samples | None:

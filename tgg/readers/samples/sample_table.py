@@ -90,8 +90,9 @@ def expected_in(chunk: Chunk, encoding: Encoding) -> tuple[Kind, list[str]]:
     """A model of photos or texts also takes rows that are already encoded."""
     kind = kind_of(encoding)
     if kind == "features" or all(name in chunk for name in encoding.features):
-        chunk.require(encoding.features)
-        return "features", encoding.features
+        has_inner = encoding.inner and encoding.row_columns[-1] in chunk
+        chunk.require(columns := encoding.row_columns if has_inner else encoding.features)
+        return "features", columns
     chunk.require([ITEM_COLUMN[kind]])
     return kind, []
 

@@ -102,10 +102,14 @@ def encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
     """With features. Photos that cannot be read are named, and left out."""
     if samples.kind == "features":
         check_values(samples.features, samples.columns, samples.where)
+        if encoding.inner and samples.features.shape[1] == len(encoding.features):
+            return replace(
+                samples, features=np.pad(samples.features, [(0, 0), (0, encoding.inner)])
+            )
         return samples
     check_kind(samples.place, samples.kind, encoding)
     if not len(samples):
-        return replace(samples, features=np.empty((0, len(encoding.features)), np.float32))
+        return replace(samples, features=np.empty((0, len(encoding.row_columns)), np.float32))
     if samples.kind == "texts":
         digests = text_digests(samples.items)
         features = encode_texts(samples.items, encoding, runtime)

@@ -85,7 +85,7 @@ def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
     encoding = Encoding(features=samples.columns)
     encoding = choose_encoders(encoding, settings.fetch, **kinds, text_descriptions=False)
     pile = encoded_pile(samples, encoding, runtime_of(settings))
-    columns = samples.columns or numbered_features(pile.features.shape[1])
+    columns = samples.columns or numbered_features(pile.features.shape[1] - encoding.inner)
     return encoding.model_copy(update={"features": columns}), pile
 
 
@@ -147,13 +147,14 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
             kept = np.array(samples.ids)
         else:
             width = feature_width(encoding, runtime) if named is None else named.shape[1]
-            samples = replace(samples, features=np.empty((0, width), np.float32))
-        columns = numbered_features(samples.features.shape[1])
+            samples = replace(samples, features=np.empty((0, width + encoding.inner), np.float32))
+        columns = numbered_features(samples.features.shape[1] - encoding.inner)
         encoding = encoding.model_copy(update={"features": columns})
     ids, is_test = np.array(found.samples.ids, object)[kept], found.is_test[kept]
     rows = with_copies_grouped(replace(samples.as_rows(found.labels[kept]), ids=ids), is_test)
     if samples.kind == "photos":
-        check_features(samples.place, rows.features[~is_test], rows.labels[~is_test], columns)
+        trained = encoding.last_vectors(rows.features)[~is_test]
+        check_features(samples.place, trained, rows.labels[~is_test], columns)
     notes += copy_notes(samples.place, rows, is_test, names)
     train = rows.take(~is_test) if is_test.any() else rows
     dataset = Dataset(info_of(found, encoding, notes), names, descriptions, train, named)
