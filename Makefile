@@ -26,7 +26,7 @@ test: .venv/.installed-dev
 test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet uv
-	$(UV) --upgrade --resolution lowest-direct --editable ".[encoders,dask,heic,web]"
+	$(UV) --upgrade --resolution lowest-direct --editable ".[encoders,dask,export,heic,web]"
 	$(UV) build hatchling hypothesis import-linter playwright pytest pytest-xdist
 	$(LOWEST)/bin/python -m pytest $(PARALLEL) $(ARGS)
 
@@ -43,6 +43,6 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[dev,encoders,dask,heic,web]"
+	$(INSTALL) ".[dev,encoders,dask,export,heic,web]"
 	@$(COMPILE)
 	@touch $@ .venv/.installed

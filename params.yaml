@@ -104,7 +104,7 @@ train:
   hubs: true  # learn a bias and a gain for each anchor from its crowding, length and variance
   log_scores: true  # softmax over the logarithm of the propagated labels, not the labels
   offset: true  # an offset against seen classes, chosen on validation
-  rows: true  # offer validation a softmax and a kernel regression on all the single rows
+  rows: true  # offer validation a softmax, a kernel regression and a discriminant on all the single rows
   switch_off: true  # leave the network out unless it clearly wins on validation
 
 evaluate:

@@ -21,7 +21,7 @@ from sentence_transformers import SentenceTransformer
 from sklearn.datasets import load_digits, load_sample_images
 from tabulate import tabulate
 
-from benchmarks import plain_loop
+from benchmarks import plain_loop, timed
 from tgg.base.settings import FetchSettings, Precision
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, choose_encoders, encode_images, encode_texts
@@ -88,12 +88,12 @@ def sentences(count: int) -> list[str]:
 
 
 def from_cold(folder: Path, commands: list[list[str]]) -> Array:
-    """The least seconds and peak bytes of each command, each time in a new process."""
+    """The least seconds and peak bytes of each Python command, each time in a new process."""
     log = folder / "timings.jsonl"
     for command in commands * ROUNDS:
         empty_cache(folder)
-        timed = [sys.executable, "-m", "benchmarks.timed", str(log), *command]
-        subprocess.run(timed, check=True, capture_output=True)
+        line = [command[0], timed.__file__, str(log), *command[1:]]
+        subprocess.run(line, check=True, capture_output=True)
     records = [json.loads(line)[1:] for line in log.read_text().splitlines()]
     return np.reshape(records, (ROUNDS, len(commands), 2)).min(axis=0)
 
@@ -114,8 +114,11 @@ def main(folder: Path, name: str, text_name: str, count: int) -> None:
     header = [processor(), "way", "seconds", "times as fast", "lowest cosine"]
     print(tabulate(rows, header, floatfmt=("", "", ".2f", ".2f", ".4f")), end="\n\n")
     photo = str(folder / "small photos" / "0.jpg")
-    predict = ["-m", "tgg", "predict", model, photo, "--device", "cpu"]
-    costs = from_cold(folder, [[plain_loop.__file__, name, photo], predict]) / [1, 1e9]
+    predict = [sys.executable, "-m", "tgg", "predict", model, photo, "--device", "cpu"]
+    costs = from_cold(folder, [[sys.executable, plain_loop.__file__, name, photo], predict]) / [
+        1,
+        1e9,
+    ]
     rows = [[way, *cost] for way, cost in zip(["plain loop", "tgg"], costs, strict=True)]
     print(tabulate(rows, ["one photo from cold", "seconds", "peak GB"], floatfmt=".2f"))
 

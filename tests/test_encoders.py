@@ -31,7 +31,17 @@ def unit(vectors):
 
 
 def features(encoding, runtime=HERE, seed=0):
-    return encode_images(noise(3, seed), encoding, runtime)[1]
+    """The last vectors. Every family must also give inner layers that differ by photo."""
+    found = encode_images(noise(3, seed), encoding, runtime)[1]
+    if encoding.image_pin:
+        assert found[:, -encoding.inner :].std(axis=0).max() > 0 < encoding.inner
+    return encoding.last_vectors(found)
+
+
+def sentences(encoding):
+    found = encode_texts(TEXTS, encoding, HERE)
+    assert found[:, -encoding.inner :].std(axis=0).max() > 0 < encoding.inner
+    return encoding.last_vectors(found)
 
 
 @pytest.fixture
@@ -146,7 +156,7 @@ def test_a_text_model_is_pooled_and_prompted_as_its_makers_do(name, config, pref
     expected = one_at_a_time(hf.AutoModel.from_pretrained(folder), folder, pool, prefix)
     encoding = for_texts(folder)
     assert (encoding.shared, encoding.prompt, encoding.text_rows) == ("names", "NAME", True)
-    np.testing.assert_allclose(encode_texts(TEXTS, encoding, HERE), expected, atol=1e-5)
+    np.testing.assert_allclose(sentences(encoding), expected, atol=1e-5)
 
 
 def test_t5_is_read_by_its_encoder(tmp_path):
@@ -155,7 +165,7 @@ def test_t5_is_read_by_its_encoder(tmp_path):
     model.save_pretrained(tmp_path)
     tiny.write_tokenizer(tmp_path)
     expected = one_at_a_time(model.encoder, tmp_path, lambda states: states.mean(dim=0))
-    np.testing.assert_allclose(encode_texts(TEXTS, for_texts(tmp_path), HERE), expected, atol=1e-5)
+    np.testing.assert_allclose(sentences(for_texts(tmp_path)), expected, atol=1e-5)
 
 
 def test_long_texts_and_prompts_that_do_not_fit_are_named(pair, caplog):
@@ -188,7 +198,7 @@ def test_with_no_pin_swin_keeps_its_first_patch_and_loads_by_name(tmp_path, hub)
     pixels = hf.AutoImageProcessor.from_pretrained(folder)(noise(3), return_tensors="pt")
     pinned = for_images(hub("swin", "5" * 40, folder))
     features(pinned)
-    unpinned = features(pinned.model_copy(update={"image_pin": None}))
+    unpinned = features(pinned.model_copy(update={"image_pin": None, "inner": 0}))
     np.testing.assert_allclose(unpinned, model(**pixels)[0][:, 0].detach(), atol=1e-5)
 
 

@@ -14,7 +14,7 @@ import tgg
 from tests.commands import command
 from tests.made_up import named_toy, toy, toy_frames, toy_model
 from tgg.api import teaching
-from tgg.api.slips import slips
+from tgg.base.slips import slips
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
 pytestmark = pytest.mark.usefixtures("with_model")
@@ -147,13 +147,21 @@ def test_a_slip_in_a_name_gets_a_warning(caplog):
     assert '"Okpai" is added as a new class. Did you mean "okapi"?' in caplog.text
 
 
-@given(st.text("abc", min_size=3, max_size=4))
+@given(st.text("abc", min_size=5, max_size=5))
 def test_slips_are_the_single_edits(name):
     splits = [(name[:at], name[at:]) for at in range(len(name) + 1)]
     edits = {a + c + b[cut:] for a, b in splits for c in ["", *"abc"] for cut in (0, 1)}
     edits |= {a + b[1] + b[0] + b[2:] for a, b in splits if len(b) > 1}
-    others = {"".join(letters) for n in range(2, 6) for letters in product("abc", repeat=n)}
+    others = {"".join(letters) for n in range(3, 7) for letters in product("abc", repeat=n)}
     assert set(slips(others - {name}, [name])) == edits - {name}
+
+
+@pytest.mark.parametrize(
+    ("typed", "known"),
+    [("none", "Orange"), ("goat", "boat"), ("kind 12", "kind 13"), ("activate", "deactivate")],
+)
+def test_another_word_is_no_slip(typed, known):
+    assert not slips([typed], [known])
 
 
 def test_refused_input_leaves_the_model_as_it_was():

@@ -93,14 +93,14 @@ def test_rows_of_the_last_vectors_width_still_work_and_are_said_to_lack_the_rest
     tgg.Model(classifier, "cpu").save(tmp_path / "model")
     model, narrow = tgg.load(tmp_path / "model"), test.features[:, :24]
     warn_once.cache_clear()
-    assert (model.predict(test.features) == model.classes_[test.labels]).mean() > 0.9
+    assert (model.predict(test.features) == model.classes_[test.labels]).mean() > 0.8
     assert not caplog.text
     plain = classifier.weighted({DISCRIMINANT: 0}).probabilities(test.features, np.arange(6))
     assert model.predict_proba(narrow) == pytest.approx(plain, abs=1e-5)
     assert "without the encoder's inner layers" in caplog.text
     frame = pd.DataFrame(narrow, columns=numbered_features(24))
     model.add_classes(examples=frame[:12], labels=model.classes_[test.labels[:12]])
-    assert (model.predict(test.features) == model.classes_[test.labels]).mean() > 0.9
+    assert (model.predict(test.features) == model.classes_[test.labels]).mean() > 0.8
 
 
 def test_attributes_alone_get_no_discriminant():

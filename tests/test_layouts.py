@@ -178,14 +178,16 @@ def test_texts_share_the_space_of_the_bare_names(settings, tmp_path, caplog):
         (dataset.descriptions, ["otter", "green", "zebra", "cyan"]),
         (dataset.train.features[:6], [text for text, _ in TEXTS]),
     ]:
-        np.testing.assert_allclose(found, encode_texts(texts, encoding, RUNTIME), atol=1e-5)
+        expected = encode_texts(texts, encoding, RUNTIME)[:, : found.shape[1]]
+        np.testing.assert_allclose(found, expected, atol=1e-5)
     assert firsts(dataset.train.groups).tolist() == [0, 1, 2, 3, 4, 5, 0]
     assert 'the columns "author" are not' in caplog.text
 
     (tmp_path / "classes.csv").write_text("name,size,fur\nblue,1,no\ngreen,2,no\nred,3,yes")
     dataset = load_custom(tmp_path, settings).dataset
     assert dataset.descriptions.tolist() == [[1, 0], [2, 0], [3, 1]]
-    np.testing.assert_allclose(dataset.named, encode_texts(NAMES, encoding, RUNTIME), atol=1e-5)
+    expected = encoding.last_vectors(encode_texts(NAMES, encoding, RUNTIME))
+    np.testing.assert_allclose(dataset.named, expected, atol=1e-5)
 
 
 def test_a_joint_encoder_names_the_classes_with_any_amount_of_photos(tmp_path):
@@ -201,7 +203,7 @@ def test_a_joint_encoder_names_the_classes_with_any_amount_of_photos(tmp_path):
     assert dataset.info.descriptions == "2 attributes from classes.csv; names, through joint"
     for found, rows in ((alone, 0), (dataset, 1)):
         np.testing.assert_array_equal(found.named, expected)
-        assert found.train.features.shape == (rows, expected.shape[1])
+        assert found.train.features.shape == (rows, 2 * expected.shape[1])
 
 
 def test_beside_a_path_a_text_is_a_note(tmp_path):
@@ -216,7 +218,7 @@ def test_names_alone_are_photos_unless_texts_are_asked_for(settings, tmp_path):
     (tmp_path / "samples.csv").write_text("text,label\n")
     by_header = load_custom(tmp_path, settings).dataset
     for dataset in (asked, by_header, from_names(NAMES, settings, True).dataset):
-        assert dataset.info.encoding.text_rows and dataset.train.features.shape == (0, 16)
+        assert dataset.info.encoding.text_rows and dataset.train.features.shape == (0, 32)
         np.testing.assert_array_equal(dataset.named, asked.named)
 
 

@@ -1,8 +1,12 @@
 """`tgg score`: its figures, its files and its page."""
 
+import html
 import json
+import re
+import shlex
 import tracemalloc
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +17,7 @@ import torch
 from PIL import Image
 from scipy.special import softmax
 
+import tgg
 from tests.made_up import quick, toy, toy_frames, toy_model
 from tests.pages import ODD_NAMES, Page
 from tgg.api import pipeline, scoring
@@ -23,19 +28,21 @@ from tgg.classifier.model_file import read_model
 from tgg.cli import main
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation import judging, suspects
-from tgg.protocol.dataset import Encoding, numbered_features, numbered_rows
+from tgg.evidence.evidence import evidence_of
+from tgg.protocol.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
 from tgg.readers.samples.samples import Samples
 
 
 class Axes:
     """A classifier whose answers can be foreseen: each class lies along an axis of its own."""
 
-    calibration, trained, recipe = SimpleNamespace(unknown_below=0.5), None, None
+    unknown_below, tells_unknown, trained, recipe = 0.5, True, None, None
 
     def __init__(self, names, kept):
         self.names, self.counts, self.everyone = names, np.zeros(len(names)), np.arange(len(names))
         self.encoding = Encoding(features=numbered_features(kept.shape[1]))
-        self.evidence = SimpleNamespace(kept=numbered_rows(kept.argmax(axis=1), kept))
+        rows, nothing = numbered_rows(kept.argmax(axis=1), kept), np.zeros((len(names), 1))
+        self.evidence = evidence_of(Dataset(info_for(self.encoding), names, nothing, rows))
 
     def probabilities(self, features, allowed):
         return softmax(8 * features[:, allowed], axis=1)
@@ -128,7 +135,7 @@ def test_names_stay_text(tmp_path):
     assert "'=SUM(A1)" in set(listed["label"])
 
 
-@pytest.mark.parametrize("name", ["scores.json", "suspects.csv", "report.html"])
+@pytest.mark.parametrize("name", ["scores.json", "suspects.csv", "mistakes.csv", "report.html"])
 def test_only_earlier_scores_are_replaced(name, tmp_path):
     scores = score("ab", rows_of([0, 1]), list("ab"))
     scores.write(tmp_path)
@@ -154,7 +161,7 @@ def test_the_page_is_small_whatever_the_photos_and_names(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(scoring, "read_labelled", lambda *_: [batch])
     path = score(names, features).write(tmp_path)
-    assert len(Page(path).images) == 144
+    assert len(Page(path).images) == 156
     assert path.stat().st_size < 10_000_000
 
 
@@ -196,22 +203,79 @@ def test_a_model_of_format_1_says_that_it_keeps_no_rows():
     assert "The model keeps 0 of its" in scores.summary()
 
 
-def test_predict_passes_the_rows_that_the_thresholds_promise(tmp_path, capsys):
-    model, rows, answers = (str(tmp_path / name) for name in ("model", "rows.csv", "answers.csv"))
-    toy_model().save(model)
+def test_rows_of_no_class_are_mistakes_and_are_listed_and_shown(tmp_path):
+    features, labels = rows_of([0, 1] * 60), ["lemon", "Orange"] * 60
+    assert score(["lemon", "Orange"], features, labels).figures["review"][1]["rows"] == 120
+    labels[:40] = ["none"] * 40
+    scores = score(["lemon", "Orange"], features, labels)
+    assert scores.accuracy == 100
+    assert [own["threshold"] for own in scores.figures["review"]] == [None] * 3
+    page = Page(scores.write(tmp_path))
+    assert "It is surest of these" in page
+    assert "Did you mean" not in page
+    listed = pd.read_csv(tmp_path / "mistakes.csv")
+    assert listed["id"].tolist() == list(range(1, 41))
+    assert set(listed["label"]) == {"none"}
+
+
+def test_no_promise_rests_on_rows_that_were_fitted_piled_or_picked(tmp_path):
+    train, test, model = toy().dataset.train, toy().test, toy_model()
+    frame = table(test.features, model.classes_[test.labels])
+    assert model.score(frame).figures["review_rows"] == len(test)
+    assert model.score(frame.assign(suggested="kind 1")).figures["review_rows"] == 0
+    scores = model.score(train.features, model.classes_[train.labels])
+    assert [own["threshold"] for own in scores.figures["review"]] == [None] * 3
+    assert f"No promise rests on {len(train)} rows" in scores.summary()
+    assert model.add_unlabelled(frame[:100]).score(frame).figures["review_rows"] == len(test) - 100
+
+
+def test_the_pages_commands_run_and_pass_what_it_says(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    toy_model().save("my model's")
     samples = toy_frames()[1].query("split == 'test'").drop(columns="split")
-    samples.loc[samples.index[:20], "label"] = "brick"
-    samples.to_csv(rows, index=False)
-    main(["score", model, rows, "-o", str(tmp_path / "scores")])
-    figures = json.loads((tmp_path / "scores/scores.json").read_text())
-    review, unknown = figures["review"][1], figures["unknown"]["thresholds"][-1]
-    assert f"--review-below {review['threshold']:.4f}" in capsys.readouterr().out
-    main(["predict", model, rows, "-o", answers, "--review-below", str(review["threshold"])])
-    found = pd.read_csv(answers, true_values=["yes"], false_values=["no"])[20:]
-    right = (found["prediction"] == samples["label"].to_numpy()[20:])[~found["review"]]
-    assert (len(right), 100 * right.mean()) == pytest.approx((review["rows"], review["measured"]))
-    main(["predict", model, rows, "-o", answers, "--unknown-below", str(unknown["threshold"])])
-    far = 100 * (pd.read_csv(answers)["prediction"] == "unknown")
-    assert (far[:20].mean(), far[20:].mean()) == pytest.approx(
-        (unknown["caught"], unknown["lost"]), abs=1e-3
+    strange = samples[:30].assign(label="none", id=[f"odd{at}" for at in range(30)])
+    strange[numbered_features(24)] = np.random.default_rng(0).normal(size=(30, 24)) * 9
+    (rows := pd.concat([samples, strange], ignore_index=True)).to_csv("-rows.csv", index=False)
+    main(["score", "my model's", "./-rows.csv"])
+    figures, page = json.loads(Path("score/scores.json").read_text()), Path("score/report.html")
+    assert "my model's, scored on -rows.csv" in Page(page)
+    assert "drawn at random" in capsys.readouterr().out
+
+    def run(command):
+        main(shlex.split(html.unescape(command))[1:])
+        return pd.read_csv("answers.csv")
+
+    pattern = r"<b>(\d+) rows</b> of \d+ .*? and (.*?)% of those are right.*?<code>(.*?)</code>"
+    promises = re.findall(pattern, page.read_text(), re.S)
+    assert promises
+    for passed, share, command in promises:
+        right = ((found := run(command))["prediction"] == rows["label"])[~found["review"]]
+        assert (len(right), f"{100 * right.mean():.1f}") == (int(passed), share)
+    commands = re.findall(r'class="name"><code>(.*?)</code>', page.read_text())
+    for own, command in zip(figures["unknown"]["thresholds"], commands, strict=True):
+        far = 100 * (run(command)["prediction"] == "unknown")
+        shares = (far[-30:].mean(), far[:-30].mean())
+        assert shares == pytest.approx((own["caught"], own["lost"]), abs=1e-3)
+    marks = tgg.load("my model's").predict_frame(rows, review_below=0.8)
+    assert (
+        marks["review"].tolist()
+        == run('tgg predict "my model\'s" ./-rows.csv -o answers.csv --review-below 0.8')[
+            "review"
+        ].tolist()
     )
+
+
+@pytest.mark.parametrize("fails_at", range(1, 9))
+def test_the_files_are_replaced_together_or_not_at_all(fails_at, tmp_path, monkeypatch):
+    score("ab", rows_of([0, 1]), list("ab")).write(tmp_path)
+    before, calls, real = {p: p.read_bytes() for p in tmp_path.iterdir()}, count(1), Path.replace
+
+    def replace_or_fail(path, target):
+        if next(calls) == fails_at:
+            raise KeyboardInterrupt
+        return real(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace_or_fail)
+    with pytest.raises(KeyboardInterrupt):
+        score("ab", rows_of([0, 1]), list("ba")).write(tmp_path)
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import balanced_accuracy_score
 
-from tgg.evaluation import suspects, trust
+from tgg.evaluation import promise, suspects, trust
 from tgg.evaluation.agreement import Neighbours
 from tgg.evaluation.suspects import Highest, Suspects, against_labels
 from tgg.evidence.finding import RowFinder
@@ -47,16 +47,57 @@ def test_calibration_matches_scikit_learns():
     assert found["error"] == pytest.approx(20, abs=2)
 
 
-@given(st.lists(st.tuples(st.floats(0, 1, width=32), st.integers(0, 12)), max_size=60))
-def test_a_review_threshold_passes_as_many_rows_as_its_precision_allows(rows):
-    confidence = np.array([own for own, _ in rows], float)
-    right = np.array([draw > 0 for _, draw in rows], bool)
-    for own in trust.review_thresholds(confidence, right):
-        passing = [confidence >= np.floor(at * 1e4) / 1e4 for at in confidence]
-        sizes = [p.sum() for p in passing if 100 * right[p].sum() >= own["precision"] * p.sum()]
-        assert own["rows"] == max(sizes, default=0)
-        if sizes:
-            assert (confidence >= float(f"{own['threshold']:.4f}")).sum() == own["rows"]
+def promised(confidence, right):
+    return promise.review_thresholds(confidence, right, np.ones(len(right)), None)
+
+
+@given(st.integers(0, 2_000), st.sampled_from([1, 2, 6]), st.integers(0, 99))
+def test_every_promise_passes_the_exact_test_on_the_rows_that_predict_would_pass(
+    rows, digits, seed
+):
+    random = np.random.default_rng(seed)
+    confidence = (random.random(rows) ** 0.2).round(digits).astype(np.float32)
+    right = random.random(rows) < confidence
+    for own in promised(confidence, right):
+        assert (own["threshold"] is None) == (own["rows"] == 0)
+        if own["rows"]:
+            passing = right[confidence.astype(float) >= float(f"{own['threshold']:.4f}")]
+            assert len(passing) == own["rows"]
+            test = binomtest(passing.sum(), len(passing), own["precision"] / 100, "greater")
+            assert test.pvalue <= 0.05
+
+
+def test_a_promise_holds_nineteen_times_in_twenty_and_passes_most_of_what_it_could():
+    random, held, shares = np.random.default_rng(0), [], []
+    for _ in range(300):  # Rows above t are right (1 + t) / 2 of the time, so 95% needs 0.9.
+        confidence = random.uniform(0.75, 1, 2_000)
+        own = promised(confidence, random.random(2_000) < confidence)[1]
+        held.append(own["threshold"] is None or own["threshold"] >= 0.9)
+        shares.append(own["share"])
+    assert 0.94 <= np.mean(held) < 1
+    assert np.mean(shares) > 0.6 * 40
+
+
+def test_too_few_rows_get_no_threshold_but_the_number_that_is_needed():
+    def asked(rows, wrong=slice(0)):
+        right = np.ones(rows, bool)
+        right[wrong] = False
+        found = promised(np.linspace(1, 0.5, rows), right)
+        return [own["more_rows"] if own["threshold"] is None else "yes" for own in found]
+
+    assert asked(7) == [22, 52, 292]
+    assert asked(58) == ["yes", 1, 241]
+    assert asked(59) == ["yes", "yes", 240]
+    assert asked(59, slice(1))[1] == 153 - 59  # At that rate, three mistakes will come.
+    assert asked(400, slice(0, None, 4)) == [None, None, None]
+
+
+def test_a_threshold_on_closeness_is_offered_where_it_passes_more():
+    confidence, strange = np.linspace(1, 0.5, 400), np.arange(400) % 8 == 0
+    found = promise.review_thresholds(confidence, ~strange, np.where(strange, 0.1, 0.6), 0.3)[1]
+    assert (found["threshold"], found["with_unknown"]["rows"]) == (None, 350)
+    found = promise.review_thresholds(confidence, confidence > 0, np.linspace(0, 1, 400), 0.3)[1]
+    assert (found["rows"], found["with_unknown"]) == (400, None)
 
 
 def test_unknown_thresholds_count_rows_below_them():

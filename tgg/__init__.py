@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tgg.project.running import run_project as run_project
     from tgg.report.page import write_report as write_report
     from tgg.web.serving import label as label
+    from tgg.web.serving import serve as serve
 
 __version__ = "0.3.0"
 
@@ -34,6 +35,7 @@ _HOMES = {
     "label": "web.serving",
     "load": "api.model",
     "run_project": "project.running",
+    "serve": "web.serving",
     "write_report": "report.page",
 }
 __all__ = list(_HOMES)

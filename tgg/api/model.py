@@ -12,14 +12,13 @@ import numpy as np
 from tgg.api.examples import pile_for
 from tgg.api.explanation import Explanation, explained
 from tgg.api.losses import Loss, losses_between
-from tgg.api.predictions import check_output, tabulated, write_predictions
+from tgg.api.predictions import as_frame, check_output, tabulated, write_predictions
 from tgg.api.ranking import (
     Restriction,
     ask,
     cores_for,
     likeliest,
     probabilities_of,
-    within,
 )
 from tgg.api.removal import without_classes
 from tgg.api.teaching import Teaching
@@ -34,7 +33,8 @@ from tgg.classifier.model_file import as_files, from_files, read_model, write_mo
 from tgg.classifier.model_folder import check_destination, checksum_in
 from tgg.classifier.notes import idle_pile
 from tgg.encoders.encoders import Runtime
-from tgg.readers.samples.inputs import as_features, read_batches
+from tgg.readers.samples.inputs import as_features, read_batches, read_samples
+from tgg.readers.samples.samples import kind_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -45,18 +45,25 @@ Place = str | PathLike[str]
 
 
 def load(
-    path: Place, device: str = "auto", *, encoder: Place | None = None, scheduler: str | None = None
+    path: Place,
+    device: str = "auto",
+    *,
+    encoder: Place | None = None,
+    scheduler: str | None = None,
+    cache: bool = True,
 ) -> "Model":
     """Open a model's folder, such as `data/model`.
 
     `encoder` is a local copy of its encoder, and `scheduler` the address of a Dask scheduler.
+    Without `cache`, the vectors of the rows that it is given are not kept on disk.
     """
     folder = Path(path)
     # Read first: should a writer come between the two, saving is refused and nothing is lost.
     checksum = checksum_in(folder)
     classifier = read_model(folder, choose_device(device))
     model = Model(classifier, device, encoder=encoder, scheduler=scheduler)
-    model._checksums[folder.resolve()] = checksum
+    model._checksums[folder.resolve()], model._folder = checksum, folder
+    model._runtime = replace(model._runtime, cache=cache)
     return model
 
 
@@ -80,6 +87,8 @@ class Model:
     share of rows expected from classes that have no examples. With `together`, the rows inform one
     another.
     """
+
+    _folder: Path | None = None
 
     def __init__(
         self,
@@ -122,6 +131,11 @@ class Model:
         return np.array(self._classifier.names, object)
 
     @property
+    def takes(self) -> str:
+        """What its rows are: photos, texts or features."""
+        return kind_of(self._classifier.encoding)
+
+    @property
     def pile_rows(self) -> int:
         """How many rows without a class the model holds the features of."""
         return len(self._classifier.evidence.pile)
@@ -153,6 +167,23 @@ class Model:
         question = ask(classifier, classes, new_share, together)
         return probabilities_of(classifier, self._features(rows), question)
 
+    def predict_frame(
+        self,
+        rows: Any,
+        *,
+        top: int = 1,
+        classes: Restriction = None,
+        unknown: bool | float = False,
+        together: bool = False,
+        new_share: float | None = None,
+        review_below: float | None = None,
+    ) -> "DataFrame":
+        """The table that `predict_file` writes, with `review` if there is a threshold for it."""
+        classifier = self._classifier
+        question = ask(classifier, classes, new_share, together, unknown, review_below)
+        batches = read_samples(rows, classifier.encoding, self._runtime)
+        return as_frame(tabulated(classifier, batches, question, max(top, 1)))
+
     def predict_file(
         self,
         source: Place,
@@ -168,13 +199,11 @@ class Model:
     ) -> None:
         """Stream a file or folder to a table of predictions, or to standard output."""
         classifier, source = self._classifier, Path(source)
-        question = ask(classifier, classes, new_share, together, unknown)
-        if review_below is not None:
-            within("the probability below which a row is reviewed", review_below, 0, 1)
+        question = ask(classifier, classes, new_share, together, unknown, review_below)
         if target := None if output is None else Path(output):
             check_output(target, source, force)
-        batches = read_batches(source, classifier.encoding, self._runtime)
-        columns = tabulated(classifier, batches, question, max(top, 1), review_below)
+        batches = read_samples(source, classifier.encoding, self._runtime)
+        columns = tabulated(classifier, batches, question, max(top, 1))
         write_predictions(columns, target, source)
 
     def explain(
@@ -204,7 +233,7 @@ class Model:
 
         if output is not None:
             check_scores_folder(Path(output), force)
-        scores = score_model(self._classifier, self._runtime, rows, labels)
+        scores = score_model(self._classifier, self._runtime, rows, labels, self._folder)
         if output is not None:
             scores.write(Path(output), force)
         return scores
@@ -271,6 +300,12 @@ class Model:
         """
         return losses_between(self._opened, self._classifier, self._taught) if self._taught else []
 
+    def export(self, folder: Place, force: bool = False) -> list[str]:
+        """Write ONNX files and a predict.py that need neither tgg nor torch. Gives its remarks."""
+        from tgg.export.exporting import export_model
+
+        return export_model(self._classifier, self._runtime, Path(folder), force)
+
     def save(self, path: Place, force: bool = False) -> None:
         """Without `force`, it replaces only a model, and none that changed since it was read."""
         folder, classifier = Path(path), self._classifier
@@ -288,7 +323,7 @@ class Model:
                     "dvc repro will replace it unasked. Keep your model in a folder outside data/."
                 )
                 classifier = replace(classifier, edited=True)
-            self._checksums[place] = write_model(folder, classifier, force)
+            self._checksums[place], self._folder = write_model(folder, classifier, force), folder
 
     def _features(self, rows: Any) -> Array:
         return as_features(rows, self._classifier.encoding, self._runtime)

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,11 @@ from tgg.base.progress import progress
 from tgg.base.spreadsheet import append_rows, standard_output
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
+from tgg.readers.samples.samples import Samples
 from tgg.readers.tables.tables import fold_name
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SHUFFLED_CELLS = 32_000_000
 Batch = tuple[list[Any], Array]
@@ -33,12 +37,12 @@ def check_output(output: Path, source: Path, force: bool) -> None:
 
 
 def tabulated(
-    classifier: Classifier,
-    batches: Iterable[Batch],
-    question: Question,
-    top: int,
-    review_below: float | None,
+    classifier: Classifier, samples: Iterable[Samples], question: Question, top: int
 ) -> Iterator[Columns]:
+    batches, review_below = (
+        ((list(own.ids), own.features) for own in samples),
+        question.review_below,
+    )
     with progress(None, "predicting", unit=" rows") as bar:
         for ids, features in _pooled(batches) if question.together else batches:
             names, shares = likeliest(classifier, features, question, top)
@@ -52,6 +56,22 @@ def tabulated(
                 columns["review"] = (~(shares[:, 0] >= review_below)).tolist()
             bar.update(len(ids))
             yield columns
+
+
+def as_frame(batches: Iterable[Columns]) -> "DataFrame":
+    import pandas as pd  # Slow to import.
+
+    first, *others = batches
+    columns = {
+        name: list(chain(cells, *(own[name] for own in others))) for name, cells in first.items()
+    }
+    kinds = {"probability": float, "prediction": object, "review": bool}
+    return pd.DataFrame(
+        {
+            name: pd.Series(cells, dtype=kinds.get(name.split("_")[0]))
+            for name, cells in columns.items()
+        }
+    )
 
 
 def write_predictions(batches: Iterator[Columns], output: Path | None, source: Path) -> None:

@@ -29,6 +29,7 @@ class Question:
     new_share: float | None
     together: bool
     unknown_below: float | None
+    review_below: float | None
 
 
 def ask(
@@ -37,7 +38,10 @@ def ask(
     new_share: float | None,
     is_together: bool = False,
     unknown: bool | float | None = False,
+    review_below: float | None = None,
 ) -> Question:
+    if review_below is not None:
+        within("the probability below which a row is reviewed", review_below, 0, 1)
     allowed = _allowed(classifier, classes)
     if new_share is not None:
         new_share = within("the share of new classes", new_share, 0, 1)
@@ -47,14 +51,20 @@ def ask(
             warn(f"{which} of the classes have examples, so the share of new ones changes nothing.")
             new_share = None
     if unknown is None or isinstance(unknown, Integral | np.bool_):
-        below = classifier.calibration.unknown_below if unknown else None
+        below = classifier.unknown_below if unknown else None
+        if unknown and not classifier.tells_unknown:
+            warn(
+                "this model cannot tell unknown rows yet, as it has no rows to set a threshold by. "
+                "Give it a pile (tgg add --unlabelled) or a few more labelled rows (tgg add "
+                "--examples), or set your own threshold with --unknown-below."
+            )
     else:
         below = within("the cosine below which a row is unknown", unknown, -1, 1)
     if below is not None and UNKNOWN in classifier.names:
         raise TggError(f'the model has a class called "{UNKNOWN}". Leave that option off.')
     if is_together and not classifier.calibration.transductive:
         warn("rows taken together won nothing on this model's validation, so each goes alone.")
-    return Question(allowed, new_share, bool(is_together), below)
+    return Question(allowed, new_share, bool(is_together), below, review_below)
 
 
 def within(what: str, value: Any, low: float, high: float) -> float:
@@ -83,7 +93,8 @@ def probabilities_of(classifier: Classifier, features: Array, question: Question
     """(rows, classes), with zeros for the classes that are not allowed."""
     probabilities = np.zeros((len(features), len(classifier.names)))
     with cores_for(classifier):
-        for rows, part in _parts(classifier, features, question):
+        # In single precision, the last digits would depend on the rows beside a row.
+        for rows, part in _parts(classifier, features, question, np.float64):
             total = part.sum(axis=1, keepdims=True, dtype=np.float64)
             probabilities[np.ix_(rows, question.allowed)] = part / total
     return probabilities
@@ -108,7 +119,7 @@ def likeliest(
 
 
 def _parts(
-    classifier: Classifier, features: Array, question: Question
+    classifier: Classifier, features: Array, question: Question, kind: type = np.float32
 ) -> Iterator[tuple[Array, Array]]:
     """Some rows' numbers, and their probabilities among the allowed classes, until all are done."""
     allowed, share = question.allowed, question.new_share
@@ -123,7 +134,7 @@ def _parts(
     if not question.together:
         for block in blocks(len(features), len(classifier.names)):
             rows = np.arange(block.start, block.stop)
-            yield rows, classifier.probabilities(features[block], allowed, share)
+            yield rows, classifier.probabilities(features[block].astype(kind), allowed, share)
     elif len(features):
         # Files are often sorted by class, and each chunk should be like the whole.
         order = np.random.default_rng(0).permutation(len(features))

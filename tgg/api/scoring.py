@@ -12,7 +12,7 @@ import pandas as pd
 
 from tgg.api.ranking import cores_for
 from tgg.base.errors import TggError, did_you_mean, warn
-from tgg.base.files import check_replaceable, locked, read_json, write_bytes
+from tgg.base.files import check_replaceable, locked, read_json, write_together
 from tgg.classifier.classifier import Classifier
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import UNKNOWN, Batch, Judged, judge
@@ -20,34 +20,36 @@ from tgg.evaluation.scorecard import counted, scorecard
 from tgg.evaluation.suspects import count_strong
 from tgg.readers.samples.inputs import as_path
 from tgg.readers.samples.labelled import read_labelled
-from tgg.readers.samples.samples import Samples, class_finder
+from tgg.readers.samples.samples import THINGS, Samples, class_finder, kind_of, pile_label
 from tgg.report.examples import (
     EXAMPLES,
     GROUPS,
     SUSPECT_COLUMNS,
     Example,
+    as_csv,
+    is_mistakes_csv,
     is_suspects_csv,
+    listed_mistakes,
+    shown_of,
     suspects_csv,
     with_names,
 )
 from tgg.report.folder import PAGE, SUSPECTS
-from tgg.report.rendering import LONGEST_TEXT, shortened
-from tgg.report.score_page import GENERATOR, score_notes, score_page, score_summary
+from tgg.report.score_page import GENERATOR, Call, score_notes, score_page, score_summary
 
-FIGURES = "scores.json"
+FIGURES, MISTAKES = "scores.json", "mistakes.csv"
 UNKNOWN_LABELS_WITH_EXAMPLES = 1_000
 
 
 class Scores:
     """`accuracy` is the mean over classes, in percent, or None where no label was known.
 
-    `figures` is what scores.json holds, and `suspects` what suspects.csv does.
+    `figures` is what scores.json holds, and `suspects` and `mistakes` what their files do.
     """
 
-    def __init__(
-        self, judged: Judged, labels: "_Labels", classifier: Classifier, name: str
-    ) -> None:
-        figures = scorecard(judged.verdicts, labels.names, classifier.calibration.unknown_below)
+    def __init__(self, judged: Judged, labels: "_Labels", classifier: Classifier, call: Call):
+        threshold = (classifier.unknown_below, classifier.tells_unknown)
+        figures = scorecard(judged.verdicts, labels.names, *threshold)
         figures["unknown"]["labels"] = labels.unknown()
         figures |= {
             "suspects": len(judged.suspects),
@@ -56,47 +58,56 @@ class Scores:
         figures["notes"] = score_notes(
             figures, len(classifier.evidence.kept), int(classifier.counts.sum()), judged.passed_over
         )
-        self.figures: dict[str, Any] = {"written_by": GENERATOR, "input": name} | figures
+        self.figures: dict[str, Any] = call.names | figures
         self.accuracy: float | None = figures["accuracy"]
         self._suspects = with_names(judged.suspects, labels.names)
         self.suspects = self._suspects[SUSPECT_COLUMNS].reset_index(drop=True)
-        rows = counted(judged.examples, figures["test_rows_only"])
-        self._mistakes = with_names(rows[rows["label"] != rows["guess"]], labels.names)
-        self._strangers = labels.examples
+        wrong = counted(judged.mistakes, figures["test_rows_only"])
+        wrong = with_names(wrong, labels.names).assign(known=wrong["label"] != UNKNOWN)
+        self._mistakes = wrong.assign(label=wrong["label"].where(wrong["known"], wrong["given"]))
+        self.mistakes = listed_mistakes(self._mistakes)
+        self._strangers, self._call = labels.examples, call
 
     def __repr__(self) -> str:
         return self.summary()
 
     def summary(self) -> str:
-        return score_summary(self.figures)
+        return score_summary(self.figures, self._call)
 
     def write(self, folder: str | PathLike[str], force: bool = False) -> Path:
-        """Write scores.json, suspects.csv and report.html, and return the page's path."""
-        folder = Path(folder)
-        check_scores_folder(folder, force)
-        figures = json.dumps(self.figures, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-        files = {
-            PAGE: score_page(self.figures, self._suspects, self._mistakes, self._strangers),
-            SUSPECTS: suspects_csv(self.suspects),
-            FIGURES: figures.encode(errors="backslashreplace"),
-        }
-        with locked(folder / FIGURES):
-            for name, content in files.items():
-                write_bytes(folder / name, content)
-        return folder / PAGE
+        """Write the figures, the two lists and the page, and return the page's path."""
+        examples = (self._suspects, self._mistakes, self._strangers)
+        return write_scores(self, folder, score_page(self.figures, self._call, *examples), force)
+
+
+def write_scores(scores: Any, folder: str | PathLike[str], page: bytes, force: bool) -> Path:
+    check_scores_folder(folder := Path(folder), force)
+    figures = json.dumps(scores.figures, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+    files = {
+        PAGE: page,
+        SUSPECTS: suspects_csv(scores.suspects),
+        MISTAKES: as_csv(scores.mistakes),
+        FIGURES: figures.encode(errors="backslashreplace"),
+    }
+    with locked(folder / FIGURES if folder.exists() else folder):
+        write_together(folder, files)
+    return folder / PAGE
 
 
 def score_model(
-    classifier: Classifier, runtime: Runtime, source: Any, labels: Any = None
+    classifier: Classifier,
+    runtime: Runtime,
+    source: Any,
+    labels: Any = None,
+    model: Path | None = None,
 ) -> Scores:
-    known = _Labels(classifier.names)
-    name = (
-        path.resolve().name if (path := as_path(source, classifier.encoding)) else "the rows given"
-    )
-    batches = known.numbered(read_labelled(source, classifier.encoding, runtime, labels), name)
+    known, encoding = _Labels(classifier.names), classifier.encoding
+    flags = ["--encoder", runtime.folder] if runtime.folder else []
+    call = Call(model, as_path(source, encoding), THINGS[kind_of(encoding)], flags)
+    batches = read_labelled(source, encoding, runtime, labels)
     with cores_for(classifier):
-        judged = judge(classifier, batches)
-    return Scores(judged, known, classifier, name)
+        judged = judge(classifier, known.numbered(batches, call.names["input"]))
+    return Scores(judged, known, classifier, call)
 
 
 def check_scores_folder(folder: str | PathLike[str], force: bool = False) -> None:
@@ -108,6 +119,7 @@ def check_scores_folder(folder: str | PathLike[str], force: bool = False) -> Non
     check_replaceable(folder / PAGE, "a page of scores", _is_page, force)
     # A project's reports folder has a list of this kind, but also a page that is refused above.
     check_replaceable(folder / SUSPECTS, "a list of suspects", is_suspects_csv, force)
+    check_replaceable(folder / MISTAKES, "a list of mistakes", is_mistakes_csv, force)
 
 
 def _is_figures(path: Path) -> bool:
@@ -132,14 +144,7 @@ class _Labels:
         found = False
         for batch in filter(len, map(self._labelled, batches)):
             numbers = {label: self._find(label) for label in set(batch.labels)}
-            shown = [
-                shortened(item, LONGEST_TEXT)
-                if isinstance(item, str)
-                else item
-                if isinstance(item, Path)
-                else None
-                for item in batch.items or [None] * len(batch)
-            ]
+            shown = shown_of(batch)
             for row, label in enumerate(batch.labels):
                 if numbers[label] is None:
                     self._note(label, Example(batch.ids[row], shown[row]))
@@ -149,6 +154,8 @@ class _Labels:
                 "label": [
                     UNKNOWN if numbers[own] is None else numbers[own] for own in batch.labels
                 ],
+                "given": pd.Series(batch.labels, dtype=object),
+                "picked": batch.picked,
                 "is_test": [side == "test" for side in batch.splits] or False,
             }
             found = True
@@ -165,8 +172,11 @@ class _Labels:
         return batch.take(np.flatnonzero(list(map(bool, batch.labels)))) if self.blank else batch
 
     def unknown(self) -> list[dict[str, Any]]:
+        def hint(at: int, label: str) -> str:
+            return "" if at >= GROUPS or pile_label(label) else did_you_mean(label, self.names)
+
         return [
-            {"label": label, "rows": rows, "hint": did_you_mean(label, self.names * (at < GROUPS))}
+            {"label": label, "rows": rows, "hint": hint(at, label)}
             for at, (label, rows) in enumerate(self._counts.most_common())
         ]
 

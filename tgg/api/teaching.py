@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from tgg.api.examples import examples_of, labelled_examples
-from tgg.api.slips import slips
 from tgg.base import limits
 from tgg.base.errors import TggError, did_you_mean, some, warn
+from tgg.base.slips import slips
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import taught

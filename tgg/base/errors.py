@@ -7,9 +7,10 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from functools import lru_cache
 from threading import current_thread, main_thread
+
+from tgg.base.slips import slips
 
 warn = logging.getLogger("tgg").warning
 warn_once = lru_cache(64)(warn)
@@ -20,10 +21,9 @@ class TggError(ValueError):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence naming the closest choice, or nothing."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    close = get_close_matches(word.casefold(), by_folded, n=1)
-    return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
+    """A sentence naming a choice that is one slip of the keyboard away, or nothing."""
+    close = slips([word], choices)
+    return f' Did you mean "{close[word]}"?' if close else ""
 
 
 def some(names: Iterable[str], most: int = 8) -> str:

@@ -5,34 +5,72 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from tgg.base.errors import TggError
 
-DRAFT = re.compile(r"\..+?\.(?P<process>\d{1,9})(-\w+)?\.partial")
+DRAFT = re.compile(r"\..+?\.(\d{1,9})(-\w+)?\.partial")
+# A draft's writer holds this file's lock. A process id would mean nothing on another machine.
+DRAFT_LOCK = ".writer.lock"
+# A draft with no such file is being started, or is an earlier release's, which took no lock.
+UNLOCKED_SECONDS = 24 * 3_600
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write a file or a new folder at, then move it to `path` in one step."""
     target = path.resolve()
+    with _drafts_beside(path) as folder:
+        yield (draft := folder / target.name)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def write_together(folder: Path, files: Mapping[str, bytes]) -> None:
+    """None is replaced until all are written, and old files never stand beside new ones."""
+    if not folder.exists():
+        with atomic(folder) as draft:
+            draft.mkdir()
+            for name, content in files.items():
+                (draft / name).write_bytes(content)
+        return
+    targets = {name: (folder / name).resolve() for name in files}
+    with ExitStack() as stack:
+        drafts = {name: stack.enter_context(_drafts_beside(folder / name)) for name in files}
+        for name, content in files.items():
+            (drafts[name] / "new").write_bytes(content)
+        with ExitStack() as undo:
+            for name, target in targets.items():
+                if target.exists():
+                    shutil.copymode(target, drafts[name] / "new")
+                    undo.callback(target.replace(drafts[name] / "old").replace, target)
+            for name, target in targets.items():
+                undo.callback((drafts[name] / "new").replace(target).unlink)
+            undo.pop_all()
+
+
+@contextmanager
+def _drafts_beside(path: Path) -> Iterator[Path]:
+    target = path.resolve()
     prefix = f".{target.name[:40]}.{os.getpid()}-"
     _make_parent(path)
     try:
         remove_dead_drafts(target.parent)
         # The folder is private, so a draft is never more readable than what it replaces.
-        with tempfile.TemporaryDirectory(".partial", prefix, target.parent) as folder:
-            yield (draft := Path(folder, target.name))
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        with (
+            tempfile.TemporaryDirectory(".partial", prefix, target.parent) as folder,
+            FileLock(Path(folder, DRAFT_LOCK)),
+        ):
+            Path(folder, "locked").mkdir()  # Only now may others judge by the lock.
+            yield Path(folder, "locked")
     except OSError as error:
         if error.filename is None or prefix in str(error.filename):
             raise OSError(error.errno, error.strerror or str(error), str(path)) from None
@@ -51,16 +89,14 @@ def _make_parent(path: Path) -> None:
 def remove_dead_drafts(folder: Path) -> None:
     """Clear away what killed commands left."""
     for path in folder.glob(".*.partial"):
-        if (found := DRAFT.fullmatch(path.name)) and not _is_running(int(found["process"])):
-            with suppress(OSError):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def _is_running(process: int) -> bool:
-    try:
-        return bool(psutil.Process(process).status() != psutil.STATUS_ZOMBIE)
-    except psutil.Error as error:
-        return not isinstance(error, psutil.NoSuchProcess)
+        with suppress(OSError):  # That includes a lock which is held.
+            if not DRAFT.fullmatch(path.name):
+                continue
+            if (path / "locked").exists():
+                FileLock(path / DRAFT_LOCK, timeout=0).acquire().lock.release()
+            elif time.time() - path.stat().st_mtime < UNLOCKED_SECONDS:
+                continue
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 @contextmanager

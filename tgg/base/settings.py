@@ -183,7 +183,11 @@ def parse(kind: Any, values: Any, place: object) -> Any:
         error = invalid.errors()[0]
     name = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] == "extra_forbidden":
-        hint = did_you_mean(name, flat(kind().model_dump())) or " Remove it."
+        known = flat(kind().model_dump())
+        # The right name in the wrong group is as likely as a slip.
+        moved = [own for own in known if own.split(".")[-1] == name.split(".")[-1]]
+        hint = did_you_mean(name, known) or "".join(did_you_mean(own, [own]) for own in moved[:1])
+        hint = hint or " Remove it."
         raise TggError(f'{place}: there is no param "{name}".{hint}')
     expected = {
         "model_type": "It should be a group of params",

@@ -1,6 +1,6 @@
 """Geometry of rows of vectors, in blocks so that nothing grows with rows times classes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,17 @@ def blocks(rows: int, width: int, most: int = 2_048) -> Iterator[slice]:
     """Slices of rows, each small enough to be `width` wide."""
     size = min(most, max(1, BLOCK_CELLS // max(width, 1)))
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def by_blocks(work: Callable[[Array], Array], rows: Array, width: int) -> Array:
+    """`work` on a block of rows at a time. Rows that an export is tracing go whole."""
+    if not isinstance(rows, np.ndarray) or len(parts := list(blocks(len(rows), width))) < 2:
+        return work(rows)
+    first = work(rows[parts[0]])
+    done = np.empty((len(rows), *first.shape[1:]), first.dtype)
+    for block in parts:
+        done[block] = work(rows[block]) if block.start else first
+    return done
 
 
 def lengths(vectors: Array) -> Array:

@@ -20,6 +20,7 @@ from tgg.classifier.terms.offset import Offset
 from tgg.classifier.terms.shift import Shift
 from tgg.classifier.terms.vote import Vote
 from tgg.classifier.trained import Trained
+from tgg.classifier.unknown import pile_threshold
 from tgg.evidence.evidence import Evidence
 from tgg.space.space import fit_space, projection_of
 from tgg.space.whitening import Projection
@@ -42,6 +43,7 @@ def build(
     projection: Projection | None = None,
 ) -> Classifier:
     """`projection` saves fitting the whitening, where one of nearly these rows is at hand."""
+    recipe = recipe.but(pile_threshold=None)
     projection = projection or projection_of(evidence, recipe.choice, recipe.space)
     basis = Basis(evidence, fit_space(evidence, projection, recipe.choice, recipe.space), trained)
     weights = dict(recipe.weights) if len(evidence.names) <= MOST_CLASSES else {}
@@ -54,7 +56,11 @@ def build(
     if recipe.discriminant:
         classifier = with_discriminant(classifier, Discriminant.fit(evidence), recipe.discriminant)
     if recipe.with_pile:
-        classifier = with_pile(classifier, evidence.pile)
+        bare, classifier = classifier, with_pile(classifier, evidence.pile)
+        # A pile that is left out may be of other things, so labelled rows say more.
+        is_trusted = names.PILE in classifier.terms or not recipe.has_threshold
+        threshold = pile_threshold(bare) if is_trusted else None
+        classifier = replace(classifier, recipe=recipe.but(pile_threshold=threshold))
 
     rows, everyone = evidence.corrections, classifier.everyone
     behind = np.empty(len(rows), np.float32)

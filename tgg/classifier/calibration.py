@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from tgg.base.vectors import lengths, spaced, unit
+from tgg.base.vectors import Array, lengths, spaced, unit
 from tgg.classifier.held_out import BASELINE, Trial, enough_rows, task_of, validated
 from tgg.classifier.log_loss import Task, least_loss
 from tgg.classifier.recipe import Calibration, Recipe
 from tgg.classifier.transductive import BALANCE, CANDIDATES, Start, among_all, among_unseen
+from tgg.classifier.unknown import CAREFUL_LOSS, USUAL_LOSS, of_no_class, threshold_of
 from tgg.evidence.evidence import Evidence
 from tgg.protocol.folds import scarce
 from tgg.protocol.scores import accuracy, best_offset, class_weights, headline, ranked
 from tgg.protocol.tuning import CLEAR_GAIN, pooled
 
-UNKNOWN_SHARE = 0.05
 # Fixed on the training rows of Grocery, BANKING77 and CIFAR-100.
 USUAL = Calibration(
     offset=0.0,
@@ -97,11 +97,25 @@ def on_all_rows(
                     (scores, rows.labels, weights, model.closeness(rows.features, model.everyone))
                 )
     scores, labels, weights, closeness = map(np.concatenate, zip(*found, strict=True))
-    far = np.quantile(closeness, UNKNOWN_SHARE, weights=weights, method="inverted_cdf")
+    recipe = with_threshold(recipe, with_rows, closeness, weights)
     task = Task(scores, labels, weights, np.zeros(scores.shape, bool), scores[None][:0])
-    own = replace(own, temperature=least_loss([task]).temperature, unknown_below=float(far))
+    own = replace(recipe.calibration, temperature=least_loss([task]).temperature)
     right = np.average(np.nanargmax(scores, axis=1) == labels, weights=weights)
     return recipe.but(calibration=own, accuracy=100 * float(right))
+
+
+def with_threshold(
+    recipe: Recipe, trials: Sequence[Trial], closeness: Array, weights: Array | None = None
+) -> Recipe:
+    """For unknown rows, if the held-out rows' best cosines are enough to set one."""
+    strange = of_no_class(trials[0].classifier) if trials else ()
+    counts = trials[0].classifier.counts if trials else np.zeros(1)
+    loss = CAREFUL_LOSS if counts.any() and np.median(counts[counts > 0]) < 2 else USUAL_LOSS
+    if (far := threshold_of(closeness, strange, loss, weights)) is None:
+        return recipe
+    return recipe.but(
+        calibration=replace(recipe.calibration, unknown_below=far), has_threshold=True
+    )
 
 
 def with_transduction(trials: Sequence[Trial], own: Calibration) -> Calibration:

@@ -11,7 +11,13 @@ import numpy as np
 
 from tgg.base.vectors import class_sums, softmax, unit
 from tgg.classifier.building import build, with_discriminant
-from tgg.classifier.calibration import calibrate, fixed_calibration, on_all_rows, with_transduction
+from tgg.classifier.calibration import (
+    calibrate,
+    fixed_calibration,
+    on_all_rows,
+    with_threshold,
+    with_transduction,
+)
 from tgg.classifier.guessing import with_pile
 from tgg.classifier.held_out import Trial, enough_held_out, task_of, trial
 from tgg.classifier.log_loss import Task, least_loss
@@ -31,7 +37,9 @@ from tgg.space.whitening import Projection
 # A term is off unless it gains this many nats for each unit of its weight, and unless that weight
 # is worth its time. Tuned on the validation folds of CUB, CIFAR-100, Grocery, BANKING77 and digits.
 TOLL, LEAST_WEIGHT = 0.005, 0.25
-LEAST_SHARE = 0.1  # Of the discriminant.
+# The same for the discriminant's share. Its toll is higher, as inner layers also tell apart the
+# occasions on which photos were taken, which flatters them on held-out rows that have no groups.
+SHARE_TOLL, LEAST_SHARE = 0.05, 0.1
 # The pile is off where it raises the loss by this share. Less is noise.
 PILE_HARM = 0.02
 TRUSTS, TRUST_SHOTS, TRUST_DRAWS = np.array([0.5, 1, 2, 4], np.float32), (1, 3), 5
@@ -54,12 +62,10 @@ def choose_terms(
     start = fixed_calibration(evidence, recipe.choice.vote)
     recipe = recipe.but(weights={}, calibration=start, chosen_on=0, drift=(0, 0, 0))
     # The pile's guesses need all the other choices made.
-    recipe = recipe.but(with_pile=False, discriminant=None, accuracy=None)
+    recipe = recipe.but(with_pile=False, discriminant=None, accuracy=None, has_threshold=False)
     trials = [
         trial(evidence, recipe, f, projections.get(n)) for n, f in folds.items() if n != FINAL
     ]
-    if not (trials or can_leave_one_out(evidence.counts)):
-        return recipe.but(with_pile=True), []
     if trials:
         recipe = recipe.but(choice=replace(recipe.choice, trust=_trust(trials)))
         offered = recipe.but(weights=dict.fromkeys(recipe.offered, 1))
@@ -69,7 +75,10 @@ def choose_terms(
         recipe = recipe.but(weights=weights, calibration=calibrate(trials, recipe))
     is_all_rows = sum(len(own.held) for own in trials if own.seen.all()) >= len(evidence.kept)
     with_rows = trials if is_all_rows else enough_held_out(evidence, recipe)
-    if not any(own.seen[own.held.labels].any() for own in with_rows) and not trials:
+    can_choose = can_leave_one_out(evidence.counts)
+    if not trials and not (can_choose and any(t.seen[t.held.labels].any() for t in with_rows)):
+        found = [t.classifier.closeness(t.held.features, t.classifier.everyone) for t in with_rows]
+        recipe = with_threshold(recipe, with_rows, np.concatenate([[], *found]))
         return recipe.but(with_pile=True), []
     if recipe.offered and (evidence.dataset.named is not None or evidence.inner):
         terms = [Discriminant.fit(own.classifier.evidence) for own in with_rows]
@@ -110,7 +119,7 @@ def _say_of(
         return None
     scores, labels, change = map(np.concatenate, zip(*found, strict=True))
     task = Task(scores, labels, class_weights(labels), np.zeros(scores.shape, bool), change[None])
-    mixed, plain = least_loss([task], TOLL), least_loss([replace(task, parts=task.parts[:0])])
+    mixed, plain = least_loss([task], SHARE_TOLL), least_loss([replace(task, parts=task.parts[:0])])
     share, sharpening = float(mixed.weights[0]), plain.temperature / mixed.temperature
     return (sharpening * (1 - share), sharpening * share) if share >= LEAST_SHARE else None
 

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from tgg.base.vectors import Array, blocks, softmax
+from tgg.base.vectors import Array, by_blocks, softmax
 from tgg.classifier.recipe import Calibration, Recipe
 from tgg.classifier.terms.basis import COSINE, Queries, Term
 from tgg.classifier.terms.cosine import Cosine
@@ -58,6 +58,17 @@ class Classifier:
         plain = self.recipe.calibration
         return self.trained.calibrated(plain) if self.trained else plain
 
+    @property
+    def unknown_below(self) -> float:
+        own = self.recipe.pile_threshold
+        return self.calibration.unknown_below if own is None else own
+
+    @property
+    def tells_unknown(self) -> bool:
+        """Whether that threshold was measured on some rows."""
+        own = self.recipe
+        return bool(own.chosen_on or own.frozen or own.has_threshold or own.pile_threshold)
+
     def weighted(self, weights: Mapping[str, float]) -> "Classifier":
         """Only the pile and corrections are fitted with other terms in view. Without those two,
         this is what the weights would build.
@@ -74,10 +85,7 @@ class Classifier:
 
     def scores(self, features: Array) -> Array:
         """(rows, classes), before any offset."""
-        scores = np.empty((len(features), len(self.names)), np.float32)
-        for block in blocks(*scores.shape):
-            scores[block] = self.parts(features[block]).total
-        return scores
+        return by_blocks(lambda rows: self.parts(rows).total, features, len(self.names))
 
     def temperature(self, allowed: Array) -> float:
         own = self.calibration

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.terms.basis import MOST_CLASSES, PILE
 from tgg.classifier.terms.pile import Guesses, Pile
@@ -30,11 +31,15 @@ def with_pile(classifier: Classifier, pile: Rows) -> Classifier:
     return replace(classifier, terms=classifier.terms | {PILE: term}) if term else classifier
 
 
+def on_topic(logits: Array) -> Array:
+    best = logits.max(axis=1) - np.quantile(logits[:: 1 + logits.size // 100_000], 0.01)
+    return best >= ON_TOPIC * np.quantile(best, 0.75)
+
+
 def guessed(classifier: Classifier, rows: Rows) -> Guesses:
     """For those rows that seem to be of some class."""
     logits = classifier.logits(rows.features, classifier.everyone)
-    best = logits.max(axis=1) - np.quantile(logits[:: 1 + logits.size // 100_000], 0.01)
-    fits = best >= ON_TOPIC * np.quantile(best, 0.75)
+    fits = on_topic(logits)
     counts = classifier.counts * ((classifier.counts > 0).mean() >= ENOUGH_WITH_ROWS)
     shares = reassigned(classifier, rows.features[fits], logits[fits], classifier.everyone, counts)
     return Guesses(replace(rows, labels=logits.argmax(axis=1)).take(fits), shares)

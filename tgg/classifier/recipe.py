@@ -33,6 +33,8 @@ class Recipe(BaseModel):
     how far the evidence has moved since. A `frozen` recipe lacks the rows to choose again.
     `with_pile` is false where the pile did harm on validation. `discriminant` has that term's two
     factors. `accuracy` is what held-out rows expect of new ones, in percent.
+    `has_threshold` says that labelled rows set the calibration's threshold for unknown rows, which
+    the `pile_threshold` replaces. That one is set by each build.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -50,6 +52,8 @@ class Recipe(BaseModel):
     with_pile: bool = True
     discriminant: tuple[float, float] | None = None
     accuracy: float | None = None
+    has_threshold: bool = False
+    pile_threshold: float | None = None
 
     def but(self, **changes: object) -> "Recipe":
         return self.model_copy(update=changes)

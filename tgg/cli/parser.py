@@ -40,6 +40,7 @@ def _parser() -> ArgumentParser:
 
     _model_commands(command)
     _row_commands(command)
+    _shipping_commands(command)
     _project_commands(command)
     return parser
 
@@ -138,6 +139,18 @@ def _row_commands(command: Command) -> None:
         own.add_argument("--force", action="store_true", help=FORCE)
     for own in (predict, explain, score, pick):
         _where_to_run(own)
+
+
+def _shipping_commands(command: Command) -> None:
+    export = command("export", "row_commands", "write a model as ONNX, to run without tgg or torch")
+    serve = command("serve", "row_commands", "answer requests over HTTP, with no log-in")
+    for own in (export, serve):
+        own.add_argument("model", type=Path, help=MODEL)
+        _where_to_run(own)
+    export.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    export.add_argument("--force", action="store_true", help=FORCE)
+    serve.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine alone")
+    serve.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")
 
 
 def _project_commands(command: Command) -> None:

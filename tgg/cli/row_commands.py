@@ -1,4 +1,4 @@
-"""The commands that put rows to a model: predict, next, explain and score."""
+"""The commands that put rows to a model: predict, next, explain, score, export and serve."""
 
 import shlex
 from argparse import Namespace
@@ -43,6 +43,20 @@ def next_rows(options: Namespace) -> None:
 def score(options: Namespace) -> None:
     print(_load(options).score(options.input, output=options.output, force=options.force).summary())
     print(f"Wrote {options.output / 'report.html'}")
+
+
+def export(options: Namespace) -> None:
+    print(*_load(options).export(options.output, options.force), sep="\n")
+    needs, script = (
+        shlex.quote(str(options.output / n)) for n in ("requirements.txt", "predict.py")
+    )
+    print(f"Wrote {options.output}. To use it:\n")
+    print(f"    pip install -r {needs}\n    python {script} INPUT")
+
+
+def serve(options: Namespace) -> None:
+    where = {name: getattr(options, name) for name in ("device", "encoder", "scheduler")}
+    tgg.serve(options.model, options.host, options.port, **where)
 
 
 def explain(options: Namespace) -> None:

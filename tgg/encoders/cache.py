@@ -68,9 +68,9 @@ def _says_corrupt(error: Exception) -> bool:
 
 
 @contextmanager
-def open_cache(name: str) -> Iterator[Cache]:
+def open_cache(name: str, on_disk: bool = True) -> Iterator[Cache]:
     """A corrupt file is thrown away, so that the work is kept again."""
-    database, path = _connected(name)
+    database, path = _connected(name, on_disk)
     kept = Cache(database)
     try:
         with closing(database):
@@ -84,9 +84,9 @@ def open_cache(name: str) -> Iterator[Cache]:
                 _discard(path)
 
 
-def _connected(name: str) -> tuple[sqlite3.Connection, Path | None]:
+def _connected(name: str, on_disk: bool) -> tuple[sqlite3.Connection, Path | None]:
     """In memory, where the cache is switched off or cannot be used."""
-    if os.environ.get("TGG_NO_CACHE", "").lower() in ("", "0", "false", "no"):
+    if on_disk and os.environ.get("TGG_NO_CACHE", "").lower() in ("", "0", "false", "no"):
         try:
             path = cache_folder("encoded") / f"{name}.sqlite"
             try:

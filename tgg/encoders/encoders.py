@@ -38,6 +38,7 @@ class Runtime:
     device: str = "auto"
     scheduler: str = ""
     folder: str | None = None
+    cache: bool = True
 
 
 def needed_encoders(
@@ -233,7 +234,7 @@ def _through_cache(
     source = pin.probe if encoder.in_folder else encoder.name
     made_by = (kind, source, pin.revision, pin.pooling, pin.layers, encoder.halved)
     identity = ascii((CACHE_VERSION, *made_by))
-    with open_cache(digest(identity.encode())[:32]) as cache:
+    with open_cache(digest(identity.encode())[:32], runtime.cache) as cache:
         missing = []
         for key in items:
             if kept := cache.get(key):

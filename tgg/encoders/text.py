@@ -32,6 +32,8 @@ class TextModel:
     """A tokenizer serves one thread at a time, hence the lock."""
 
     network: Any
+    prompt: str | None = None
+    lower_case = False
 
     def __init__(self, encoder: Encoder, tokenizer: Any, most_tokens: int) -> None:
         if hasattr(tokenizer, "all_special_ids") and len(tokenizer) <= len(
@@ -149,6 +151,8 @@ class Sentences(TextModel):
 
 
 class TextTower(TextModel):
+    lower_case = True
+
     def __init__(self, encoder: Encoder, files: str, device: torch.device) -> None:
         config = transformers.AutoConfig.from_pretrained(files, trust_remote_code=False)
         self.network = load_tower(encoder, files, config).to(device)

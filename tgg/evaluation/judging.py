@@ -14,43 +14,48 @@ from tgg.classifier.held_out import held_out
 from tgg.evaluation.suspects import Suspects, against_labels
 from tgg.protocol.dataset import Rows
 
-# A table with the columns id, shown, is_test and label (a class's number, or UNKNOWN); the rows.
+# A table with the columns id, shown, given (the label as written), label (its number, or UNKNOWN),
+# is_test and picked (for labelling, so not at random); and the rows.
 Batch = tuple[pd.DataFrame, Rows]
 UNKNOWN = -1
-# All that is held of every row: 18 bytes.
+# All that is held of every row: 19 bytes.
 VERDICT = {"label": "i4", "guess": "i4", "confidence": "f4", "closeness": "f4"}
-VERDICT |= {"is_test": "?", "trained_on": "?"}
+VERDICT |= {"is_test": "?", "trained_on": "?", "fair": "?"}
+MISTAKE = ["number", "id", "shown", "given", "label", "guess", "confidence", "is_test", "fair"]
 
 
 @dataclass(frozen=True)
 class Judged:
     """`verdicts` has every row but those `passed_over`, which could not be held out.
 
-    `suspects` and `examples` have a bounded number, with their ids.
+    A `fair` row was not picked, and the model has learned nothing from it or from its group.
+    `suspects` and `mistakes` have their rows' ids.
     """
 
     verdicts: pd.DataFrame
     suspects: pd.DataFrame
-    examples: pd.DataFrame
+    mistakes: pd.DataFrame
     passed_over: int
 
 
 def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
     """A row that the model keeps gets its held-out scores."""
     allowed = classifier.everyone
-    find, suspects = classifier.evidence.find, Suspects(len(classifier.projection.centre))
-    verdicts, waiting, done = [], [], 0
+    evidence, suspects = classifier.evidence, Suspects(len(classifier.encoding.features))
+    verdicts, mistakes, waiting, done = [], [], [], 0
 
     def gather(table: pd.DataFrame, features: Array, shares: Array, closeness: Any) -> None:
         table = _with_verdicts(table, shares).assign(
             closeness=closeness, trained_on=table["kept"] >= 0
         )
         verdicts.append(table[list(VERDICT)].astype(VERDICT).to_records(index=False))
+        mistakes.append(table.loc[table["label"] != table["guess"], MISTAKE])
         known = table["label"].to_numpy() != UNKNOWN
         suspects.add(table[known], classifier.encoding.last_vectors(features)[known])
 
     for table, rows in batches:
-        places = find(rows)
+        places = evidence.find(rows)
+        table = table.assign(fair=~table["picked"] & ~evidence.has_met(rows))
         table = table.assign(number=np.arange(done, done + len(table)), kept=places)
         done, new = done + len(table), np.flatnonzero(places < 0)
         waiting += [table[places >= 0]] * (len(new) < len(table))
@@ -76,13 +81,14 @@ def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
             "their classes, so none can be judged. Score other rows."
         )
     found = pd.DataFrame(np.concatenate(verdicts))
-    return Judged(found, suspects.ranked(), suspects.examples(), done - len(found))
+    wrong = pd.concat([own for own in mistakes if len(own)] or mistakes[:1]).sort_values("number")
+    return Judged(found, suspects.ranked(), wrong, done - len(found))
 
 
 def judge_kept(classifier: Classifier) -> Judged:
     kept = classifier.evidence.kept
     table = pd.DataFrame({"id": kept.ids, "label": kept.labels, "is_test": False})
-    return judge(classifier, [(table, kept)])
+    return judge(classifier, [(table.assign(shown=None, given="", picked=False), kept)])
 
 
 def _with_verdicts(rows: pd.DataFrame, probabilities: Array) -> pd.DataFrame:

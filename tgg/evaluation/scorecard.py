@@ -7,22 +7,33 @@ import pandas as pd
 
 from tgg.evaluation import trust
 from tgg.evaluation.judging import UNKNOWN
+from tgg.evaluation.promise import review_thresholds
 from tgg.evaluation.trust import Record
 
-MOST_PAIRS = 100
+MOST_PAIRS, FAR_SHARE = 100, 0.1
 
 
 def counted(verdicts: pd.DataFrame, on_test: bool) -> pd.DataFrame:
     return verdicts[verdicts["is_test"]] if on_test else verdicts
 
 
-def scorecard(verdicts: pd.DataFrame, names: Sequence[str], unknown_below: float) -> Record:
+def scorecard(
+    verdicts: pd.DataFrame, names: Sequence[str], unknown_below: float, tells_unknown: bool
+) -> Record:
     is_known = verdicts["label"] != UNKNOWN
     on_test = bool((verdicts["is_test"] & is_known).any())
     rows = counted(verdicts[is_known], on_test)
     labels, confidence = rows["label"].to_numpy(), rows["confidence"].to_numpy()
     right = labels == rows["guess"].to_numpy()
     cosines = (part["closeness"].dropna().to_numpy() for part in (rows, verdicts[~is_known]))
+    fair = counted(verdicts[verdicts["fair"]], on_test)
+    is_right, closeness = (fair["label"] == fair["guess"]).to_numpy(), fair["closeness"].to_numpy()
+    # With no threshold of the model's own, one that reads no label will do.
+    below = unknown_below if tells_unknown or not len(fair) else np.quantile(closeness, FAR_SHARE)
+    review = review_thresholds(fair["confidence"].to_numpy(), is_right, closeness, below)
+    strangers = fair.loc[fair["label"] == UNKNOWN, "confidence"].to_numpy(float)
+    for own in review:
+        own["unknown_passed"] = int((strangers >= own["threshold"]).sum()) if own["rows"] else None
     pairs = rows[~right].groupby(["label", "guess"]).size()
     pairs = pairs.sort_values(ascending=False, kind="stable").reset_index(name="rows")
     return trust.mean_accuracy(labels, right) | {
@@ -34,9 +45,12 @@ def scorecard(verdicts: pd.DataFrame, names: Sequence[str], unknown_below: float
         "trained_on_and_scored": int(rows["trained_on"].sum()),
         "model_classes": len(names),
         "calibration": trust.calibration(confidence, right),
-        "review": trust.review_thresholds(confidence, right),
+        "review": review,
+        "review_rows": len(fair),
+        "review_unknown_rows": len(strangers),
         "unknown": {
             "rows": int((~is_known).sum()),
+            "has_threshold": tells_unknown,
             "thresholds": trust.unknown_thresholds(next(cosines), next(cosines), unknown_below),
         },
         "confused": [

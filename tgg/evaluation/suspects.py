@@ -72,11 +72,6 @@ class Suspects:
         self._doubted.add(rows, features, np.where(odds > -CLEARED, odds, -np.inf))
         self._sample.add(rows, features, self._random.random(len(rows)))
 
-    def examples(self) -> pd.DataFrame:
-        """Every row that is kept, the even sample first."""
-        both = pd.concat([self._sample.kept()[0], self._doubted.kept()[0]], ignore_index=True)
-        return both.drop_duplicates("number")
-
     def ranked(self) -> pd.DataFrame:
         """The rows whose `doubt`, the mean of both log odds, is against their label."""
         rows, features = self._doubted.kept()

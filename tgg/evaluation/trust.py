@@ -9,7 +9,6 @@ from tgg.base.vectors import Array
 Record = dict[str, Any]
 Z = 1.959964  # For 95% intervals.
 BINS = 10
-PRECISIONS = (90, 95, 99)
 KNOWN_SHARES_LOST = (0.01, 0.05, 0.1, 0.2)
 # Thresholds are measured as they are printed, so that one pasted into a command does what we said.
 DECIMALS = 4
@@ -54,32 +53,14 @@ def calibration(confidence: Array, right: Array) -> Record:
     return {"error": error, "bins": bins}
 
 
-def review_thresholds(confidence: Array, right: Array) -> list[Record]:
-    """For each precision, the lowest threshold at which the rows that pass reach it."""
-    steps, place = np.unique(-_round_down(confidence), return_inverse=True)
-    rows, hits = np.bincount(place).cumsum(), np.bincount(place, right).cumsum()
-    found = []
-    for precision in PRECISIONS:
-        record: Record = {"threshold": None, "share": 0.0, "rows": 0}
-        record |= {"measured": None, "interval": None}
-        for at in np.flatnonzero(100 * hits >= precision * rows)[-1:]:
-            record = {
-                "threshold": -float(steps[at]),
-                "share": percent(rows[at] / len(right)),
-                "rows": int(rows[at]),
-                "measured": percent(hits[at] / rows[at]),
-                "interval": interval(hits[at] / rows[at], rows[at]),
-            }
-        found.append({"precision": precision} | record)
-    return found
-
-
 def unknown_thresholds(known: Array, unknown: Array, own: float) -> list[Record]:
     """The shares of two kinds of rows whose best cosine is below each of a few thresholds."""
     if len(known):
         tried = np.quantile(known, KNOWN_SHARES_LOST)
     else:
         tried = np.quantile(unknown, [0.5, 0.8, 0.95]) if len(unknown) else np.empty(0)
+
+    own = float(round_down(np.array(own)))
 
     def below(cosines: Array, threshold: float) -> float | None:
         return percent((cosines < threshold).mean()) if len(cosines) else None
@@ -91,10 +72,10 @@ def unknown_thresholds(known: Array, unknown: Array, own: float) -> list[Record]
             "caught": below(unknown, threshold),
             "lost": below(known, threshold),
         }
-        for threshold in sorted({*_round_down(tried).tolist(), own})
+        for threshold in sorted({*round_down(tried).tolist(), own})
         if np.isfinite(threshold)
     ]
 
 
-def _round_down(values: Array) -> Array:
+def round_down(values: Array) -> Array:
     return np.floor(values.astype(np.float64) * 10**DECIMALS) / 10**DECIMALS

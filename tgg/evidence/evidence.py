@@ -96,6 +96,15 @@ class Evidence:
         labels = np.append(self.rest.labels, -1)[rest]
         return np.where(kept < 0, labels, np.append(self.kept.labels, -1)[kept])
 
+    def has_met(self, rows: Rows) -> Array:
+        """Whether each row is here, with a label or in the pile, or has a labelled row's group."""
+        labelled = (self.labels_of(rows) >= 0) | np.isin(rows.groups, self.kept.groups)
+        return labelled | (self._find_in_pile(rows) >= 0)
+
+    @cached_property
+    def _find_in_pile(self) -> RowFinder:
+        return self.find.among(self.pile)
+
     def with_rows(self, rows: Rows) -> "Evidence":
         """A row that is here already is replaced, and keeps its group unless it brings one."""
         places = self.find(rows)

@@ -1,6 +1,7 @@
 """A trained network as a scorer of rows."""
 
 import torch
+from torch import Tensor
 
 from tgg.base.vectors import Array
 from tgg.network.edges import Supports
@@ -12,21 +13,27 @@ QUERIES_AT_ONCE = 1_024  # Few enough to stay in the processor's cache.
 class Inference:
     """Batch norm is frozen, so a row's scores do not depend on the rows beside it."""
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def __init__(self, network: Network, supports: Supports) -> None:
         self.network, self.graph = network, network.eval().generate(supports)
-        self.device = supports.features.device
+        self.device, self.sharpness = supports.features.device, network.sharpness
 
     @torch.inference_mode()
     def __call__(self, rows: Array, lifts: Array | None = None) -> Array:
         """Logits for projected rows. `lifts` is added to their cosines with each class's nodes."""
-        network, graph, logits = self.network, self.graph, []
+        logits = []
         for start in range(0, len(rows), QUERIES_AT_ONCE):
-            part = slice(start, start + QUERIES_AT_ONCE)
-            connected = network.connect(graph, torch.tensor(rows[part], device=self.device))
-            if lifts is not None:
-                lift = network.sharpness * torch.tensor(lifts[part], device=self.device)
-                at_singles = lift.gather(1, graph.supports.labels[connected.singles])
-                connected.log_edges.add_(torch.cat([lift, at_singles], dim=1))
-            logits.append(network.classify(graph, connected))
+            part = (
+                own[start : start + QUERIES_AT_ONCE] for own in (rows, lifts) if own is not None
+            )
+            given = (torch.tensor(own, dtype=torch.float32, device=self.device) for own in part)
+            logits.append(self.logits(*given))
         return torch.cat(logits).cpu().numpy()
+
+    def logits(self, rows: Tensor, lifts: Tensor | None = None) -> Tensor:
+        connected = self.network.connect(self.graph, rows)
+        if lifts is not None:
+            lift = self.sharpness * lifts
+            at_singles = lift.gather(1, self.graph.supports.labels[connected.singles])
+            connected.log_edges.add_(torch.cat([lift, at_singles], dim=1))
+        return self.network.classify(self.graph, connected)

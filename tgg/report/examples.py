@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from tgg.base.spreadsheet import append_rows
-from tgg.evaluation.suspects import count_strong
+from tgg.evaluation.suspects import STRONG_DOUBT, count_strong
 from tgg.readers.samples.labelled import Shown
-from tgg.report.rendering import many
+from tgg.readers.samples.samples import Samples
+from tgg.report.rendering import LONGEST_TEXT, shortened
 
 SUSPECT_COLUMNS = ["id", "label", "suggested", "doubt"]
+MISTAKE_COLUMNS = ["id", "label", "prediction", "probability"]
 GROUPS, EXAMPLES = 12, 4
 FEWEST_SUSPECTS, MOST_SUSPECTS = 6, 48
 
@@ -23,19 +25,37 @@ class Example(NamedTuple):
     shown: Shown
     label: str | None = None
     answer: str | None = None
+    remark: str = ""
 
 
 def examples_of(rows: pd.DataFrame, label: str = "", answer: str = "") -> list[Example]:
     """`label` and `answer` name the columns to put under each row."""
     return [
-        Example(row["id"], row.get("shown"), row.get(label), row.get(answer))
+        Example(row["id"], row.get("shown"), row.get(label), row.get(answer), row.get("remark", ""))
         for row in rows.to_dict("records")
     ]
 
 
 def first_suspects(suspects: pd.DataFrame) -> list[Example]:
     count = np.clip(count_strong(suspects), FEWEST_SUSPECTS, MOST_SUSPECTS)
-    return examples_of(suspects.head(count), "label", "suggested")
+    first = suspects.head(count)
+    remarks = np.where(first["doubt"] > STRONG_DOUBT, "strong doubt", "")
+    return examples_of(first.assign(remark=remarks), "label", "suggested")
+
+
+def shown_of(samples: Samples) -> list[Shown]:
+    """What a page can show of each row."""
+    items = [item if isinstance(item, str | Path) else None for item in samples.items]
+    shown = [shortened(item, LONGEST_TEXT) if isinstance(item, str) else item for item in items]
+    return shown or [None] * len(samples)
+
+
+def listed_mistakes(rows: pd.DataFrame) -> pd.DataFrame:
+    table = rows.assign(prediction=rows["guess"], probability=rows["confidence"].astype(float))
+    table = table[MISTAKE_COLUMNS].round({"probability": 6})
+    if any(isinstance(shown, str) for shown in rows["shown"].head(1)):
+        table = table.assign(text=rows["shown"])
+    return table.reset_index(drop=True)
 
 
 def with_names(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -46,15 +66,26 @@ def with_names(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 def suspects_line(strong: int, listed: int) -> str:
     slight = listed - strong
-    return f"Suspects: {many(strong, 'label')} in strong doubt, and {slight:,} in slight doubt"
+    return f"Your labels: {strong:,} are in strong doubt, and {slight:,} in slight doubt"
 
 
 def suspects_csv(suspects: pd.DataFrame) -> bytes:
-    rows = suspects[SUSPECT_COLUMNS].round({"doubt": 2}).itertuples(index=False)
-    append_rows(sheet := io.StringIO(), [SUSPECT_COLUMNS, *rows])
+    return as_csv(suspects[SUSPECT_COLUMNS].round({"doubt": 2}))
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    append_rows(sheet := io.StringIO(), [list(table), *table.itertuples(index=False)])
     return sheet.getvalue().encode(errors="backslashreplace")
 
 
 def is_suspects_csv(path: Path) -> bool:
+    return _header(path) == SUSPECT_COLUMNS
+
+
+def is_mistakes_csv(path: Path) -> bool:
+    return _header(path) in (MISTAKE_COLUMNS, [*MISTAKE_COLUMNS, "text"])
+
+
+def _header(path: Path) -> list[str]:
     with path.open("rb") as file:
-        return file.readline(200).strip() == ",".join(SUSPECT_COLUMNS).encode()
+        return file.readline(200).decode().strip().split(",")

@@ -15,7 +15,7 @@ from tgg import __version__
 from tgg.encoders.images import open_image
 
 # With the number of examples and classes that a page shows, these keep it under 10 MB.
-THUMBNAIL_SIDE, LONGEST_TEXT, LONGEST_NAME = 144, 300, 100
+PHOTO_SIDES, PHOTO_BYTES, LONGEST_TEXT, LONGEST_NAME = (560, 400, 280, 144), 32_000, 300, 100
 HEADING = re.compile(r'<h2 id="([\w-]+)">(.*?)</h2>')
 
 
@@ -28,7 +28,7 @@ def render(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "thumbnail": cache(thumbnail),
+        "thumbnail": cache(_small_photo),
         "base64": lambda content: b64encode(content).decode(),
         "short": shortened,
         "share": "{:.1f}%".format,
@@ -48,7 +48,13 @@ def shortened(text: object, most: int = LONGEST_NAME) -> str:
     return str(text) if len(str(text)) <= most else str(text)[: most - 1] + "…"
 
 
-def thumbnail(shown: object, side: int = THUMBNAIL_SIDE) -> bytes:
+def _small_photo(shown: object) -> bytes:
+    """As large as its share of the page's bytes allows, so that it can be enlarged."""
+    photos = (thumbnail(shown, side, 65) for side in PHOTO_SIDES)
+    return next((photo for photo in photos if len(photo) <= PHOTO_BYTES), b"")
+
+
+def thumbnail(shown: object, side: int, quality: int = 88) -> bytes:
     """A small JPEG, or nothing where `shown` is not the path of a photo that can still be read."""
     content = io.BytesIO()
     if isinstance(shown, Path):
@@ -56,5 +62,5 @@ def thumbnail(shown: object, side: int = THUMBNAIL_SIDE) -> bytes:
             image = open_image(shown)
             image.thumbnail((side, side))
             image.info.clear()  # A photo's comment may be large, or private.
-            image.save(content, "JPEG", quality=70 if side <= THUMBNAIL_SIDE else 88)
+            image.save(content, "JPEG", quality=quality)
     return content.getvalue()

@@ -1,6 +1,9 @@
 """What `tgg score` shows: a short summary, and a page."""
 
+import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -18,6 +21,35 @@ from tgg.report.rendering import many, render, shortened
 
 GENERATOR = "tgg score"
 MOST_CLASSES = 1_000
+
+
+@dataclass(frozen=True)
+class Call:
+    """What was scored: the paths as they were given, and `thing`, the word for one row."""
+
+    model: Path | None
+    input: Path | None
+    thing: str
+    flags: list[str]
+
+    @property
+    def names(self) -> dict[str, str]:
+        model, source = (path and path.resolve().name for path in (self.model, self.input))
+        named = {"model": model or "the model", "input": source or "the rows given"}
+        return {"written_by": GENERATOR} | named
+
+    def command(self, threshold: float | None = None, unknown_below: float | None = None) -> str:
+        """To run where `tgg score` was run."""
+        paths = [str(self.model or "MODEL"), str(self.input or "INPUT")]
+        words = [
+            "tgg",
+            "predict",
+            *("./" * own.startswith("-") + own for own in paths),
+            *self.flags,
+        ]
+        words += [] if threshold is None else ["--review-below", f"{threshold:.4f}"]
+        words += [] if unknown_below is None else [f"--unknown-below={unknown_below:.4f}"]
+        return shlex.join([*words, "-o", "answers.csv"])
 
 
 def score_notes(figures: Record, kept: int, training_rows: int, passed_over: int) -> list[str]:
@@ -47,27 +79,73 @@ def score_notes(figures: Record, kept: int, training_rows: int, passed_over: int
         labels = some((shortened(own["label"]) for own in unknown["labels"]), 5)
         hint = unknown["labels"][0]["hint"] if len(unknown["labels"]) == 1 else ""
         notes.append(
-            f"Not in the accuracy: {many(unknown['rows'], 'row')} with labels that the model "
-            f"does not know: {labels}.{hint}"
+            f"{many(unknown['rows'], 'row')} are of no class that the model knows: {labels}.{hint} "
+            "They are not in the accuracy, but each that passes a threshold is a mistake."
+        )
+    counted = figures["rows"] + unknown["rows"] * (not figures["test_rows_only"])
+    if (unfair := counted - figures["review_rows"]) > 0:
+        notes.append(
+            f"No promise rests on {many(unfair, 'row')} that were picked for labelling, or that "
+            "the model has learned from: by their labels, by their groups' or as its pile."
         )
     return notes
 
 
-def score_summary(figures: Record) -> str:
-    lines = _accuracy_lines(figures) if figures["rows"] else ["Accuracy: not measured."]
+def score_summary(figures: Record, call: Call) -> str:
+    lines = [f"Read {many(figures['rows_read'], call.thing)}."]
+    lines += (
+        _accuracy_lines(figures, call.thing) if figures["rows"] else ["Accuracy: not measured."]
+    )
+    lines += [promise_of(own, figures, call.thing) for own in figures["review"]]
     for own in figures["unknown"]["thresholds"]:
         if own["default"] and own["caught"] is not None:
             lost = "" if own["lost"] is None else f", and loses {own['lost']:.1f}% of known rows"
             lines.append(f"--unknown catches {own['caught']:.1f}% of unknown rows{lost}.")
-    return "\n".join(lines + figures["notes"])
+    lines += [
+        suspects_line(figures["strong_suspects"], figures["suspects"]) + ".",
+        *figures["notes"],
+    ]
+    if best := _advised(figures):
+        lines += [
+            f"A threshold holds with 95% confidence, if these {call.thing}s were drawn at random "
+            "from those that the model will meet. To mark the answers that need review:",
+            f"\n    {call.command(best['threshold'])}\n",
+        ]
+    return "\n".join(lines)
 
 
-def _accuracy_lines(figures: Record) -> list[str]:
+def promise_of(own: Record, figures: Record, thing: str) -> str:
+    text = f"For {own['precision']}% precision: "
+    if own["rows"]:
+        text += f"--review-below {own['threshold']:.4f} passes {own['share']:.1f}% of {thing}s."
+    else:
+        text += f"no threshold. {no_promise(own, figures, thing)}"
+    if pair := own["with_unknown"]:
+        text += (
+            f" With --unknown-below {pair['unknown_below']:.4f}, --review-below "
+            f"{pair['threshold']:.4f} passes {pair['share']:.1f}%."
+        )
+    return text
+
+
+def no_promise(own: Record, figures: Record, thing: str) -> str:
+    if own["more_rows"] is None:
+        return "Even the surest answers are wrong too often: give the model more examples."
+    few = many(figures["review_rows"], thing)
+    return f"{few} cannot show it: check at least {own['more_rows']:,} more, drawn at random."
+
+
+def _advised(figures: Record) -> Record | None:
+    """The promise for 95% if there is one, and else for 90% or 99%."""
+    return next((own for at in (1, 0, 2) if (own := figures["review"][at])["rows"]), None)
+
+
+def _accuracy_lines(figures: Record, thing: str) -> list[str]:
     low, high = figures["interval"]
     lines = [
-        f"Accuracy: {figures['accuracy']:.1f}% (95% interval {low:.1f} to {high:.1f}), the mean "
-        f"over {many(len(figures['classes']), 'class')}. "
-        f"Of {many(figures['rows'], 'row')}, {figures['row_accuracy']:.1f}% are right."
+        f"{figures['row_accuracy']:.1f}% of {many(figures['rows'], thing)} get the right class. "
+        f"With each of {many(len(figures['classes']), 'class')} counting the same, accuracy is "
+        f"{figures['accuracy']:.1f}% (95% interval {low:.1f} to {high:.1f})."
     ]
     if hardest := [own for own in figures["classes"][:3] if own["taken_for"] is not None]:
         listed = ", ".join(f'"{shortened(own["name"])}" {own["accuracy"]:.1f}%' for own in hardest)
@@ -78,22 +156,22 @@ def _accuracy_lines(figures: Record) -> list[str]:
             f'"{shortened(pair["taken_for"])}" in {many(pair["rows"], "row")}.',
         ]
     gap = figures["calibration"]["error"]
-    lines.append(f"Probabilities differ from accuracy by {gap:.1f} points on average.")
-    for own in figures["review"]:
-        advice = "no threshold reaches it"
-        if own["rows"]:
-            advice = f"--review-below {own['threshold']:.4f} passes {own['share']:.1f}% of rows"
-        lines.append(f"For {own['precision']}% precision: {advice}.")
-    return [*lines, suspects_line(figures["strong_suspects"], figures["suspects"]) + "."]
+    return [*lines, f"Probabilities differ from accuracy by {gap:.1f} points on average."]
 
 
 def score_page(
     figures: Record,
+    call: Call,
     suspects: pd.DataFrame,
     mistakes: pd.DataFrame,
     strangers: Mapping[str, Sequence[Example]],
 ) -> bytes:
-    """`mistakes` has the columns id, shown, label and guess. `strangers` is by unknown label."""
+    """`mistakes` has the columns of `Judged`'s, with names. `strangers` is by unknown label."""
+    best, slipping = _advised(figures), mistakes[~mistakes["known"]]
+    if best:
+        slipping = slipping[slipping["fair"] & (slipping["confidence"] >= best["threshold"])]
+    slipping = slipping.sort_values("confidence", ascending=False, kind="stable").head(GROUPS)
+    slipping = slipping.assign(remark=slipping["confidence"].map("{:.0%} sure".format))
     pairs = []
     for pair in figures["confused"][:GROUPS]:
         own = (mistakes["label"] == pair["label"]) & (mistakes["guess"] == pair["taken_for"])
@@ -102,6 +180,11 @@ def score_page(
         "score.html",
         generator=GENERATOR,
         f=figures,
+        call=call,
+        best=best,
+        no_promise=no_promise,
+        slipping=examples_of(slipping, answer="guess"),
+        mistakes=len(mistakes),
         most_classes=MOST_CLASSES,
         pairs=pairs,
         doubted=first_suspects(suspects),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import eigh
 
-from tgg.base.vectors import Array, blocks, unit
+from tgg.base.vectors import Array, by_blocks, unit
 from tgg.evidence.moments import Moments
 
 # Of the components kept, at most this share go to the class means.
@@ -29,12 +29,12 @@ class Projection:
         return (unit(features) if self.by_direction else features) - self.centre
 
     def __call__(self, features: Array) -> Array:
-        width = self.matrix.shape[1] or len(self.centre)
-        embedded = np.empty((len(features), width), np.float32)
-        for block in blocks(len(features), len(self.centre)):
-            centred = self.centred(features[block])
-            embedded[block] = unit(centred @ self.matrix if self.matrix.size else centred)
-        return embedded
+        def project(rows: Array) -> Array:
+            return unit(
+                self.centred(rows) @ self.matrix if self.matrix.size else self.centred(rows)
+            )
+
+        return by_blocks(project, features, len(self.centre))
 
     def sums(self, moments: Moments, spread: Moments) -> Array:
         """What each class's rows would sum to once projected, if they scatter as `spread` does."""

@@ -1,28 +1,20 @@
 """The labelling page's routes, which answer this machine's own pages alone."""
 
-from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from fastapi import FastAPI, Response
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Template
 from pydantic import BaseModel
 
-from tgg.base.errors import TggError
 from tgg.web.desk import Desk
+from tgg.web.guard import guarded_app
 
 HERE = Path(__file__).parent
-LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 SMALL_SIDE, LARGE_SIDE = 400, 1_600
-HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
-}
 
 
 class Answers(BaseModel):
@@ -35,22 +27,9 @@ class Finished(BaseModel):
 
 
 def labelling_app(desk: Desk) -> FastAPI:
-    app, labelling = FastAPI(openapi_url=None), desk.labelling
+    app, labelling = guarded_app("label", openapi_url=None), desk.labelling
     picture = lru_cache(256)(labelling.picture)
     app.mount("/static", StaticFiles(directory=HERE / "static"))
-
-    @app.middleware("http")
-    async def guard(request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
-        if not _is_our_own(request):
-            return PlainTextResponse("Open the address that tgg label printed.", 403)
-        response = await serve(request)
-        response.headers.update(HEADERS)
-        return response
-
-    @app.exception_handler(TggError)
-    @app.exception_handler(OSError)
-    def refuse(_request: Request, error: Exception) -> Response:
-        return JSONResponse({"error": str(error)}, 400)
 
     @app.get("/")
     def page() -> Response:
@@ -78,13 +57,3 @@ def labelling_app(desk: Desk) -> FastAPI:
         return Response(content, 200 if content else 404, media_type="image/jpeg")
 
     return app
-
-
-def _is_our_own(request: Request) -> bool:
-    """Another site's page shows in the origin or, if its name now points here, in the host."""
-    host = request.headers.get("host", "")
-    return (
-        (host in LOOPBACK or host.rpartition(":")[0] in LOOPBACK)
-        and request.headers.get("origin", f"http://{host}") == f"http://{host}"
-        and request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-    )

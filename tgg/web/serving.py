@@ -1,17 +1,21 @@
-"""`tgg label`: serve the labelling page on this machine until it is stopped."""
+"""`tgg label` and `tgg serve`: a server that runs until it is stopped."""
 
 import socket
 import webbrowser
 from contextlib import suppress
+from importlib.util import find_spec
+from ipaddress import ip_address
 from os import PathLike
+from pathlib import Path
 from threading import Thread
 from typing import Any
 
 import tgg
-from tgg.base.errors import TggError
+from tgg.base.errors import TggError, warn
+from tgg.web.counter import Counter
 from tgg.web.desk import Desk
 
-HOST, USUAL_PORT = "127.0.0.1", 8765
+HOST, LABEL_PORT, SERVE_PORT = "127.0.0.1", 8765, 8000
 
 
 def label(
@@ -24,24 +28,17 @@ def label(
     **options: Any,
 ) -> None:
     """Returns at Ctrl-C, once the model has learned every label. `options` are a `Labelling`'s."""
-    try:
-        import uvicorn
+    _check_installed("the labelling page", "fastapi", "uvicorn")
+    from tgg.web.app import labelling_app
 
-        from tgg.web.app import labelling_app
-    except ImportError as error:
-        raise TggError(
-            f'the labelling page needs {error.name}. In the clone, run: pip install ".[web]"'
-        ) from None
-    with _listener(port) as listener:
+    with _listener(HOST, port, LABEL_PORT) as listener:
         desk = Desk(labelling := tgg.Labelling(model, pile, labels, **options))
         address = f"http://{HOST}:{listener.getsockname()[1]}/"
         print(f"Labelling at {address}\nLabels go to {labelling.labels}. Ctrl-C stops.", flush=True)
         if browser:  # A browser in the terminal would not return.
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        config = uvicorn.Config(labelling_app(desk), log_level="error", ws="none", lifespan="off")
         try:
-            with suppress(KeyboardInterrupt):
-                uvicorn.Server(config).run([listener])
+            _run(labelling_app(desk), listener)
         finally:
             desk.close()
     progress = labelling.progress()
@@ -52,11 +49,49 @@ def label(
         print("There is no model yet: that takes rows of two classes.")
 
 
-def _listener(port: int | None) -> socket.socket:
-    """It is taken before the pile is encoded, so that a busy port is refused at once."""
+def serve(
+    model: str | PathLike[str], host: str = HOST, port: int = SERVE_PORT, **options: Any
+) -> None:
+    """Answer over HTTP until Ctrl-C. There is no log-in. `options` are those of `load`."""
+    _check_installed("the service", "fastapi", "uvicorn", "python_multipart")
+    from tgg.web.guard import LOOPBACK
+    from tgg.web.service import service_app
+
+    with _listener(host, port) as listener:
+        counter, (address, port, *_) = Counter(Path(model), options), listener.getsockname()
+        name = f"[{host}]" if ":" in host else host
+        if not (is_local := ip_address(address).is_loopback):
+            warn("there is no log-in, so whoever can reach this port can use the model.")
+        print(f"Serving {model} at http://{name}:{port}/", flush=True)
+        print(
+            f"POST {counter.model.takes} to /predict; see /openapi.json. Ctrl-C stops.", flush=True
+        )
+        _run(service_app(counter, (*LOOPBACK, name) if is_local else None), listener)
+
+
+def _check_installed(what: str, *packages: str) -> None:
+    if lacking := [name for name in packages if not find_spec(name)]:
+        raise TggError(f'{what} needs {lacking[0]}. In the clone, run: pip install ".[web]"')
+
+
+def _run(app: Any, listener: socket.socket) -> None:
+    import uvicorn
+
+    config = uvicorn.Config(app, log_level="error", ws="none", lifespan="off")
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
+
+
+def _listener(host: str, port: int | None, usual: int = 0) -> socket.socket:
+    """It is taken before anything is encoded, so that a busy port is refused at once."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+        listener = socket.create_server((host, usual if port is None else port), family=family)
     except (OSError, OverflowError):
         if port is None:
-            return _listener(0)
-        raise TggError(f"port {port} cannot be used. Give another with --port, or none.") from None
+            return _listener(host, 0)
+        where, flags = ("", "--port") if host == HOST else (f" on {host}", "--port or --host")
+        raise TggError(f"port {port} cannot be used{where}. Give another with {flags}.") from None
+    # Otherwise the second part of each answer waits 40 ms for the first to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -37,8 +37,8 @@ class Corrections:
         return cls(rows, (behind[wrong] + LEAD) * np.float32(temperature), reaches)
 
     def __call__(self, queries: Queries) -> Array:
-        cosines = self.rows.features @ queries.rows.T
-        lifts = self.boosts[:, None] * np.exp(np.minimum(cosines - 1, 0) / self.reaches[:, None])
-        found = np.zeros_like(queries.total)
-        np.maximum.at(found.T, self.rows.labels, lifts)
+        cosines = queries.rows @ self.rows.features.T
+        lifts = self.boosts * np.exp(np.minimum(cosines - 1, 0) / self.reaches)
+        found = 0 * queries.total
+        np.maximum.at(found, (slice(None), self.rows.labels), lifts)  # type: ignore[arg-type]
         return found

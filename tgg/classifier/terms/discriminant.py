@@ -44,7 +44,13 @@ class Discriminant:
         centre, scales = features.mean(axis=0), balancing(features, inner)
         features = (features - centre) * scales
         means = class_means(features, rows.labels, count)
-        weights = _whitened(means, features - means[rows.labels], len(rows) - classes.sum())
+        residuals, rest = features - means[rows.labels], evidence.rest.moments
+        if rest.counts.any() and evidence.dataset.named is not None:
+            # Rows that are not kept still say where the last vectors' directions lie.
+            last, share = rest.means.shape[1], rest.counts[:count] / evidence.counts.clip(min=1)
+            theirs = (rest.means[:count] - centre[:last]) * scales[:last]
+            means[:, :last] += share[:, None] * (theirs - means[:, :last])
+        weights = _whitened(means, residuals, len(rows) - classes.sum())
         squares = (weights * means).sum(axis=1)
         size = max(float(squares[classes].mean()), 1e-12)
         weights = weights * scales / size

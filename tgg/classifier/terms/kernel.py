@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from tgg.base.vectors import Array, blocks
+from tgg.base.vectors import Array, by_blocks
 from tgg.classifier.terms.basis import Basis, Queries
 
 # Tuned on the validation folds of CUB, CIFAR-100 and digits.
@@ -31,8 +31,10 @@ class Kernel:
         return cls(np.ascontiguousarray(WEIGHT * solved), rows.features)
 
     def __call__(self, queries: Queries) -> Array:
-        parts = (queries.rows[block] for block in blocks(len(queries.rows), len(self.rows)))
-        return np.concatenate([_edges(part, self.rows) @ self.coefficients for part in parts])
+        def regressed(rows: Array) -> Array:
+            return _edges(rows, self.rows) @ self.coefficients
+
+        return by_blocks(regressed, queries.rows, len(self.rows))
 
 
 def _edges(queries: Array, rows: Array) -> Array:

@@ -47,6 +47,6 @@ class Propagation:
 
     def __call__(self, queries: Queries) -> Array:
         plain, rows = queries.total, turned(queries.rows, self.turn)
-        scores = self.inference(rows, plain - queries.parts[COSINE]) / self.network.sharpness
+        scores = self.inference(rows, plain - queries.parts[COSINE]) / self.inference.sharpness
         # The network's logits have no level of their own.
         return scores - plain + (plain.max(axis=1) - scores.max(axis=1))[:, None]

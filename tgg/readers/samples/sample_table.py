@@ -58,8 +58,8 @@ def with_labels(samples: Samples, chunk: Chunk, has_test: Callable[[], bool]) ->
     """Rows that were picked for labelling are no fair pile, so the unanswered ones are left out."""
     labels, splits = read_labels(chunk), read_splits(chunk)
     samples = replace(samples, labels=labels, splits=sides(splits, "val" in splits and has_test()))
-    if SUGGESTED in chunk and "" in labels:
-        return samples.take(row for row, label in enumerate(labels) if label)
+    if SUGGESTED in chunk:
+        return replace(samples, picked=True).take(row for row, label in enumerate(labels) if label)
     return samples
 
 

@@ -23,6 +23,7 @@ Kind = Literal["features", "photos", "texts"]
 SUGGESTED, PICKED, LEARNED, CHECKED = "suggested", "tgg_picked", "tgg_learned", "tgg_checked"
 NOT_FEATURES: tuple[str, ...] = ("id", "label", "split", "group", "path", "text")
 NOT_FEATURES += tuple(map(fold_name, (SUGGESTED, PICKED, LEARNED, CHECKED)))
+THINGS = {"features": "row", "photos": "photo", "texts": "text"}
 LISTS = ("ids", "items", "labels", "splits", "groups", "places", "digests")
 DECIMAL = re.compile(r"-?\d{1,30}(\.\d{1,30}([eE][-+]?\d\d?)?|,00?)")
 SPLITS = dict.fromkeys(["train", "training"], "train")
@@ -50,6 +51,7 @@ class Samples:
     columns: list[str] = field(default_factory=list)
     features: Array = field(default_factory=lambda: np.empty((0, 0), np.float32))
     digests: Sequence[int] = ()
+    picked: bool = False  # For labelling, and so not at random.
 
     def __len__(self) -> int:
         return len(self.ids)

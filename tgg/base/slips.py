@@ -1,11 +1,12 @@
 """Names that are one slip of the keyboard from another."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tgg.readers.tables.tables import fold_name
-
-SHORTEST = 3  # Shorter names are nearly all one slip from one another.
+# Shorter names are often one slip from one another: "at" and "cat", or "boat" and "goat".
+SHORTEST, SHORTEST_WITH_A_CHANGE = 4, 5
+LONGEST, DIGITS = 200, re.compile(r"\d+")
 
 
 def slips(new: Iterable[str], known: Iterable[str]) -> dict[str, str]:
@@ -18,22 +19,29 @@ def slips(new: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for name in known if by_form else ():
         for typed in (typed for form in _forms(name) for typed in by_form.get(form, ())):
-            if _is_one_slip(fold_name(typed), fold_name(name)):
+            if _is_one_slip(_folded(typed), _folded(name)):
                 found.setdefault(typed, name)
     return found
 
 
+def _folded(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())[:LONGEST]
+
+
 def _forms(name: str) -> list[str]:
-    folded = fold_name(name)
+    folded = _folded(name)
     return [folded[:at] + folded[at + 1 :] for at in range(len(folded) + 1)]
 
 
 def _is_one_slip(first: str, second: str) -> bool:
-    """A letter added, dropped or changed, or two neighbours swapped."""
+    """A letter added, dropped or changed, or two neighbours swapped. Another number is no slip."""
+    if first != second and DIGITS.sub("0", first) == DIGITS.sub("0", second):
+        return False
     same = next(
         (at for at, letter in enumerate(first) if letter != second[at : at + 1]), len(first)
     )
     a, b = first[same:], second[same:]
     swapped = a[1::-1] + a[2:]
-    close = a[1:] in (b, b[1:]) or b[1:] == a or swapped == b
-    return close and max(len(first), len(second)) >= SHORTEST
+    if a[1:] == b or b[1:] == a or swapped == b:
+        return max(len(first), len(second)) >= SHORTEST
+    return a[1:] == b[1:] and len(first) >= SHORTEST_WITH_A_CHANGE

@@ -1,0 +1,79 @@
+"""Thresholds at which a precision holds with 95% confidence, on rows drawn at random.
+
+This is "learn then test" (Angelopoulos and others, 2021). Going down from the surest rows, each
+step is an exact binomial test that the precision is reached, and the first failure ends the walk.
+"""
+
+import numpy as np
+from scipy.special import bdtr, bdtrin
+
+from tgg.base.vectors import Array
+from tgg.evaluation.trust import Record, interval, percent, round_down
+
+PRECISIONS, RISK = (90, 95, 99), 0.05
+# The walk starts at this share of the rows, or at this many times their square root. Sooner, one
+# early mistake would end it. Later, it would miss a precision that only the surest rows reach.
+FIRST_SHARE, FIRST_ROOTS = 0.25, 6
+NOTHING: Record = {"threshold": None, "share": 0.0, "rows": 0, "measured": None, "interval": None}
+
+
+def review_thresholds(
+    confidence: Array, right: Array, closeness: Array, unknown_below: float | None
+) -> list[Record]:
+    """A record for each precision. `unknown_below` must not have been chosen on these labels."""
+    found = []
+    for precision in PRECISIONS:
+        alone, pair = _promise(confidence, right, precision, len(right)), None
+        if unknown_below is not None:
+            below = float(round_down(np.array(unknown_below)))
+            near = closeness >= below
+            own = _promise(confidence[near], right[near], precision, len(right))
+            pair = own | {"unknown_below": below} if own["rows"] > alone["rows"] else None
+        more = None if alone["rows"] else _more_rows(confidence, right, precision)
+        found.append({"precision": precision} | alone | {"more_rows": more, "with_unknown": pair})
+    return found
+
+
+def rows_needed(mistakes: int | Array, precision: float) -> Array:
+    """The fewest rows among which so many mistakes still show that precision."""
+    return np.ceil(bdtrin(mistakes, RISK, 1 - precision / 100) - 1e-9).astype(np.int64)
+
+
+def _steps(rows: int, precision: float) -> Array:
+    """The numbers of rows to test: each that allows one more mistake, and then all."""
+    most = 1 + int(rows * (1 - precision / 100))
+    steps = rows_needed(np.unique(np.geomspace(1, most, 400).round()) - 1, precision)
+    first = min(FIRST_SHARE * rows, FIRST_ROOTS * rows**0.5)
+    return np.append(steps[(steps >= first) & (steps < rows)], rows)
+
+
+def _promise(confidence: Array, right: Array, precision: float, all_rows: int) -> Record:
+    order, found = np.argsort(-confidence, kind="stable"), NOTHING
+    lowered, mistakes = -round_down(confidence[order]), (~right[order]).cumsum()
+    for step in _steps(len(right), precision) if len(right) else ():
+        rows = int(np.searchsorted(lowered, lowered[step - 1], "right"))  # Ties pass together.
+        if bdtr(wrong := mistakes[rows - 1], rows, 1 - precision / 100) > RISK:
+            break
+        found = {
+            "threshold": abs(float(lowered[step - 1])),
+            "share": percent(rows / all_rows),
+            "rows": rows,
+            "measured": percent(1 - wrong / rows),
+            "interval": interval(1 - wrong / rows, rows),
+        }
+    return found
+
+
+def _more_rows(confidence: Array, right: Array, precision: float) -> int | None:
+    """About how many more such rows would give a threshold. None where no number is likely to."""
+    rows, fewest = len(right), int(rows_needed(0, precision))
+    if rows < fewest and right.all():
+        return fewest - rows
+    order = np.argsort(-confidence, kind="stable")
+    surest = right[order[: _steps(rows, precision)[0] if rows >= fewest else -(-rows // 2)]]
+    # If the surest rows go on being right as often, so many of them are needed.
+    allowed = np.arange(2_000)
+    enough = (needed := rows_needed(allowed, precision)) * (1 - surest.mean()) <= allowed
+    if not enough.any():
+        return fewest - rows if rows < fewest else None
+    return max(1, int(np.ceil(needed[enough.argmax()] * rows / len(surest))) - rows)

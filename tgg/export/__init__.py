@@ -1,0 +1,1 @@
+"""A model as ONNX files and a short script, which need neither tgg nor torch."""

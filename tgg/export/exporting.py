@@ -1,0 +1,153 @@
+"""`tgg export`: write the files, check them against the model, and only then put them in place."""
+
+import shutil
+import tempfile
+from contextlib import suppress
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tgg.base.devices import choose_device
+from tgg.base.errors import TggError, some
+from tgg.base.files import atomic, locked, read_json, write_json, write_text
+from tgg.base.vectors import Array
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.model_file import as_files, from_files
+from tgg.classifier.terms.basis import CORRECTIONS, KERNEL, NETWORK
+from tgg.encoders.batches import load
+from tgg.encoders.encoders import Runtime, encoder_of
+from tgg.encoders.pins import Kind, brief_reason
+from tgg.export.graphs import write_classifier, write_encoder
+from tgg.export.inputs import About, for_photos, for_texts
+from tgg.readers.samples.sample_table import ITEM_COLUMN
+from tgg.readers.samples.samples import kind_of
+
+ABOUT, WRITER = "export.json", "tgg export"
+FILES = {ABOUT, "predict.py", "requirements.txt", "tokenizer.json"}
+FILES |= {f"{name}.onnx{end}" for name in ("classifier", "encoder") for end in ("", ".data")}
+NEEDS = {"features": [], "photos": ["pillow"], "texts": ["tokenizers"]}
+
+
+def export_model(classifier: Classifier, runtime: Runtime, folder: Path, force: bool) -> list[str]:
+    if lacking := [name for name in ("onnxruntime", "onnxscript") if not find_spec(name)]:
+        raise TggError(f'exporting needs {lacking[0]}. In the clone, run: pip install ".[export]"')
+    from tgg.export.checking import check
+
+    _check_destination(folder, force)
+    classifier = from_files(*as_files(classifier), choose_device("cpu"))
+    with locked(folder), atomic(folder) as draft, tempfile.TemporaryDirectory() as scratch:
+        draft.mkdir()
+        about, items, vectors = _write_encoder(classifier, runtime, draft, Path(scratch))
+        classifier, remarks = _write_classifier(classifier, draft / "classifier.onnx")
+        write_json(draft / ABOUT, _about(classifier) | about)
+        shutil.copyfile(Path(__file__).with_name("predict.py"), draft / "predict.py")
+        needs = ["numpy", "onnxruntime", *NEEDS[kind_of(classifier.encoding)]]
+        write_text(draft / "requirements.txt", "".join(map(_requirement, needs)))
+        remarks += [check(draft, classifier, items, vectors), *_held_rows(classifier)]
+        _check_destination(folder, force)
+        if (
+            folder.is_dir()
+        ):  # Other files move into the new folder, and the old goes with the draft.
+            for path in folder.iterdir():
+                if path.name not in FILES:
+                    path.replace(draft / path.name)
+            folder.resolve().replace(draft.with_name(f"{draft.name}.old"))
+    return remarks
+
+
+def _check_destination(folder: Path, force: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise TggError(f"{folder}: that is a file. Give a folder for the export.")
+    if folder.resolve() in (Path.cwd(), *Path.cwd().parents):
+        raise TggError(f"{folder}: an export takes a folder of its own. Give a new name.")
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        force |= read_json(folder / ABOUT)["written_by"] == WRITER
+    if not force and (others := sorted(path.name for path in folder.glob("[!.]*"))):
+        raise TggError(
+            f"{folder}: it holds {some(others, 3)}, and is no export that tgg wrote. "
+            "Choose another path, or write into it with --force."
+        )
+
+
+def _about(classifier: Classifier) -> About:
+    encoding = classifier.encoding
+    return {
+        "written_by": WRITER,
+        "takes": (takes := kind_of(encoding)),
+        "classes": classifier.names,
+        "unknown_below": classifier.unknown_below if classifier.tells_unknown else None,
+        "names": {"id": "id", "item": ITEM_COLUMN.get(takes, "")},
+        "width": len(encoding.features),
+        "columns": encoding.row_columns,
+    }
+
+
+def _requirement(package: str) -> str:
+    return f"{package}>={'.'.join(version(package).split('.')[:2])}\n"
+
+
+def _write_encoder(
+    classifier: Classifier, runtime: Runtime, folder: Path, scratch: Path
+) -> tuple[About, list[Any], Array]:
+    """Its settings, some items to check it on, and the model's own vectors of those."""
+    import torch
+
+    from tgg.export.checking import trial_photos, trial_texts
+
+    if (takes := kind_of(classifier.encoding)) == "features":
+        return {}, [], np.empty(0)
+    kind: Kind = "image" if takes == "photos" else "text"
+    model = load(encoder := encoder_of(kind, classifier.encoding, runtime), "cpu")
+    items: list[Any] = trial_photos(scratch) if kind == "image" else trial_texts(classifier)
+    try:
+        if kind == "image":
+            about, example = for_photos(model, items)
+        else:
+            about, example = for_texts(model, items[:3], folder)
+        write_encoder(model, encoder.pin.layers, example, folder / "encoder.onnx")
+    except (NotImplementedError, torch.onnx.OnnxExporterError) as error:
+        raise TggError(
+            f'the encoder "{encoder.name}" cannot be exported: {brief_reason(error)}. '
+            "Fit with another encoder, or use tgg serve."
+        ) from None
+    prepared = [model.prepare(own if kind == "image" else own.encode())[0] for own in items]
+    with torch.inference_mode():
+        return about, items, model.encode(prepared, encoder.pin.layers)
+
+
+def _write_classifier(classifier: Classifier, path: Path) -> tuple[Classifier, list[str]]:
+    """What was written, which may lack the network, and a remark if so."""
+    import torch
+
+    from tgg.export.checking import trial_rows
+
+    try:
+        write_classifier(classifier, path)
+    except torch.onnx.OnnxExporterError:
+        if NETWORK not in classifier.terms:
+            raise
+        bare, rows = classifier.weighted({NETWORK: 0}), trial_rows(classifier)
+        write_classifier(bare, path)
+        first, second = (
+            own.logits(rows, own.everyone).argmax(axis=1) for own in (classifier, bare)
+        )
+        return bare, [
+            f"The network cannot be exported, and is left out. That changes the answer for "
+            f"{(first != second).mean():.1%} of {len(rows)} rows like the model's own, so score "
+            "the export's answers before you rely on a threshold."
+        ]
+    return classifier, []
+
+
+def _held_rows(classifier: Classifier) -> list[str]:
+    said = "The export holds {}. Share it only with people who may see those."
+    if {KERNEL, NETWORK, CORRECTIONS} & set(classifier.terms):
+        return [said.format("the features of training rows")]
+    if few := int(((classifier.counts > 0) & (classifier.counts < 3)).sum()):
+        return [
+            said.format(f"the features of training rows, as the means of {few:,} small classes")
+        ]
+    return ["The export holds no single row's features: only class means and sums over rows."]

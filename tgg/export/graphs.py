@@ -1,0 +1,87 @@
+"""The classifier and the encoder as ONNX graphs."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.terms.basis import NETWORK
+from tgg.classifier.terms.network import Propagation
+from tgg.encoders.pins import silenced
+from tgg.export.tracing import Traced
+
+ANY = torch.export.Dim.AUTO
+
+
+class _Function(torch.nn.Module):
+    def __init__(self, function: Callable[..., Any], weights: Any) -> None:
+        super().__init__()
+        self.function, self.weights = function, weights
+
+    def forward(self, inputs: dict[str, Tensor]) -> Any:
+        return self.function(inputs)
+
+
+def write_classifier(classifier: Classifier, path: Path) -> None:
+    """From `features` to `probabilities` and `closeness`. With a network, a row at a time."""
+    everyone, network = classifier.everyone, None
+    if isinstance(term := classifier.terms.get(NETWORK), Propagation):
+        inference, network = term.inference, term.network
+        vars(term := replace(term))["inference"] = _TracedInference(inference)
+        classifier = replace(classifier, terms=classifier.terms | {NETWORK: term})
+
+    def answers(inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        rows: Any = Traced(inputs["features"])
+        found: Any = classifier.probabilities(rows, everyone), classifier.closeness(rows, everyone)
+        return found[0].tensor, found[1].tensor
+
+    rows = torch.ones(1 if network else 2, len(classifier.encoding.row_columns))
+    free = {"features": {} if network else {0: ANY}}
+    _write(
+        _Function(answers, network), {"features": rows}, free, ["probabilities", "closeness"], path
+    )
+
+
+class _TracedInference:
+    def __init__(self, inference: Any) -> None:
+        self._logits, self.sharpness = inference.logits, inference.sharpness
+
+    def __call__(self, rows: Traced, lifts: Traced) -> Traced:
+        return Traced(self._logits(rows.tensor, lifts.tensor))
+
+
+def write_encoder(
+    model: Any, layers: tuple[float, ...], example: dict[str, Any], path: Path
+) -> None:
+    """From a batch like the `example`, of pixels or tokens, to `features`."""
+    inputs = {name: value for name, value in example.items() if torch.is_tensor(value)}
+    others = {name: value for name, value in example.items() if name not in inputs}
+    free = {name: dict.fromkeys(range(1 + (own.dim() == 2)), ANY) for name, own in inputs.items()}
+    function = _Function(lambda given: model.vectors(given | others, layers), model.network)
+    _write(function, inputs, free, ["features"], path)
+
+
+def _write(
+    module: _Function, inputs: dict[str, Tensor], free: Any, outputs: list[str], path: Path
+) -> None:
+    quiet = warnings.catch_warnings(action="ignore")
+    with quiet, silenced("torch.onnx"), silenced("onnxscript"), torch.no_grad():
+        program = torch.onnx.export(
+            module.eval(),
+            kwargs={"inputs": inputs},
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes={"inputs": free},
+            dynamo=True,
+            verbose=False,
+        )
+    assert program
+    for node in program.model.graph.all_nodes():  # These hold the paths of this machine's files.
+        node.metadata_props.clear()
+    program.model.graph.metadata_props.clear()
+    program.save(path, external_data=True)

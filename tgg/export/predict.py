@@ -1,0 +1,167 @@
+"""Classify photos, texts or rows of features: python predict.py INPUT > answers.csv
+
+INPUT is a CSV table, a photo, a folder of photos, or a .txt file with a text a line.
+From Python, `Model().predict(items)` takes texts, photos' paths or rows of numbers.
+"""
+
+import argparse
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+HERE, BATCH = Path(__file__).parent, 16
+
+
+class Model:
+    def __init__(self, folder: Path = HERE) -> None:
+        self.about = json.loads((folder / "export.json").read_bytes())
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self.classifier = onnxruntime.InferenceSession(folder / "classifier.onnx", options)
+        if self.about["takes"] != "features":
+            self.encoder = onnxruntime.InferenceSession(folder / "encoder.onnx", options)
+        if self.about["takes"] == "texts":
+            from tokenizers import Tokenizer
+
+            self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+    def predict(self, items: Sequence[Any]) -> tuple[Any, Any]:
+        """Each item's probabilities for `about["classes"]`, and its best cosine to any."""
+        rows = self.features(items)
+        step = 1 if self.classifier.get_inputs()[0].shape[0] == 1 else len(rows)
+        parts = (rows[at : at + step] for at in range(0, len(rows), step))
+        found = zip(*(self.classifier.run(None, {"features": part}) for part in parts), strict=True)
+        probabilities, closeness = map(np.concatenate, found)
+        return probabilities, closeness
+
+    def features(self, items: Sequence[Any]) -> Any:
+        if not isinstance(items[0], str | Path):
+            rows = np.array(items, np.float32)
+            return np.pad(rows, [(0, 0), (0, len(self.about["columns"]) - rows.shape[1])])
+        if self.about["takes"] == "photos":
+            inputs = {"pixel_values": np.stack([self.pixels(Path(item)) for item in items])}
+        else:
+            texts = [self.about["prompt"] + str(text).strip() for text in items]
+            texts = [text.lower() for text in texts] if self.about["lower"] else texts
+            found = self.tokenizer.encode_batch(texts)
+            inputs = {
+                "input_ids": np.array([own.ids for own in found], np.int64),
+                "attention_mask": np.array([own.attention_mask for own in found], np.int64),
+                "token_type_ids": np.array([own.type_ids for own in found], np.int64),
+            }
+        wanted = {own.name: inputs[own.name] for own in self.encoder.get_inputs()}
+        return self.encoder.run(None, wanted)[0]
+
+    def pixels(self, path: Path) -> Any:
+        from PIL import Image, ImageOps
+
+        how = self.about["pixels"]
+        with Image.open(path) as opened:
+            opened.draft(None, (how["enough"],) * 2)
+            image = ImageOps.exif_transpose(opened)
+        if image.mode.startswith(("I", "F")):
+            raise ValueError(f"{path} has more than 8 bits. Save it with 8")
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+        image = image.reduce(max(1, min(image.size) // how["enough"]))
+        size = how["size"] or [int(how["shortest"] * side / min(image.size)) for side in image.size]
+        image = image.resize((size[0], size[1]), how["resample"])
+        width, height = how["crop"] or size
+        left, top = (size[0] - width) // 2, (size[1] - height) // 2
+        values = np.asarray(image.crop((left, top, left + width, top + height))) * how["scale"]
+        return ((values - how["mean"]) / how["std"]).transpose(2, 0, 1).astype(np.float32)
+
+
+def read(path: Path, about: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
+    """Each row's id, and its text, photo or numbers."""
+    takes, suffix = about["takes"], path.suffix.lower()
+    if takes == "photos" and suffix not in (".csv", ".tsv"):
+        root, files = (path, path.rglob("*")) if path.is_dir() else (path.parent, [path])
+        for file in sorted(files, key=lambda file: (file.parent.parts, file.name)):
+            name = file.relative_to(root).as_posix()
+            if file.suffix.lower() in about["suffixes"] and "/." not in f"/{name}":
+                yield name, file
+        return
+    if suffix not in (".csv", ".tsv", ".txt"):
+        raise ValueError(f"{path}: this script reads .csv, .tsv and .txt files. Save it as CSV")
+    with path.open(encoding="utf-8-sig", newline="") as lines:
+        if suffix == ".txt" and takes == "texts":
+            yield from ((at, line) for at, line in enumerate(lines, 1) if line.strip())
+            return
+        first = lines.readline()
+        separator = max(",;\t|", key=first.count)
+        header = [folded(name) for name in next(csv.reader([first], delimiter=separator))]
+        item, key = (folded(about["names"][role]) for role in ("item", "id"))
+        numbers = [name for name in map(folded, about["columns"]) if name in header]
+        if len(numbers) < about["width"] and item not in header:
+            lacking = item or next(n for n in about["columns"] if folded(n) not in header)
+            raise ValueError(f'{path}: its first line has no column "{lacking}". Add it')
+        quoting: Any = (
+            csv.QUOTE_NONE if separator == "\t" and '"' not in first else csv.QUOTE_MINIMAL
+        )
+        table = csv.reader(lines, delimiter=separator, quoting=quoting)
+        for at, cells in enumerate((cells for cells in table if "".join(cells).strip()), 1):
+            row = dict.fromkeys(header, "") | dict(zip(header, map(str.strip, cells), strict=False))
+            if len(numbers) >= about["width"]:
+                yield row.get(key, at), [float(row[name].replace(",", ".")) for name in numbers]
+            elif takes == "photos":
+                yield row.get(key, row[item]), path.parent / row[item]
+            else:
+                yield row.get(key, at), row[item]
+
+
+def folded(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())
+
+
+def as_text(cell: Any) -> Any:
+    """So that no spreadsheet runs it."""
+    runs = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
+    return "'" + cell if runs and not re.fullmatch(r"[-+]?\d+(\.\d+)?(e[-+]\d+)?", cell) else cell
+
+
+def answer(about: dict[str, Any], shares: Any, closeness: float, far: float | None) -> list[Any]:
+    """A prediction, and the probability that it is right."""
+    if far is not None and closeness < far:
+        return ["unknown", None]
+    return [about["classes"][shares.argmax()], float(shares.max())]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("input", type=Path)
+    parser.add_argument("--review-below", type=float, metavar="P", help="mark less likely answers")
+    parser.add_argument("--unknown-below", type=float, metavar="COSINE", help='answer "unknown"')
+    parser.add_argument("--unknown", action="store_true", help="the same, by the model's threshold")
+    options, model = parser.parse_args(), Model()
+    far, below = options.unknown_below, options.review_below
+    if options.unknown and far is None and (far := model.about["unknown_below"]) is None:
+        raise ValueError("this model has no threshold of its own. Give --unknown-below")
+    sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
+    rows, out = read(options.input, model.about), csv.writer(sys.stdout)
+    if not (batch := list(islice(rows, BATCH))):
+        raise ValueError(f"{options.input}: there is nothing to classify here")
+    out.writerow(["id", "prediction", "probability"] + ["review"] * (below is not None))
+    while batch:
+        results = zip(*model.predict([item for _, item in batch]), strict=True)
+        for (key, item), result in zip(batch, results, strict=True):
+            name, share = [None, None] if item == "" else answer(model.about, *result, far)
+            review = [] if below is None else [share is None or share < below]
+            out.writerow([as_text(key), as_text(name), share and round(share, 6), *review])
+        batch = list(islice(rows, BATCH))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, ValueError, csv.Error) as error:
+        sys.exit(f"error: {error}.")
