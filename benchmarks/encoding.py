@@ -106,8 +106,8 @@ def main(folder: Path, name: str, text_name: str, count: int) -> None:
     options = FetchSettings(image_encoder=name, text_encoder=text_name)
     ways = {"plain loop": plain_loop.plain_loop(name)} | our_ways(options, True)
     rows = []
-    for title, size in [("small photos", SMALL), ("12-megapixel JPEGs", LARGE)]:
-        rows += race(folder, ways, write_photos(folder / title, size, count), title)
+    for title, size, part in [("small photos", SMALL, 1), ("12-megapixel JPEGs", LARGE, 4)]:
+        rows += race(folder, ways, write_photos(folder / title, size, count // part), title)
     plain = partial(SentenceTransformer(text_name).encode, normalize_embeddings=True)
     ways = {"sentence-transformers": plain} | our_ways(options, False)
     rows += race(folder, ways, sentences(TEXTS), "texts")
@@ -133,7 +133,7 @@ if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--encoder", default=FetchSettings().image_encoder, help="a joint model")
     parser.add_argument("--text-encoder", default="sentence-transformers/all-MiniLM-L6-v2")
-    parser.add_argument("--photos", type=int, default=24, help="how many of each size")
+    parser.add_argument("--photos", type=int, default=32, help="how many small ones")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as workspace:
         main(Path(workspace), arguments.encoder, arguments.text_encoder, arguments.photos)

@@ -17,7 +17,9 @@ from tgg.base.errors import warn_once
 from tgg.base.vectors import unit
 from tgg.classifier.terms import discriminant
 from tgg.classifier.terms.basis import DISCRIMINANT
-from tgg.encoders.encoders import Runtime, encode_images, encode_texts
+from tgg.encoders import batches
+from tgg.encoders.encoders import Runtime, encode_images, encode_texts, encoder_of
+from tgg.encoders.packing import Packed, pack
 from tgg.encoders.speed import in_streams
 from tgg.evidence.evidence import evidence_of
 from tgg.protocol.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
@@ -159,3 +161,34 @@ def test_streams_keep_the_order_and_give_the_threads_back():
         assert (found, torch.get_num_threads()) == ([(job, 1) for job in range(9)], 2)
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("family", ["siglip", "clip", "vit", "bert", "mpnet"])
+def test_each_family_whose_weights_are_packed_gives_its_vectors(family, tmp_path, monkeypatch):
+    sizes = tiny.SIZE | {"intermediate_size": 16}
+    if is_text := family in ("bert", "mpnet"):
+        config = hf.AutoConfig.for_model(family, **sizes, vocab_size=len(tiny.WORDS))
+        hf.AutoModel.from_config(config).save_pretrained(tmp_path)
+        tiny.write_tokenizer(tmp_path)
+    elif family == "vit":
+        hf.ViTModel(hf.ViTConfig(**sizes, image_size=16, patch_size=8)).save_pretrained(tmp_path)
+        tiny.write_processor(tmp_path, size=16)
+    else:
+        tiny.write_joint(tmp_path, family)
+    encoding, found = (tiny.for_texts if is_text else tiny.for_images)(tmp_path), []
+    for precision in ("float32", "bfloat16"):
+        monkeypatch.setenv("TGG_PRECISION", precision)
+        given = (["red otter", "blue"] if is_text else tiny.noise(3), encoding, HERE)
+        found.append(encode_texts(*given) if is_text else encode_images(*given)[1])
+    assert 0 < np.linalg.norm(found[1] - found[0]) < 0.03 * np.linalg.norm(found[0])
+    if torch.backends.mkldnn.is_available():  # Float32 can be packed on any such processor.
+        encoder = encoder_of("text" if is_text else "image", encoding, HERE)
+        model = batches._loaded.__wrapped__(encoder, str(tmp_path), torch.device("cpu"))
+        item = b"red otter" if is_text else b"P6 2 2 255 " + bytes(range(12))
+        with torch.inference_mode():
+            before = model.encode([model.prepare(item)[0]], encoder.pin.layers)
+            pack(model.network)
+            after = model.encode([model.prepare(item)[0]], encoder.pin.layers)
+        assert model.family in batches.PACKED_FAMILIES
+        assert any(isinstance(layer, Packed) for layer in model.network.modules())
+        assert np.allclose(before, after, atol=1e-4)

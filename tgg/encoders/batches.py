@@ -21,6 +21,7 @@ from tgg.encoders.weights import files_of, quietly
 Batch = dict[str, Path | bytes]
 # With more photos at once, each layer's memory is asked of the system afresh, which is slow.
 CPU_PHOTOS = 2
+PACKED_FAMILIES = ("siglip_vision_model", "clip_vision_model", "dinov2", "vit", "bert", "mpnet")
 PROBE_NUMBERS = 8
 PROBE_TOLERANCE, HALVED_TOLERANCE = 0.02, 0.1
 
@@ -112,14 +113,16 @@ _files = lru_cache(files_of)
 def _loaded(encoder: Encoder, files: str, device: Any) -> Any:
     import torch
 
+    from tgg.encoders.packing import can_pack, pack
+    from tgg.encoders.text import text_model
+    from tgg.encoders.vision import ImageModel
+
     with torch.random.fork_rng(devices=[]):  # Unused weights are drawn at random.
-        if encoder.kind == "image":
-            from tgg.encoders.vision import ImageModel
-
-            return ImageModel(encoder, files, device)
-        from tgg.encoders.text import text_model
-
-        return text_model(encoder, files, device)
+        model = (ImageModel if encoder.kind == "image" else text_model)(encoder, files, device)
+    # Of other models, some read a layer's weights themselves.
+    if encoder.halved and device.type == "cpu" and model.family in PACKED_FAMILIES and can_pack():
+        pack(model.network)
+    return model
 
 
 def last_only(encoder: Encoder) -> Encoder:

@@ -33,7 +33,7 @@ class TextModel:
 
     network: Any
     prompt: str | None = None
-    lower_case = False
+    lower_case, family = False, ""
 
     def __init__(self, encoder: Encoder, tokenizer: Any, most_tokens: int) -> None:
         if hasattr(tokenizer, "all_special_ids") and len(tokenizer) <= len(
@@ -130,7 +130,7 @@ class Sentences(TextModel):
             # sentence-transformers does not pass on which weights were missing.
             folder = Path(files, modules[0]["path"] if modules else "")
             load_whole(encoder, type(inner), str(folder), "pooler.", config=inner.config)
-            inner.config.output_hidden_states = True
+            inner.config.output_hidden_states, self.family = True, inner.config.model_type
         as_query = encoder.pin.pooling == pins.SENTENCE_QUERY or (
             model.prompts.get("query") == QUERY
         )

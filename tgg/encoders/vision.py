@@ -30,7 +30,7 @@ class ImageModel:
         if model.main_input_name != "pixel_values":
             reason = f"it is a {config.model_type} model, which does not encode images alone"
             raise unusable("image", encoder.name, reason)
-        self.network, self.device = model.to(device), device
+        self.network, self.device, self.family = model.to(device), device, config.model_type
         self.processor = transformers.AutoImageProcessor.from_pretrained(
             files, trust_remote_code=False
         )

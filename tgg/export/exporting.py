@@ -86,7 +86,9 @@ def _about(classifier: Classifier) -> About:
 
 
 def _requirement(package: str) -> str:
-    return f"{package}>={'.'.join(version(package).split('.')[:2])}\n"
+    """The versions that are compatible with the one that was checked."""
+    major, minor, *_ = version(package).split(".")
+    return f"{package}~={major}.{minor}{'.0' * (major == '0')}\n"
 
 
 def _write_encoder(
