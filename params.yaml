@@ -12,6 +12,12 @@ fetch:
   splits_file: att_splits.mat  # xlsa17: the file of descriptions and splits
   held_classes: 0.2  # custom, with no split column: share of classes held out for scoring
   held_rows: 0.2  # custom, with no split column: share of the other classes' rows held out
+  text_column: ""  # custom: the column of texts, if it is not called text
+  path_column: ""  # custom: the column of photos' paths, if it is not called path
+  label_column: ""  # custom: the column with one label a row, if it is not called label
+  labels_column: ""  # custom: the column with several labels a row, if it is not called labels
+  id_column: ""  # custom: the column of ids, if it is not called id
+  encoding: utf-8  # custom: the encoding of CSV and text files, such as cp1252
   image_encoder: google/siglip2-base-patch16-224  # custom: a Hugging Face model, model@revision or folder
   text_encoder: sentence-transformers/all-mpnet-base-v2  # custom: the same, for text
   prompt: auto  # custom: a class's text, with NAME for its name; auto is "a photo of a NAME.", or NAME for texts

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from stages import run
 from tgg.base import layout
+from tgg.base.errors import say
 from tgg.base.params_file import check_sources
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.protocol.folds import check_dataset
@@ -20,11 +21,10 @@ def main(settings: Settings) -> None:
     write_dataset(layout.DATASET, dataset)
     write_rows(layout.TEST, fetched.test, dataset.names, info.encoding.row_columns)
     write_rows(layout.HELD_OUT, fetched.held_out, dataset.names, info.encoding.row_columns)
-    print(
+    say(
         f"{info.name}: {seen:,} seen and {len(dataset.names) - seen:,} unseen classes, "
         f"{len(dataset.train):,} training and {len(fetched.test):,} test rows",
         *info.notes,
-        sep="\n",
     )
     # Said now, because in such an experiment DVC stops at the missing path before any stage runs.
     if settings.source != NO_SOURCE and not Path(settings.source).is_absolute():

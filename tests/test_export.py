@@ -104,8 +104,9 @@ def test_photos(family, tmp_path, capsys):
 
 def test_an_encoder_that_cannot_be_exported_says_so(tmp_path):
     params = {"fetch.image_encoder": str(tiny.write_joint(tmp_path / "joint", "siglip2"))}
+    model = tgg.fit(classes=["red", "otter zebra blue"], params=params | {"fetch.prompt": "NAME"})
     with pytest.raises(tgg.TggError, match="cannot be exported: it takes photos in their own"):
-        tgg.fit(classes=["red", "otter zebra blue"], params=params).export("out")
+        model.export("out")
     assert not Path("out").exists()
 
 

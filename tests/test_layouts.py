@@ -15,6 +15,7 @@ from tests.made_up import quick, toy, toy_frames
 from tests.tiny_encoders import COLOURS, write_encoders, write_joint, write_pictures
 from tgg.base.errors import TggError
 from tgg.base.limits import CHARACTERS
+from tgg.base.reading import PLAIN
 from tgg.base.vectors import firsts
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.readers.samples.inputs import as_features, read_batches
@@ -253,7 +254,7 @@ def test_photos_come_as_paths_images_bytes_or_frames(settings, tmp_path):
     with pytest.raises(TggError, match="row 2: it cannot be read as an image"):
         as_features([paths[0], b"no photo"], encoding, RUNTIME)
 
-    (batch,) = read_labelled(tmp_path, encoding, RUNTIME)
+    (batch,) = read_labelled(tmp_path, encoding, RUNTIME, [])
     assert (batch.labels, batch.items, batch.splits) == (labels, paths, [])
     assert shown_for(tmp_path, [batch.ids[4]]) == {"green/1.png": paths[4]}
     assert (labels_in(tmp_path), labels_in(tmp_path / "red")) == (set(NAMES), set())
@@ -273,17 +274,18 @@ def test_texts_come_as_strings_frames_tables_or_lines(settings, tmp_path):
         np.testing.assert_array_equal(
             as_features(text, encoding, RUNTIME), as_features([text], encoding, RUNTIME)
         )
-    with pytest.raises(TggError, match=r"row 2: it is None\. Give a text"):
-        as_features(["red", None], encoding, RUNTIME)
+    with pytest.raises(TggError, match=r"row 2: it is 7\. Give a text"):
+        as_features(["red", 7], encoding, RUNTIME)
     with pytest.raises(TggError, match="trained on texts, not on images"):
         as_features(Image.new("RGB", (2, 2)), encoding, RUNTIME)
 
     for source in (tmp_path, table, frame):
-        (batch,) = read_labelled(source, encoding, RUNTIME, only="test")
+        (batch,) = read_labelled(source, encoding, RUNTIME, [])
+        batch = batch.take(np.flatnonzero(np.array(batch.splits) == "test"))
         assert (list(batch.ids), batch.items, batch.labels) == ([2, 4, 6], texts[1::2], NAMES)
-    assert next(read_labelled(texts, encoding, RUNTIME, labels)).labels == labels
-    assert shown_for(tmp_path, ["2"]) == {"2": texts[1]}
-    assert labels_in(table) == labels_in(frame) == set(NAMES)
+    assert next(read_labelled(texts, encoding, RUNTIME, [], labels)).labels == labels
+    assert shown_for(tmp_path, ["2"], PLAIN) == {"2": texts[1]}
+    assert labels_in(table, PLAIN) == labels_in(frame, PLAIN) == set(NAMES)
 
 
 def test_a_series_is_matched_by_name_and_no_data_is_refused(tmp_path):

@@ -163,6 +163,6 @@ def test_the_hardest_classes_and_the_suspects_show_their_texts(outputs, capsys):
     assert {"<i>hard", "<i>wrong"} <= set(report().texts["q"])
     first = pd.read_csv(layout.REPORTS / "suspects.csv").iloc[0]
     assert (first["id"], first["label"]) == (dataset.train.ids[0], NAMES[9])
-    assert "Suspects: " in capsys.readouterr().out
+    assert "Your labels: " in capsys.readouterr().out
     shutil.rmtree("source")
     assert "q" not in report().tags

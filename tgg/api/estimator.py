@@ -107,7 +107,8 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         labels, _ = self._labels()
         X = _checked(X, self.n_features_in_)
         names = self.model_.predict(X, classes, together=together, new_share=new_share)
-        return labels[pd.Index(self.model_.classes_).get_indexer(names)]
+        places = pd.Index(self.model_.classes_).get_indexer(names)
+        return np.where(places < 0, names, labels[places]) if (places < 0).any() else labels[places]
 
     def save(self, path: Place, force: bool = False) -> None:
         """Write a model that `tgg.load` and `tgg predict` open."""

@@ -20,21 +20,24 @@ def examples_of(name: str, given: Any, encoding: Encoding, runtime: Runtime) -> 
     """Every row goes to `name`, whatever its label."""
     for source in _sources(given, encoding):
         path = as_path(source, encoding)
-        if others := sorted(x for x in labels_in(source) if spelling(x) != spelling(name)):
+        if others := sorted(
+            x for x in labels_in(source, encoding.reading) if spelling(x) != spelling(name)
+        ):
             warn(
                 f'{path or "the examples"}: all its rows go to "{name}", but their labels differ: '
                 f"{some(others)}. Give no name to add each row to the class of its label."
             )
         for batch in read_samples(source, encoding, runtime):
+            batch = batch.take(batch.filled)
             yield _from(path, replace(batch, labels=[name] * len(batch)))
 
 
 def labelled_examples(
-    given: Any, labels: Any, encoding: Encoding, runtime: Runtime
+    given: Any, labels: Any, known: list[str], encoding: Encoding, runtime: Runtime
 ) -> Iterator[Samples]:
     for source in _sources(given, encoding):
         path, marked = as_path(source, encoding), 0
-        for batch in read_labelled(source, encoding, runtime, labels):
+        for batch in read_labelled(source, encoding, runtime, known, labels):
             marked += batch.splits.count("test")
             yield _from(path, batch)
         if marked:

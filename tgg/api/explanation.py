@@ -20,6 +20,7 @@ from tgg.classifier.terms.basis import (
 from tgg.classifier.terms.corrections import Corrections
 from tgg.classifier.terms.network import Propagation
 from tgg.protocol.dataset import Column, Rows
+from tgg.readers.samples.inputs import are_blank
 from tgg.space.space import Space, fit_space
 
 TITLES = {VOTE: "encoder's vote", KERNEL: "single rows", SHIFT: "single rows"}
@@ -29,7 +30,7 @@ MOST_ROWS, SHARPNESS = 5, 20.0
 
 @dataclass(frozen=True)
 class Explanation:
-    """`nearest` is (class, probability, cosine), likeliest first.
+    """`nearest` is (class, probability, cosine), likeliest first, and empty for a blank row.
 
     `parts` maps each part of the score to its value for those classes. A class's parts sum to its
     logit, so the sums fall in the order shown.
@@ -50,7 +51,10 @@ def explained(
     evidence, recipe, found = classifier.evidence, classifier.recipe, []
     space = fit_space(evidence, classifier.projection, recipe.choice, recipe.space)
     offsets, temperature = classifier.offsets(allowed, share), classifier.temperature(allowed)
-    for features in rows:
+    for features, is_blank in zip(rows, are_blank(rows, classifier.encoding), strict=True):
+        if is_blank:
+            found.append(Explanation([], [], {}, []))
+            continue
         queries = classifier.parts(features[None])
         parts: dict[str, Array] = {}
         for name, values in queries.parts.items():

@@ -8,10 +8,13 @@ import numpy as np
 
 from tgg.api import pipeline
 from tgg.api.model import Model, Place
-from tgg.base.errors import TggError
+from tgg.api.summary import details, quality, thing_of
+from tgg.base.errors import TggError, many, say
+from tgg.base.reading import Roles, reading_of, reading_params
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.classifier.fitting import Fitted
 from tgg.classifier.model_folder import check_destination
+from tgg.classifier.notes import pile_notes
 from tgg.encoders.encoders import takes_images
 from tgg.protocol.dataset import Dataset, Fetched
 from tgg.readers.benchmarks.numberbatch import words_for
@@ -21,7 +24,11 @@ from tgg.readers.samples.source_folder import CLASS_FILES, find_one
 from tgg.readers.sources.custom import from_names, load_custom, runtime_of, with_pile
 from tgg.readers.sources.sources import dataset_in, load_dataset
 
-SCORES = {"seen_only": "among classes with rows", "zsl": "among classes without (zsl)", "hm": "hm"}
+SCORES = {
+    "seen_only": "among classes with rows",
+    "zsl": "among classes whose rows were hidden, as if they had none (zsl)",
+    "hm": "with both kinds together, as the harmonic mean of their accuracies (hm)",
+}
 
 
 def fit(
@@ -34,20 +41,26 @@ def fit(
     force: bool = False,
     unlabelled: Any = None,
     encoder: Place | None = None,
+    columns: Roles = None,
+    encoding: str | None = None,
+    verbose: bool = False,
 ) -> Model:
     """Fit on a folder, or on the names of `classes`. With no rows, `text` says they are of texts.
 
     Rows marked `test` are not fitted. What was measured, and what could not be, is printed.
     `params` sets any param of params.yaml by its dotted name. With `output`, the model is saved.
     `unlabelled` is a pile to learn from as well, in any form that `predict` takes.
-    `encoder` is a local folder to use as the encoder.
+    `encoder` is a local folder to use as the encoder. `columns` names the columns of tables by
+    role, as {"text": "Message"}, and `encoding` theirs. `verbose` prints the method's details too.
     """
-    settings = settings_with(encoder_params(encoder) | dict(params or {}))
+    given = encoder_params(encoder) | reading_params(columns, encoding)
+    settings = settings_with(given | dict(params or {}))
+    reading = reading_of(settings.fetch)
     if output is not None:
         check_destination(Path(output), force)
     if unlabelled is not None and not text and _has_no_rows(source, classes):
         unlabelled = list(unlabelled) if isinstance(unlabelled, Iterator) else unlabelled
-        text = holds_texts(unlabelled)
+        text = holds_texts(unlabelled, reading)
     if classes is None:
         fetched = _read(source, settings, "dataset" in (params or {}), text)
     elif source is not None:
@@ -56,13 +69,15 @@ def fit(
         names = [classes] if isinstance(classes, str) else list(map(str, classes))
         fetched = from_names(names, settings, text)
     if unlabelled is not None:
-        runtime = runtime_of(settings)
-        fetched = with_pile(fetched, read_pile(unlabelled, fetched.dataset.info.encoding, runtime))
+        # Where the source has the named columns, the pile need not.
+        reading = reading.but(named=()) if len(fetched.dataset.train) else reading
+        expected = fetched.dataset.info.encoding.read_with(reading)
+        fetched = with_pile(fetched, read_pile(unlabelled, expected, runtime_of(settings)))
     dataset = fetched.dataset
     model, fitted = model_of(dataset, settings)
     if output is not None:
         model.save(output, force)
-    print(_summary(dataset, fitted))
+    say(*_summary(fetched, fitted), *(_details(dataset, fitted) if verbose else []))
     return model
 
 
@@ -118,16 +133,26 @@ def _read(source: Place | None, settings: Settings, is_named: bool, text: bool) 
     return load_dataset(settings)
 
 
-def _summary(dataset: Dataset, fitted: Fitted) -> str:
-    lines = [
-        f"Fitted {len(dataset.names):,} classes, {dataset.seen.sum():,} of them with rows, "
-        f"on {len(dataset.train):,} rows ({dataset.info.features})."
-    ]
+def _summary(fetched: Fetched, fitted: Fitted) -> list[str]:
+    dataset, classifier = fetched.dataset, fitted.classifier
+    thing, kind = thing_of(classifier), "label" if classifier.encoding.several else "class"
+    read = (
+        f"Read {many(len(dataset.train), f'labelled {thing}')} and {many(len(dataset.names), kind)}"
+    )
+    if len(dataset.train) and (bare := int((~dataset.seen).sum())):
+        read += f", {bare:,} of them without examples"
+    if len(fetched.test):
+        read += f". {many(len(fetched.test), thing)} marked test stayed out, for tgg score"
+    return [f"{read}.", *dataset.info.notes, quality(classifier), *pile_notes(classifier)]
+
+
+def _details(dataset: Dataset, fitted: Fitted) -> list[str]:
+    lines = [f"Features: {dataset.info.features}.", *details(fitted.classifier)]
     scores = [
         f"{score:.1f} {meaning}"
         for key, meaning in SCORES.items()
         if (score := fitted.validation.get(key)) is not None and not np.isnan(score)
     ]
     if scores:
-        lines.append(f"On validation, mean accuracy over classes, %: {', '.join(scores)}.")
-    return "\n".join([*lines, *dataset.info.notes, *fitted.notes])
+        lines.append(f"On validation, mean accuracy over classes, %: {'; '.join(scores)}.")
+    return lines + [note for note in fitted.notes if note not in pile_notes(fitted.classifier)]

@@ -14,6 +14,8 @@ from tgg.api.ranking import cores_for
 from tgg.base import limits
 from tgg.base.digests import lots
 from tgg.base.errors import TggError, warn
+from tgg.base.reading import Roles, reading_params
+from tgg.base.spreadsheet import as_typed
 from tgg.curation.journal import Entries, Entry, Journal, check_journal, rows_of
 from tgg.curation.picking import GROUPED, Candidates, candidates_in, round_of
 from tgg.curation.sheet import listable, sheet_of
@@ -74,14 +76,18 @@ class Labelling:
         device: str = "auto",
         encoder: Place | None = None,
         scheduler: str | None = None,
+        columns: Roles = None,
+        encoding: str | None = None,
     ) -> None:
         self.model = folder = Path(model)
         beside = folder if folder.name not in ("", "..") else folder.resolve()
         self.labels = Path(labels or beside.with_name(f"{beside.name}-labels.csv"))
         check_journal(self.labels)
         where = {"device": device, "fetch.scheduler": scheduler or ""}
+        where |= reading_params(columns, encoding)
         settings = settings_with(where | encoder_params(encoder) | dict(params or {}))
-        options = {"device": device, "encoder": encoder, "scheduler": scheduler}
+        options: dict[str, Any] = {"device": device, "encoder": encoder, "scheduler": scheduler}
+        options |= {"columns": columns, "encoding": encoding}
         self._learner = learner = Learner(folder, settings, options)
         if learner.model and learner.classifier:
             if params:
@@ -229,7 +235,7 @@ class Labelling:
 
 def _as_known(typed: str, names: list[str]) -> str:
     """A name as it is already spelled. One that is new joins `names`."""
-    name = " ".join(str(typed).split())
+    name = as_typed(" ".join(str(typed).split()))
     limits.check("the class's name", "characters", len(name), limits.NAME_CHARACTERS)
     if (label := class_finder(names)(name)) is not None:
         return names[label]

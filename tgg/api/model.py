@@ -1,5 +1,6 @@
 """A trained model, as users hold it."""
 
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,8 @@ import numpy as np
 from tgg.api.examples import pile_for
 from tgg.api.explanation import Explanation, explained
 from tgg.api.losses import Loss, losses_between
-from tgg.api.predictions import as_frame, check_output, tabulated, write_predictions
+from tgg.api.prediction_files import check_output, write_predictions
+from tgg.api.predictions import as_frame, counted, tabulated
 from tgg.api.ranking import (
     Restriction,
     ask,
@@ -21,11 +23,14 @@ from tgg.api.ranking import (
     probabilities_of,
 )
 from tgg.api.removal import without_classes
+from tgg.api.sorting import check_sorting, copied
+from tgg.api.summary import details, quality, thing_of
 from tgg.api.teaching import Teaching
 from tgg.base import layout
 from tgg.base.devices import choose_device
-from tgg.base.errors import TggError, warn
+from tgg.base.errors import TggError, many, some, warn
 from tgg.base.files import locked
+from tgg.base.reading import Roles
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.knowledge import from_pickle
@@ -42,6 +47,7 @@ if TYPE_CHECKING:
     from tgg.api.scoring import Scores
 
 Place = str | PathLike[str]
+MOST_NAMED = 40
 
 
 def load(
@@ -51,16 +57,20 @@ def load(
     encoder: Place | None = None,
     scheduler: str | None = None,
     cache: bool = True,
+    columns: Roles = None,
+    encoding: str | None = None,
 ) -> "Model":
     """Open a model's folder, such as `data/model`.
 
     `encoder` is a local copy of its encoder, and `scheduler` the address of a Dask scheduler.
     Without `cache`, the vectors of the rows that it is given are not kept on disk.
+    `columns` names the columns of tables by role, as {"text": "Message"}, and `encoding` theirs.
     """
     folder = Path(path)
     # Read first: should a writer come between the two, saving is refused and nothing is lost.
     checksum = checksum_in(folder)
     classifier = read_model(folder, choose_device(device))
+    classifier = classifier.read_with(classifier.encoding.reading.told(columns, encoding))
     model = Model(classifier, device, encoder=encoder, scheduler=scheduler)
     model._checksums[folder.resolve()], model._folder = checksum, folder
     model._runtime = replace(model._runtime, cache=cache)
@@ -89,6 +99,7 @@ class Model:
     """
 
     _folder: Path | None = None
+    _rows_read, _created = 0, tuple[str, ...]()
 
     def __init__(
         self,
@@ -196,15 +207,37 @@ class Model:
         new_share: float | None = None,
         review_below: float | None = None,
         force: bool = False,
-    ) -> None:
-        """Stream a file or folder to a table of predictions, or to standard output."""
-        classifier, source = self._classifier, Path(source)
+        keep: bool = False,
+        sort_into: Place | None = None,
+    ) -> dict[str, int]:
+        """Stream a file or folder to a table of predictions, or to standard output.
+
+        With `keep`, the input's columns stand beside them. `sort_into` copies photos to a folder
+        an answer. Gives the counts of `rows`, and of those `blank`, `unknown` and to `review`.
+        """
+        classifier, source, tally = self._classifier, Path(source), Counter[str]()
         question = ask(classifier, classes, new_share, together, unknown, review_below)
         if target := None if output is None else Path(output):
-            check_output(target, source, force)
-        batches = read_samples(source, classifier.encoding, self._runtime)
-        columns = tabulated(classifier, batches, question, max(top, 1))
-        write_predictions(columns, target, source)
+            check_output(target, source)
+        encoding = classifier.encoding.read_with(classifier.encoding.reading.but(keep=keep))
+        batches = read_samples(source, encoding, self._runtime)
+        answered = counted(tabulated(classifier, batches, question, max(top, 1)), tally)
+        if sort_into is not None:
+            check_sorting(classifier, Path(sort_into), source)
+            answered = copied(answered, classifier, Path(sort_into))
+        if sort_into is None or target or keep:
+            write_predictions(answered, target, source, keep, force)
+        deque(answered, 0)
+        return dict(tally)
+
+    def summary(self, verbose: bool = False) -> str:
+        """What it was taught since it was opened, and how good it is, in plain words."""
+        classifier, lines = self._classifier, []
+        if self._rows_read:
+            lines.append(f"Read {many(self._rows_read, f'labelled {thing_of(classifier)}')}.")
+        if created := [name for name in self._created if name in classifier.names]:
+            lines.append(f"Created {many(len(created), 'class')}: {some(created, MOST_NAMED)}.")
+        return "\n".join([*lines, quality(classifier), *(details(classifier) if verbose else [])])
 
     def explain(
         self,
@@ -332,6 +365,7 @@ class Model:
         grown = teaching.finish()
         if not len(self._opened.evidence.kept):  # Losses count from the first rows there are.
             self._opened, self._taught = self._classifier, set()
-        self._classifier = grown
+        self._created += tuple(grown.names[len(self._classifier.names) :])
+        self._classifier, self._rows_read = grown, self._rows_read + teaching.rows_read
         self._taught |= teaching.changed
         return self

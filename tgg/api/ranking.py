@@ -10,11 +10,12 @@ import numpy as np
 
 from tgg.base.devices import torch_has_the_cores
 from tgg.base.errors import TggError, did_you_mean, some, warn, warn_once
+from tgg.base.spreadsheet import as_typed
 from tgg.base.vectors import Array, blocks, largest
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.terms.basis import DISCRIMINANT
 from tgg.classifier.terms.discriminant import has_inner
 from tgg.classifier.transductive import most_together, together
+from tgg.readers.samples.inputs import are_blank
 from tgg.readers.samples.samples import class_finder
 
 UNKNOWN = "unknown"
@@ -76,7 +77,7 @@ def within(what: str, value: Any, low: float, high: float) -> float:
 def labels_of(names: Sequence[str], asked: Any) -> Array:
     """The sorted class numbers of one name, or of several."""
     find = class_finder(names)
-    typed = [str(name).strip() for name in ([asked] if np.isscalar(asked) else asked)]
+    typed = [as_typed(str(name).strip()) for name in ([asked] if np.isscalar(asked) else asked)]
     for name in typed or [""]:
         if find(name) is None:
             hint = did_you_mean(name, names) or f" It has {some(names)}."
@@ -90,8 +91,9 @@ def cores_for(classifier: Classifier) -> AbstractContextManager[None]:
 
 
 def probabilities_of(classifier: Classifier, features: Array, question: Question) -> Array:
-    """(rows, classes), with zeros for the classes that are not allowed."""
+    """(rows, classes), with zeros for the classes that are not allowed. A blank row has NaN."""
     probabilities = np.zeros((len(features), len(classifier.names)))
+    probabilities[are_blank(features, classifier.encoding)] = np.nan
     with cores_for(classifier):
         # In single precision, the last digits would depend on the rows beside a row.
         for rows, part in _parts(classifier, features, question, np.float64):
@@ -103,10 +105,13 @@ def probabilities_of(classifier: Classifier, features: Array, question: Question
 def likeliest(
     classifier: Classifier, features: Array, question: Question, count: int
 ) -> tuple[Array, Array]:
-    """Each row's likeliest names, and their probabilities. An unknown row's first is NaN."""
+    """Each row's likeliest names, and their probabilities. An unknown row's first is NaN.
+
+    A blank row has None and NaN throughout.
+    """
     choices = np.array(classifier.names, object)[question.allowed]
     shape = (len(features), min(count, len(choices)))
-    names, shares = np.empty(shape, object), np.empty(shape)
+    names, shares = np.empty(shape, object), np.full(shape, np.nan)
     with cores_for(classifier):
         for rows, part in _parts(classifier, features, question):
             columns, shares[rows] = largest(part, shape[1])
@@ -123,21 +128,19 @@ def _parts(
 ) -> Iterator[tuple[Array, Array]]:
     """Some rows' numbers, and their probabilities among the allowed classes, until all are done."""
     allowed, share = question.allowed, question.new_share
-    if (
-        DISCRIMINANT in classifier.terms
-        and not has_inner(features, classifier.encoding.inner).all()
-    ):
+    filled = np.flatnonzero(~are_blank(features, classifier.encoding))
+    if classifier.uses_inner and not has_inner(features, classifier.encoding.inner)[filled].all():
         warn_once(
             "some rows come without the encoder's inner layers, so they are classified without "
             "them, less well. Give the photos or texts, or the features that Model.read gives."
         )
     if not question.together:
-        for block in blocks(len(features), len(classifier.names)):
-            rows = np.arange(block.start, block.stop)
-            yield rows, classifier.probabilities(features[block].astype(kind), allowed, share)
-    elif len(features):
+        for block in blocks(len(filled), len(classifier.names)):
+            rows = filled[block]
+            yield rows, classifier.probabilities(features[rows].astype(kind), allowed, share)
+    elif len(filled):
         # Files are often sorted by class, and each chunk should be like the whole.
-        order = np.random.default_rng(0).permutation(len(features))
+        order = np.random.default_rng(0).permutation(filled)
         for chunk in np.array_split(order, -(-len(order) // most_together(len(classifier.names)))):
             rows = np.sort(chunk)
             yield rows, together(classifier, features[rows], allowed, share)

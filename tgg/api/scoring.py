@@ -13,6 +13,7 @@ import pandas as pd
 from tgg.api.ranking import cores_for
 from tgg.base.errors import TggError, did_you_mean, warn
 from tgg.base.files import check_replaceable, locked, read_json, write_together
+from tgg.base.reading import UTF8
 from tgg.classifier.classifier import Classifier
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import UNKNOWN, Batch, Judged, judge
@@ -21,6 +22,7 @@ from tgg.evaluation.suspects import count_strong
 from tgg.readers.samples.inputs import as_path
 from tgg.readers.samples.labelled import read_labelled
 from tgg.readers.samples.samples import THINGS, Samples, class_finder, kind_of, pile_label
+from tgg.readers.tables.roles import LABELS
 from tgg.report.examples import (
     EXAMPLES,
     GROUPS,
@@ -71,8 +73,8 @@ class Scores:
     def __repr__(self) -> str:
         return self.summary()
 
-    def summary(self) -> str:
-        return score_summary(self.figures, self._call)
+    def summary(self, verbose: bool = False) -> str:
+        return score_summary(self.figures, self._call, verbose)
 
     def write(self, folder: str | PathLike[str], force: bool = False) -> Path:
         """Write the figures, the two lists and the page, and return the page's path."""
@@ -102,12 +104,19 @@ def score_model(
     model: Path | None = None,
 ) -> Scores:
     known, encoding = _Labels(classifier.names), classifier.encoding
-    flags = ["--encoder", runtime.folder] if runtime.folder else []
-    call = Call(model, as_path(source, encoding), THINGS[kind_of(encoding)], flags)
-    batches = read_labelled(source, encoding, runtime, labels)
+    call = call_of(classifier, runtime, source, model)
+    batches = read_labelled(source, encoding, runtime, classifier.names, labels)
     with cores_for(classifier):
         judged = judge(classifier, known.numbered(batches, call.names["input"]))
     return Scores(judged, known, classifier, call)
+
+
+def call_of(classifier: Classifier, runtime: Runtime, source: Any, model: Path | None) -> Call:
+    encoding, reading = classifier.encoding, classifier.encoding.reading
+    flags = ["--encoder", runtime.folder] if runtime.folder else []
+    flags += [f"--{r}-column={reading.columns[r][0]}" for r in reading.named if r not in LABELS]
+    flags += [] if reading.encoding == UTF8 else ["--encoding", reading.encoding]
+    return Call(model, as_path(source, encoding), THINGS[kind_of(encoding)], flags)
 
 
 def check_scores_folder(folder: str | PathLike[str], force: bool = False) -> None:

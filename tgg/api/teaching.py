@@ -13,6 +13,7 @@ from tgg.api.examples import examples_of, labelled_examples
 from tgg.base import limits
 from tgg.base.errors import TggError, did_you_mean, some, warn
 from tgg.base.slips import slips
+from tgg.base.spreadsheet import as_typed
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import taught
@@ -62,17 +63,22 @@ class Teaching:
 
     def table(self, table: Any) -> None:
         if isinstance(table, str | PathLike):
-            self._describe(read_class_table(Path(table))[0])
+            self._describe(read_class_table(Path(table), self._encoding.reading)[0])
         else:
             self._describe(as_chunk("the table", table))
 
     def labelled(self, examples: Any, labels: Any) -> None:
-        self._examples += labelled_examples(examples, labels, self._encoding, self._runtime)
+        given = (examples, labels, list(self._names), self._encoding, self._runtime)
+        self._examples += labelled_examples(*given)
 
     def samples(self, samples: Samples, withdrawn: Rows | None = None) -> None:
         """Encoded rows, blank where they are of the pile. `withdrawn` rows lose their labels."""
         self._examples.append(samples)
         self._withdrawn = withdrawn or self._withdrawn
+
+    @property
+    def rows_read(self) -> int:
+        return sum(bool(label) for part in self._examples for label in part.labels)
 
     def finish(self) -> Classifier:
         classifier, rows = self._classifier, self._rows()
@@ -108,7 +114,7 @@ class Teaching:
 
     def _label(self, name: str) -> int:
         """A name that the model lacks gets the next number."""
-        if not (name := str(name).strip()):
+        if not (name := as_typed(str(name).strip())):
             raise TggError("the new class's name is blank. Give it a name.")
         if (label := self._find(name)) is None:
             # Single letters may differ by case alone, as in an alphabet.

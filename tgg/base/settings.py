@@ -33,6 +33,12 @@ class FetchSettings(Group):
     splits_file: str = "att_splits.mat"
     held_classes: Share = 0.2
     held_rows: Share = 0.2
+    text_column: str = ""
+    path_column: str = ""
+    label_column: str = ""
+    labels_column: str = ""
+    id_column: str = ""
+    encoding: str = "utf-8"
     image_encoder: str = "google/siglip2-base-patch16-224"
     text_encoder: str = "sentence-transformers/all-mpnet-base-v2"
     prompt: str = "auto"

@@ -6,9 +6,10 @@ from typing import cast
 
 import numpy as np
 
+from tgg.base.reading import Reading
 from tgg.base.vectors import Array, by_blocks, softmax
 from tgg.classifier.recipe import Calibration, Recipe
-from tgg.classifier.terms.basis import COSINE, Queries, Term
+from tgg.classifier.terms.basis import COSINE, DISCRIMINANT, Queries, Term
 from tgg.classifier.terms.cosine import Cosine
 from tgg.classifier.terms.offset import Offset
 from tgg.classifier.trained import Trained
@@ -68,6 +69,14 @@ class Classifier:
         """Whether that threshold was measured on some rows."""
         own = self.recipe
         return bool(own.chosen_on or own.frozen or own.has_threshold or own.pile_threshold)
+
+    @property
+    def uses_inner(self) -> bool:
+        return DISCRIMINANT in self.terms
+
+    def read_with(self, reading: Reading) -> "Classifier":
+        dataset = self.evidence.dataset.encoded_as(self.encoding.read_with(reading))
+        return replace(self, evidence=replace(self.evidence, dataset=dataset))
 
     def weighted(self, weights: Mapping[str, float]) -> "Classifier":
         """Only the pile and corrections are fitted with other terms in view. Without those two,

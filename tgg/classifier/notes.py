@@ -7,10 +7,13 @@ from tgg.protocol.scores import Metrics
 
 
 def notes_on(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
-    notes = _on_choices(classifier, validation, parts)
-    if rows := len(classifier.evidence.pile):
-        notes.append(f"The model holds the features of {rows:,} rows of the pile.")
-    return notes + list(filter(None, [idle_pile(classifier)]))
+    return _on_choices(classifier, validation, parts) + pile_notes(classifier)
+
+
+def pile_notes(classifier: Classifier) -> list[str]:
+    rows = len(classifier.evidence.pile)
+    held = f"The model holds the features of {rows:,} rows of the pile." if rows else ""
+    return list(filter(None, [held, idle_pile(classifier)]))
 
 
 def idle_pile(classifier: Classifier) -> str:
@@ -52,7 +55,7 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
     elif not measured(validation["network"]["zsl"]):
         notes.append("The network is off: it was not trained on these rows.")
     elif not classifier.trained:
-        notes.append("The network is switched off: it won nothing on validation.")
+        notes.append("The network is switched off: it did not help on validation.")
     else:
         first, before, last = (parts[at]["hm"] for at in (0, -2, -1))
         notes.append(
@@ -61,11 +64,12 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
         )
     if parts and classifier.recipe.offered and not classifier.recipe.weights:
         notes.append(
-            "The regressions on single rows are switched off: they won nothing on validation."
+            "The kernel ridge and softmax regressions are switched off: they did not help on "
+            "validation."
         )
     if not classifier.calibration.transductive:
         notes.append(
-            "The transductive step is switched off: it won nothing on validation, so rows given "
+            "The transductive step is switched off: it did not help on validation, so rows given "
             "together are classified one at a time."
         )
     return notes
@@ -77,7 +81,7 @@ def _on_rows_alone(classifier: Classifier) -> str:
             f"The encoder's inner layers are used: the rows alone, without the names, have "
             f"{say[1] / sum(say):.0%} of the say."
         )
-    reason = "they won nothing on held-out rows"
+    reason = "they did not help on held-out rows"
     if not classifier.recipe.offered:
         reason = f"they need train.rows, and at most {MOST_CLASSES:,} classes"
     return f"The encoder's inner layers change no answer: {reason}."

@@ -1,5 +1,7 @@
 """The commands that make and change a model: fit, label, add and remove."""
 
+import os
+import re
 from argparse import Namespace
 from contextlib import AbstractContextManager
 from typing import Any
@@ -7,15 +9,19 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 import tgg
-from tgg.base.errors import TggError
+from tgg.base.errors import TggError, say, warn
 from tgg.base.settings import Settings
+from tgg.cli.common import command, opening
 
 MOST_LOSSES = 10
+# As in a,b or "a;b", a list in brackets, or the first word of: a, b
+SEVERAL = re.compile(r"""\D,\S|,[^\d\s]|,$|;|^\[["']""")
 
 
 def fit(options: Namespace) -> None:
     params = {"device": options.device, "fetch.scheduler": options.scheduler or ""}
     params |= _params(options)
+    _check_names(options.classes or [])
     tgg.fit(
         options.source,
         options.output,
@@ -25,8 +31,11 @@ def fit(options: Namespace) -> None:
         force=options.force,
         unlabelled=options.unlabelled,
         encoder=options.encoder,
+        columns=options.columns,
+        encoding=options.encoding,
+        verbose=options.verbose,
     )
-    print(f"Wrote {options.output}")
+    say(f"Wrote {options.output}.", _next_steps(options))
 
 
 def label(options: Namespace) -> None:
@@ -37,9 +46,7 @@ def label(options: Namespace) -> None:
         port=options.port,
         browser=not options.no_browser,
         params=_params(options),
-        device=options.device,
-        encoder=options.encoder,
-        scheduler=options.scheduler,
+        **opening(options),
     )
 
 
@@ -57,6 +64,7 @@ def add(options: Namespace) -> None:
     if examples and len(names) > 1:
         raise TggError("--examples takes one name, or none to go by their labels or folders.")
     with _editing(options) as model:
+        _check_names([name for name in names if name not in model.classes_])
         if names and (description or examples):
             model.add_classes(table=options.table)
             model.add_class(names[0], description or None, examples)
@@ -65,11 +73,40 @@ def add(options: Namespace) -> None:
         losses = model.losses()
         if pile:
             model.add_unlabelled(pile)
-    _report(model, options)
+    say(model.summary(options.verbose))
     if model.pile_rows:
         print(f"The model holds the features of {model.pile_rows:,} rows of the pile.")
     if teaches:
         _report_losses(losses)
+    _report(model, options)
+    say(_next_steps(options))
+
+
+def _next_steps(options: Namespace) -> str:
+    steps = {
+        "Classify new rows:": ("predict", options.output, "INPUT", "-o", "answers.csv"),
+        "Check it on labelled rows:": ("score", options.output, "LABELLED"),
+        "Make it better:": ("label", options.output, getattr(options, "unlabelled", "") or "PILE"),
+    }
+    return "\n".join(["Next:", *(f"  {what:27}{command(*words)}" for what, words in steps.items())])
+
+
+def _check_names(names: list[str]) -> None:
+    for name in names:
+        remedy = "If it is one class's name, put it in a table of classes"
+        if SEVERAL.search(name):
+            raise TggError(
+                f'"{name}" looks like several names. Put only spaces between names, and quotation '
+                f"marks round one that has a space. {remedy}."
+            )
+        is_file = os.path.isfile(name) and "." in name  # noqa: PTH113
+        if is_file or (name.endswith("/") and os.path.isdir(name)):  # noqa: PTH112
+            raise TggError(
+                f'"{name}" is a path, where a class\'s name was expected. Give it to tgg fit as '
+                f"the source, or to tgg add after --examples or --table. {remedy}."
+            )
+    if names[:1] == names and (listed := [name for name in names if ", " in name]):
+        warn(f'"{listed[0]}" is taken as one name. For several, put only spaces between them.')
 
 
 def _report_losses(losses: list[Any] | None) -> None:
@@ -80,7 +117,7 @@ def _report_losses(losses: list[Any] | None) -> None:
     else:
         print("Of the training rows that the model keeps:")
         for name, to, lost, kept in losses[:MOST_LOSSES]:
-            print(f'  "{name}" loses {lost:,} of {kept:,} to "{to}"')
+            say(f'  "{name}" loses {lost:,} of {kept:,} to "{to}"')
         if rest := losses[MOST_LOSSES:]:
             print(f"  and {sum(loss.lost for loss in rest):,} more rows move in other pairs")
 
@@ -92,18 +129,11 @@ def remove(options: Namespace) -> None:
 
 
 def _editing(options: Namespace) -> AbstractContextManager["tgg.Model"]:
-    return tgg.edit(
-        options.model,
-        options.output,
-        force=options.force,
-        device=options.device,
-        encoder=options.encoder,
-        scheduler=options.scheduler,
-    )
+    return tgg.edit(options.model, options.output, force=options.force, **opening(options))
 
 
 def _report(model: "tgg.Model", options: Namespace) -> None:
-    print(f"Wrote {options.output}, with {len(model.classes_):,} classes")
+    say(f"Wrote {options.output}, with {len(model.classes_):,} classes.")
 
 
 def _params(options: Namespace) -> dict[str, Any]:

@@ -12,11 +12,15 @@ from tgg.base.spreadsheet import standard_output
 MODEL = "a model's folder, such as data/model"
 PILE = "rows without labels: a folder of photos, a table, or lines of text"
 FORCE = "replace an output that tgg did not write"
+VERBOSE = "also print the method's details"
+ROWS = {"text": "texts", "path": "photos' paths", "id": "ids"}
+LABELLED = ROWS | {"label": "labels, one a row", "labels": "labels, several a row"}
 Command = Callable[[str, str, str], ArgumentParser]
 
 
 def dispatch(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
+    options.columns = {role: getattr(options, f"{role}_column", None) for role in LABELLED}
     with plain_errors():
         standard_output()  # Names may hold any character, whatever the console's code page.
         getattr(import_module(f"tgg.cli.{options.module}"), options.function)(options)
@@ -60,6 +64,7 @@ def _model_commands(command: Command) -> None:
     label.add_argument("--port", type=int, metavar="N", help="default: 8765, or any that is free")
     label.add_argument("--no-browser", action="store_true", help="only print the page's address")
     _where_to_run(label)
+    _how_to_read(label, ROWS)
     for own in (fit, label):
         own.add_argument(
             "-S",
@@ -89,6 +94,8 @@ def _model_commands(command: Command) -> None:
     )
     add.add_argument("--table", type=Path, help="several classes, in the form of classes.csv")
     for own in (fit, add):
+        _how_to_read(own, LABELLED)
+        own.add_argument("--verbose", action="store_true", help=VERBOSE)
         own.add_argument("--unlabelled", "--unlabeled", type=Path, metavar="PILE", help=PILE)
     for own in (fit, add, remove):
         own.add_argument("-o", "--output", type=Path, required=True, help="the new model's folder")
@@ -114,7 +121,11 @@ def _row_commands(command: Command) -> None:
             metavar="P",
             help="the share of rows expected from classes that have no examples",
         )
-    predict.add_argument("-o", "--output", type=Path, help=".csv or .parquet; else it is printed")
+    predict.add_argument("-o", "--output", type=Path, help=".csv, .xlsx or .parquet; else printed")
+    predict.add_argument("--keep", action="store_true", help="write the input's columns too")
+    predict.add_argument(
+        "--sort-into", type=Path, metavar="DIR", help="copy photos to a folder for each answer"
+    )
     predict.add_argument("--together", action="store_true", help="let the rows inform one another")
     predict.add_argument(
         "--unknown", action="store_true", help='answer "unknown" for a row far from every class'
@@ -137,8 +148,11 @@ def _row_commands(command: Command) -> None:
     pick.add_argument("-o", "--output", type=Path, help=".csv or .parquet; else it is printed")
     for own in (predict, score, pick):
         own.add_argument("--force", action="store_true", help=FORCE)
+    for own in (predict, score):
+        own.add_argument("--verbose", action="store_true", help=VERBOSE)
     for own in (predict, explain, score, pick):
         _where_to_run(own)
+        _how_to_read(own, LABELLED if own is score else ROWS)
 
 
 def _shipping_commands(command: Command) -> None:
@@ -158,6 +172,7 @@ def _project_commands(command: Command) -> None:
     init.add_argument("folder", type=Path)
     init.add_argument("--source", type=Path, help="your own data's folder, or xlsa17")
     init.add_argument("--dataset", help="which data set, where --source holds several")
+    _how_to_read(init, LABELLED)
     run = command("run", "project_commands", "run this project's pipeline, and write the report")
     run.add_argument("--studies", action="store_true", help="also run the papers' experiments")
     command("report", "project_commands", "write reports/report.html from the last run")
@@ -174,3 +189,10 @@ def _where_to_run(own: ArgumentParser) -> None:
     own.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
     own.add_argument("--encoder", metavar="FOLDER", help="a local copy of the encoder")
     own.add_argument("--scheduler", metavar="ADDRESS", help="encode on this Dask scheduler")
+
+
+def _how_to_read(own: ArgumentParser, roles: dict[str, str]) -> None:
+    for role, what in roles.items():
+        purpose = f'the column of {what}, if it is not called "{role}"'
+        own.add_argument(f"--{role}-column", metavar="NAME", help=purpose)
+    own.add_argument("--encoding", metavar="NAME", help="of CSV and text files, such as cp1252")

@@ -5,10 +5,11 @@ import shlex
 from argparse import Namespace
 
 import tgg
+from tgg.cli.common import opening
 
 
 def init(options: Namespace) -> None:
-    tgg.init_project(options.folder, options.source, options.dataset)
+    tgg.init_project(options.folder, options.source, options.dataset, **opening(options))
     folder = shlex.quote(str(options.folder))
     print(f"Created {options.folder.resolve()}. Next:\n\n    cd {folder}\n    tgg run")
 

@@ -1,21 +1,23 @@
 """The commands that put rows to a model: predict, next, explain, score, export and serve."""
 
 import shlex
+import sys
 from argparse import Namespace
 from typing import Any
 
 from tabulate import tabulate
 
 import tgg
-from tgg.base.errors import TggError, warn
+from tgg.base.errors import TggError, many, printable, say, warn
 from tgg.base.spreadsheet import append_rows, standard_output
+from tgg.cli.common import command, opening
 
 MOST_EXPLAINED = 20
 
 
 def predict(options: Namespace) -> None:
     model = _load(options)
-    model.predict_file(
+    counts = model.predict_file(
         options.input,
         options.output,
         top=options.top_k,
@@ -25,9 +27,20 @@ def predict(options: Namespace) -> None:
         new_share=options.new_share,
         review_below=options.review_below,
         force=options.force,
+        keep=options.keep,
+        sort_into=options.sort_into,
     )
-    if options.output:
-        print(f"Wrote {options.output}")
+    thing = "row" if model.takes == "features" else model.takes.removesuffix("s")
+    fates = {"blank": "blank", "unknown": "of no known class", "review": "marked for review"}
+    said = "".join(f", {counts[key]:,} {fate}" for key, fate in fates.items() if counts[key])
+    lines = [f"Read {many(counts['rows'], thing)}{said}.", model.summary(options.verbose)]
+    lines += [f"Wrote {path}" for path in (options.output, options.sort_into) if path]
+    if options.review_below is None:
+        lines.append("Next: tgg score, on labelled rows, shows which answers can go unchecked.")
+    # A table that is printed must stand alone.
+    is_printed = not options.output and (options.keep or not options.sort_into)
+    sys.stdout.flush()
+    say(*lines, file=sys.stderr if is_printed else sys.stdout)
 
 
 def next_rows(options: Namespace) -> None:
@@ -35,13 +48,14 @@ def next_rows(options: Namespace) -> None:
     if not options.output:
         append_rows(standard_output(), [list(table), *table.itertuples(index=False)])
         return
-    model, output = (shlex.quote(str(path)) for path in (options.model, options.output))
-    print(f"Wrote {options.output}, with {len(table):,} rows. Fill in its label column, then:")
-    print(f"\n    tgg add {model} --examples {output} -o {model}")
+    column = "labels" if "labels" in table else "label"
+    say(f"Wrote {options.output}, with {len(table):,} rows. Fill in its {column} column, then:\n")
+    say(command("add", options.model, "--examples", options.output, "-o", options.model))
 
 
 def score(options: Namespace) -> None:
-    print(_load(options).score(options.input, output=options.output, force=options.force).summary())
+    scores = _load(options).score(options.input, output=options.output, force=options.force)
+    say(scores.summary(options.verbose))
     print(f"Wrote {options.output / 'report.html'}")
 
 
@@ -55,8 +69,7 @@ def export(options: Namespace) -> None:
 
 
 def serve(options: Namespace) -> None:
-    where = {name: getattr(options, name) for name in ("device", "encoder", "scheduler")}
-    tgg.serve(options.model, options.host, options.port, **where)
+    tgg.serve(options.model, options.host, options.port, **opening(options))
 
 
 def explain(options: Namespace) -> None:
@@ -73,7 +86,10 @@ def explain(options: Namespace) -> None:
             warn(f"only the first {MOST_EXPLAINED} rows are explained. Choose another with --id.")
             break
         (found,) = model.explain(features, classes, options.top_k, new_share=options.new_share)
-        print(f"{key}: {found.nearest[0][0]}", *_paragraphs(found), sep="\n\n", end="\n\n")
+        if found.nearest:
+            say("\n\n".join([f"{key}: {found.nearest[0][0]}", *_paragraphs(found)]), end="\n\n")
+        else:
+            say(f"{key}: it is blank, and gets no answer.\n")
     if not shown:
         raise TggError(f'{options.input}: no row has the id "{options.id}". Check --id.')
 
@@ -114,13 +130,12 @@ def _ranking(found: Any) -> str:
 
 
 def _table(rows: list[Any], headers: list[str], text_columns: int) -> str:
+    rows = [[printable(own) if isinstance(own, str) else own for own in row] for row in rows]
     return tabulate(rows, headers, floatfmt=".3f", disable_numparse=list(range(text_columns)))
 
 
 def _load(options: Namespace) -> "tgg.Model":
-    return tgg.load(
-        options.model, options.device, encoder=options.encoder, scheduler=options.scheduler
-    )
+    return tgg.load(options.model, **opening(options))
 
 
 def _restriction(model: "tgg.Model", options: Namespace) -> str | list[str] | None:

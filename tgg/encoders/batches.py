@@ -21,7 +21,7 @@ from tgg.encoders.weights import files_of, quietly
 Batch = dict[str, Path | bytes]
 # With more photos at once, each layer's memory is asked of the system afresh, which is slow.
 CPU_PHOTOS = 2
-PACKED_FAMILIES = ("siglip_vision_model", "clip_vision_model", "dinov2", "vit", "bert", "mpnet")
+PACKED_FAMILIES = ("siglip", "clip", "dinov2", "vit", "bert", "mpnet")
 PROBE_NUMBERS = 8
 PROBE_TOLERANCE, HALVED_TOLERANCE = 0.02, 0.1
 

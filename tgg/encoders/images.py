@@ -24,6 +24,8 @@ SHORTEST_SIDE = 672
 # Encoders that scale the short side would blow a thin strip up past any memory.
 MOST_ASPECT = 32
 DEPTHS = (8, 10, 12, 14, 16)
+# Filters leave floats a little outside 0 to 1. A picture dimmer than that share is in other units.
+OVERSHOOT, DIMMEST = 0.25, 0.125
 BITS_PER_SAMPLE, ORIENTATION = 258, 274
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -142,9 +144,10 @@ def _eight_bits(pixels: Array, declared: int) -> tuple[Array, str]:
     """Cameras put 10, 12 or 14 bits in 16, and their files do not say so."""
     pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
     low, high = float(pixels.min()), float(pixels.max())
-    if pixels.dtype.kind == "f" and low >= 0 and high <= 1:
-        return (pixels * 255).round().astype(np.uint8), ""
-    if low < 0 or high >= 2**16:
+    is_float = pixels.dtype.kind == "f"
+    if is_float and low >= -OVERSHOOT * high and DIMMEST <= high <= 1 + OVERSHOOT:
+        return (pixels.clip(0, 1) * 255).round().astype(np.uint8), ""
+    if low < 0 or high >= 2**16 or (is_float and 0 < high < 255 * DIMMEST):
         stretched = (pixels.astype(np.float64) - low) * (255 / (high - low or 1))
         note = f"values fit no usual range, and are stretched from black to white. {UNKNOWN_RANGE}"
         return stretched.round().astype(np.uint8), note

@@ -62,6 +62,11 @@ class Evidence:
         return self.dataset.counts + self.rest.moments.counts[: len(self.names)]
 
     @property
+    def size(self) -> int:
+        """How many labelled rows there are, kept or not."""
+        return len(self.kept) + int(self.rest.moments.counts[: len(self.names)].sum())
+
+    @property
     def inner(self) -> int:
         return self.dataset.info.encoding.inner
 

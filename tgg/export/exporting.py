@@ -22,8 +22,7 @@ from tgg.encoders.encoders import Runtime, encoder_of
 from tgg.encoders.pins import Kind, brief_reason
 from tgg.export.graphs import write_classifier, write_encoder
 from tgg.export.inputs import About, for_photos, for_texts
-from tgg.readers.samples.sample_table import ITEM_COLUMN
-from tgg.readers.samples.samples import kind_of
+from tgg.readers.samples.samples import ITEM_COLUMN, kind_of
 
 ABOUT, WRITER = "export.json", "tgg export"
 FILES = {ABOUT, "predict.py", "requirements.txt", "tokenizer.json"}
@@ -79,7 +78,10 @@ def _about(classifier: Classifier) -> About:
         "takes": (takes := kind_of(encoding)),
         "classes": classifier.names,
         "unknown_below": classifier.unknown_below if classifier.tells_unknown else None,
-        "names": {"id": "id", "item": ITEM_COLUMN.get(takes, "")},
+        "names": {
+            key: [*encoding.reading.columns.get(role, []), role]
+            for key, role in (("id", "id"), ("item", ITEM_COLUMN.get(takes, "")))
+        },
         "width": len(encoding.features),
         "columns": encoding.row_columns,
     }

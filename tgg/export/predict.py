@@ -1,6 +1,6 @@
 """Classify photos, texts or rows of features: python predict.py INPUT > answers.csv
 
-INPUT is a CSV table, a photo, a folder of photos, or a .txt file with a text a line.
+INPUT is a CSV table, a photo, a folder of photos or texts, or a .txt file with a text a line.
 From Python, `Model().predict(items)` takes texts, photos' paths or rows of numbers.
 """
 
@@ -84,6 +84,12 @@ class Model:
 def read(path: Path, about: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
     """Each row's id, and its text, photo or numbers."""
     takes, suffix = about["takes"], path.suffix.lower()
+    if takes == "texts" and path.is_dir():
+        for file in sorted(
+            path.rglob("[!.]*.txt"), key=lambda file: (file.parent.parts, file.name)
+        ):
+            yield file.relative_to(path).as_posix(), file.read_text("utf-8-sig").strip()
+        return
     if takes == "photos" and suffix not in (".csv", ".tsv"):
         root, files = (path, path.rglob("*")) if path.is_dir() else (path.parent, [path])
         for file in sorted(files, key=lambda file: (file.parent.parts, file.name)):
@@ -98,17 +104,15 @@ def read(path: Path, about: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
             yield from ((at, line) for at, line in enumerate(lines, 1) if line.strip())
             return
         first = lines.readline()
-        separator = max(",;\t|", key=first.count)
+        separator = max("\x1f,;\t|", key=first.count)  # One column has none.
         header = [folded(name) for name in next(csv.reader([first], delimiter=separator))]
-        item, key = (folded(about["names"][role]) for role in ("item", "id"))
+        names = ([folded(own) for own in about["names"][role]] for role in ("item", "id"))
+        item, key = (next((name for name in own if name in header), own[0]) for own in names)
         numbers = [name for name in map(folded, about["columns"]) if name in header]
         if len(numbers) < about["width"] and item not in header:
             lacking = item or next(n for n in about["columns"] if folded(n) not in header)
             raise ValueError(f'{path}: its first line has no column "{lacking}". Add it')
-        quoting: Any = (
-            csv.QUOTE_NONE if separator == "\t" and '"' not in first else csv.QUOTE_MINIMAL
-        )
-        table = csv.reader(lines, delimiter=separator, quoting=quoting)
+        table = cells_in(list(lines), separator, len(header))
         for at, cells in enumerate((cells for cells in table if "".join(cells).strip()), 1):
             row = dict.fromkeys(header, "") | dict(zip(header, map(str.strip, cells), strict=False))
             if len(numbers) >= about["width"]:
@@ -117,6 +121,19 @@ def read(path: Path, about: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
                 yield row.get(key, row[item]), path.parent / row[item]
             else:
                 yield row.get(key, at), row[item]
+
+
+def cells_in(lines: list[str], separator: str, width: int) -> Iterator[list[str]]:
+    """Where every line of a tab-separated file is a whole row, a stray quotation mark is text."""
+    if separator != "\t" or any(line.count("\t") + 1 != width for line in lines if line.strip()):
+        yield from csv.reader(lines, delimiter=separator, strict=True)
+        return
+    for line in lines:
+        cells = line.rstrip("\r\n").split("\t")
+        quoted = (re.fullmatch(r'"((?:[^"]|"")*)"', cell) for cell in cells)
+        yield [
+            q[1].replace('""', '"') if q else cell for q, cell in zip(quoted, cells, strict=True)
+        ]
 
 
 def folded(name: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from tgg.base import layout
 from tgg.base.errors import TggError, warn
 from tgg.base.files import write_text
+from tgg.base.reading import PLAIN, ROLES, Roles
 from tgg.base.settings import NO_SOURCE
 from tgg.base.template_root import TEMPLATE
 from tgg.project.commands import attempt, check_git, must
@@ -32,6 +33,9 @@ def init_project(
     folder: str | PathLike[str],
     source: str | PathLike[str] | None = None,
     dataset: str | None = None,
+    *,
+    columns: Roles = None,
+    encoding: str | None = None,
 ) -> None:
     """Make `folder` a project with git and DVC set up. No file is replaced."""
     folder, source = Path(folder).resolve(), Path(source).resolve() if source else None
@@ -52,7 +56,7 @@ def init_project(
     check_outputs(folder, pipelines, [source] if source else [], others)
     files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in COPIED}
     files |= {name: dump_yaml(pipeline) for name, pipeline in pipelines.items()}
-    files["params.yaml"] = _params(source, dataset)
+    files["params.yaml"] = _params(source, dataset, columns, encoding)
     files[".gitignore"] = "".join(f"/{path.as_posix()}\n" for path in IGNORED)
     files[layout.WATCHED.as_posix()] = "{}\n"
     files[layout.STAMP.as_posix()] = stamp_text()
@@ -66,11 +70,15 @@ def init_project(
     _commit(folder, made)
 
 
-def _params(source: Path | None, dataset: str | None) -> str:
+def _params(source: Path | None, dataset: str | None, columns: Roles, encoding: str | None) -> str:
     params = editable_yaml(TEMPLATE / "params.yaml")
     # Set either way, because a clone's own file may hold an experiment's override.
     params["source"] = source.as_posix() if source else NO_SOURCE
-    params["dataset"] = recognise(source, dataset) if source else dataset or "digits"
+    reading = PLAIN.told(columns, encoding)
+    params["dataset"] = recognise(source, dataset, reading) if source else dataset or "digits"
+    params["fetch"]["encoding"] = encoding or "utf-8"
+    for role in ROLES:
+        params["fetch"][f"{role}_column"] = (columns or {}).get(role) or ""
     return dump_yaml(params)
 
 

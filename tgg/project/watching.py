@@ -8,6 +8,7 @@ from typing import Any
 from tgg.base import layout
 from tgg.base.errors import TggError
 from tgg.base.files import read_json, write_json
+from tgg.base.reading import Reading, reading_of
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.encoders.cache import joint_digest, remembered_digests
 from tgg.encoders.encoders import needed_encoders
@@ -29,7 +30,8 @@ def record_inputs(settings: Settings) -> None:
     watched: dict[str, Any] = {}
     if settings.dataset.strip().lower() == "custom" and settings.source != NO_SOURCE:
         with silenced("tgg"):  # `fetch` gives the same warnings.
-            found = None if _is_plain_table(source) else survey_folder(source)
+            reading = reading_of(settings.fetch)
+            found = None if _is_plain_table(source, reading) else survey_folder(source, reading)
         if found and (pins := _pins(found, settings, before)):
             watched["encoders"] = pins
         if found and (photos := _unseen_photos(source, found)):
@@ -38,14 +40,17 @@ def record_inputs(settings: Settings) -> None:
         write_json(layout.WATCHED, watched)
 
 
-def _is_plain_table(source: Path) -> bool:
+def _is_plain_table(source: Path, reading: Reading) -> bool:
     """Feature columns and attributes need no encoder, so a large table is not read twice."""
     if not source.is_dir():
         return False
     classes, samples = find_one(source, CLASS_FILES), find_one(source, SAMPLE_FILES)
-    if not (classes and samples) or next(table_samples(samples)).kind != "features":
+    if (
+        not (classes and samples)
+        or next(table_samples(samples, reading=reading)).kind != "features"
+    ):
         return False
-    table = read_class_table(classes)[0]
+    table = read_class_table(classes, reading)[0]
     return "description" not in table and bool(infer_columns(table))
 
 

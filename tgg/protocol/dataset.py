@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from tgg.base.digests import digests_of, number_digests
+from tgg.base.reading import PLAIN, Reading
 from tgg.base.settings import Precision
 from tgg.base.vectors import Array
 
@@ -88,7 +89,7 @@ class Encoding(BaseModel):
     An encoder with no pin is pooled as models of format 1 were. `shared` says how classes get
     vectors in the rows' own space: from their names through the encoder, or from columns.
     A row has its `features`, and then `inner` numbers from the encoder's inner layers. Those are
-    all zero in a row that came without them.
+    all zero in a row that came without them. With `several`, a row has any number of labels.
     """
 
     features: list[str]
@@ -101,10 +102,15 @@ class Encoding(BaseModel):
     text_rows: bool = False
     shared: Literal["none", "names", "columns"] = "none"
     inner: int = 0
+    reading: Reading = PLAIN
+    several: bool = False
 
     @property
     def row_columns(self) -> list[str]:
         return self.features + [f"inner{number}" for number in range(self.inner)]
+
+    def read_with(self, reading: Reading) -> "Encoding":
+        return self.model_copy(update={"reading": reading})
 
     def last_vectors(self, features: Array) -> Array:
         """Rows without their inner layers."""
@@ -181,9 +187,11 @@ class Dataset:
     @property
     def plain(self) -> "Dataset":
         """As it would be with no inner layers and no pile, for methods that know of neither."""
-        encoding = self.info.encoding.model_copy(update={"inner": 0})
-        info = self.info.model_copy(update={"encoding": encoding})
-        return replace(self, info=info, train=self.without_inner(self.train), pile=None)
+        plain = self.encoded_as(self.info.encoding.model_copy(update={"inner": 0}))
+        return replace(plain, train=self.without_inner(self.train), pile=None)
+
+    def encoded_as(self, encoding: Encoding) -> "Dataset":
+        return replace(self, info=self.info.model_copy(update={"encoding": encoding}))
 
     def among(self, classes: Array) -> "Dataset":
         """Those classes, which are sorted, and their rows. The pile is left out."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from tgg.base.errors import printable
 from tgg.protocol.dataset import Info
 from tgg.protocol.scores import Metrics
 
@@ -36,7 +37,7 @@ def tgg_rows(metrics: Metrics) -> list[list[Any]]:
 
 
 def tgg_summary(info: Info, metrics: Metrics, notes: Sequence[str] = ()) -> str:
-    return "\n".join([_table(info, tgg_rows(metrics)), *info.notes, *notes])
+    return printable("\n".join([_table(info, tgg_rows(metrics)), *info.notes, *notes]))
 
 
 def srg_summary(info: Info, metrics: Metrics) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tgg import __version__
+from tgg.base.errors import many
 from tgg.encoders.images import open_image
 
 # With the number of examples and classes that a page shows, these keep it under 10 MB.
@@ -38,10 +39,6 @@ def render(template: str, **values: Any) -> bytes:
     }
     page = environment.get_template(template).render(version=__version__, **values)
     return page.encode(errors="backslashreplace")  # A file's name need not be valid text.
-
-
-def many(count: int, thing: str) -> str:
-    return f"{count:,} {thing}" + ("" if count == 1 else "es" if thing.endswith("s") else "s")
 
 
 def shortened(text: object, most: int = LONGEST_NAME) -> str:

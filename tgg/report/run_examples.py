@@ -9,6 +9,8 @@ import pandas as pd
 from tgg.base import layout
 from tgg.base.devices import choose_device
 from tgg.base.errors import TggError, warn
+from tgg.base.params_file import read_settings
+from tgg.base.reading import reading_of
 from tgg.classifier.model_file import read_model
 from tgg.evaluation.judging import judge_kept
 from tgg.evaluation.suspects import count_strong
@@ -76,7 +78,7 @@ def _shown(info: Info, source: str, ids: list[str]) -> dict[str, Path | str]:
     if not (ids and (info.encoding.image_encoder or info.encoding.text_rows)):
         return {}
     try:
-        found = shown_for(Path(source), ids)
+        found = shown_for(Path(source), ids, reading_of(read_settings().fetch))
     except (TggError, OSError) as error:
         warn(f"the report shows no photos or texts, as the source cannot be read: {error}")
         return {}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tgg.base.errors import some
+from tgg.base.errors import many, printable, some
 from tgg.evaluation.trust import Record
 from tgg.report.examples import (
     EXAMPLES,
@@ -17,7 +17,7 @@ from tgg.report.examples import (
     first_suspects,
     suspects_line,
 )
-from tgg.report.rendering import many, render, shortened
+from tgg.report.rendering import render, shortened
 
 GENERATOR = "tgg score"
 MOST_CLASSES = 1_000
@@ -91,11 +91,14 @@ def score_notes(figures: Record, kept: int, training_rows: int, passed_over: int
     return notes
 
 
-def score_summary(figures: Record, call: Call) -> str:
+def score_summary(figures: Record, call: Call, verbose: bool) -> str:
     lines = [f"Read {many(figures['rows_read'], call.thing)}."]
     lines += (
         _accuracy_lines(figures, call.thing) if figures["rows"] else ["Accuracy: not measured."]
     )
+    if verbose and figures["rows"]:
+        gap = figures["calibration"]["error"]
+        lines.append(f"Probabilities differ from accuracy by {gap:.1f} points on average.")
     lines += [promise_of(own, figures, call.thing) for own in figures["review"]]
     for own in figures["unknown"]["thresholds"]:
         if own["default"] and own["caught"] is not None:
@@ -111,7 +114,9 @@ def score_summary(figures: Record, call: Call) -> str:
             "from those that the model will meet. To mark the answers that need review:",
             f"\n    {call.command(best['threshold'])}\n",
         ]
-    return "\n".join(lines)
+    else:
+        lines.append("Next: label more rows at random and score again, or teach it with tgg add.")
+    return printable("\n".join(lines))
 
 
 def promise_of(own: Record, figures: Record, thing: str) -> str:
@@ -155,8 +160,7 @@ def _accuracy_lines(figures: Record, thing: str) -> list[str]:
             f'Most confused: "{shortened(pair["label"])}" is taken for '
             f'"{shortened(pair["taken_for"])}" in {many(pair["rows"], "row")}.',
         ]
-    gap = figures["calibration"]["error"]
-    return [*lines, f"Probabilities differ from accuracy by {gap:.1f} points on average."]
+    return lines
 
 
 def score_page(

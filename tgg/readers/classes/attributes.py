@@ -9,6 +9,8 @@ import numpy as np
 
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
+from tgg.base.reading import PLAIN, Reading
+from tgg.base.spreadsheet import as_typed
 from tgg.base.vectors import Array
 from tgg.protocol.dataset import Column
 from tgg.readers.classes.answers import meanings, plain, usual_answer, x_is_unclear
@@ -30,8 +32,8 @@ LONGEST_MARK = 60
 DRESSED_NUMBER = re.compile(r"[-+($€£]*\s?\d[\d\s.,']*\s?[%)$€£]?")
 
 
-def read_class_table(path: Path) -> tuple[Chunk, list[str]]:
-    table = next(read_chunks(path, ["name"], whole=True))
+def read_class_table(path: Path, reading: Reading = PLAIN) -> tuple[Chunk, list[str]]:
+    table = next(read_chunks(path, ["name"], whole=True, reading=reading))
     table.require(["name"])
     table = without_totals(table, table.others(NOT_ATTRIBUTES))
     return table, class_names(table)
@@ -40,7 +42,7 @@ def read_class_table(path: Path) -> tuple[Chunk, list[str]]:
 def class_names(table: Chunk) -> list[str]:
     table.require(["name"])
     limits.check_descriptions(table.path, len(table), len(table.others(NOT_ATTRIBUTES)))
-    names = table.text("name")
+    names = list(map(as_typed, table.text("name")))
     first: dict[str, int] = {}
     for row, name in enumerate(names):
         if not name:

@@ -8,6 +8,7 @@ import numpy as np
 from tgg.base.errors import warn
 from tgg.base.vectors import Array, firsts
 from tgg.protocol.dataset import Rows
+from tgg.readers.samples.samples import Samples
 
 
 def with_copies_grouped(rows: Rows, is_test: Array) -> Rows:
@@ -50,3 +51,36 @@ def copy_notes(place: str, rows: Rows, is_test: Array, names: Sequence[str]) -> 
     for problem in problems:
         warn(f"{place}: {problem}")
     return notes + problems
+
+
+class RepeatedIds:
+    """Counts them over a file of any length, at eight bytes a row."""
+
+    def __init__(self) -> None:
+        self._seen, self._count, self._first = np.empty(0, np.int64), 0, ""
+
+    def note(self, samples: Samples) -> None:
+        if isinstance(samples.ids, range):
+            return
+        rows = [row for row, key in enumerate(samples.ids) if key not in ("", None)]
+        keys = np.array([hash(str(samples.ids[row])) for row in rows], np.int64)
+        places = self._seen.searchsorted(keys)
+        again = (firsts(keys) < np.arange(len(keys))) | (np.append(self._seen, -1)[places] == keys)
+        if again.any() and not self._count:
+            row = rows[again.argmax()]
+            self._first = f'{samples.where(row)}: id "{samples.ids[row]}" is repeated'
+        self._count += int(again.sum())
+        self._seen = np.sort(np.append(self._seen, np.sort(keys)), kind="stable")
+
+    def report(self) -> None:
+        if self._count:
+            warn(
+                f"{self._first} (repeats in all: {self._count:,}). Every row is kept, but a join "
+                "on these ids would mix them up."
+            )
+
+
+def distinct_ids(ids: Sequence[str]) -> list[str]:
+    """A blank or repeated id gets its row's number too."""
+    first = {key: row for row, key in reversed(list(enumerate(ids)))}
+    return [k if k and first[k] == row else f"{k} #{row + 1}".strip() for row, k in enumerate(ids)]

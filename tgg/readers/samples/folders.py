@@ -1,20 +1,26 @@
-"""Photos in folders: a folder a class, a folder a split, or Hugging Face's imagefolder."""
+"""Photos or texts in folders: a folder a class, a folder a split, or Hugging Face's imagefolder."""
 
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-
-import pyarrow as pa
-from pyarrow.json import read_json
+from typing import Any
 
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
+from tgg.base.reading import PLAIN, Reading
 from tgg.encoders.images import IMAGE_SUFFIXES
-from tgg.readers.samples.sample_table import filled, photo_paths, read_labels, read_splits
-from tgg.readers.samples.samples import SPLITS, Samples, sides
-from tgg.readers.tables.tables import Chunk, frame_chunk, read_chunks
+from tgg.readers.samples.sample_table import (
+    filled,
+    has_labels,
+    photo_paths,
+    read_labels,
+    read_splits,
+    table_chunks,
+)
+from tgg.readers.samples.samples import SPLITS, THINGS, Kind, Samples, sides
+from tgg.readers.tables.tables import Chunk
 
 LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir"}
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -59,28 +65,52 @@ def photo_id(photo: Path, root: Path) -> str:
     return os.fsencode(photo.relative_to(root).as_posix()).decode(errors="backslashreplace")
 
 
-def only_photos(folder: Path, files: list[Path]) -> list[Path]:
+def is_text(path: Path) -> bool:
+    return path.suffix.lower() == ".txt"
+
+
+def kind_among(files: list[Path]) -> Kind:
+    """Beside photos, text files are captions or notes."""
+    return "texts" if any(map(is_text, files)) and not any(map(is_photo, files)) else "photos"
+
+
+def only(kind: Kind, folder: Path, files: list[Path]) -> list[Path]:
     """The rest are named."""
-    broken = {file for file in files if not file.exists()}
-    others = [file for file in files if not is_photo(file) and file not in broken]
+    fits, broken = is_text if kind == "texts" else is_photo, {f for f in files if not f.exists()}
+    others = [file for file in files if not fits(file) and file not in broken]
     _left_out(folder, sorted(broken), "links that lead nowhere", "Mend or remove them")
-    _left_out(
-        folder, others, "files whose endings are not a photo's", "Convert any that are photos"
-    )
-    return [file for file in files if is_photo(file) and file not in broken]
+    what = f"files whose endings are not a {THINGS[kind]}'s"
+    _left_out(folder, others, what, f"Convert any that are {kind}")
+    return [file for file in files if fits(file) and file not in broken]
 
 
-def folder_samples(source: Path) -> tuple[Samples, list[str]]:
-    """The labelled photos, and the names of class folders that are empty."""
+def file_samples(root: Path, kind: Kind, files: list[Path], reading: Reading) -> Samples:
+    """A row a file, with no labels."""
+    items: list[Any] = [_text_in(file, reading) for file in files] if kind == "texts" else files
+    ids = [photo_id(file, root) for file in files]
+    return Samples(str(root), kind, ids, items, places=list(map(str, files)))
+
+
+def _text_in(path: Path, reading: Reading) -> str:
+    with reading.opened(path) as file:
+        text = file.read(limits.CHARACTERS + 1)
+    limits.check(path, "characters or more", len(text), limits.CHARACTERS)
+    return text.strip()
+
+
+def folder_samples(source: Path, reading: Reading = PLAIN) -> tuple[Samples, list[str]]:
+    """The labelled photos or texts, and the names of class folders that are empty."""
     root = _photo_root(source)
     files = list(walk(root))
     limits.check(root, "files", len(files), limits.ROWS)
     listings = [file for file in files if is_listing(file)]
     # Beside the class folders lie the tables, a licence and the like.
     files = [f for f in files if (is_photo(f) or f.parent != root) and f not in listings]
-    photos = only_photos(root, files)
-    chunks = [chunk for file in listings for chunk in _listing(file)]
-    if labelled := [chunk for chunk in chunks if "label" in chunk]:
+    # In images/, a text file is a note.
+    kind = kind_among(files) if root.name.lower() != "images" else "photos"
+    photos = only(kind, root, files)
+    chunks = [c for file in listings for c in table_chunks(file, ["file_name"], reading)]
+    if labelled := list(filter(has_labels, chunks)):
         return _listed(root, labelled, photos), []
     parts = [tuple(photo_id(photo, root).split("/")) for photo in photos]
     splits, labels = _from_folders(root, parts)
@@ -89,13 +119,14 @@ def folder_samples(source: Path) -> tuple[Samples, list[str]]:
     loose = [photo for photo, label in zip(photos, labels, strict=True) if not label]
     if loose and len(loose) == len(photos):
         raise TggError(
-            f"{root}: its {len(loose):,} photos are in no class's folder. Put each in a folder "
+            f"{root}: its {len(loose):,} {kind} are in no class's folder. Put each in a folder "
             "named for its class, or list them in a samples.csv with path and label."
         )
-    _left_out(root, loose, "photos in no class's folder", "Move them into one")
+    _left_out(root, loose, f"{kind} in no class's folder", "Move them into one")
     places = [str(photo.parent) for photo in photos]
-    samples = Samples(str(root), "photos", ["/".join(p) for p in parts], photos, labels, splits)
-    samples = replace(samples, places=places).take(row for row, name in enumerate(labels) if name)
+    samples = replace(file_samples(root, kind, photos, reading), labels=labels, splits=splits)
+    samples = replace(samples, places=places) if kind == "photos" else samples
+    samples = samples.take(row for row, name in enumerate(labels) if name)
     empty = (
         [] if splits else [photo_id(path, root) for path in subfolders(root) if not entries(path)]
     )
@@ -176,20 +207,6 @@ def is_listing(file: Path) -> bool:
         return file.suffix.lower() == ".parquet" or b"file_name" in content.read(1 << 16).lower()
 
 
-def _listing(file: Path) -> Iterator[Chunk]:
-    if file.suffix.lower() != ".jsonl":
-        return read_chunks(file, ["file_name"])
-    try:
-        table = read_json(file)
-    except pa.ArrowException as error:
-        raise TggError(
-            f"{file}: it cannot be read ({error}). Give one JSON object a line, with file_name "
-            "and label."
-        ) from None
-    used = [n for n in table.column_names if n.lower() in ("file_name", "label", "split", "group")]
-    return iter([frame_chunk(str(file), table.select(used))])
-
-
 def _listed(root: Path, chunks: list[Chunk], photos: list[Path]) -> Samples:
     ids: list[str] = []
     samples = Samples(str(root), "photos", ids)
@@ -197,7 +214,9 @@ def _listed(root: Path, chunks: list[Chunk], photos: list[Path]) -> Samples:
         paths = photo_paths(Path(chunk.path).parent, filled(chunk, "file_name"))
         samples.items.extend(paths)
         ids.extend(Path(os.path.relpath(path, root)).as_posix() for path in paths)
-        samples.labels.extend(read_labels(chunk))
+        read = read_labels(chunk)
+        samples.labels.extend(read["labels"])
+        samples.codes.extend(read["codes"] or read["labels"])
         samples.splits.extend(read_splits(chunk) or [""] * len(chunk))
         samples.groups.extend(chunk.text("group") if "group" in chunk else [""] * len(chunk))
         samples.places.extend(chunk.places())
@@ -212,4 +231,5 @@ def _listed(root: Path, chunks: list[Chunk], photos: list[Path]) -> Samples:
         for split, top in zip(samples.splits, tops, strict=True)
     ]
     marked = in_folders or any(samples.splits)
-    return replace(samples, splits=sides(splits, "test" in splits) if marked else [])
+    splits = sides(splits, "test" in splits) if marked else []
+    return replace(samples, splits=splits, several=read["several"])

@@ -1,40 +1,46 @@
 """Labelled rows for a trained model, in any layout that training takes, a batch at a time."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import TggError
+from tgg.base.reading import Reading
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import folder_samples, is_listing, is_photo, subfolders
 from tgg.readers.samples.inputs import all_encoded, as_path
+from tgg.readers.samples.labels import listed, with_clear_labels
 from tgg.readers.samples.memory import as_chunk, has_named_columns, label_texts, model_samples
-from tgg.readers.samples.sample_table import read_splits, table_samples, with_labels
-from tgg.readers.samples.samples import Samples, encoded
+from tgg.readers.samples.sample_table import (
+    read_labels,
+    read_splits,
+    table_chunks,
+    table_samples,
+    with_labels,
+)
+from tgg.readers.samples.samples import Samples, encoded, without_blanks
 from tgg.readers.samples.source_folder import SAMPLE_FILES, contents, find_one
-from tgg.readers.tables.tables import read_chunks
+from tgg.readers.tables.roles import with_roles
+from tgg.readers.tables.tables import Chunk
 
 Shown = Path | str | None
 
 
 def read_labelled(
-    source: Any, encoding: Encoding, runtime: Runtime, labels: Any = None, only: str | None = None
+    source: Any, encoding: Encoding, runtime: Runtime, known: Sequence[str], labels: Any = None
 ) -> Iterator[Samples]:
-    """`labels` go with rows in memory. With `only`, rows marked for the other side are not read."""
+    """`known` are the model's classes. `labels` go with rows in memory."""
     path = as_path(source, encoding)
     if path and labels is not None:
         raise TggError(f"{path}: a file or folder brings its own labels. Give no others.")
     found = False
     for samples in _samples_at(path, encoding) if path else [_in_memory(source, encoding, labels)]:
         found |= len(samples) > 0 and samples.kind != "photos"
-        if only and samples.splits:
-            found = True
-            samples = samples.take(at for at, split in enumerate(samples.splits) if split == only)
-        for piece in samples.pieces():
+        for piece in without_blanks(with_clear_labels(samples, known, encoding.several)).pieces():
             if len(piece := (encoded if path else all_encoded)(piece, encoding, runtime)):
                 found = True
                 yield piece
@@ -45,27 +51,31 @@ def read_labelled(
         )
 
 
-def labels_in(source: Any) -> set[str]:
+def labels_in(source: Any, reading: Reading) -> set[str]:
     """The labels that an input has, if any. Nothing is encoded, and nothing is refused."""
     try:
         if has_named_columns(source):
-            return set(as_chunk("the data frame", source).text("label")) - {""}
-        if not isinstance(source, str | PathLike) or not os.path.exists(source):  # noqa: PTH110
+            chunks: Iterable[Chunk] = [with_roles(as_chunk("the data frame", source), reading)]
+        elif not isinstance(source, str | PathLike) or not os.path.exists(source):  # noqa: PTH110
             return set()
-        path = Path(source)
-        if path.is_dir() and not (path := find_one(path, SAMPLE_FILES) or path).is_file():
-            return set(folder_samples(path)[0].labels) if subfolders(path) else set()
-        chunks = read_chunks(path, ["label"])
-        return {label for chunk in chunks for label in chunk.text("label")} - {""}
-    except (TggError, KeyError):
+        elif (path := Path(source)).is_dir() and not find_one(path, SAMPLE_FILES):
+            return set(folder_samples(path, reading)[0].labels) if subfolders(path) else set()
+        else:
+            table = find_one(path, SAMPLE_FILES) if path.is_dir() else path
+            chunks = table_chunks(table or path, ["label"], reading)
+        cells = {
+            cell for chunk in chunks if "label" in chunk for cell in read_labels(chunk)["labels"]
+        }
+        return {name for cell in cells for name in listed(cell) or [cell]} - {""}
+    except TggError:
         return set()
 
 
-def shown_for(folder: Path, ids: Collection[Any]) -> dict[Any, Path | str]:
+def shown_for(folder: Path, ids: Collection[Any], reading: Reading) -> dict[Any, Path | str]:
     """The photo or the text of each of those rows of a source, where it has one."""
     wanted = {str(key): key for key in ids}
     found: dict[Any, Path | str] = {}
-    for samples in contents(folder).samples or []:
+    for samples in contents(folder, reading=reading).samples or []:
         if not samples.items:
             break
         for key, item in zip(samples.ids, samples.items, strict=True):
@@ -81,7 +91,7 @@ def _samples_at(path: Path, encoding: Encoding) -> Iterable[Samples]:
     if is_photo(path):
         raise TggError(f"{path}: a photo has no label. Give a folder of class folders.")
     if is_listing(path):
-        return [folder_samples(path.parent)[0]]
+        return [folder_samples(path.parent, encoding.reading)[0]]
     return table_samples(path, encoding)
 
 
@@ -96,5 +106,5 @@ def _in_memory(rows: Any, encoding: Encoding, labels: Any) -> Samples:
         return replace(samples, labels=names)
     if not has_named_columns(rows):
         raise TggError("the rows have no labels. Give labels, or a data frame with a label column.")
-    chunk = as_chunk("the data frame", rows)
+    chunk = with_roles(as_chunk("the data frame", rows), encoding.reading)
     return with_labels(samples, chunk, lambda: "test" in read_splits(chunk))

@@ -12,18 +12,26 @@ import pyarrow as pa
 from PIL import Image
 
 from tgg.base.errors import TggError
+from tgg.base.reading import PLAIN, Reading
 from tgg.base.vectors import Array
 from tgg.encoders.images import IMAGE_SUFFIXES
 from tgg.protocol.dataset import Encoding, numbered_features
 from tgg.readers.samples.sample_table import (
-    ITEM_COLUMN,
     chunk_samples,
     expected_in,
     filled,
     found_in,
 )
-from tgg.readers.samples.samples import NOT_FEATURES, Kind, Samples, check_kind, kind_of
+from tgg.readers.samples.samples import (
+    ITEM_COLUMN,
+    NOT_FEATURES,
+    Kind,
+    Samples,
+    check_kind,
+    kind_of,
+)
 from tgg.readers.tables.chunk import frame_column
+from tgg.readers.tables.roles import with_roles
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 
 PHOTO = (PathLike, bytes, bytearray, memoryview, Image.Image)
@@ -39,11 +47,11 @@ def model_samples(rows: Any, encoding: Encoding) -> Samples:
         rows = pd.DataFrame([dict(rows.items())])
     named = {fold_name(str(name)) for name in getattr(rows, "columns", ())}
     if has_named_columns(rows) or expected <= named:
-        chunk = as_chunk("the data frame", rows)
+        chunk = with_roles(as_chunk("the data frame", rows), encoding.reading, labelled=False)
         return chunk_samples(chunk, *expected_in(chunk, encoding), Path())
     rows = list(rows) if isinstance(rows, Iterator) else rows
     if items := _items(rows):
-        is_text = isinstance(items[0], str) and encoding.text_rows
+        is_text = encoding.text_rows and not isinstance(items[0], PHOTO)
         samples = _item_samples("the rows", items, "texts" if is_text else "photos")
         check_kind("the rows", samples.kind, encoding)
         return samples
@@ -61,13 +69,13 @@ def model_samples(rows: Any, encoding: Encoding) -> Samples:
     return Samples("the rows", "features", ids, columns=columns, features=matrix)
 
 
-def found_samples(rows: Any) -> Samples | None:
+def found_samples(rows: Any, reading: Reading = PLAIN) -> Samples | None:
     """None where nothing says what the rows are. Strings are photos if they are named as such."""
     rows = list(rows) if isinstance(rows, Iterator) else rows
     samples = None
     if has_named_columns(rows):
-        chunk = as_chunk("X", rows)
-        samples = chunk_samples(chunk, *_found_in_frame(chunk), Path())
+        chunk = with_roles(as_chunk("X", rows), reading, labelled=False)
+        samples = chunk_samples(chunk, *_found_in_frame(chunk, reading), Path())
         if len(set(samples.ids) - {"", None}) < len(samples):  # As in a resampled frame.
             samples = replace(samples, ids=range(1, len(samples) + 1))
     elif items := _items(rows):
@@ -83,8 +91,8 @@ def found_samples(rows: Any) -> Samples | None:
     return samples
 
 
-def training_samples(rows: Any, labels: Any, groups: Any) -> Samples | None:
-    samples = found_samples(rows)
+def training_samples(rows: Any, labels: Any, groups: Any, reading: Reading) -> Samples | None:
+    samples = found_samples(rows, reading)
     count = 0 if samples is None else len(samples)
     names = label_texts(labels)
     kinds = [] if groups is None else _column("groups", "group", groups).text("group")
@@ -131,13 +139,13 @@ def _column(place: str, name: str, values: Any) -> Chunk:
     return as_chunk(place, pd.DataFrame({name: flat}))
 
 
-def _found_in_frame(chunk: Chunk) -> tuple[Kind, list[str]]:
+def _found_in_frame(chunk: Chunk, reading: Reading) -> tuple[Kind, list[str]]:
     """A frame has no folder for its paths to start at, so they may be notes beside features."""
     columns = chunk.others(NOT_FEATURES)
     paths = chunk.text("path") if "path" in chunk and columns else []
     if paths and not os.path.isfile(paths[0]) and chunk.are_numbers(columns):  # noqa: PTH113
         return "features", columns
-    return found_in(chunk)
+    return found_in(chunk, reading)
 
 
 def _is_one_named_row(rows: Any, features: set[str], item_column: str | None) -> bool:
@@ -167,12 +175,12 @@ def _items(rows: Any) -> list[Any]:
 def _item_samples(place: str, items: list[Any], kind: Kind) -> Samples:
     samples = Samples(place, kind, range(1, len(items) + 1))
     for row, item in enumerate(items):
+        if kind == "texts" and (item is None or str(item) in ("nan", "<NA>")):  # As pandas has it.
+            item = item if isinstance(item, str) else ""
         if not isinstance(item, str if kind == "texts" else ITEM):
             expected = "a text" if kind == "texts" else "a path, a PIL image or a file's bytes"
             raise samples.error(row, f"it is {item!r:.40}. Give {expected}.")
         if kind == "texts" and isinstance(item, str):
-            if not item.strip():
-                raise samples.error(row, "the text is blank. Fill it in, or remove the row.")
             samples.items.append(item.strip())
         elif isinstance(item, str | PathLike):
             samples.items.append(Path(item))

@@ -1,7 +1,6 @@
 """A pile of unlabelled rows, from whatever can be classified; of a large one, a fair sample."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
@@ -13,13 +12,14 @@ import numpy as np
 from tgg.base import limits
 from tgg.base.digests import digests_of, number_digests
 from tgg.base.errors import TggError, warn
+from tgg.base.reading import Reading
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
 from tgg.encoders.pins import silenced
 from tgg.protocol.dataset import UNLABELLED, Encoding, Rows
 from tgg.readers.samples.inputs import as_path, nothing_to_read, samples_at
 from tgg.readers.samples.memory import found_samples, model_samples
-from tgg.readers.samples.samples import Samples, encoded, text_digests
+from tgg.readers.samples.samples import Samples, encoded, text_digests, without_blanks
 
 
 def read_pile(source: Any, encoding: Encoding, runtime: Runtime, more: int = 0) -> Samples:
@@ -29,21 +29,22 @@ def read_pile(source: Any, encoding: Encoding, runtime: Runtime, more: int = 0) 
     return encoded_pile(sample_of(batches, path, more), encoding, runtime)
 
 
-def found_pile(source: Any) -> Samples:
+def found_pile(source: Any, reading: Reading) -> Samples:
     """With no model to say what the rows are, and not yet encoded."""
-    return sample_of(_found(source), source if isinstance(source, str | PathLike) else None)
+    return sample_of(
+        _found(source, reading), source if isinstance(source, str | PathLike) else None
+    )
 
 
-def holds_texts(source: Any) -> bool:
-    with silenced("tgg"), suppress(TggError):  # Reading it for the model says what is wrong.
-        return any(first.kind == "texts" for first in islice(_found(source), 1))
-    return False
+def holds_texts(source: Any, reading: Reading) -> bool:
+    with silenced("tgg"):
+        return any(first.kind == "texts" for first in islice(_found(source, reading), 1))
 
 
-def _found(source: Any) -> Iterable[Samples]:
+def _found(source: Any, reading: Reading) -> Iterable[Samples]:
     if isinstance(source, str | PathLike):
-        return samples_at(Path(source), None)
-    return filter(None, [found_samples(source)])
+        return samples_at(Path(source), None, reading)
+    return filter(None, [found_samples(source, reading)])
 
 
 def encoded_pile(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
@@ -63,7 +64,7 @@ def sample_of(batches: Iterable[Samples], place: object = None, more: int = 0) -
     """Drawn by content before any encoding, so neither a file's order nor its size matters."""
     parts: list[Samples] = []
     keys, rows, most = np.empty(0, np.int64), 0, limits.PILE_ROWS + more
-    for batch in filter(len, batches):
+    for batch in filter(len, map(without_blanks, batches)):
         parts, keys, rows = [*parts, batch], np.append(keys, _keys(batch)), rows + len(batch)
         limits.check(batch.place, "rows", rows, limits.ROWS)
         if len(keys) > 2 * most:

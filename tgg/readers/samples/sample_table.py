@@ -1,18 +1,24 @@
 """Samples from a table: columns of features, the paths of photos, or texts."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tgg.base import limits
 from tgg.base.errors import TggError, some, warn
+from tgg.base.reading import PLAIN, Reading, flag_for
 from tgg.base.spreadsheet import as_typed
 from tgg.protocol.dataset import Encoding
+from tgg.readers.samples.copies import RepeatedIds
+from tgg.readers.samples.labels import NO_LABELS, UNANSWERED, listed
 from tgg.readers.samples.samples import (
+    ITEM_COLUMN,
     NOT_FEATURES,
     SPLITS,
     SUGGESTED,
@@ -23,59 +29,87 @@ from tgg.readers.samples.samples import (
 )
 from tgg.readers.tables.cells import number
 from tgg.readers.tables.chunk import TRUTH
+from tgg.readers.tables.roles import LABELS, with_roles
 from tgg.readers.tables.tables import Chunk, check_size, read_chunks
 
 FEWEST_FEATURES_BESIDE_ITEMS = 16
-ITEM_COLUMN = {"photos": "path", "texts": "text"}
 
 
 def table_samples(
-    path: Path, encoding: Encoding | None = None, labelled: bool = True
+    path: Path, encoding: Encoding | None = None, labelled: bool = True, reading: Reading = PLAIN
 ) -> Iterator[Samples]:
-    """A chunk at a time. Without a model's `encoding`, the header says what the rows are."""
-    landmarks = ["label", "path", "text"]
-    landmarks += [] if labelled or encoding else ["id", "f0"]
-    if encoding:  # An error names the first few.
-        item = [ITEM_COLUMN[kind]] if (kind := kind_of(encoding)) != "features" else []
-        landmarks = list(dict.fromkeys([*item, *encoding.features, "id", *landmarks]))
-    has_test = cache(lambda: any("test" in read_splits(c) for c in read_chunks(path, landmarks)))
-    done = left_out = 0
-    for chunk in read_chunks(path, landmarks, empty=encoding is None):
+    """A chunk at a time. With no model's `encoding`, the header and `reading` say what rows are."""
+    reading = encoding.reading if encoding else reading
+    chunks = partial(table_chunks, path, _landmarks(encoding, labelled), reading, labelled)
+    has_test = cache(lambda: any("test" in read_splits(chunk) for chunk in chunks()))
+    done, left_out, ids = 0, 0, RepeatedIds()
+    for chunk in chunks(empty=encoding is None):
         if not done:
-            kind, columns = expected_in(chunk, encoding) if encoding else found_in(chunk)
+            kind, columns = expected_in(chunk, encoding) if encoding else found_in(chunk, reading)
             if encoding is None:
                 check_size(chunk, len(columns))
         samples = chunk_samples(chunk, kind, columns, path.parent, done)
+        samples = replace(samples, own=chunk.as_table()) if reading.keep else samples
+        ids.note(samples)
         if labelled and len(chunk):
             samples = with_labels(samples, chunk, has_test)
         done, left_out = done + len(chunk), left_out + len(chunk) - len(samples)
         yield samples
+    ids.report()
     if left_out:
         warn(f"{path}: {left_out:,} rows have no label yet, and are left out.")
 
 
+def table_chunks(
+    path: Path, landmarks: list[str], reading: Reading, labelled: bool = True, empty: bool = False
+) -> Iterator[Chunk]:
+    """With their columns under the names of their roles, as our own tables have them already."""
+    named = [name for names in reading.columns.values() for name in names]
+    for chunk in read_chunks(path, [*named, *landmarks], empty=empty, reading=reading):
+        yield with_roles(chunk, reading.but(named=()) if SUGGESTED in chunk else reading, labelled)
+
+
+def _landmarks(encoding: Encoding | None, labelled: bool) -> list[str]:
+    """The names by which a header is known. An error gives the first few."""
+    usual = ["label", "path", "text", "labels"]
+    if not encoding:
+        return usual + ([] if labelled else ["id", "f0"])
+    item = [ITEM_COLUMN[kind]] if (kind := kind_of(encoding)) != "features" else []
+    return list(dict.fromkeys([*item, *encoding.features, "id", *usual]))
+
+
 def with_labels(samples: Samples, chunk: Chunk, has_test: Callable[[], bool]) -> Samples:
     """Rows that were picked for labelling are no fair pile, so the unanswered ones are left out."""
-    labels, splits = read_labels(chunk), read_splits(chunk)
-    samples = replace(samples, labels=labels, splits=sides(splits, "val" in splits and has_test()))
+    splits = read_splits(chunk)
+    splits = sides(splits, "val" in splits and has_test())
+    samples = replace(samples, splits=splits, **read_labels(chunk))
     if SUGGESTED in chunk:
-        return replace(samples, picked=True).take(row for row, label in enumerate(labels) if label)
+        return replace(samples, picked=True).take(np.flatnonzero(list(map(bool, samples.labels))))
     return samples
 
 
-def found_in(chunk: Chunk) -> tuple[Kind, list[str]]:
+def found_in(chunk: Chunk, reading: Reading = PLAIN) -> tuple[Kind, list[str]]:
     """Beside a path or a text, a few columns are notes, and many are the features."""
     columns = chunk.others(NOT_FEATURES)
     kind: Kind = "photos" if "path" in chunk else "texts" if "text" in chunk else "features"
+    if ITEM_COLUMN.get(kind) in reading.columns:
+        return kind, []
     top = chunk.take(np.arange(min(len(chunk), 5)))
     numeric = (name for name in columns if not len(top) or any(map(_is_number, top.text(name))))
     count = len(list(islice(numeric, FEWEST_FEATURES_BESIDE_ITEMS)))
-    if kind == "features" and not count:
-        remedy = f"Rename one of {some(columns)}" if columns else "Add one"
-        raise TggError(
-            f'{chunk.path}, header: there are no feature columns, no "path" column for photos and '
-            f'no "text" column. {remedy}, or add columns of numbers.'
-        )
+    if kind == "features" and (
+        not count or count < min(len(columns), FEWEST_FEATURES_BESIDE_ITEMS)
+    ):
+        words = [
+            n for n in columns if any(cells := top.text(n)) and not any(map(_is_number, cells))
+        ]
+        if words or not count:
+            found = f"{some(words, 4)} holds no numbers" if words else "no feature columns"
+            raise TggError(
+                f'{chunk.path}, header: there is no column "text" or "path", and {found}. '
+                f"{chunk.listing}. Name the texts with {flag_for('text')}, or the photos with "
+                "--path-column. In a table of features, keep only columns of numbers."
+            )
     if kind == "features" or count == FEWEST_FEATURES_BESIDE_ITEMS:
         return "features", columns
     if columns:
@@ -101,9 +135,9 @@ def chunk_samples(
     chunk: Chunk, kind: Kind, columns: list[str], folder: Path, done: int = 0
 ) -> Samples:
     """Without labels. Paths start at `folder`, and `done` rows came before these."""
-    items: list[Path] | list[str] = []
+    items: list[Any] = []
     if kind != "features":
-        items = filled(chunk, ITEM_COLUMN[kind])
+        items = list(map(as_typed, chunk.text(ITEM_COLUMN[kind])))
     for row, text in enumerate(items if kind == "texts" else []):
         if (size := len(str(text))) > limits.CHARACTERS:
             problem = f"the text has {size:,} characters, but the limit is {limits.CHARACTERS:,}"
@@ -127,8 +161,9 @@ def chunk_samples(
     )
 
 
-def photo_paths(folder: Path, cells: Iterable[str]) -> list[Path]:
-    return [folder / cell.replace("\\", "/") for cell in cells]
+def photo_paths(folder: Path, cells: Iterable[str]) -> list[Any]:
+    """A blank stays one."""
+    return [cell and folder / cell.replace("\\", "/") for cell in cells]
 
 
 def filled(chunk: Chunk, column: str) -> list[str]:
@@ -139,10 +174,30 @@ def filled(chunk: Chunk, column: str) -> list[str]:
     return list(map(as_typed, cells))
 
 
-def read_labels(chunk: Chunk) -> list[str]:
-    """A blank is a row of the pile."""
-    chunk.require(["label"])
-    return list(map(as_typed, chunk.text("label")))
+def has_labels(chunk: Chunk) -> bool:
+    return any(name in chunk for name in LABELS)
+
+
+def read_labels(chunk: Chunk) -> dict[str, Any]:
+    """The fields of `Samples` that hold them. A blank label is a row of the pile."""
+    several = "labels" in chunk and "label" not in chunk
+    chunk.require([column := "labels" if several else "label"])
+    labels, codes = list(map(as_typed, chunk.text(column))), []
+    if names := chunk.value_names(column):
+        codes, name_of = labels, {"-1": ""} | {str(at): name for at, name in enumerate(names)}
+        labels = [
+            name_of.get(cell, cell)
+            if (own := listed(cell)) is None
+            else json.dumps([name_of.get(code, code) for code in own])
+            for cell in codes
+        ]
+    elif "label_text" in chunk and all(map(_is_number, filter(None, labels))):
+        codes, texts = labels, map(as_typed, chunk.text("label_text"))
+        labels = [text or code for text, code in zip(texts, codes, strict=True)]
+    if several:  # A file of lists has its own way to say "none of them".
+        blank = "" if all(cell[:1] == "[" for cell in labels if cell) and any(labels) else NO_LABELS
+        labels = ["" if cell == UNANSWERED else cell or blank for cell in labels]
+    return {"labels": labels, "codes": codes, "several": several}
 
 
 def read_splits(chunk: Chunk) -> list[str]:

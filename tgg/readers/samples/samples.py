@@ -1,6 +1,7 @@
 """Samples as they are read, before any encoding: features, photos or texts, and their labels."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,9 +9,10 @@ from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from tgg.base.digests import digests_of, number_digests
-from tgg.base.errors import TggError, some
+from tgg.base.errors import TggError, some, warn
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts
 from tgg.protocol.dataset import PILE_LABELS, Encoding, Rows
@@ -21,14 +23,25 @@ from tgg.readers.tables.usable import check_values
 Kind = Literal["features", "photos", "texts"]
 # The columns that we add to tables of rows to label.
 SUGGESTED, PICKED, LEARNED, CHECKED = "suggested", "tgg_picked", "tgg_learned", "tgg_checked"
-NOT_FEATURES: tuple[str, ...] = ("id", "label", "split", "group", "path", "text")
+NOT_FEATURES: tuple[str, ...] = (
+    "id",
+    "label",
+    "labels",
+    "label text",
+    "split",
+    "group",
+    "path",
+    "text",
+)
 NOT_FEATURES += tuple(map(fold_name, (SUGGESTED, PICKED, LEARNED, CHECKED)))
 THINGS = {"features": "row", "photos": "photo", "texts": "text"}
-LISTS = ("ids", "items", "labels", "splits", "groups", "places", "digests")
+ITEM_COLUMN = {"photos": "path", "texts": "text"}
+LISTS = ("ids", "items", "labels", "splits", "groups", "places", "digests", "codes")
 DECIMAL = re.compile(r"-?\d{1,30}(\.\d{1,30}([eE][-+]?\d\d?)?|,00?)")
 SPLITS = dict.fromkeys(["train", "training"], "train")
 SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
 SPLITS |= dict.fromkeys(["test", "testing", "eval", "evaluation"], "test")
+INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u2060\ufeff"))
 ENCODED_AT_ONCE = 4_096
 
 
@@ -38,6 +51,8 @@ class Samples:
 
     `items` are the photos or the texts, which may also stand beside `features`. `places` say
     where each row is, as the start of an error. Photos and texts get `digests` as they are encoded.
+    `codes` are the numbers that a file has beside its labels' names, and `own` is all its columns.
+    With `several`, each label is a cell of a `labels` column.
     """
 
     place: str
@@ -52,6 +67,9 @@ class Samples:
     features: Array = field(default_factory=lambda: np.empty((0, 0), np.float32))
     digests: Sequence[int] = ()
     picked: bool = False  # For labelling, and so not at random.
+    codes: list[str] = field(default_factory=list)
+    own: pa.Table | None = None
+    several: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -70,7 +88,8 @@ class Samples:
             if (values := getattr(self, name))
         }
         features = self.features[index] if len(self.features) else self.features
-        return replace(self, features=features, **lists)
+        own = self.own and self.own.take(np.array(index, np.int64))
+        return replace(self, features=features, own=own, **lists)
 
     def joined(self, *others: "Samples") -> "Samples":
         """They are of one source, and so have the same lists."""
@@ -78,7 +97,14 @@ class Samples:
         lists: dict[str, Any] = {
             name: [value for own in parts for value in getattr(own, name)] for name in LISTS
         }
+        lists["own"] = parts[0].own and pa.concat_tables(part.own for part in parts)
         return replace(self, features=np.concatenate([own.features for own in parts]), **lists)
+
+    @property
+    def filled(self) -> list[int]:
+        """The rows whose text or path is not blank."""
+        is_read = self.kind == "features"
+        return [row for row in range(len(self)) if is_read or self.items[row] != ""]
 
     def row_digests(self) -> Array:
         """Once they are encoded. Rows of the user's own numbers are known by those."""
@@ -101,7 +127,7 @@ class Samples:
 
 
 def encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
-    """With features. Photos that cannot be read are named, and left out."""
+    """With features. Blank rows, and photos that cannot be read, are named and left out."""
     if samples.kind == "features":
         check_values(samples.features, samples.columns, samples.where)
         if encoding.inner and samples.features.shape[1] == len(encoding.features):
@@ -110,6 +136,7 @@ def encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
             )
         return samples
     check_kind(samples.place, samples.kind, encoding)
+    samples = without_blanks(samples)
     if not len(samples):
         return replace(samples, features=np.empty((0, len(encoding.row_columns)), np.float32))
     if samples.kind == "texts":
@@ -121,6 +148,19 @@ def encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
     return replace(samples, features=features, digests=digests.tolist())
 
 
+def without_blanks(samples: Samples) -> Samples:
+    if len(filled := samples.filled) == len(samples):
+        return samples
+    first = samples.where(samples.items.index(""))
+    warn(blanks_line(first, samples.kind, len(samples) - len(filled), "left out"))
+    return samples.take(filled)
+
+
+def blanks_line(first: str, kind: Kind, count: int, fate: str) -> str:
+    others = f", as are {count - 1:,} more. These {count:,} rows are" if count > 1 else ". 1 row is"
+    return f"{first}: the {ITEM_COLUMN[kind]} is blank{others} {fate}."
+
+
 def text_digests(texts: Iterable[str]) -> Array:
     """Texts that differ in letter case and spacing alone are one row."""
     return digests_of(fold_text(" ".join(text.split())) for text in texts)
@@ -128,7 +168,7 @@ def text_digests(texts: Iterable[str]) -> Array:
 
 def pile_label(name: str) -> int | None:
     """What a label means that is no class's name: a blank, or "none"."""
-    return PILE_LABELS.get(fold_name(name) if name.isalpha() else name)
+    return PILE_LABELS.get(spelling(name) if name.isalpha() else name)
 
 
 def kind_of(encoding: Encoding) -> Kind:
@@ -155,7 +195,8 @@ def sides(splits: Sequence[str], has_test: bool) -> list[str]:
 
 
 def spelling(name: str) -> str:
-    """The form in which labels are compared. Many tools write the label 1 as 1.0."""
+    """The form in which labels are compared. Tools write 1 as 1.0, or letters at full width."""
+    name = unicodedata.normalize("NFKC", name).translate(INVISIBLE)
     if DECIMAL.fullmatch(name) and (value := Decimal(name.replace(",", "."))) == int(value):
         return str(int(value))
     return fold_name(name)

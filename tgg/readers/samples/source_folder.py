@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tgg.base.errors import TggError, some, warn
+from tgg.base.reading import PLAIN, Reading
 from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import entries, folder_samples, is_listing, subfolders, walk
 from tgg.readers.samples.sample_table import table_samples
@@ -12,8 +13,8 @@ from tgg.readers.samples.samples import Samples
 from tgg.readers.tables.tables import TABLE_SUFFIXES
 
 # The second of each pair is read only where the first is absent.
-CLASS_FILES = ("classes.csv", "classes.xlsx"), ("classes.tsv", "classes.parquet")
-SAMPLE_FILES = ("samples.csv", "samples.parquet"), ("samples.tsv", "samples.xlsx")
+CLASS_FILES = ("classes.csv", "classes.xlsx"), ("classes.tsv", "classes.parquet", "classes.jsonl")
+SAMPLE_FILES = ("samples.csv", "samples.parquet"), ("samples.tsv", "samples.xlsx", "samples.jsonl")
 DATA_SUFFIXES = {
     ".csv",
     ".tsv",
@@ -26,7 +27,7 @@ DATA_SUFFIXES = {
     ".npz",
     ".zip",
 }
-LAYOUTS = "a folder of photos for each class, or a samples.csv with a label column"
+LAYOUTS = "a folder of photos or texts for each class, or a samples.csv with a label column"
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,14 @@ def not_a_folder(path: Path) -> TggError:
     return TggError(f"{path}: {found}. Give a folder that holds {LAYOUTS}.")
 
 
-def contents(folder: Path, encoding: Encoding | None = None) -> Contents:
+def contents(folder: Path, encoding: Encoding | None = None, reading: Reading = PLAIN) -> Contents:
     """Tables are read only as `samples` is walked, for a model if there is an `encoding`.
 
     A table of samples is a source by itself.
     """
+    reading = encoding.reading if encoding else reading
     if folder.is_file() and folder.suffix.lower() in TABLE_SUFFIXES:
-        return Contents(None, table_samples(folder, encoding), [])
+        return Contents(None, table_samples(folder, encoding, reading=reading), [])
     if not folder.is_dir():
         raise not_a_folder(folder)
     classes = find_one(folder, CLASS_FILES)
@@ -75,8 +77,8 @@ def contents(folder: Path, encoding: Encoding | None = None) -> Contents:
     if unread and not (classes or encoding) and (table or subfolders(folder)):
         warn(f"{folder}: there is no classes.csv, and {some(unread, 4)} is not read in its place.")
     if table:
-        return Contents(classes, table_samples(table, encoding), [])
-    samples, empty = folder_samples(folder)
+        return Contents(classes, table_samples(table, encoding, reading=reading), [])
+    samples, empty = folder_samples(folder, reading)
     if len(samples):
         return Contents(classes, [samples], empty)
     # Data under another name must not turn into a model that has learned from nothing.
@@ -85,7 +87,8 @@ def contents(folder: Path, encoding: Encoding | None = None) -> Contents:
     if unread or not (classes or empty):
         found = f", only {some(unread, 4)}" if unread else ""
         raise TggError(
-            f"{folder}: there are no samples here{found}. Add {LAYOUTS}. "
+            f"{folder}: there are no samples here{found}. Add {LAYOUTS}, or give tgg fit "
+            "the table itself. "
             "To start from names, keep only a classes.csv with a name column."
         )
     photos = empty or any(entry.name.lower() == "images" for entry in entries(folder))

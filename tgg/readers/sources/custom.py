@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tgg.base.errors import TggError, some
+from tgg.base.reading import PLAIN, Reading, reading_of
 from tgg.base.settings import Settings
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
@@ -16,6 +18,7 @@ from tgg.protocol.folds import FEWEST_SEEN_CLASSES, check_dataset
 from tgg.readers.classes.attributes import check_distinct, read_class_table
 from tgg.readers.classes.descriptions import bare_codes, describe_classes
 from tgg.readers.samples.copies import copy_notes, with_copies_grouped
+from tgg.readers.samples.labels import with_clear_labels
 from tgg.readers.samples.memory import training_samples
 from tgg.readers.samples.pile import encoded_pile, found_pile, sample_of
 from tgg.readers.samples.samples import Samples, encoded, pile_label
@@ -36,7 +39,7 @@ def load_custom(
     folder: Path, settings: Settings, draw_split: bool = True, text: bool = False
 ) -> Fetched:
     """Rows marked test are never fitted. Where none is, `draw_split` holds some out."""
-    found = survey_folder(folder, text)
+    found = survey_folder(folder, reading_of(settings.fetch), text)
     marked = bool(found.is_test.any())
     drawing = draw_split and not marked
     fetched = _assemble(found, settings, drawing)
@@ -80,9 +83,9 @@ def runtime_of(settings: Settings) -> Runtime:
 
 def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
     """A pile that has no classes yet, encoded as a model that is fitted on its rows will do it."""
-    samples = found_pile(source)
+    samples = found_pile(source, reading := reading_of(settings.fetch))
     kinds = {"images": samples.kind == "photos", "text_rows": samples.kind == "texts"}
-    encoding = Encoding(features=samples.columns)
+    encoding = Encoding(features=samples.columns, reading=reading)
     encoding = choose_encoders(encoding, settings.fetch, **kinds, text_descriptions=False)
     pile = encoded_pile(samples, encoding, runtime_of(settings))
     columns = samples.columns or numbered_features(pile.features.shape[1] - encoding.inner)
@@ -104,15 +107,22 @@ def from_memory(
     class_table: Chunk | None, rows: Any, labels: Any, groups: Any, settings: Settings
 ) -> Dataset:
     """Every row is for training. With no `class_table`, the labels name the classes."""
-    samples = training_samples(rows, labels, groups)
+    samples = training_samples(rows, labels, groups, reading_of(settings.fetch))
     found = survey(class_table, None if samples is None else [samples], pile=False)
     return _assemble(found, settings).dataset
 
 
-def survey_folder(folder: Path, text: bool = False) -> Survey:
-    held = contents(folder)
-    table = read_class_table(held.classes)[0] if held.classes else None
-    found = survey(table, held.samples, text, held.empty)
+def survey_folder(
+    folder: Path, reading: Reading = PLAIN, text: bool = False, most_chunks: int | None = None
+) -> Survey:
+    held = contents(folder, reading=reading)
+    table, known = read_class_table(held.classes, reading) if held.classes else (None, [])
+    batches = held.samples and (
+        with_clear_labels(own, known, own.several) for own in islice(held.samples, most_chunks)
+    )
+    found = survey(table, batches, text, held.empty)
+    if most_chunks:
+        return found
     photos = found.samples.items if found.samples.kind == "photos" else []
     if photos and not any(photo.is_file() for photo in photos):
         raise TggError(
@@ -129,6 +139,7 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
     runtime = runtime_of(settings)
     table, names, samples = found.table, found.names, found.samples
     encoding = choose_encoders(found.encoding, settings.fetch, **encoder_needs(found, drawing))
+    encoding = encoding.read_with(Reading(columns=reading_of(settings.fetch).columns))
     _check_classes(found, encoding.shared != "none")
     notes = found.notes + description_notes(found, encoding)
     if encoding.describes:

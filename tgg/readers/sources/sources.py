@@ -4,17 +4,15 @@ import os
 from pathlib import Path
 
 from tgg.base.errors import TggError, some, warn
+from tgg.base.reading import Reading
 from tgg.base.settings import NO_SOURCE, FetchSettings, Settings
 from tgg.protocol.dataset import Fetched
 from tgg.readers.benchmarks.digits import load_digits
 from tgg.readers.benchmarks.xlsa import load_xlsa
 from tgg.readers.benchmarks.xlsa_source import data_sets_in, open_folder
-from tgg.readers.classes.attributes import read_class_table
 from tgg.readers.samples.folders import is_photo
-from tgg.readers.samples.sample_table import table_samples
-from tgg.readers.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one, not_a_folder
+from tgg.readers.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
 from tgg.readers.sources.custom import load_custom, survey_folder
-from tgg.readers.sources.survey import survey
 from tgg.readers.tables.tables import TABLE_SUFFIXES
 
 MOST_BYTES_CHECKED = 50_000_000
@@ -33,12 +31,12 @@ def load_dataset(settings: Settings) -> Fetched:
     return load_custom(Path(source), settings)
 
 
-def recognise(source: Path, dataset: str | None) -> str:
+def recognise(source: Path, dataset: str | None, reading: Reading) -> str:
     """The `dataset` param for a source, which is refused now if it cannot be used."""
     check_links(source)
     name = dataset or dataset_in(source)
     if name.strip().lower() == "custom":
-        _check_custom(source)
+        _check_custom(source, reading)
     elif name.strip().lower() != "digits":
         with open_folder(name.strip(), str(source), FetchSettings()):
             pass
@@ -68,11 +66,7 @@ def check_links(source: Path) -> None:
         )
 
 
-def _check_custom(source: Path) -> None:
-    if not source.is_dir():
-        raise not_a_folder(source)
-    table, classes = find_one(source, SAMPLE_FILES), find_one(source, CLASS_FILES)
-    if table and table.stat().st_size > MOST_BYTES_CHECKED:  # Its first rows must do.
-        survey(read_class_table(classes)[0] if classes else None, [next(table_samples(table))])
-    else:
-        survey_folder(source)
+def _check_custom(source: Path, reading: Reading) -> None:
+    table = find_one(source, SAMPLE_FILES) if source.is_dir() else source
+    is_large = table and table.stat().st_size > MOST_BYTES_CHECKED
+    survey_folder(source, reading, most_chunks=1 if is_large else None)

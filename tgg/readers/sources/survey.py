@@ -13,7 +13,15 @@ from tgg.base.vectors import Array
 from tgg.protocol.dataset import NONE, Encoding
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, infer_columns
 from tgg.readers.classes.descriptions import shares_columns
-from tgg.readers.samples.samples import Kind, Samples, class_finder, pile_label, spelling
+from tgg.readers.samples.copies import distinct_ids
+from tgg.readers.samples.samples import (
+    Kind,
+    Samples,
+    class_finder,
+    pile_label,
+    spelling,
+    without_blanks,
+)
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 from tgg.readers.tables.usable import check_features, check_values
 
@@ -36,7 +44,7 @@ class Survey:
 
     @property
     def names(self) -> list[str]:
-        return self.table.text("name")
+        return class_names(self.table)
 
 
 def survey(
@@ -139,19 +147,16 @@ def _gather(batches: Iterable[Samples], table: Chunk | None, pile: bool) -> Samp
     """All the batches as one."""
     ids: list[str] = []
     items, labels, splits, features, groups = [], [], [], [], []
-    lines: dict[str, str] = {}
     sides: dict[str, str] = {}
     names = class_names(table) if table else []
     find = class_finder(names)
-    for batch in batches:
+    for batch in map(without_blanks, batches):
         for name in dict.fromkeys(batch.labels if table else ()):
             if table and find(name) is None and not (pile and pile_label(name)):
                 listing = table.path.replace("\\", "/").rpartition("/")[2]
                 hint = did_you_mean(name, names) or " Use a name from there, or add it there."
                 problem = f'class "{name}" is not in {listing}.{hint}'
                 raise batch.error(batch.labels.index(name), problem)
-        if not isinstance(batch.ids, range):
-            _check_ids(batch, lines)
         for row, (name, side) in enumerate(zip(batch.groups, batch.splits, strict=False)):
             if name and side != sides.setdefault(fold_name(name), side):
                 raise batch.error(
@@ -161,25 +166,14 @@ def _gather(batches: Iterable[Samples], table: Chunk | None, pile: bool) -> Samp
                 )
         groups += batch.groups or [""] * len(batch)
         check_values(batch.features, batch.columns, batch.where)
-        ids += map(str, batch.ids)
+        ids += ("" if key is None else str(key) for key in batch.ids)
         items += batch.items if batch.kind != "features" else []
         labels += batch.labels
         splits += batch.splits
         features.append(np.ascontiguousarray(batch.features))
         limits.check_features(batch.place, len(ids), len(batch.columns))
-    whole = replace(batch, ids=ids, items=items, labels=labels, splits=splits, groups=groups)
-    return replace(whole, features=np.concatenate(features), places=[])
-
-
-def _check_ids(batch: Samples, lines: dict[str, str]) -> None:
-    for row, key in enumerate(batch.ids):
-        if key is None or key == "":
-            raise batch.error(row, "the id is blank. Fill it in.")
-        if (name := str(key)) in lines:
-            raise batch.error(
-                row, f'id "{name}" is already on {lines[name]}. Remove or rename one.'
-            )
-        lines[name] = batch.where(row).rpartition(", ")[2]
+    whole = replace(batch, items=items, labels=labels, splits=splits, groups=groups)
+    return replace(whole, ids=distinct_ids(ids), features=np.concatenate(features), places=[])
 
 
 def _names_in(place: str, labels: Sequence[str]) -> list[str]:

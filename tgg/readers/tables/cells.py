@@ -1,5 +1,6 @@
 """Single cells of a table: as names to compare, and as numbers however they are written."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -29,6 +30,8 @@ def cell_text(value: object) -> str:
     """A typed cell as it would be typed."""
     if value is None or value != value:
         return ""
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

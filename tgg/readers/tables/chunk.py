@@ -1,5 +1,6 @@
 """Some rows of a table, whose columns are taken by name as text or as numbers."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from tgg.base.errors import TggError, did_you_mean, some
+from tgg.base.reading import ROLES, flag_for
 from tgg.base.vectors import Array
 from tgg.readers.tables.cells import (
     Notation,
@@ -20,7 +22,14 @@ from tgg.readers.tables.cells import (
     shortened,
     shows_decimals,
 )
-from tgg.readers.tables.header import NEVER_NUMBERS, Header, Source, check_width, read_header
+from tgg.readers.tables.header import (
+    MOST_LISTED,
+    NEVER_NUMBERS,
+    Header,
+    Source,
+    check_width,
+    read_header,
+)
 from tgg.readers.tables.list_columns import first_cell, is_list, list_matrix
 
 TRUTH = {"true": "1", "false": "0"}
@@ -29,7 +38,7 @@ MARKS = {".": "point", ",": "comma"}
 
 @dataclass(frozen=True)
 class Chunk:
-    """`cells` is a matrix of text, or typed columns.
+    """`cells` is a matrix of text under its `titles`, or typed columns.
 
     `count_rows` tells how many rows the whole file has; it may stop once past its argument.
     """
@@ -41,6 +50,7 @@ class Chunk:
     cells: Array | pa.Table
     notation: Notation = field(default_factory=Notation)
     count_rows: Callable[[int], int] = lambda _: 0
+    titles: Sequence[str] = ()
     _lists: dict[int, Array] = field(default_factory=dict, init=False)
     _settled: dict[str, bool] = field(default_factory=dict, init=False)
 
@@ -79,10 +89,35 @@ class Chunk:
         self.check_whole_lists(names)
         if missing := [name for name in names if name not in self]:
             hint = did_you_mean(missing[0], self.names) if len(missing) == 1 else ""
+            remedy = f"Add it, or rename one of {some(self.names)}"
+            if missing[0] in ROLES:
+                remedy = f"{self.listing}. Name the right one with {flag_for(missing[0])}"
             raise TggError(
-                f"{self.path}, header: there is no column {some(missing)}. "
-                f"Add it, or rename one of {some(self.names)}.{hint}"
+                f"{self.path}, header: there is no column {some(missing)}. {remedy}.{hint}"
             )
+
+    @property
+    def listing(self) -> str:
+        titles = self.titles if isinstance(self.cells, np.ndarray) else self.cells.column_names
+        return f"Its columns are {some(map(shortened, filter(None, titles)), MOST_LISTED)}"
+
+    def as_table(self) -> pa.Table:
+        """Every column, as it stands in the file."""
+        if isinstance(self.cells, pa.Table):
+            return self.cells
+        return pa.table([pa.array(own, pa.string()) for own in self.cells.T], list(self.titles))
+
+    def value_names(self, name: str) -> list[str]:
+        """What Hugging Face's Parquet files say that a column's numbers stand for."""
+        if isinstance(self.cells, pa.Table):
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                features = json.loads(self.cells.schema.metadata[b"huggingface"])["info"][
+                    "features"
+                ]
+                own = features[self.cells.column_names[self._source(name).at]]
+                own = own[0] if isinstance(own, list) else own.get("feature", own)
+                return list(map(str, own["names"]))
+        return []
 
     def check_whole_lists(self, names: Iterable[str]) -> None:
         """Part of an embedding is no embedding: a list is used whole or not at all."""
@@ -214,6 +249,10 @@ class Chunk:
 
 
 def frame_chunk(place: str, table: pa.Table, first: int = 1, header: Header | None = None) -> Chunk:
+    for at, own in enumerate(table.schema):
+        if "_view" in str(own.type):  # Few of Arrow's functions take these types.
+            plain = pa.string() if own.type == pa.string_view() else None
+            table = table.set_column(at, own.name, pa.array(table[at].to_pylist(), plain))
     if header is None:
         names = [name.strip() for name in table.column_names]
         check_width(f"{place}, header", len(names))

@@ -10,7 +10,8 @@ from tgg.readers.tables.cells import fold_name, shortened
 from tgg.readers.tables.list_columns import list_length
 
 INDEX_COLUMN = re.compile(r"|unnamed: \d+|__index_level_\d+__")
-NEVER_NUMBERS = ("id", "name", "label", "split", "group", "path", "text")
+NEVER_NUMBERS = ("id", "name", "label", "labels", "split", "group", "path", "text")
+MOST_LISTED = 24  # Of a table's columns, in a message.
 MOST_COLUMNS_BESIDE_FEATURES = 16
 
 

@@ -1,6 +1,6 @@
-"""The lines of a CSV file or of a workbook's sheet, as lists of text; and quick counts of them."""
+"""The lines of a sheet or of JSON Lines, as lists of text; and quick counts of a file's rows."""
 
-import csv
+import json
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -8,39 +8,16 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from tgg.base import limits
 from tgg.base.errors import TggError
+from tgg.base.reading import Reading
 from tgg.readers.tables.cells import cell_text
 
 SEPARATORS = ",;\t|"
-PADDING = f"{SEPARATORS} \ufeff".encode()
+PADDING = f"{SEPARATORS} \ufeff\0".encode()
 BLOCK_BYTES = 1 << 22
 SHEET_VALUE = re.compile(rb"<v>[^<]|</is>")
 Record = tuple[int, list[str]]
 Records = Generator[Record, None, None]
-
-
-def csv_records(path: Path, separator: str, strict: bool = True) -> Records:
-    """The lines that are not empty, each with its number."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    line = 1
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
-        try:
-            for cells in reader:
-                if any(map(str.strip, cells)):
-                    yield line, cells
-                line = reader.line_num + 1
-        except UnicodeDecodeError:
-            raise TggError(f'{path}: it is not UTF-8 text. Save it as "CSV UTF-8".') from None
-        except csv.Error as error:
-            problem = "a quotation mark opens a cell, but does not close at its end"
-            remedy = "Close or remove it"
-            if "field limit" in str(error):
-                problem = f"a cell is past the limit of {limits.CELL_CHARACTERS:,} characters"
-                remedy = "Shorten it, or close its quotation mark"
-            if strict:
-                raise TggError(f"{path}, line {line}: {problem}. {remedy}.") from None
 
 
 def count_csv_rows(path: Path, above: int, most: int) -> int:
@@ -56,6 +33,37 @@ def count_csv_rows(path: Path, above: int, most: int) -> int:
             last += b"q" * quoted
             rows += sum(1 for line in lines if line.lstrip(PADDING))
     return rows + bool(last.strip(PADDING))
+
+
+def json_records(path: Path, reading: Reading) -> Records:
+    """First a header of every key. A list or an object stays as it was written."""
+    keys = list({key: None for _, row in _json_rows(path, reading) for key in row})
+    if not any(map(str.strip, keys)):
+        raise TggError(f"{path}: there are no rows. Give one JSON object a line.")
+    yield 1, keys
+    for line, row in _json_rows(path, reading):
+        cells = [
+            json.dumps(own, ensure_ascii=False) if isinstance(own, list | dict) else cell_text(own)
+            for own in map(row.get, keys)
+        ]
+        # Half of a surrogate pair, as a cut-off emoji leaves, can be written to no file.
+        yield line, [cell.encode(errors="replace").decode() for cell in cells]
+
+
+def _json_rows(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
+    with reading.opened(path) as file:
+        for line, text in enumerate(file, 1):
+            try:
+                row = json.loads(text, strict=False) if text.strip() else {}
+            except (ValueError, RecursionError):
+                row = None
+            if not isinstance(row, dict):
+                raise TggError(
+                    f"{path}, line {line}: it is not a whole JSON object. Give one a line, such as "
+                    '{"text": "...", "label": "..."}.'
+                )
+            if row:
+                yield line, row
 
 
 @contextmanager

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import TggError, some, warn
+from tgg.base.reading import ROLES, Reading
 from tgg.readers.tables.cells import fold_name, shortened
-from tgg.readers.tables.header import most_columns
-from tgg.readers.tables.records import SEPARATORS, Record, csv_records, sheet_records
+from tgg.readers.tables.delimited import ONE_COLUMN, csv_records
+from tgg.readers.tables.header import MOST_LISTED, most_columns
+from tgg.readers.tables.records import SEPARATORS, Record, sheet_records
 
 HEADER_SEARCH_LINES = 50
 
@@ -59,12 +61,21 @@ def find_start(records: Iterator[Record], landmarks: list[str]) -> Start:
     return Start(top, first if fits[first][1] > 1 else best, fits[best][0])
 
 
-def find_separator(path: Path, landmarks: list[str]) -> str:
-    def header_width(separator: str) -> int:
-        with closing(csv_records(path, separator, strict=False)) as records:
-            return find_start(records, landmarks).width
+def find_separator(path: Path, landmarks: list[str], reading: Reading) -> str:
+    """A column of texts that stands alone has none: its commas are the texts' own."""
 
-    return max(SEPARATORS, key=header_width)
+    def start_with(separator: str) -> Start:
+        with closing(csv_records(path, separator, reading, strict=False)) as records:
+            return find_start(records, landmarks)
+
+    starts = {separator: start_with(separator) for separator in SEPARATORS}
+    start = starts[best := max(starts, key=lambda own: starts[own].width)]
+    if start.at is None:  # The message then lists the columns.
+        return max(starts, key=lambda own: len(_widest(starts[own])[1]))
+    prose = map(fold_name, ["text", *reading.columns.get("text", [])])
+    return (
+        ONE_COLUMN if start.width == 1 and fold_name(start.top[start.at][1][0]) in prose else best
+    )
 
 
 def find_sheet(path: Path, sheets: list[Any], landmarks: list[str]) -> tuple[Any, Start]:
@@ -76,6 +87,8 @@ def find_sheet(path: Path, sheets: list[Any], landmarks: list[str]) -> tuple[Any
     found = [sheet for sheet in sheets if starts[sheet].at is not None]
     if not found and len(sheets) == 1:
         raise no_header(path, landmarks, starts[sheets[0]])
+    if not found and "label" in landmarks and (filled := [s for s in sheets if starts[s].top]):
+        raise no_header(Path(f'{path}, sheet "{filled[0].title}"'), landmarks, starts[filled[0]])
     if not found:
         raise TggError(
             f"{path}: no header with a column {some(landmarks, 3)} was found on any of the sheets "
@@ -101,11 +114,17 @@ def find_sheet(path: Path, sheets: list[Any], landmarks: list[str]) -> tuple[Any
 
 
 def no_header(path: Path, landmarks: list[str], start: Start) -> TggError:
-    found = "The file is empty"
+    found, remedy = "The file is empty", "Name the columns in the first line"
     if start.top:
-        line, cells = start.top[0]
-        found = f"Line {line} has {some(map(shortened, cells), 4)}"
+        line, cells = _widest(start)
+        found = f"Line {line} has {some(map(shortened, cells), MOST_LISTED)}"
+        if flags := [f"--{role}-column" for role in ROLES if role in landmarks]:
+            remedy += f", and say which is which with {', '.join(flags)}"
     return TggError(
-        f"{path}: no header with a column {some(landmarks, 3)} was found. {found}. "
-        "Name the columns in the first line."
+        f"{path}: no header with a column {some(landmarks, 3)} was found. {found}. {remedy}."
     )
+
+
+def _widest(start: Start) -> Record:
+    """The first line that is no title."""
+    return next((own for own in start.top if sum(map(bool, own[1])) > 1), [*start.top, (1, [])][0])

@@ -1,4 +1,4 @@
-"""Tables as people save them (CSV, Excel or Parquet), read a chunk at a time."""
+"""Tables as people save them (CSV, Excel, Parquet or JSON Lines), read a chunk at a time."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
@@ -13,14 +13,16 @@ import pyarrow.parquet as pq
 
 from tgg.base import limits
 from tgg.base.errors import TggError
+from tgg.base.reading import PLAIN, Reading
 from tgg.readers.tables.cells import Notation, fold_name
 from tgg.readers.tables.chunk import Chunk, frame_chunk
+from tgg.readers.tables.delimited import csv_records
 from tgg.readers.tables.header import check_width, read_header
 from tgg.readers.tables.records import (
     Record,
     count_csv_rows,
     count_sheet_rows,
-    csv_records,
+    json_records,
     sheet_records,
     workbook_sheets,
 )
@@ -30,13 +32,18 @@ from tgg.readers.tables.totals import without_last_total
 __all__ = ["Chunk", "check_size", "fold_name", "frame_chunk", "read_chunks"]
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, ".parquet")
+JSON_SUFFIXES = (".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, ".parquet", *JSON_SUFFIXES)
 CHUNK_CELLS = 500_000
 CHUNK_BYTES = 100_000_000
 
 
 def read_chunks(
-    path: Path, landmarks: Collection[str], whole: bool = False, empty: bool = False
+    path: Path,
+    landmarks: Collection[str],
+    whole: bool = False,
+    empty: bool = False,
+    reading: Reading = PLAIN,
 ) -> Iterator[Chunk]:
     """The header is the first line with one of `landmarks` in it; what is above is a title.
 
@@ -45,13 +52,18 @@ def read_chunks(
     """
     suffix = path.suffix.lower()
     if suffix not in TABLE_SUFFIXES:
-        raise TggError(f"{path}: this kind of file cannot be read. Save it as .csv or .parquet.")
+        raise TggError(
+            f"{path}: this kind of file cannot be read. Save it as .csv, .xlsx, .jsonl or .parquet."
+        )
     path.stat()
     if suffix == ".parquet":
         chunks = _parquet_chunks(path, whole)
+    elif suffix in JSON_SUFFIXES:
+        chunks = _chunks(path, json_records(path, reading), Notation(mark="."), lambda _: 0, whole)
+    elif suffix in WORKBOOK_SUFFIXES:
+        chunks = _workbook_chunks(path, list(landmarks), whole)
     else:
-        reader = _workbook_chunks if suffix in WORKBOOK_SUFFIXES else _csv_chunks
-        chunks = reader(path, list(landmarks), whole)
+        chunks = _csv_chunks(path, list(landmarks), whole, reading)
     for chunk in chunks:
         if not len(chunk) and not empty:
             raise TggError(f"{path}: there are no rows below the header. Add some.")
@@ -102,9 +114,9 @@ def _rows_at_once(metadata: pq.FileMetaData) -> int:
     return max(1, int(share * group.num_rows))
 
 
-def _csv_chunks(path: Path, landmarks: list[str], whole: bool) -> Iterator[Chunk]:
-    separator = find_separator(path, landmarks)
-    with closing(csv_records(path, separator)) as records:
+def _csv_chunks(path: Path, landmarks: list[str], whole: bool, reading: Reading) -> Iterator[Chunk]:
+    separator = find_separator(path, landmarks, reading)
+    with closing(csv_records(path, separator, reading)) as records:
         start = find_start(records, landmarks)
         if start.at is None:
             raise no_header(path, landmarks, start)
@@ -149,7 +161,7 @@ def _chunks(
             firsts = [next(filter(None, column), "").strip() for column in cells.T]
             header = read_header(place, names, firsts)
         lines = np.array([line for line, _ in batch], np.int64)
-        yield Chunk(str(path), "line", lines, header, cells, notation, count_rows)
+        yield Chunk(str(path), "line", lines, header, cells, notation, count_rows, names)
 
 
 def _batches(records: Iterable[Record], width: int) -> Iterator[list[Record]]:

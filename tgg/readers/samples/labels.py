@@ -1,0 +1,127 @@
+"""Labels as people and tools write them, read so that no class is made by accident.
+
+A name that is known, from a table of classes or a model, is a class whatever it looks like.
+"""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from tgg.base.errors import some, warn
+from tgg.base.reading import flag_for
+from tgg.base.spreadsheet import as_typed
+from tgg.protocol.dataset import NONE
+from tgg.readers.samples.samples import Samples, class_finder, pile_label, spelling
+from tgg.readers.tables.cells import cell_text, shortened
+
+NO_LABEL = {"?", "??", "???", "-", "--", "---", "\u2013", "\u2014", "\\n", "na", "n/a", "n.a."}
+NO_LABEL |= {"#n/a", "<na>", "nan", "null", "nil", "undefined", "(blank)", "(empty)", "(none)"}
+NO_LABEL |= {"no label", "not labeled", "not labelled", "unlabeled", "unlabelled", "untagged"}
+NO_LABEL |= {"unsorted", "uncategorized", "uncategorised"}
+# Beside other names this short, "NA" or "-" is one of them: a region, say, or a sign.
+SHORT = 2
+QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+RECORD, JOINER = re.compile(r"""\[?\s*\{\s*["']"""), re.compile(r"[;#|,\n]")
+# What a `labels` cell becomes, and is written as, where it says "none of them" or nothing yet.
+NO_LABELS, UNANSWERED, JOINED_BY = "[]", "?", ";"
+AS_A_CLASS = "To make a class of it, list it in classes.csv, or give its name to tgg add"
+Finder = Callable[[str], int | None]
+
+
+def listed(cell: str) -> list[str] | None:
+    """The names in a list as JSON, Python or NumPy writes it, or None for any other cell."""
+    if cell[:1] + cell[-1:] not in ("[]", "()", "{}"):
+        return None
+    with suppress(ValueError, RecursionError):
+        value = json.loads(cell)
+        if isinstance(value, dict) and len(value) == 1:  # Label Studio's {"choices": [...]}.
+            (value,) = value.values()
+        if isinstance(value, list) and not any(isinstance(own, list | dict) for own in value):
+            return list(filter(None, (cell_text(own).strip() for own in value)))
+    if QUOTED.sub("", cell[1:-1]).strip(", \n"):
+        return None
+    found = (re.sub(r"\\(.)", r"\1", a or b).strip() for a, b in QUOTED.findall(cell[1:-1]))
+    return list(filter(None, found))
+
+
+def names_in(cell: str, find: Finder) -> list[str]:
+    """Of a cell that may hold several."""
+    if find(cell) is not None and cell != NO_LABELS:
+        return [cell]
+    names = listed(cell)
+    names = list(map(str.strip, cell.split(JOINED_BY))) if names is None else names
+    kept = (own for own in map(as_typed, names) if find(own) is not None or not pile_label(own))
+    return list(dict.fromkeys(kept))
+
+
+def as_cell(names: Sequence[str]) -> str:
+    """What `names_in` reads back."""
+    is_plain = names and not any(JOINED_BY in own or listed(own) is not None for own in names)
+    return JOINED_BY.join(names) if is_plain else json.dumps(list(names), ensure_ascii=False)
+
+
+def with_clear_labels(samples: Samples, known: Sequence[str], several: bool) -> Samples:
+    """For a model of one label a row, or of `several`. Those are then written by `as_cell`."""
+    find, labels = class_finder(known), samples.labels
+    if samples.codes:  # Earlier releases made classes of the numbers.
+        pairs = zip(labels, samples.codes, strict=True)
+        labels = [c if find(n) is None and find(c) is not None else n for n, c in pairs]
+    samples = replace(samples, labels=labels, codes=[])
+    parts = {cell: _parts(cell, samples.several, find) for cell in dict.fromkeys(labels) if cell}
+    names = {name for own in parts.values() for name in own}
+    has_short = any(len(own) <= SHORT and spelling(own) not in NO_LABEL for own in [*names, *known])
+    blanks = {
+        name
+        for name in names
+        if find(name) is None and spelling(name) in NO_LABEL
+        if len(name) > SHORT or name == UNANSWERED or not has_short
+    }
+    if count := sum(bool(blanks.intersection(parts.get(cell, ()))) for cell in labels):
+        warn(
+            f"{samples.place}: {some(sorted(blanks))} is taken as no label, in {count:,} rows. "
+            f"{AS_A_CLASS}."
+        )
+    is_name, clear = class_finder([*known, *names - blanks]), {"": ""}
+    for cell, own in parts.items():
+        kept = [name for name in own if name not in blanks]
+        if problem := _problem(cell, kept, several, samples.several, find, is_name):
+            raise samples.error(labels.index(cell), problem)
+        if not kept:
+            clear[cell] = "" if own or not samples.several else NO_LABELS if several else NONE
+        else:
+            is_none = find(kept[0]) is None and pile_label(kept[0])
+            clear[cell] = as_cell([] if is_none else kept) if several else kept[0]
+    return replace(samples, labels=[clear[cell] for cell in labels])
+
+
+def _parts(cell: str, several: bool, find: Finder) -> list[str]:
+    if several:
+        return names_in(cell, find)
+    return [cell] if find(cell) is not None or (names := listed(cell)) is None else names
+
+
+def _problem(
+    cell: str, names: list[str], wanted: bool, given: bool, find: Finder, is_name: Finder
+) -> str:
+    """Several labels a row may be `wanted` by the model, and `given` in a column for them."""
+    shown, new = f'the label "{shortened(cell)}"', [own for own in names if find(own) is None]
+    if any(map(RECORD.match, new)):
+        return f"{shown} is a record, not a name. Export the names alone. {AS_A_CLASS}."
+    if not any(_is_joined(own, is_name) for own in new) and (wanted or len(names) < 2):
+        return ""
+    if given and not wanted:
+        return f"{shown} holds several, but this model gives one class a row. Fit a new one on it."
+    if given:
+        return f'{shown} seems to hold several. Join them by "{JOINED_BY}". {AS_A_CLASS}.'
+    return (
+        f'{shown} holds several. For several labels a row, join them by "{JOINED_BY}" in a column '
+        f'called "labels", or name theirs with {flag_for("labels")}. {AS_A_CLASS}.'
+    )
+
+
+def _is_joined(name: str, is_name: Finder) -> bool:
+    """A path such as "Animal|Dog", or "tench, Tinca tinca", has parts that are no labels."""
+    parts = [is_name(own.strip()) is not None for own in JOINER.split(name) if own.strip()]
+    return len(parts) > 1 and (all(parts) or (JOINED_BY in name and any(parts)))
