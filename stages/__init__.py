@@ -2,11 +2,12 @@
 
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tgg.base import layout
 from tgg.base.errors import plain_errors
+from tgg.base.files import read_json, write_json
 from tgg.base.params_file import read_settings
 from tgg.base.settings import Settings
 
@@ -19,11 +20,30 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 gc.set_threshold(200_000)
 
 
-def run(stage: Callable[[Settings], None]) -> None:
+Stage = Callable[[Settings], None]
+
+
+def run(stage: Stage, several: Stage | None = None) -> None:
+    """`several` runs in the stage's place on data with several labels a row."""
     with plain_errors():
         # DVC has cleared the stage's outputs, so what an interruption leaves there is ours.
         if name := os.environ.get("DVC_STAGE"):
             layout.STARTED.mkdir(parents=True, exist_ok=True)
             (layout.STARTED / name.rpartition(":")[2]).touch()
-        stage(read_settings())
+        settings = read_settings()
+        has_several = several and read_json(layout.DATASET / "info.json")["encoding"].get("several")
+        (several if several and has_several else stage)(settings)
     gc.freeze()  # Spares the exit a last collection of everything imported.
+
+
+def skipping(what: str, *folders: Path, nulls: Mapping[Path, object] | None = None) -> Stage:
+    """DVC still needs the outputs of a stage that does not apply."""
+
+    def skip(_settings: Settings) -> None:
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+        for path, content in (nulls or {}).items():
+            write_json(path, content)
+        print(f"{what} does not apply to several labels a row")
+
+    return skip

@@ -1,6 +1,6 @@
 """Draw dummy features for the unseen classes of every fold."""
 
-from stages import run
+from stages import run, skipping
 from tgg.base import layout
 from tgg.base.files import write_json
 from tgg.base.settings import Settings
@@ -24,4 +24,9 @@ def main(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(
+        main,
+        skipping(
+            "Drawing dummies", layout.DUMMIES, nulls={layout.DUMMY_METRICS: {"spread_ratio": None}}
+        ),
+    )

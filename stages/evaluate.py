@@ -10,11 +10,13 @@ from tgg.base.files import atomic, read_json, write_json
 from tgg.base.settings import Settings
 from tgg.base.spreadsheet import write_csv
 from tgg.classifier.model_file import read_model
+from tgg.classifier.several.head import Several
 from tgg.evaluation.evaluation import evaluate
+from tgg.evaluation.label_scores import by_kind, each_label
 from tgg.evaluation.per_class import per_class
 from tgg.protocol.scores import rounded, trade_off_curve
 from tgg.protocol.store import read_classes, read_rows
-from tgg.protocol.summary import tgg_summary
+from tgg.protocol.summary import NO_SCORES, several_summary, tgg_summary
 
 
 def main(settings: Settings) -> None:
@@ -45,5 +47,24 @@ def main(settings: Settings) -> None:
     print(tgg_summary(info, metrics, validation.get("notes", [])))
 
 
+def several(_settings: Settings) -> None:
+    info, names, _ = read_classes(layout.DATASET)
+    model, test = read_model(layout.TRAINED, choose_device("cpu")), read_rows(layout.TEST, names)
+    assert isinstance(model, Several)
+    truth, shares = test.marked > 0, model.probabilities(test.features, model.everyone)
+    given = model.decision(shares, model.everyone)[0]
+    cells = {"id": test.ids, "labels": model.cells(truth), "prediction": model.cells(given)}
+    with atomic(layout.PREDICTIONS) as draft:
+        pd.DataFrame(cells).to_parquet(draft, index=False)
+    labels = each_label(names, truth, shares, given)
+    # `dvc plots` shows the first two columns, of which the second is then F1.
+    lines = ([own["name"], own["f1"], *list(own.values())[1:]] for own in labels)
+    write_csv(layout.PER_CLASS, ["class", "accuracy", *list(labels[0])[1:]], lines)
+    write_csv(layout.TRADE_OFF, ["unseen", "seen"], [])
+    scores = by_kind(labels, model.counts > 0) | {"val": read_json(layout.VALIDATION)["scores"]}
+    write_json(layout.TGG_METRICS, {"several": scores} | NO_SCORES)
+    print(several_summary(info, scores))
+
+
 if __name__ == "__main__":
-    run(main)
+    run(main, several)

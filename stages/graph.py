@@ -1,6 +1,6 @@
 """Build the class graph for every fold, and draw the final one."""
 
-from stages import run
+from stages import run, skipping
 from tgg.base import layout
 from tgg.base.errors import TggError
 from tgg.base.settings import Settings
@@ -30,4 +30,4 @@ def main(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(main, skipping("The class graph", layout.GRAPH))

@@ -1,6 +1,6 @@
 """Fit SRG, and cluster the graph that it learns."""
 
-from stages import run
+from stages import run, skipping
 from tgg.base import layout
 from tgg.base.files import write_json
 from tgg.base.settings import GraphSettings, Settings
@@ -40,4 +40,4 @@ def main(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(main, skipping("SRG", layout.SRG))

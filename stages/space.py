@@ -1,6 +1,6 @@
 """Choose and fit the whitening and the anchors, for every fold."""
 
-from stages import run
+from stages import run, skipping
 from tgg.base import layout
 from tgg.base.settings import Settings
 from tgg.protocol.store import read_dataset
@@ -22,4 +22,4 @@ def main(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(main, skipping("Whitening by class", nulls={layout.SPACE / "choice.json": None}))

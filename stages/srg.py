@@ -1,22 +1,23 @@
 """Score SRG on the test rows."""
 
-from stages import run
+from stages import run, skipping
 from tgg.base import layout
 from tgg.base.files import read_json, write_json
 from tgg.base.settings import Settings
 from tgg.protocol.scores import rounded
 from tgg.protocol.store import read_classes, read_rows
-from tgg.protocol.summary import srg_summary
+from tgg.protocol.summary import NO_SCORES, srg_summary
 from tgg.space.stored import read_record
 from tgg.srg.evaluation import evaluate_srg
 from tgg.srg.fitting import SrgModel
+
+UNMEASURED = NO_SCORES | {"disagreement": None}
 
 
 def main(settings: Settings) -> None:
     info, names, _ = read_classes(layout.DATASET)
     if not (layout.SRG / "model.safetensors").exists():
-        unmeasured = {"zsl": None, "gzsl": dict.fromkeys(["unseen", "seen", "hm"])}
-        write_json(layout.SRG_METRICS, unmeasured | dict.fromkeys(["seen_only", "disagreement"]))
+        write_json(layout.SRG_METRICS, UNMEASURED)
         return
     model = read_record(layout.SRG / "model", SrgModel)
     metrics = evaluate_srg(model, read_rows(layout.TEST, names), settings.srg.top_k)
@@ -26,4 +27,4 @@ def main(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(main, skipping("SRG", nulls={layout.SRG_METRICS: UNMEASURED}))

@@ -1,6 +1,6 @@
 """Train the conditional WGAN-GP, for every fold."""
 
-from stages import run
+from stages import run, skipping
 from tgg.base import layout
 from tgg.base.devices import choose_device
 from tgg.base.settings import Settings
@@ -18,4 +18,4 @@ def main(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(main, skipping("The generator", layout.SYNTHESIZER))

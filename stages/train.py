@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import networkx as nx
+
 from stages import run
 from tgg.base import layout
 from tgg.base.devices import choose_device
@@ -11,6 +13,8 @@ from tgg.base.spreadsheet import write_csv
 from tgg.classifier.fitting import Prepared, fit_classifier
 from tgg.classifier.instance_graph import instance_graph
 from tgg.classifier.model_file import write_model
+from tgg.classifier.notes import pile_notes
+from tgg.classifier.several.growth import fit_several
 from tgg.graph.class_graph import neighbours_in
 from tgg.graph.graph_file import read_graph, write_graph
 from tgg.network.training import CURVE_COLUMNS
@@ -37,5 +41,14 @@ def main(settings: Settings) -> None:
         print(f"Chosen on validation: {fitted.steps} steps")
 
 
+def several(settings: Settings) -> None:
+    write_model(layout.TRAINED, model := fit_several(read_dataset(layout.DATASET), settings))
+    scores = {"micro_f1": model.recipe.accuracy and round(model.recipe.accuracy, 2)}
+    write_json(layout.VALIDATION, {"scores": scores, "parts": [], "notes": pile_notes(model)})
+    write_csv(layout.TRAINING_CURVE, CURVE_COLUMNS, [])
+    write_graph(layout.INSTANCE_GRAPH, nx.Graph())
+    print("The network does not apply to several labels a row: they are fitted in closed form")
+
+
 if __name__ == "__main__":
-    run(main)
+    run(main, several)

@@ -70,6 +70,8 @@ class Bench:
         self.options = read_options()
         self.seeds = range(settings.seed, settings.seed + self.options.seeds)
         self.dataset = read_dataset(layout.DATASET)
+        if self.dataset.info.encoding.several:
+            raise TggError("the studies do not apply to several labels a row. Use plain tgg run.")
         self.words = read_words(layout.WORDS)
         self.label = own_label(settings)
         self._outcomes: dict[str, dict[str, Outcome]] = {}

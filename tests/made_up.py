@@ -161,3 +161,26 @@ def write_pile_world(folder):
     samples[:480].drop(columns="label").to_csv(folder / "pile.csv", index=False)
     samples[480:].to_csv(folder / "test.csv", index=False)
     return samples[:480].set_index("id")["label"]
+
+
+SEVERAL = [f"tag {letter}" for letter in "abcdefghijkl"]
+
+
+def several_frames(rows=600, width=32):
+    """Each label adds its own direction to a row, and its vector is a blurred copy of that."""
+    random = np.random.default_rng(0)
+    directions = random.normal(size=(len(SEVERAL), width))
+    marks, columns = random.random((rows, len(SEVERAL))) < 0.15, [f"f{at}" for at in range(width)]
+    features = marks @ directions + random.normal(size=(rows, width)) * 1.1 + 1
+    classes = pd.DataFrame(directions + random.normal(size=directions.shape) * 0.7, columns=columns)
+    classes.insert(0, "name", SEVERAL)
+    cells = [";".join(np.array(SEVERAL)[own]) for own in marks]
+    samples = pd.DataFrame(features.round(4), columns=columns).assign(labels=cells)
+    return classes.round(4), samples.assign(id=[f"r{at}" for at in range(rows)])
+
+
+def write_several(folder, classes, samples):
+    folder.mkdir(exist_ok=True)
+    classes.to_csv(folder / "classes.csv", index=False)
+    samples.to_csv(folder / "samples.csv", index=False)
+    return folder

@@ -66,7 +66,6 @@ def test_blanks_are_filled_and_twins_named(tmp_path, caplog):
         ("f2", "abc", 'column "f2" is "abc"'),
         ("f2", "inf", 'column "f2" is "inf"'),
         ("split", "spare", 'split is "spare". Enter train, val or test'),
-        ("id", "row2", 'id "row2" is already on line 2'),
     ],
 )
 def test_bad_samples_are_reported_with_file_and_line(column, value, message, tmp_path, monkeypatch):

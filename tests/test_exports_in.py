@@ -17,8 +17,9 @@ from tests import tiny_encoders as tiny
 from tests.commands import as_flags, command
 from tgg.base.reading import PLAIN
 from tgg.encoders.images import decode
+from tgg.protocol.dataset import as_cell
 from tgg.readers.samples.inputs import samples_at
-from tgg.readers.samples.labels import as_cell, names_in
+from tgg.readers.samples.labels import names_in
 from tgg.readers.samples.samples import class_finder
 from tgg.readers.sources.custom import survey_folder
 

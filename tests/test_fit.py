@@ -35,7 +35,7 @@ def test_a_folder_gives_the_pipelines_model_and_its_test_rows_are_not_fitted(cap
     write_custom(Path("source"), classes, samples)
     command("fit source -o model", *as_flags(QUICK))
     printed = capsys.readouterr().out
-    assert "32 classes, 24 of them with rows, on 576 rows" in printed
+    assert "576 labelled rows and 32 classes, 8 of them without" in printed
     assert "On validation" in printed
     rows = toy().test.features
     np.testing.assert_allclose(

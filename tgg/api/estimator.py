@@ -15,6 +15,7 @@ from tgg.api.model import Place
 from tgg.api.ranking import Restriction, labels_of
 from tgg.base.errors import TggError, warn
 from tgg.base.vectors import Array
+from tgg.readers.samples.labels import as_cells, is_indicator, marks_of
 from tgg.readers.samples.memory import as_chunk, has_named_columns, label_texts
 from tgg.readers.samples.samples import class_finder
 from tgg.readers.sources.custom import from_memory
@@ -56,14 +57,17 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """`X` is features, photos or texts, or nothing. Rows of one group stay in one fold.
 
-        `validation_classes` default to a seeded draw.
+        `validation_classes` default to a seeded draw. Where `y` is an indicator matrix, with a
+        column for each of the descriptions, so are the predictions.
         """
         given = {name: getattr(self, name) for name in ("seed", "lambda1", "lambda2", "device")}
         settings = settings_with(given | dict(self.params or {}))
-        X, y = _checked(X), _targets(y)
-        frame, labels, typed = _classes(_class_frame(self.descriptions), y)
+        X, frame, several = _checked(X), _class_frame(self.descriptions), is_indicator(y)
+        frame, labels, typed = _several(frame, y) if several else _classes(frame, _targets(y))
         table = None if frame is None else as_chunk("descriptions", frame)
-        dataset = from_memory(table, X, labels, groups, settings)
+        dataset = from_memory(table, X, labels, groups, settings, several)
+        if several and len(validation_classes):
+            raise TggError("validation_classes makes no sense with several labels. Leave it out.")
         if len(validation_classes):
             asked = labels_of(dataset.names, validation_classes)
             chosen = {"validation_classes": np.intersect1d(asked, dataset.train.labels).tolist()}
@@ -76,6 +80,11 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = len(dataset.info.encoding.features)
         self.validation_, self.notes_ = fitted.validation, [*dataset.info.notes, *fitted.notes]
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     @property
     def classes_(self) -> Array:
@@ -107,6 +116,8 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         labels, _ = self._labels()
         X = _checked(X, self.n_features_in_)
         names = self.model_.predict(X, classes, together=together, new_share=new_share)
+        if self.model_.several:
+            return marks_of([own or "" for own in names], list(self.model_.classes_)).astype(int)
         places = pd.Index(self.model_.classes_).get_indexer(names)
         return np.where(places < 0, names, labels[places]) if (places < 0).any() else labels[places]
 
@@ -124,6 +135,8 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         if len(added):
             labels = labels.astype(np.result_type(labels, added))
             labels[at < 0] = added
+        if self.model_.several:  # As the columns of `y`.
+            return labels, np.arange(len(labels))
         keys = [(isinstance(label, str), label) for label in labels.tolist()]
         return labels, np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
@@ -193,6 +206,19 @@ def _classes(frame: pd.DataFrame | None, y: Array) -> tuple[pd.DataFrame | None,
     warn("y holds numbers, not names, so they are taken as positions among the sorted names.")
     order = np.argsort(names)
     return frame, names[order][y], np.argsort(order)
+
+
+def _several(frame: pd.DataFrame | None, y: Any) -> tuple[pd.DataFrame | None, Array, Array]:
+    """As `_classes`. A data frame's columns are matched to the descriptions by name."""
+    if frame is None:
+        frame = pd.DataFrame({"name": getattr(y, "columns", range(np.shape(y)[1]))})
+    elif has_named_columns(y) and len(y.columns) == len(frame):
+        frame = frame.iloc[[labels_of(label_texts(frame["name"]), own)[0] for own in y.columns]]
+    return (
+        frame,
+        np.array(as_cells(y, label_texts(frame["name"])), object),
+        frame["name"].to_numpy(),
+    )
 
 
 def _are_positions(y: Array, names: Array) -> bool:

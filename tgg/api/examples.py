@@ -8,7 +8,7 @@ from typing import Any
 from tgg.base.errors import TggError, some, warn
 from tgg.classifier.classifier import Classifier
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.dataset import Encoding
+from tgg.protocol.dataset import Encoding, as_cell
 from tgg.readers.samples.folders import is_photo
 from tgg.readers.samples.inputs import as_path, read_samples
 from tgg.readers.samples.labelled import labels_in, read_labelled
@@ -20,16 +20,18 @@ def examples_of(name: str, given: Any, encoding: Encoding, runtime: Runtime) -> 
     """Every row goes to `name`, whatever its label."""
     for source in _sources(given, encoding):
         path = as_path(source, encoding)
-        if others := sorted(
-            x for x in labels_in(source, encoding.reading) if spelling(x) != spelling(name)
-        ):
+        given_labels = set() if encoding.several else labels_in(source, encoding.reading)
+        if others := sorted(x for x in given_labels if spelling(x) != spelling(name)):
             warn(
                 f'{path or "the examples"}: all its rows go to "{name}", but their labels differ: '
                 f"{some(others)}. Give no name to add each row to the class of its label."
             )
         for batch in read_samples(source, encoding, runtime):
             batch = batch.take(batch.filled)
-            yield _from(path, replace(batch, labels=[name] * len(batch)))
+            yield _from(
+                path,
+                replace(batch, labels=[as_cell([name]) if encoding.several else name] * len(batch)),
+            )
 
 
 def labelled_examples(
@@ -49,7 +51,7 @@ def labelled_examples(
 
 def pile_for(classifier: Classifier, source: Any, runtime: Runtime) -> Samples:
     """The sample of a large pile grows by the rows that the model may have labels for already."""
-    return read_pile(source, classifier.encoding, runtime, int(classifier.counts.sum()))
+    return read_pile(source, classifier.encoding, runtime, classifier.evidence.size)
 
 
 def _sources(given: Any, encoding: Encoding) -> list[Any]:

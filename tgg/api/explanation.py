@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tgg.api.ranking import Question
+from tgg.api.ranking import Question, probabilities_of
 from tgg.base.vectors import Array, largest, softmax, unit
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.several.head import Several
 from tgg.classifier.terms.basis import (
     CORRECTIONS,
     COSINE,
@@ -74,6 +75,36 @@ def explained(
     return found
 
 
+def labels_explained(
+    classifier: Several, rows: Array, question: Question, top: int
+) -> list[Explanation]:
+    """`rests_on` has the rows with the likeliest label that are most like this one."""
+    allowed, kept, found = question.allowed, classifier.evidence.kept, []
+    named = classifier.evidence.dataset.named
+    for features, shares in zip(rows, probabilities_of(classifier, rows, question), strict=True):
+        if np.isnan(shares).any():
+            found.append(Explanation([], [], {}, []))
+            continue
+        queries, labels = (
+            classifier.parts(features[None]),
+            allowed[np.argsort(-shares[allowed])][:top],
+        )
+        cosines = 0 * shares if named is None else unit(np.nan_to_num(named)) @ queries.rows[0]
+        nearest = [(classifier.names[at], float(shares[at]), float(cosines[at])) for at in labels]
+        parts = {name: values[0, labels].tolist() for name, values in queries.parts.items()}
+        rests_on, having = [], np.flatnonzero(kept.marked[:, labels[0]] > 0)
+        if (term := classifier.regression) and len(having):
+            cosines = term.points[having] @ term.likeness.points(features[None])[0]
+            rests_on = _strongest(kept.ids[having], cosines, nearest[0][0])
+        found.append(Explanation(nearest, [], parts, rests_on))
+    return found
+
+
+def _strongest(ids: Array, cosines: Array, name: str) -> list[tuple[str, str, float]]:
+    (found,), (shares,) = largest(softmax(SHARPNESS * cosines)[None], MOST_ROWS)
+    return [(str(key), name, share) for key, share in zip(ids[found], shares.tolist(), strict=True)]
+
+
 def _rests_on(
     classifier: Classifier, kept: Rows, row: Array, winner: int
 ) -> list[tuple[str, str, float]]:
@@ -86,11 +117,7 @@ def _rests_on(
     if isinstance(own := terms.get(CORRECTIONS), Corrections):
         near = (1 - own.rows.features @ row < 3 * own.reaches) & (own.rows.labels == winner)
         rows = rows.joined(own.rows.take(near & ~np.isin(own.rows.digests, rows.digests)))
-    if not len(rows):
-        return []
-    (found,), (shares,) = largest(softmax(SHARPNESS * rows.features @ row)[None], MOST_ROWS)
-    pairs = zip(rows.ids[found], shares.tolist(), strict=True)
-    return [(str(key), classifier.names[winner], share) for key, share in pairs]
+    return _strongest(rows.ids, rows.features @ row, classifier.names[winner]) if len(rows) else []
 
 
 def separating_attributes(

@@ -44,6 +44,7 @@ def fit(
     columns: Roles = None,
     encoding: str | None = None,
     verbose: bool = False,
+    several: bool = False,
 ) -> Model:
     """Fit on a folder, or on the names of `classes`. With no rows, `text` says they are of texts.
 
@@ -52,6 +53,7 @@ def fit(
     `unlabelled` is a pile to learn from as well, in any form that `predict` takes.
     `encoder` is a local folder to use as the encoder. `columns` names the columns of tables by
     role, as {"text": "Message"}, and `encoding` theirs. `verbose` prints the method's details too.
+    `several` asks for several labels a row, as a `labels` column does.
     """
     given = encoder_params(encoder) | reading_params(columns, encoding)
     settings = settings_with(given | dict(params or {}))
@@ -62,12 +64,12 @@ def fit(
         unlabelled = list(unlabelled) if isinstance(unlabelled, Iterator) else unlabelled
         text = holds_texts(unlabelled, reading)
     if classes is None:
-        fetched = _read(source, settings, "dataset" in (params or {}), text)
+        fetched = _read(source, settings, "dataset" in (params or {}), text, several)
     elif source is not None:
         raise TggError(f"give either {source} or --classes: a folder names its own classes.")
     else:
         names = [classes] if isinstance(classes, str) else list(map(str, classes))
-        fetched = from_names(names, settings, text)
+        fetched = from_names(names, settings, text, several)
     if unlabelled is not None:
         # Where the source has the named columns, the pile need not.
         reading = reading.but(named=()) if len(fetched.dataset.train) else reading
@@ -118,18 +120,26 @@ def _has_no_rows(source: Place | None, classes: Sequence[str] | None) -> bool:
     return [Path(entry) for entry in entries(Path(source))] == [find_one(Path(source), CLASS_FILES)]
 
 
-def _read(source: Place | None, settings: Settings, is_named: bool, text: bool) -> Fetched:
+def _read(
+    source: Place | None, settings: Settings, is_named: bool, text: bool, several: bool
+) -> Fetched:
     if source is None and settings.source == NO_SOURCE:
         if not is_named:
             raise TggError("there is nothing to fit. Give a folder, or names with --classes.")
-        return load_dataset(settings)
+        return _benchmark(settings, several)
     folder = Path(source or settings.source)
     if not folder.exists():
         raise TggError(f"{folder}: it does not exist. Give a folder, or names with --classes.")
     name = settings.dataset if is_named else dataset_in(folder)
     settings = settings.changed({"dataset": name, "source": str(folder)})
     if name.lower() == "custom":
-        return load_custom(folder, settings, draw_split=False, text=text)
+        return load_custom(folder, settings, draw_split=False, text=text, several=several)
+    return _benchmark(settings, several)
+
+
+def _benchmark(settings: Settings, several: bool) -> Fetched:
+    if several:
+        raise TggError(f"{settings.dataset} has one class a row. Leave --several off.")
     return load_dataset(settings)
 
 

@@ -16,13 +16,18 @@ from tgg.base.digests import lots
 from tgg.base.errors import TggError, warn
 from tgg.base.reading import Roles, reading_params
 from tgg.base.spreadsheet import as_typed
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.several.head import Several
 from tgg.curation.journal import Entries, Entry, Journal, check_journal, rows_of
 from tgg.curation.picking import GROUPED, Candidates, candidates_in, round_of
 from tgg.curation.sheet import listable, sheet_of
 from tgg.curation.tally import Progress, classes_in, progress_of
 from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import judge_kept
+from tgg.evaluation.label_scores import doubted
 from tgg.evaluation.suspects import STRONG_DOUBT
+from tgg.protocol.dataset import NONE, UNASKED, as_cell
+from tgg.readers.samples.labels import UNANSWERED, names_in
 from tgg.readers.samples.pile import unlabelled_rows
 from tgg.readers.samples.samples import (
     CHECKED,
@@ -100,12 +105,17 @@ class Labelling:
         self._pile = listable(self._pile)
         self._journal = Journal(self.labels, self._encoding, runtime)
         self._places = {digest: place for place, digest in enumerate(self._pile.digests)}
-        self._offered: dict[int, tuple[str, list[str]]] = {}
+        self._offered: dict[int, tuple[str, str]] = {}
         self.learn()
 
     @property
     def has_model(self) -> bool:
         return self._learner.model is not None
+
+    @property
+    def several(self) -> bool:
+        """Whether an answer is any number of labels, joined by ";". With none, it is "none"."""
+        return self._encoding.several
 
     @property
     def classes(self) -> list[str]:
@@ -132,7 +142,7 @@ class Labelling:
                 groups.append(Group(None, offered))
                 continue
             for row in offered:
-                by_class[row.guesses[0]].append(row)
+                by_class[self._offered[int(row.key)][1]].append(row)
         suggested = [
             Group(name, own[start : start + MOST_IN_A_GROUP])
             for name, own in sorted(by_class.items(), key=lambda pair: (-len(pair[1]), pair[0]))
@@ -157,7 +167,7 @@ class Labelling:
                 elif name is None and not own.learned:
                     entries.pop(digest, None)
                 else:
-                    label = _as_known(name or "", names)
+                    label = (_as_labels if self.several else _as_known)(name or "", names)
                     checked = "yes" if label and label == now else ""
                     entries[digest] = own.but({"label": label, CHECKED: checked})
         return refused
@@ -179,15 +189,9 @@ class Labelling:
         classifier, entries = self._learner.classifier, self._journal.entries()
         if not classifier or len(classifier.evidence.kept) < 2:
             return []
-        try:
-            with cores_for(classifier):
-                found = judge_kept(classifier).suspects
-        except TggError:  # No row can be held out yet.
-            return []
         groups = []
-        shown = (found["doubt"] > STRONG_DOUBT) & (classifier.counts[found["label"]] > FEW_ROWS)
-        for number, rival in found[shown][["number", "suggested"]].values:
-            digest, name = int(classifier.evidence.kept.digests[number]), classifier.names[rival]
+        for number, name in _doubted(classifier):
+            digest = int(classifier.evidence.kept.digests[number])
             own = entries.get(digest)
             if (
                 own
@@ -210,10 +214,15 @@ class Labelling:
         return int(key)
 
     def _offer(self, candidates: Candidates, picks: Any, names: list[str], how: str) -> list[Row]:
-        rows = []
-        for place, guesses in zip(candidates.places[picks], candidates.guesses[picks], strict=True):
-            rows.append(row := self._row(place, [names[label] for label in guesses]))
-            self._offered[int(row.key)] = how, row.guesses
+        places, classifier = candidates.places[picks], self._learner.classifier
+        pairs = zip(places, candidates.guesses[picks], strict=True)
+        rows = [self._row(place, [names[label] for label in guesses]) for place, guesses in pairs]
+        suggested = [row.guesses[0] if row.guesses else "" for row in rows]
+        if isinstance(classifier, Several) and rows:
+            shares = classifier.probabilities(self._pile.features[places], classifier.everyone)
+            given = classifier.decision(shares, classifier.everyone)[0]
+            suggested = [cell or NONE for cell in classifier.cells(given)]
+        self._offered |= {int(r.key): (how, own) for r, own in zip(rows, suggested, strict=True)}
         return rows
 
     def _row(self, place: int, guesses: list[str]) -> Row:
@@ -224,13 +233,43 @@ class Labelling:
 
     def _entry(self, digest: int, entries: Entries) -> Entry:
         row = self._pile.take([self._places[digest]])
-        how, guesses = self._offered.get(digest, ("", []))
-        sheet = sheet_of(row, guesses[:1] or [""], self._encoding.row_columns)
+        how, suggested = self._offered.get(digest, ("", ""))
+        sheet = sheet_of(row, [suggested], self._encoding.row_columns)
         cells = {name: str(column[0]) for name, column in sheet.items()}
         # `tgg fit` wants every id once, and another pile may have used this one.
         if not cells["id"] or any(own.cells.get("id") == cells["id"] for own in entries.values()):
             cells["id"] = f"{cells['id']} #{digest}".strip()
         return Entry(cells | {PICKED: how, LEARNED: "", CHECKED: ""}, row)
+
+
+def _doubted(classifier: Classifier) -> list[tuple[int, str]]:
+    """The kept rows that are in strong doubt, each with what its answer should be."""
+    if isinstance(classifier, Several):
+        marks, held = classifier.evidence.kept.marked, classifier.decision.held
+        found = doubted(marks > 0, held * (marks != UNASKED))
+        is_strong = found["doubt"] > STRONG_DOUBT
+        found = found[is_strong & (classifier.counts[found["label"]] > FEW_ROWS)]
+        better, rows = marks > 0, found["row"].unique()
+        better[found["row"], found["label"]] = ~found["has"]
+        return [
+            (row, own or NONE)
+            for row, own in zip(rows, classifier.cells(better[rows]), strict=True)
+        ]
+    try:
+        with cores_for(classifier):
+            found = judge_kept(classifier).suspects
+    except TggError:  # No row can be held out yet.
+        return []
+    shown = (found["doubt"] > STRONG_DOUBT) & (classifier.counts[found["label"]] > FEW_ROWS)
+    return [(row, classifier.names[at]) for row, at in found[shown][["number", "suggested"]].values]
+
+
+def _as_labels(typed: str, names: list[str]) -> str:
+    """In the order of `names`, so that the same labels are always the same answer."""
+    if typed.strip() in ("", UNANSWERED):
+        return ""
+    given = {_as_known(own, names) for own in names_in(typed.strip(), class_finder(names))}
+    return as_cell([name for name in names if name in given]) if given else NONE
 
 
 def _as_known(typed: str, names: list[str]) -> str:

@@ -16,6 +16,7 @@ from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import without
 from tgg.classifier.model_folder import MANIFEST, check_destination, checksum_in
 from tgg.curation.journal import Entry, Journal, rows_of
+from tgg.curation.tally import names_of
 from tgg.readers.samples.pile import unlabelled_rows
 from tgg.readers.samples.samples import LEARNED, Samples, class_finder, pile_label, spelling
 from tgg.readers.sources.custom import from_samples, with_pile
@@ -78,15 +79,21 @@ class Learner:
             return entries
         find, rows = class_finder(classifier.names), rows_of(entries, pile.take([]))
         lacking = classifier.evidence.labels_of(unlabelled_rows(rows)) < 0
+
+        def is_known(label: str) -> bool:
+            found = [find(name) is not None for name in names_of(label, classifier, find)]
+            return all(found) and bool(label if classifier.encoding.several else found)
+
         return [
             own
             for own, lacks in zip(entries, lacking, strict=True)
-            if own.label != own.learned or (lacks and find(own.label) is not None)
+            if own.label != own.learned or (lacks and is_known(own.label))
         ]
 
     def _taught(self, entries: list[Entry], pending: list[Entry], pile: Samples) -> Model | None:
         nothing, classifier = pile.take([]), self.classifier
-        emptied = self._emptied(classifier, pending, nothing) if classifier else []
+        several = bool(classifier and classifier.encoding.several)
+        emptied = self._emptied(classifier, pending, nothing) if classifier and not several else []
         if not self.model or not classifier or len(emptied) == len(classifier.names):
             usable = (own for own in entries if pile.kind == "features" or own.row.items)
             return self._fitted([own for own in usable if own.label], pile)
@@ -95,10 +102,18 @@ class Learner:
             classifier = without(classifier, labels, [] if classifier.recipe.frozen else emptied)
         teaching = Teaching(classifier, self.model._runtime)
         withdrawn = rows_of([own for own in pending if not own.label], nothing)
-        teaching.samples(rows_of([own for own in pending if own.label], nothing))
+        answered = rows_of([own for own in pending if own.label], nothing)
+        teaching.samples(replace(answered, several=several))
         teaching.samples(pile, unlabelled_rows(withdrawn))
         self.model._classifier = grown = teaching.finish()
         self._added |= set(grown.names) - set(classifier.names)
+        if (
+            several
+            and (undone := np.isin(grown.names, list(self._added)) & (grown.counts == 0)).any()
+        ):
+            self.model._classifier = replace(
+                without(grown, np.flatnonzero(undone), []), edited=True
+            )
         return self.model
 
     def _emptied(self, classifier: Classifier, pending: list[Entry], nothing: Samples) -> list[str]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tgg.api.examples import pile_for
-from tgg.api.explanation import Explanation, explained
+from tgg.api.explanation import Explanation, explained, labels_explained
 from tgg.api.losses import Loss, losses_between
 from tgg.api.prediction_files import check_output, write_predictions
 from tgg.api.predictions import as_frame, counted, tabulated
@@ -37,6 +37,7 @@ from tgg.classifier.knowledge import from_pickle
 from tgg.classifier.model_file import as_files, from_files, read_model, write_model
 from tgg.classifier.model_folder import check_destination, checksum_in
 from tgg.classifier.notes import idle_pile
+from tgg.classifier.several.head import Several
 from tgg.encoders.encoders import Runtime
 from tgg.readers.samples.inputs import as_features, read_batches, read_samples
 from tgg.readers.samples.samples import kind_of
@@ -44,6 +45,7 @@ from tgg.readers.samples.samples import kind_of
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from tgg.api.label_scoring import LabelScores
     from tgg.api.scoring import Scores
 
 Place = str | PathLike[str]
@@ -147,6 +149,11 @@ class Model:
         return kind_of(self._classifier.encoding)
 
     @property
+    def several(self) -> bool:
+        """Whether a row gets any number of labels, joined by ";", in place of one class."""
+        return self._classifier.encoding.several
+
+    @property
     def pile_rows(self) -> int:
         """How many rows without a class the model holds the features of."""
         return len(self._classifier.evidence.pile)
@@ -236,7 +243,8 @@ class Model:
         if self._rows_read:
             lines.append(f"Read {many(self._rows_read, f'labelled {thing_of(classifier)}')}.")
         if created := [name for name in self._created if name in classifier.names]:
-            lines.append(f"Created {many(len(created), 'class')}: {some(created, MOST_NAMED)}.")
+            kind = "label" if self.several else "class"
+            lines.append(f"Created {many(len(created), kind)}: {some(created, MOST_NAMED)}.")
         return "\n".join([*lines, quality(classifier), *(details(classifier) if verbose else [])])
 
     def explain(
@@ -252,6 +260,8 @@ class Model:
         question = ask(classifier, classes, new_share)
         features = self._features(rows)
         with cores_for(classifier):
+            if isinstance(classifier, Several):
+                return labels_explained(classifier, features, question, top)
             return explained(classifier, features, question, top)
 
     def read(self, source: Place) -> Iterator[tuple[list[Any], Array]]:
@@ -260,13 +270,15 @@ class Model:
 
     def score(
         self, rows: Any, labels: Any = None, *, output: Place | None = None, force: bool = False
-    ) -> "Scores":
+    ) -> "Scores | LabelScores":
         """How the model does on labelled rows. Files and data frames may hold their labels."""
+        from tgg.api.label_scoring import score_labels
         from tgg.api.scoring import check_scores_folder, score_model
 
         if output is not None:
             check_scores_folder(Path(output), force)
-        scores = score_model(self._classifier, self._runtime, rows, labels, self._folder)
+        scorer = score_labels if self.several else score_model
+        scores = scorer(self._classifier, self._runtime, rows, labels, self._folder)
         if output is not None:
             scores.write(Path(output), force)
         return scores
@@ -331,7 +343,9 @@ class Model:
 
         None where the model keeps no rows to judge by.
         """
-        return losses_between(self._opened, self._classifier, self._taught) if self._taught else []
+        if self.several or not self._taught:  # Labels that are judged apart take no rows.
+            return []
+        return losses_between(self._opened, self._classifier, self._taught)
 
     def export(self, folder: Place, force: bool = False) -> list[str]:
         """Write ONNX files and a predict.py that need neither tgg nor torch. Gives its remarks."""

@@ -4,11 +4,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tgg.api.examples import pile_for
-from tgg.api.ranking import cores_for
+from tgg.api.ranking import ask, cores_for, likeliest
 from tgg.base import limits
 from tgg.base.errors import TggError, warn
 from tgg.base.files import atomic, check_replaceable
@@ -19,6 +18,7 @@ from tgg.curation.picking import candidates_in
 from tgg.curation.sheet import listable, sheet_of
 from tgg.encoders.encoders import Runtime
 from tgg.readers.samples.pile import unlabelled_rows
+from tgg.readers.samples.sample_table import read_labels
 from tgg.readers.samples.samples import PICKED, SUGGESTED
 from tgg.readers.tables.tables import read_chunks
 
@@ -44,9 +44,11 @@ def next_rows(
     picks = herd(candidates.cover, candidates.doubts, int(count))
     if len(picks) < count:
         warn(f"{pile.place}: only {len(picks):,} different rows are left to label.")
-    suggested = np.array(classifier.names, object)[candidates.guesses[picks, 0]].tolist()
-    chosen = pile.take(candidates.places[picks])
-    table = pd.DataFrame(sheet_of(chosen, suggested, classifier.encoding.row_columns))
+    chosen, encoding = pile.take(candidates.places[picks]), classifier.encoding
+    suggested = likeliest(classifier, chosen.features, ask(classifier, None, None), 1)[0][:, 0]
+    table = pd.DataFrame(
+        sheet_of(chosen, suggested.tolist(), encoding.row_columns, encoding.several)
+    )
     if output and output.suffix.lower() == ".csv":
         write_csv(output, list(table), table.itertuples(index=False))
     elif output:
@@ -62,7 +64,8 @@ def _check_output(output: Path, force: bool) -> None:
 
 
 def _is_unanswered(path: Path) -> bool:
-    chunks = read_chunks(path, ["label"])
+    chunks = read_chunks(path, ["label", "labels"])
     return all(
-        SUGGESTED in own and PICKED not in own and not any(own.text("label")) for own in chunks
+        SUGGESTED in own and PICKED not in own and not any(read_labels(own)["labels"])
+        for own in chunks
     )

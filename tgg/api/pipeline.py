@@ -7,6 +7,7 @@ from tgg.base.devices import choose_device
 from tgg.base.settings import Settings
 from tgg.base.vectors import Array
 from tgg.classifier.fitting import Fitted, Prepared, fit_classifier
+from tgg.classifier.several.growth import fit_several
 from tgg.graph.class_graph import Neighbours, neighbours_in
 from tgg.graph.sources import fold_graph
 from tgg.protocol.dataset import Dataset, Rows
@@ -68,4 +69,7 @@ def fit_from(
 
 def fit(dataset: Dataset, words: Array | None, settings: Settings) -> Fitted:
     check_dataset(dataset, dataset.info.name)
+    if dataset.info.encoding.several:
+        classifier = fit_several(dataset, settings)
+        return Fitted(classifier, {"micro_f1": classifier.recipe.accuracy}, [], [])
     return fit_from(dataset, words, spaces_of(dataset, settings), {}, settings)

@@ -76,7 +76,7 @@ def _check_replaceable(output: Path, leading: list[str], force: bool) -> None:
         own, answers = (
             list(map(as_typed, n)) for n in (names[: len(leading)], names[len(leading) :])
         )
-        expected = header(max(1, len(answers) // 2))[1:]
+        expected = header(len(answers) // 2, "label_1" in answers)[1:]
         return own == leading and answers in (expected, [*expected, "review"])
 
     check_replaceable(output, "a table of predictions", is_ours, force)
@@ -90,7 +90,7 @@ def _type(column: str, cells: Any, source: Path) -> pa.DataType:
         for field in pq.read_schema(source):
             if fold_name(field.name) == "id" and pa.types.is_integer(field.type):
                 return pa.uint64() if field.type == pa.uint64() else pa.int64()
-    kinds = {"probability": pa.float64(), "prediction": pa.string()}
+    kinds = {"probability": pa.float64(), "prediction": pa.string(), "label": pa.string()}
     return kinds.get(column.split("_")[0]) or pa.array(cells).type
 
 

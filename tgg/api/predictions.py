@@ -31,16 +31,21 @@ def tabulated(
                 rounded = shares[:, rank].round(6).astype(object)
                 rounded[np.isnan(shares[:, rank])] = None
                 cells += [names[:, rank].tolist(), rounded.tolist()]
-            columns = dict(zip(header(names.shape[1]), cells, strict=False))
+            columns = dict(
+                zip(header(names.shape[1], classifier.encoding.several), cells, strict=True)
+            )
             if question.review_below is not None:  # A row with no answer has NaN, and so is marked.
                 columns["review"] = (~(shares[:, 0] >= question.review_below)).tolist()
             bar.update(len(batch))
             yield batch, columns
 
 
-def header(top: int) -> list[str]:
-    suffixes = ["", *(f"_{rank}" for rank in range(2, top + 1))]
-    return ["id", *(name + end for end in suffixes for name in ("prediction", "probability"))]
+def header(pairs: int, several: bool) -> list[str]:
+    """After the answer come the next classes, or with `several` the likeliest labels."""
+    name = "label" if several else "prediction"
+    ranks = range(2 - several, pairs + 1 - several)
+    rest = (f"{kind}_{rank}" for rank in ranks for kind in (name, "probability"))
+    return ["id", "prediction", "probability", *rest]
 
 
 def counted(batches: Iterable[Answered], tally: Counter[str]) -> Iterator[Answered]:
@@ -58,7 +63,7 @@ def as_frame(batches: Iterable[Answered]) -> "DataFrame":
     columns = {
         name: list(chain(cells, *(own[name] for own in others))) for name, cells in first.items()
     }
-    kinds = {"probability": float, "prediction": object, "review": bool}
+    kinds = {"probability": float, "prediction": object, "label": object, "review": bool}
     return pd.DataFrame(
         {
             name: pd.Series(cells, dtype=kinds.get(name.split("_")[0]))

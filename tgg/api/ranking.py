@@ -13,6 +13,7 @@ from tgg.base.errors import TggError, did_you_mean, some, warn, warn_once
 from tgg.base.spreadsheet import as_typed
 from tgg.base.vectors import Array, blocks, largest
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.several.head import Several
 from tgg.classifier.terms.discriminant import has_inner
 from tgg.classifier.transductive import most_together, together
 from tgg.readers.samples.inputs import are_blank
@@ -44,6 +45,16 @@ def ask(
     if review_below is not None:
         within("the probability below which a row is reviewed", review_below, 0, 1)
     allowed = _allowed(classifier, classes)
+    senseless = {
+        "--new-share": new_share is not None,
+        "--together": is_together,
+        "--unknown or --unknown-below": isinstance(unknown, float) or bool(unknown),
+    }
+    if classifier.encoding.several and (given := [flag for flag in senseless if senseless[flag]]):
+        raise TggError(
+            f"{given[0]} makes no sense for a model of several labels a row, which judges each "
+            "label on its own, and may give none. Leave it off."
+        )
     if new_share is not None:
         new_share = within("the share of new classes", new_share, 0, 1)
         has_rows = classifier.counts[allowed] > 0
@@ -97,7 +108,7 @@ def probabilities_of(classifier: Classifier, features: Array, question: Question
     with cores_for(classifier):
         # In single precision, the last digits would depend on the rows beside a row.
         for rows, part in _parts(classifier, features, question, np.float64):
-            total = part.sum(axis=1, keepdims=True, dtype=np.float64)
+            total = 1 if classifier.encoding.several else part.sum(axis=1, keepdims=True)
             probabilities[np.ix_(rows, question.allowed)] = part / total
     return probabilities
 
@@ -107,15 +118,21 @@ def likeliest(
 ) -> tuple[Array, Array]:
     """Each row's likeliest names, and their probabilities. An unknown row's first is NaN.
 
-    A blank row has None and NaN throughout.
+    A blank row has None and NaN throughout. With several labels a row, the whole answer is first,
+    and then the likeliest labels, if more than one is asked for.
     """
     choices = np.array(classifier.names, object)[question.allowed]
-    shape = (len(features), min(count, len(choices)))
+    several, ranks = classifier.encoding.several, min(count, len(choices))
+    ranks = 0 if several and count == 1 else ranks
+    shape = (len(features), several + ranks)
     names, shares = np.empty(shape, object), np.full(shape, np.nan)
     with cores_for(classifier):
         for rows, part in _parts(classifier, features, question):
-            columns, shares[rows] = largest(part, shape[1])
-            names[rows] = choices[columns]
+            columns, shares[rows, several:] = largest(part, ranks)
+            names[rows, several:] = choices[columns]
+            if isinstance(classifier, Several):
+                given, shares[rows, 0] = classifier.decision(part, question.allowed)
+                names[rows, 0] = classifier.cells(given, question.allowed)
             if question.unknown_below is not None:
                 closeness = classifier.closeness(features[rows], question.allowed)
                 far = rows[closeness < question.unknown_below]
@@ -130,6 +147,11 @@ def _parts(
     allowed, share = question.allowed, question.new_share
     filled = np.flatnonzero(~are_blank(features, classifier.encoding))
     if classifier.uses_inner and not has_inner(features, classifier.encoding.inner)[filled].all():
+        if classifier.encoding.several:
+            raise TggError(
+                "some rows come without the encoder's inner layers, which this model needs. Give "
+                "the photos or texts, or the features that Model.read gives."
+            )
         warn_once(
             "some rows come without the encoder's inner layers, so they are classified without "
             "them, less well. Give the photos or texts, or the features that Model.read gives."

@@ -1,7 +1,11 @@
 """A model in words: plain ones for its owner, and the method's for those who ask."""
 
-from tgg.base.errors import many
+import numpy as np
+
+from tgg.base.errors import many, some
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.several.head import Several
+from tgg.protocol.folds import FEWEST_HELD_ROWS
 from tgg.readers.samples.samples import THINGS, kind_of
 
 FEW_ROWS = 100
@@ -17,6 +21,8 @@ def quality(classifier: Classifier) -> str:
         classifier.evidence.size,
         classifier.recipe.accuracy,
     )
+    if classifier.encoding.several:
+        return _of_several(classifier)
     if not rows:
         return (
             f"The model has no labelled {thing}s, so it goes by its classes' names. Its accuracy "
@@ -33,7 +39,41 @@ def quality(classifier: Classifier) -> str:
     return text + (f", and with only {rows:,} it is rough." if rows < FEW_ROWS else ".")
 
 
+def _of_several(classifier: Classifier) -> str:
+    thing, names = thing_of(classifier), np.array(classifier.names, object)
+    marks, f1, has_rows = (
+        classifier.evidence.kept.marked,
+        classifier.recipe.accuracy,
+        classifier.counts > 0,
+    )
+    lines = [f"A {thing} may get none or several labels."]
+    if f1 is not None:
+        lines.append(
+            f"About {f1:.0f}% of the labels that it gives, or should give, will be right (micro "
+            f"F1). That was measured on labelled {thing}s that were held out in turn."
+        )
+    else:
+        lines.append(
+            f"Its accuracy is not measured, and its thresholds are rough, until {FEWEST_HELD_ROWS} "
+            f"or more {thing}s have all their labels."
+        )
+    if has_rows.any() and not has_rows.all() and classifier.evidence.dataset.named is not None:
+        lines.append(f"It knows {some(names[~has_rows], 4)} by name alone, which is rough.")
+    if len(one_sided := names[has_rows & ~(marks == 0).any(axis=0)]):
+        lines.append(f"Add some {thing}s without {some(one_sided, 4)}: it has seen none.")
+    return " ".join(lines)
+
+
 def details(classifier: Classifier) -> list[str]:
+    if isinstance(classifier, Several):
+        low, high = np.quantile(classifier.decision.thresholds, [0, 1])
+        lines = [f"A label is given from a probability of {low:.2f} to {high:.2f} up."]
+        if term := classifier.regression:
+            lines.append(
+                f"Kernel ridge regression on {many(len(term.coefficients), 'row')}, with sharpness "
+                f"{term.likeness.sharpness:g}. The inner layers weigh {term.likeness.share:.0%}."
+            )
+        return lines
     recipe, own = classifier.recipe, classifier.calibration
     terms = ", ".join(f"{name} {classifier.weights.get(name, 1):g}" for name in classifier.terms)
     return [

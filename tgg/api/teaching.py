@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import starmap
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,10 @@ from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import taught
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.dataset import NONE, UNLABELLED, Dataset, Rows
+from tgg.protocol.dataset import NONE, UNASKED, UNLABELLED, Dataset, Rows
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, read_class_table
 from tgg.readers.classes.descriptions import describe_classes
+from tgg.readers.samples.labels import marks_of, names_in
 from tgg.readers.samples.memory import as_chunk, as_matrix
 from tgg.readers.samples.samples import Samples, class_finder, pile_label, spelling
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
@@ -83,7 +85,8 @@ class Teaching:
     def finish(self) -> Classifier:
         classifier, rows = self._classifier, self._rows()
         limits.check("the model", "classes", len(self._names), limits.CLASSES)
-        shown = set(rows.labels[rows.labels >= 0].tolist())
+        labels = rows.labels if rows.marks is None else np.nonzero(rows.marks > 0)[1]
+        shown = set(labels[labels >= 0].tolist())
         self._describe_by_name(shown)
         changed = {*shown, *self._descriptions, *self._named}
         if not (changed or len(rows)):
@@ -124,21 +127,31 @@ class Teaching:
 
     def _row_label(self, name: str) -> int:
         """A row's label never makes a class called "none": that takes a name."""
+        if self._encoding.several:
+            for own in names_in(name, self._find):
+                self._label(own)
+            return 0 if name else UNLABELLED
         if (label := pile_label(name)) and self._find(name) is None and NONE not in self._new:
             return label
         return self._label(name) if name else UNLABELLED
 
     def _rows(self) -> Rows:
         kept = self._classifier.evidence.kept
-        taken, parts = set(kept.ids), [kept.take(slice(0))]
+        taken, parts = set(kept.ids), [replace(kept.take(slice(0)), marks=None)]
         for part in self._examples:
             alone = (isinstance(key, str) and key and key not in taken for key in part.ids)
             ids = [
                 k if own else f"{part.place}: {k}" for k, own in zip(part.ids, alone, strict=True)
             ]
-            labels = np.array(list(map(self._row_label, part.labels)), np.int64)
+            number = {name: self._row_label(name) for name in dict.fromkeys(part.labels)}
+            labels = np.array([number[name] for name in part.labels], np.int64)
             parts.append(replace(part, ids=ids).as_rows(labels))
-        return Rows.joined(*parts)
+        if not self._encoding.several:
+            return Rows.joined(*parts)
+        # Only a `labels` column says which labels a row does not have.
+        said = [(own.labels, self._names, 0 if own.several else UNASKED) for own in self._examples]
+        marks = np.concatenate([marks_of([], self._names), *starmap(marks_of, said)])
+        return replace(Rows.joined(*parts), marks=marks)
 
     def _describe_by_name(self, shown: set[int]) -> None:
         """New classes get what their names say. One with nothing else needs that."""

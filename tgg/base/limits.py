@@ -7,6 +7,7 @@ SEEN_CLASSES = 5_000
 COLUMNS = 8_192
 ROWS = 5_000_000
 PILE_ROWS = 8_192  # A larger pile is sampled, not refused.
+LABELS, MARKS = 1_000, 100_000_000  # With several labels a row.
 PICKS = 5_000
 CELLS = 1_000_000_000
 PIXELS = 250_000_000
@@ -29,3 +30,8 @@ def check_features(place: object, rows: int, columns: int) -> None:
 def check_descriptions(place: object, classes: int, columns: int) -> None:
     check(place, "classes", classes, CLASSES)
     check(place, "attributes", columns, COLUMNS)
+
+
+def check_labels(place: object, rows: int, labels: int) -> None:
+    check(place, "labels", labels, LABELS)
+    check(place, "rows times labels", rows * labels, MARKS)

@@ -10,6 +10,7 @@ from tgg.base.vectors import Array, blocks
 from tgg.classifier.building import build
 from tgg.classifier.choosing import choose
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.several.growth import taught_several, without_labels
 from tgg.classifier.terms.basis import CORRECTIONS
 from tgg.classifier.terms.corrections import Corrections
 from tgg.evidence.evidence import Evidence
@@ -42,6 +43,8 @@ def taught(
     unless the rows are taken `as_fitted`. Rows of no class, and unlabelled ones, join the pile.
     The `withdrawn` rows first lose their labels.
     """
+    if classifier.encoding.several:
+        return taught_several(classifier, classes, rows, withdrawn)
     old = classifier.evidence
     blank, rows = (rows.take((rows.labels == UNLABELLED) == side) for side in (True, False))
     if not as_fitted:  # Of copies, the last speaks.
@@ -68,6 +71,8 @@ def without(classifier: Classifier, labels: Array, forgotten: list[str]) -> Clas
     """Drop classes. The others keep their order. Nothing stays of the `forgotten`, which may be
     among them or removed earlier: not the network either, if it was trained with one.
     """
+    if classifier.encoding.several:
+        return without_labels(classifier, labels)
     evidence = classifier.evidence.without_classes(labels).forgetting(forgotten)
     if forgotten and classifier.recipe.frozen:
         raise TggError(

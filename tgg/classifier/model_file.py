@@ -18,6 +18,8 @@ from tgg.classifier import released
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_folder import FORMAT, Manifest, read_folder, write_folder
 from tgg.classifier.recipe import Calibration, Recipe
+from tgg.classifier.several.head import Decision, Several
+from tgg.classifier.several.terms import NAME, ROWS, Likeness, Naming, Regression
 from tgg.classifier.terms.basis import (
     CORRECTIONS,
     COSINE,
@@ -53,7 +55,7 @@ Saved = SimpleNamespace  # Pickles of the second release refer to this name.
 RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     "evidence": (Evidence, "classes:classes new corrections:rows rest:rest removed:classes"),
     "classes": (Dataset, "- names descriptions kept:rows named pile:rows"),
-    "rows": (Rows, "ids labels features groups digests"),
+    "rows": (Rows, "ids labels features groups digests marks"),
     "rest": (Rest, "moments:moments digests labels grouped"),
     "moments": (Moments, "counts means scatter freedom"),
     "projection": (Projection, "centre matrix by_direction"),
@@ -79,6 +81,10 @@ RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     DISCRIMINANT: (Discriminant, "weights biases classes inner kept gain"),
     PILE: (Pile, "projection:projection means biases share"),
     CORRECTIONS: (Corrections, "rows:rows boosts reaches"),
+    NAME: (Naming, "names bias alone start"),
+    ROWS: (Regression, "likeness:likeness coefficients biases -"),
+    "likeness": (Likeness, "centre scales by_direction inner share sharpness"),
+    "decision": (Decision, "thresholds held"),
 }
 
 
@@ -94,7 +100,8 @@ def read_model(folder: Path, device: torch.device) -> Classifier:
 def as_files(classifier: Classifier) -> tuple[Manifest, bytes]:
     trained = classifier.trained
     found: dict[str, Any] = {}
-    records = {"evidence": classifier.evidence, "projection": classifier.projection}
+    records: dict[str, Any] = {"evidence": classifier.evidence, "projection": classifier.projection}
+    records |= {"decision": classifier.decision} if isinstance(classifier, Several) else {}
     for kind, record in (records | classifier.terms | {"offset": classifier.offset}).items():
         found |= _flattened(kind, record, kind)
     if trained:
@@ -130,7 +137,7 @@ def from_files(manifest: Manifest, content: bytes, device: torch.device) -> Clas
     evidence = _restored("evidence", found, "evidence", info)
     projection, trained = _restored("projection", found, "projection"), None
     weights: dict[str, float] = dict(manifest["terms"])
-    absent: dict[str, Any] = {}
+    absent: dict[str, Any] = {ROWS: evidence}
     if manifest["network"]:
         width = found[f"{COSINE}.prototypes"].shape[1]
         absent[NETWORK] = stored_network(width, manifest["network"], arrays, "weights.", device)
@@ -139,9 +146,10 @@ def from_files(manifest: Manifest, content: bytes, device: torch.device) -> Clas
         absent[KERNEL] = projection(evidence.kept.features)
     terms = {name: _restored(name, found, name, absent.get(name)) for name in weights}
     offset, recipe = _restored("offset", found, "offset"), Recipe(**manifest["recipe"])
-    return Classifier(
-        evidence, recipe, trained, projection, terms, weights, offset, manifest["edited"]
-    )
+    parts = (evidence, recipe, trained, projection, terms, weights, offset, manifest["edited"])
+    if info.encoding.several:
+        return Several(*parts, decision=_restored("decision", found, "decision"))
+    return Classifier(*parts)
 
 
 def _flattened(kind: str, record: Any, prefix: str) -> dict[str, Any]:

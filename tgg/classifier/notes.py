@@ -24,6 +24,8 @@ def idle_pile(classifier: Classifier) -> str:
         "it is small, or seems to lack many of the classes or to hold them very unevenly, and "
         "learning from it could cost those classes. It is weighed again whenever labels are added"
     )
+    if classifier.encoding.several:
+        return "With several labels a row, the pile only shows what an ordinary row is like."
     if len(classifier.names) > MOST_CLASSES:
         reason = f"it serves up to {MOST_CLASSES:,} classes"
     elif not classifier.recipe.with_pile:

@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 import tgg
-from tgg.base.errors import TggError, say, warn
+from tgg.base.errors import TggError, many, say, warn
 from tgg.base.settings import Settings
 from tgg.cli.common import command, opening
 
@@ -34,6 +34,7 @@ def fit(options: Namespace) -> None:
         columns=options.columns,
         encoding=options.encoding,
         verbose=options.verbose,
+        several=options.several,
     )
     say(f"Wrote {options.output}.", _next_steps(options))
 
@@ -76,7 +77,7 @@ def add(options: Namespace) -> None:
     say(model.summary(options.verbose))
     if model.pile_rows:
         print(f"The model holds the features of {model.pile_rows:,} rows of the pile.")
-    if teaches:
+    if teaches and not model.several:
         _report_losses(losses)
     _report(model, options)
     say(_next_steps(options))
@@ -133,7 +134,8 @@ def _editing(options: Namespace) -> AbstractContextManager["tgg.Model"]:
 
 
 def _report(model: "tgg.Model", options: Namespace) -> None:
-    say(f"Wrote {options.output}, with {len(model.classes_):,} classes.")
+    kind = "label" if model.several else "class"
+    say(f"Wrote {options.output}, with {many(len(model.classes_), kind)}.")
 
 
 def _params(options: Namespace) -> dict[str, Any]:

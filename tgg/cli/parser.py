@@ -56,6 +56,7 @@ def _model_commands(command: Command) -> None:
     )
     fit.add_argument("--classes", nargs="+", metavar="NAME", help="in place of a folder")
     fit.add_argument("--text", action="store_true", help="with no rows: the classes are of texts")
+    fit.add_argument("--several", action="store_true", help="a row may have none or several labels")
 
     label = command("label", "model_commands", "label a pile in your browser, as the model learns")
     label.add_argument("model", type=Path, help="a model's folder, changed in place; or a new one")

@@ -13,6 +13,9 @@ from tgg.base.spreadsheet import append_rows, standard_output
 from tgg.cli.common import command, opening
 
 MOST_EXPLAINED = 20
+APART = (
+    "Each label is judged on its own. Its score is its log odds: the sum of the columns after it."
+)
 
 
 def predict(options: Namespace) -> None:
@@ -35,7 +38,7 @@ def predict(options: Namespace) -> None:
     said = "".join(f", {counts[key]:,} {fate}" for key, fate in fates.items() if counts[key])
     lines = [f"Read {many(counts['rows'], thing)}{said}.", model.summary(options.verbose)]
     lines += [f"Wrote {path}" for path in (options.output, options.sort_into) if path]
-    if options.review_below is None:
+    if options.review_below is None and not model.several:
         lines.append("Next: tgg score, on labelled rows, shows which answers can go unchecked.")
     # A table that is printed must stand alone.
     is_printed = not options.output and (options.keep or not options.sort_into)
@@ -87,27 +90,31 @@ def explain(options: Namespace) -> None:
             break
         (found,) = model.explain(features, classes, options.top_k, new_share=options.new_share)
         if found.nearest:
-            say("\n\n".join([f"{key}: {found.nearest[0][0]}", *_paragraphs(found)]), end="\n\n")
+            answer = model.predict(features, classes)[0] if model.several else found.nearest[0][0]
+            paragraphs = _paragraphs(found, model.several)
+            say("\n\n".join([f"{key}: {answer or 'no label'}", *paragraphs]), end="\n\n")
         else:
             say(f"{key}: it is blank, and gets no answer.\n")
     if not shown:
         raise TggError(f'{options.input}: no row has the id "{options.id}". Check --id.')
 
 
-def _paragraphs(found: Any) -> list[str]:
+def _paragraphs(found: Any, several: bool) -> list[str]:
     names = [name for name, *_ in found.nearest]
     parts = zip(*found.parts.values(), strict=True)
     rows = [[*row, sum(own), *own] for row, own in zip(found.nearest, parts, strict=True)]
     headers = [
-        "nearest classes",
+        "likeliest labels" if several else "nearest classes",
         "probability",
         "cosine",
         "score",
         *(f"from {n}" for n in found.parts),
     ]
-    paragraphs = [_table(rows, headers, 1), _ranking(found)]
+    paragraphs = [_table(rows, headers, 1), APART if several else _ranking(found)]
     if found.rests_on:
         paragraphs.append(_table(found.rests_on, ["rests on training row", "class", "weight"], 2))
+    elif several:
+        paragraphs.append(f'No row has "{names[0]}", so it rests on the name alone.')
     else:
         paragraphs.append(f'It rests on the prototype of "{names[0]}", not on single rows.')
     if found.attributes:

@@ -13,12 +13,14 @@ from tgg.base.errors import TggError
 from tgg.base.files import locked
 from tgg.base.spreadsheet import as_typed, write_csv
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.dataset import Encoding
-from tgg.readers.samples.sample_table import chunk_samples, expected_in
+from tgg.protocol.dataset import NONE, Encoding
+from tgg.readers.samples.labels import NO_LABELS, UNANSWERED
+from tgg.readers.samples.sample_table import chunk_samples, expected_in, read_labels
 from tgg.readers.samples.samples import CHECKED, LEARNED, PICKED, SUGGESTED, Samples, encoded
+from tgg.readers.tables.roles import LABELS
 from tgg.readers.tables.tables import fold_name, read_chunks
 
-OURS = ("id", "text", "path", SUGGESTED, "label", "group", PICKED, LEARNED, CHECKED)
+OURS = ("id", "text", "path", SUGGESTED, "label", "labels", "group", PICKED, LEARNED, CHECKED)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Journal:
             )
             if lines == before:
                 return
+            if self._encoding.several:
+                before, lines = (list(map(_as_written, own)) for own in (before, lines))
             header = list({name: 0 for own in lines or before for name in own})
             write_csv(self.path, header, ([own.get(name, "") for name in header] for own in lines))
             self._entries, self._stamp = entries, self._stamp_now()
@@ -85,8 +89,13 @@ class Journal:
 
     def _read(self) -> Iterator[tuple[int, Entry]]:
         ours = {fold_name(name): name for name in (*self._encoding.row_columns, *OURS)}
-        for chunk in read_chunks(self.path, ["label"], empty=True):
-            chunk.require(["label", SUGGESTED, LEARNED])
+        for chunk in read_chunks(self.path, LABELS, empty=True):
+            if ("label" in chunk) == self._encoding.several:
+                raise TggError(
+                    f"{self.path}: of this file and the model, one has one label a row, and the "
+                    "other several. Choose another file with --labels."
+                )
+            chunk.require([SUGGESTED, LEARNED])
             if not len(chunk):
                 continue
             kind, columns = expected_in(chunk, self._encoding)
@@ -98,6 +107,9 @@ class Journal:
             table = {
                 ours.get(fold_name(n), n): list(map(as_typed, chunk.text(n))) for n in chunk.names
             }
+            if self._encoding.several:
+                said = [NONE if own == NO_LABELS else own for own in read_labels(chunk)["labels"]]
+                table = dict(("label", said) if k == "labels" else (k, v) for k, v in table.items())
             # With a point, whichever mark a spreadsheet has saved them with.
             table |= dict(zip(columns, samples.features.T.astype(str).tolist(), strict=False))
             for row in range(len(chunk)):
@@ -108,12 +120,18 @@ class Journal:
                 yield int(key), Entry(cells | lacking, own)
 
 
+def _as_written(cells: dict[str, str]) -> dict[str, str]:
+    """In a `labels` column, a skip is a question mark, so that it is never taken for "none"."""
+    said = cells["label"] or UNANSWERED
+    return dict(("labels", said) if key == "label" else (key, own) for key, own in cells.items())
+
+
 def check_journal(path: Path) -> None:
     """It is rewritten at every label, so it must be ours."""
     if path.suffix.lower() != ".csv":
         raise TggError(f"{path}: labels are kept as .csv. Give a name with that ending.")
     is_written = path.exists() and path.stat().st_size
-    if is_written and LEARNED not in next(read_chunks(path, ["label"], empty=True)):
+    if is_written and LEARNED not in next(read_chunks(path, LABELS, empty=True)):
         raise TggError(
             f"{path}: it exists, and is not a file of labels that tgg label wrote. Choose "
             "another with --labels. To teach the model this one, use tgg add --examples."

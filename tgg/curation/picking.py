@@ -7,6 +7,7 @@ import numpy as np
 from tgg.base import limits
 from tgg.base.vectors import Array, blocks, largest
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.several.head import Several
 from tgg.classifier.terms.basis import PILE
 from tgg.curation.cover import Cover, cover_of, herd
 from tgg.evidence.finding import RowFinder
@@ -67,8 +68,13 @@ def candidates_in(pile: Rows, classifier: Classifier | None, answered: Rows) -> 
 
 
 def _doubts(classifier: Classifier, rows: Array) -> tuple[Array, Array]:
-    """Each row's guesses, and one less the gap between its two best probabilities."""
-    guesses, shares = largest(classifier.probabilities(rows, classifier.everyone), GUESSES)
+    """Each row's guesses, and one less the gap between its two best probabilities.
+
+    With several labels a row, the doubt is the probability that any of them is wrong.
+    """
+    guesses, shares = largest(every := classifier.probabilities(rows, classifier.everyone), GUESSES)
+    if isinstance(classifier, Several):
+        return guesses, 1 - classifier.decision(every, classifier.everyone)[1]
     return guesses, 1 - shares[:, 0] + shares[:, 1:2].sum(axis=1)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import some, warn
+from tgg.readers.samples.labels import UNANSWERED
 from tgg.readers.samples.sample_table import FEWEST_FEATURES_BESIDE_ITEMS
 from tgg.readers.samples.samples import SUGGESTED, Samples
 
@@ -14,7 +15,9 @@ UNDECODED = re.compile("[\ud800-\udfff]")
 Columns = dict[str, Sequence[Any]]
 
 
-def sheet_of(samples: Samples, suggested: Sequence[str], features: Sequence[str]) -> Columns:
+def sheet_of(
+    samples: Samples, suggested: Sequence[str], features: Sequence[str], several: bool = False
+) -> Columns:
     """`features` names the columns of rows that have no text and no path to stand for them."""
     items, shown = samples.items, {}
     if items and all(isinstance(item, str) for item in items):
@@ -25,7 +28,8 @@ def sheet_of(samples: Samples, suggested: Sequence[str], features: Sequence[str]
     if samples.kind == "features" or not shown:
         numbers = dict(zip(features, samples.features.T, strict=True))
         shown = shown if len(numbers) >= FEWEST_FEATURES_BESIDE_ITEMS else {}
-    answers = {SUGGESTED: suggested, "label": [""] * len(samples)}
+    column, blank = ("labels", UNANSWERED) if several else ("label", "")
+    answers = {SUGGESTED: suggested, column: [blank] * len(samples)}
     groups = {"group": samples.groups} if any(samples.groups) else {}
     return {"id": list(samples.ids), **shown, **answers, **groups, **numbers}
 

@@ -139,7 +139,7 @@ class Evidence:
         rows = rows.take(outside | (others.labels_of(rows) < 0))
         new = rows.take(others.find.among(others.pile)(rows) < 0)
         pile = _sampled(others.pile.joined(new), limits.PILE_ROWS)
-        return replace(others, dataset=replace(others.dataset, pile=_with_text_ids(pile) or None))
+        return replace(others, dataset=replace(others.dataset, pile=with_text_ids(pile) or None))
 
     def keeping(self, rows: Rows) -> "Evidence":
         """With these in place of the kept rows. Past the most, each class keeps as many as it can,
@@ -154,7 +154,7 @@ class Evidence:
                 np.concatenate([rest.labels, spilt.labels]),
                 rest.grouped or bool((spilt.groups != spilt.digests).any()),
             )
-        kept = _with_text_ids(rows.take(stay))
+        kept = with_text_ids(rows.take(stay))
         return replace(self, dataset=replace(self.dataset, train=kept), rest=rest)
 
     def with_classes(self, classes: Dataset) -> "Evidence":
@@ -249,5 +249,5 @@ def _without(old: Rows, places: Array) -> Rows:
     return old.take(~gone) if gone.any() else old
 
 
-def _with_text_ids(rows: Rows) -> Rows:
+def with_text_ids(rows: Rows) -> Rows:
     return replace(rows, ids=np.array(list(map(str, rows.ids.tolist())), object))

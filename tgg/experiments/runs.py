@@ -92,6 +92,11 @@ def _run(repo: Repo, name: str, commit: str, asked: Sequence[str]) -> Iterator[R
             raise TggError(f"{problem}. Leave it out, or run it with dvc exp run.")
         warn(f"{problem}, so it is left out.")
         return
+    if "several" in json.loads(metrics):
+        raise TggError(
+            f'"{name}" has several labels a row, to which tgg compare does not apply. Use dvc exp '
+            "show, or dvc metrics diff."
+        )
     params: dict[str, Any] = {}
     inputs: dict[str, str] = {}
     outputs: dict[str, str] = {}

@@ -16,6 +16,8 @@ from tgg.base.files import atomic, locked, read_json, write_json, write_text
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_file import as_files, from_files
+from tgg.classifier.several.head import Several
+from tgg.classifier.several.terms import ROWS
 from tgg.classifier.terms.basis import CORRECTIONS, KERNEL, NETWORK
 from tgg.encoders.batches import load
 from tgg.encoders.encoders import Runtime, encoder_of
@@ -82,6 +84,9 @@ def _about(classifier: Classifier) -> About:
             key: [*encoding.reading.columns.get(role, []), role]
             for key, role in (("id", "id"), ("item", ITEM_COLUMN.get(takes, "")))
         },
+        "thresholds": classifier.decision.thresholds.tolist()
+        if isinstance(classifier, Several)
+        else None,
         "width": len(encoding.features),
         "columns": encoding.row_columns,
     }
@@ -148,7 +153,7 @@ def _write_classifier(classifier: Classifier, path: Path) -> tuple[Classifier, l
 
 def _held_rows(classifier: Classifier) -> list[str]:
     said = "The export holds {}. Share it only with people who may see those."
-    if {KERNEL, NETWORK, CORRECTIONS} & set(classifier.terms):
+    if {KERNEL, NETWORK, CORRECTIONS, ROWS} & set(classifier.terms):
         return [said.format("the features of training rows")]
     if few := int(((classifier.counts > 0) & (classifier.counts < 3)).sum()):
         return [

@@ -148,6 +148,12 @@ def as_text(cell: Any) -> Any:
 
 def answer(about: dict[str, Any], shares: Any, closeness: float, far: float | None) -> list[Any]:
     """A prediction, and the probability that it is right."""
+    if about["thresholds"]:  # Several labels a row.
+        given = shares >= np.array(about["thresholds"], np.float32)
+        names = [about["classes"][at] for at in np.flatnonzero(given)]
+        is_plain = not any(";" in name or name[0] in "[({" for name in names)
+        joined = ";".join(names) if is_plain else json.dumps(names, ensure_ascii=False)
+        return [joined, float(np.where(given, shares, 1 - shares).prod())]
     if far is not None and closeness < far:
         return ["unknown", None]
     return [about["classes"][shares.argmax()], float(shares.max())]
@@ -161,6 +167,8 @@ def main() -> None:
     parser.add_argument("--unknown", action="store_true", help="the same, by the model's threshold")
     options, model = parser.parse_args(), Model()
     far, below = options.unknown_below, options.review_below
+    if model.about["thresholds"] and (options.unknown or far is not None):
+        raise ValueError("--unknown and --unknown-below make no sense with several labels a row")
     if options.unknown and far is None and (far := model.about["unknown_below"]) is None:
         raise ValueError("this model has no threshold of its own. Give --unknown-below")
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]

@@ -1,5 +1,6 @@
 """The form that every data set takes once it has been read and checked."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from tgg.base.vectors import Array
 
 # The labels of a pile's rows: not labelled yet, and found to be of no class.
 UNLABELLED, NO_CLASS = -1, -2
+UNASKED, JOINED_BY = -1, ";"
 NONE = "none"
 PILE_LABELS = {NONE: NO_CLASS, "": UNLABELLED}  # As they are written, from the lower number up.
 
@@ -24,6 +26,8 @@ class Rows:
     """Labelled rows, each known by a digest of its content: its text, pixels or own numbers.
 
     Rows that share a group are never divided between folds. A row with none has its digest there.
+    With several labels a row, `labels` is 0 and `marks` has a column a label: 1 where the row
+    has it, 0 where it does not, and UNASKED where nobody has said.
     """
 
     ids: Array
@@ -31,22 +35,35 @@ class Rows:
     features: Array
     groups: Array
     digests: Array
+    marks: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, index: Array | slice) -> "Rows":
-        return Rows(*(part[index] for part in vars(self).values()))
+        return Rows(*(part[index] for part in self._parts))
 
     def joined(self, *others: "Rows") -> "Rows":
-        columns = zip(*(vars(rows).values() for rows in (self, *others)), strict=True)
+        """A pile has no marks, and what is joined to one loses its own."""
+        columns = zip(*(rows._parts for rows in (self, *others)), strict=False)
         return Rows(*map(np.concatenate, columns))
 
     def among(self, classes: Array) -> "Rows":
         """The rows of those classes, which are sorted, with labels that index them."""
+        if self.marks is not None:
+            return replace(self, marks=self.marks[:, classes])
         inside = np.isin(self.labels, classes)
         rows = self if inside.all() else self.take(inside)
         return replace(rows, labels=np.searchsorted(classes, rows.labels))
+
+    @property
+    def marked(self) -> Array:
+        assert self.marks is not None
+        return self.marks
+
+    @property
+    def _parts(self) -> list[Array]:
+        return [part for part in vars(self).values() if part is not None]
 
 
 def numbered_rows(labels: Array, features: Array) -> Rows:
@@ -171,6 +188,8 @@ class Dataset:
 
     @property
     def counts(self) -> Array:
+        if self.train.marks is not None:
+            return np.count_nonzero(self.train.marks > 0, axis=0)
         return np.bincount(self.train.labels, minlength=len(self.names))
 
     @property
@@ -227,3 +246,9 @@ def numbered_features(width: int) -> list[str]:
 def number_columns(names: list[str], descriptions: Array) -> list[Column]:
     means = zip(names, descriptions.mean(axis=0).tolist(), strict=True)
     return [Column(name=name, kind="number", fill=[mean]) for name, mean in means]
+
+
+def as_cell(names: Sequence[str]) -> str:
+    """Several labels as one text. It is a JSON list where joining would be ambiguous."""
+    is_plain = names and not any(JOINED_BY in own or own[0] in "[({" for own in names)
+    return JOINED_BY.join(names) if is_plain else json.dumps(list(names), ensure_ascii=False)

@@ -62,6 +62,14 @@ def check_learnable(seen_classes: int, place: object, fewest: int = FEWEST_SEEN_
 
 def check_dataset(dataset: Dataset, place: object) -> None:
     """Descriptions outside the rows' space mean nothing until enough classes have rows."""
+    if dataset.info.encoding.several:
+        limits.check_labels(place, len(dataset.train), len(dataset.names))
+        if not (dataset.seen.any() or (dataset.named is not None and len(dataset.names) > 1)):
+            raise TggError(
+                f"{place}: no row has a label. Label some; or, for photos or texts, name two "
+                "labels or more."
+            )
+        return
     if len(dataset.names) < 2:
         raise TggError(f"{place}: there is only one class, so nothing to choose. Give two or more.")
     needs_rows = dataset.named is None and not dataset.seen.all()

@@ -1,7 +1,9 @@
 """Data sets and rows as Parquet files that pandas opens."""
 
+import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ import pyarrow.parquet as pq
 from tgg.base.digests import number_digests
 from tgg.base.files import atomic, read_json, write_json
 from tgg.base.vectors import Array
-from tgg.protocol.dataset import PILE_LABELS, Dataset, Info, Rows, numbered_features
+from tgg.protocol.dataset import PILE_LABELS, Dataset, Info, Rows, as_cell, numbered_features
 
 ROWS_AT_ONCE = 16_384
 
@@ -58,18 +60,29 @@ def write_rows(
         "group": pa.array(rows.groups, pa.int64()),
     }
     columns = columns or numbered_features(rows.features.shape[1])
-    # Not a column: programs take all those after the keys as features.
-    write_matrix(path, keys, rows.features, columns, digests=b64encode(rows.digests.tobytes()))
+    # Not columns: programs take all those after the keys as features.
+    notes = {"digests": b64encode(rows.digests.tobytes())}
+    if rows.marks is not None:
+        notes["marks"] = b64encode(zlib.compress(rows.marks.tobytes()))
+        joined = (as_cell(list(compress(names, own > 0))) for own in rows.marks)
+        keys["label"] = pa.array(joined, pa.string())
+    write_matrix(path, keys, rows.features, columns, **notes)
 
 
 def read_rows(path: Path, names: Sequence[str]) -> Rows:
     keys, features = read_matrix(path, 3)
-    number = PILE_LABELS | {name: label for label, name in enumerate(names)}
-    labels = np.array([number[name] for name in keys["label"].to_pylist()], np.int64)
+    notes, marks = pq.read_metadata(path).metadata, None
+    if b"marks" in notes:
+        marks = np.frombuffer(bytearray(zlib.decompress(b64decode(notes[b"marks"]))), np.int8)
+        marks, labels = marks.reshape(len(keys), len(names)), np.zeros(len(keys), np.int64)
+    else:
+        number = PILE_LABELS | {name: label for label, name in enumerate(names)}
+        labels = np.array([number[name] for name in keys["label"].to_pylist()], np.int64)
     ids = np.array(keys["id"].to_pylist(), np.int64 if keys["id"].type == pa.int64() else object)
-    stored = pq.read_metadata(path).metadata.get(b"digests")  # Earlier releases wrote none.
+    stored = notes.get(b"digests")  # Earlier releases wrote none.
     digests = np.frombuffer(b64decode(stored), "<i8") if stored else number_digests(features)
-    return Rows(ids, labels, features, np.array(keys["group"].to_pylist(), np.int64), digests)
+    groups = np.array(keys["group"].to_pylist(), np.int64)
+    return Rows(ids, labels, features, groups, digests, marks)
 
 
 def write_dataset(folder: Path, dataset: Dataset) -> None:

@@ -11,6 +11,7 @@ from tgg.protocol.scores import Metrics
 
 HEADERS = ["", "zsl", "unseen", "seen", "hm"]
 OURS, NEAREST_ANCHOR = "TGG, our default", "Nearest anchor"
+NO_SCORES = {"zsl": None, "gzsl": dict.fromkeys(["unseen", "seen", "hm"]), "seen_only": None}
 ENCODER = "The encoder alone"
 
 
@@ -40,13 +41,25 @@ def tgg_summary(info: Info, metrics: Metrics, notes: Sequence[str] = ()) -> str:
     return printable("\n".join([_table(info, tgg_rows(metrics)), *info.notes, *notes]))
 
 
+def several_summary(info: Info, scores: Metrics) -> str:
+    kinds = {"All labels": scores, "With rows": scores["seen"], "Held out": scores["held_out"]}
+    rows = [[k, own["micro_f1"], own["macro_f1"], own["map"]] for k, own in kinds.items()]
+    headers = ["", "micro F1", "macro F1", "mAP"]
+    return printable("\n".join([_table(info, rows, headers, "several labels a row"), *info.notes]))
+
+
 def srg_summary(info: Info, metrics: Metrics) -> str:
     return _table(info, [["SRG", *four_scores(metrics)]])
 
 
-def _table(info: Info, rows: list[list[Any]]) -> str:
+def _table(
+    info: Info,
+    rows: list[list[Any]],
+    headers: list[str] = HEADERS,
+    what: str = "mean accuracy over classes",
+) -> str:
     rows = [row for row in rows if any(score is not None for score in row[1:])]
     if not rows:
         return f"{data_label(info)}: there are no rows to measure accuracy on."
-    table = tabulate(rows, HEADERS, floatfmt=".1f")
-    return f"{data_label(info)}: mean accuracy over classes, %\n{table}"
+    table = tabulate(rows, headers, floatfmt=".1f")
+    return f"{data_label(info)}: {what}, %\n{table}"

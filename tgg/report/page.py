@@ -15,6 +15,7 @@ from tgg.protocol.summary import data_label
 from tgg.report import contents
 from tgg.report.examples import suspects_csv, suspects_line
 from tgg.report.folder import PAGE, SUSPECTS, TABLES, write_reports
+from tgg.report.labels_report import labels_report
 from tgg.report.learning_curve import curve_figure
 from tgg.report.published import published_table
 from tgg.report.rendering import render
@@ -31,6 +32,10 @@ def write_report() -> None:
         if not path.exists():
             raise TggError(f"{path} does not exist yet. Run the pipeline first, with: tgg run")
     info, names, _ = read_classes(layout.DATASET)
+    if info.encoding.several:
+        write_reports(layout.REPORTS, labels_report(info, names, settings.source))
+        print(f"Report: {(layout.REPORTS / PAGE).resolve()}")
+        return
     labels = pd.read_parquet(layout.DATASET / "train.parquet", columns=["label"])["label"]
     with_rows = set(labels)
     seen = [name in with_rows for name in names]

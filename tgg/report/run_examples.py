@@ -65,7 +65,7 @@ def run_examples(
         for own in hardest
     ]
     groups.append(first_suspects(suspects.listed) if suspects else [])
-    found = _shown(info, source, [str(row.id) for group in groups for row in group])
+    found = shown_in(info, source, [str(row.id) for group in groups for row in group])
     *mistakes, doubted = (
         [row._replace(shown=found.get(str(row.id))) for row in group] for group in groups
     )
@@ -74,7 +74,7 @@ def run_examples(
     return shown, doubted
 
 
-def _shown(info: Info, source: str, ids: list[str]) -> dict[str, Path | str]:
+def shown_in(info: Info, source: str, ids: list[str]) -> dict[str, Path | str]:
     if not (ids and (info.encoding.image_encoder or info.encoding.text_rows)):
         return {}
     try:

@@ -35,6 +35,7 @@ class Desk:
             "suspects": [_described(group, answers) for group in suspects[:MOST_SUSPECTS]],
             "progress": asdict(self.labelling.progress()),
             "classes": self.labelling.classes,
+            "several": self.labelling.several,
             "learning": not learning.done(),
             "problem": problem and f"The model could not learn, but the labels are safe: {problem}",
         }

@@ -35,7 +35,10 @@ class Rows(BaseModel):
 
 
 class Prediction(BaseModel):
-    """`id` counts from 1. `top` adds prediction_2, probability_2 and so on."""
+    """`id` counts from 1. `top` adds prediction_2, probability_2 and so on.
+
+    Several labels are joined by ";", and then `top` adds label_1, probability_1 and so on.
+    """
 
     id: int
     prediction: str | None

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tgg.base.digests import number_digests
 from tgg.base.errors import warn
 from tgg.base.vectors import Array, firsts
 from tgg.protocol.dataset import Rows
@@ -34,10 +35,10 @@ def copy_notes(place: str, rows: Rows, is_test: Array, names: Sequence[str]) -> 
     trained = np.flatnonzero(~is_test)
     if copies := len(trained) - len(np.unique(originals[trained])):
         notes.append(f"{copies:,} rows are copies of others, and stay with them in every split.")
-    problems = []
-    if len(differing := np.flatnonzero(rows.labels != rows.labels[originals])):
+    problems, told = [], rows.labels if rows.marks is None else number_digests(rows.marks)
+    if len(differing := np.flatnonzero(told != told[originals])):
         pair = originals[differing[0]], differing[0]
-        example = " and ".join(f'"{rows.ids[at]}" ({names[rows.labels[at]]})' for at in pair)
+        example = " and ".join(f'"{rows.ids[at]}" ({_named(rows, at, names)})' for at in pair)
         problems.append(
             f"{len(differing):,} rows are copies of a row of another class, such as {example}. "
             "Keep one label for each."
@@ -51,6 +52,13 @@ def copy_notes(place: str, rows: Rows, is_test: Array, names: Sequence[str]) -> 
     for problem in problems:
         warn(f"{place}: {problem}")
     return notes + problems
+
+
+def _named(rows: Rows, at: int, names: Sequence[str]) -> str:
+    labels = (
+        [rows.labels[at]] if rows.marks is None else np.flatnonzero(rows.marks[at] > 0).tolist()
+    )
+    return ";".join(names[label] for label in labels)
 
 
 class RepeatedIds:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from tgg.base.errors import TggError
-from tgg.base.reading import Reading
+from tgg.base.reading import PLAIN, Reading
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.folders import folder_samples, is_listing, is_photo, subfolders
 from tgg.readers.samples.inputs import all_encoded, as_path
-from tgg.readers.samples.labels import listed, with_clear_labels
+from tgg.readers.samples.labels import as_cells, listed, with_clear_labels
 from tgg.readers.samples.memory import as_chunk, has_named_columns, label_texts, model_samples
 from tgg.readers.samples.sample_table import (
     read_labels,
@@ -38,7 +38,8 @@ def read_labelled(
     if path and labels is not None:
         raise TggError(f"{path}: a file or folder brings its own labels. Give no others.")
     found = False
-    for samples in _samples_at(path, encoding) if path else [_in_memory(source, encoding, labels)]:
+    batches = _samples_at(path, encoding) if path else [_in_memory(source, encoding, known, labels)]
+    for samples in batches:
         found |= len(samples) > 0 and samples.kind != "photos"
         for piece in without_blanks(with_clear_labels(samples, known, encoding.several)).pieces():
             if len(piece := (encoded if path else all_encoded)(piece, encoding, runtime)):
@@ -71,7 +72,9 @@ def labels_in(source: Any, reading: Reading) -> set[str]:
         return set()
 
 
-def shown_for(folder: Path, ids: Collection[Any], reading: Reading) -> dict[Any, Path | str]:
+def shown_for(
+    folder: Path, ids: Collection[Any], reading: Reading = PLAIN
+) -> dict[Any, Path | str]:
     """The photo or the text of each of those rows of a source, where it has one."""
     wanted = {str(key): key for key in ids}
     found: dict[Any, Path | str] = {}
@@ -95,15 +98,15 @@ def _samples_at(path: Path, encoding: Encoding) -> Iterable[Samples]:
     return table_samples(path, encoding)
 
 
-def _in_memory(rows: Any, encoding: Encoding, labels: Any) -> Samples:
+def _in_memory(rows: Any, encoding: Encoding, known: Sequence[str], labels: Any) -> Samples:
     samples = model_samples(rows, encoding)
     if labels is not None:
-        names = label_texts(labels)
+        names = as_cells(labels, known) if encoding.several else label_texts(labels)
         if len(names) != len(samples):
             raise TggError(
                 f"there are {len(samples):,} rows and {len(names):,} labels. Give one for each."
             )
-        return replace(samples, labels=names)
+        return replace(samples, labels=names, several=encoding.several)
     if not has_named_columns(rows):
         raise TggError("the rows have no labels. Give labels, or a data frame with a label column.")
     chunk = with_roles(as_chunk("the data frame", rows), encoding.reading)

@@ -8,11 +8,16 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
+from typing import Any
 
-from tgg.base.errors import some, warn
+import numpy as np
+
+from tgg.base.errors import TggError, some, warn
 from tgg.base.reading import flag_for
 from tgg.base.spreadsheet import as_typed
-from tgg.protocol.dataset import NONE
+from tgg.base.vectors import Array
+from tgg.protocol.dataset import JOINED_BY, NONE, as_cell
 from tgg.readers.samples.samples import Samples, class_finder, pile_label, spelling
 from tgg.readers.tables.cells import cell_text, shortened
 
@@ -25,7 +30,7 @@ SHORT = 2
 QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
 RECORD, JOINER = re.compile(r"""\[?\s*\{\s*["']"""), re.compile(r"[;#|,\n]")
 # What a `labels` cell becomes, and is written as, where it says "none of them" or nothing yet.
-NO_LABELS, UNANSWERED, JOINED_BY = "[]", "?", ";"
+NO_LABELS, UNANSWERED = "[]", "?"
 AS_A_CLASS = "To make a class of it, list it in classes.csv, or give its name to tgg add"
 Finder = Callable[[str], int | None]
 
@@ -56,10 +61,39 @@ def names_in(cell: str, find: Finder) -> list[str]:
     return list(dict.fromkeys(kept))
 
 
-def as_cell(names: Sequence[str]) -> str:
-    """What `names_in` reads back."""
-    is_plain = names and not any(JOINED_BY in own or listed(own) is not None for own in names)
-    return JOINED_BY.join(names) if is_plain else json.dumps(list(names), ensure_ascii=False)
+def as_cells(values: Any, names: Sequence[str]) -> list[str]:
+    """From an indicator matrix, or from a list or a joined text for each row. None is no answer."""
+    values = values.toarray() if hasattr(values, "toarray") else getattr(values, "values", values)
+    if is_indicator(values):
+        if (marks := np.asarray(values)).shape[1] != len(names):
+            raise TggError(
+                f"the labels have {marks.shape[1]:,} columns, for {len(names):,} names. Give a "
+                "column for each, in their order."
+            )
+        return [as_cell(list(compress(names, own))) for own in marks]
+    return [
+        as_cell(list(map(cell_text, own)))
+        if isinstance(own, list | tuple | set | np.ndarray)
+        else ("" if own is None or own == UNANSWERED else cell_text(own).strip() or NO_LABELS)
+        for own in values
+    ]
+
+
+def is_indicator(values: Any) -> bool:
+    with suppress(ValueError):
+        marks = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+        is_wide = marks.ndim == 2 and marks.shape[1] > 1 and marks.dtype.kind in "biuf"
+        return is_wide and bool(np.isin(marks, (0, 1)).all())
+    return False
+
+
+def marks_of(cells: Sequence[str], names: Sequence[str], absent: int = 0) -> Array:
+    """(rows, names). `absent` is the mark of a label that a cell does not hold."""
+    find, marks = class_finder(names), np.full((len(cells), len(names)), absent, np.int8)
+    found = {cell: list(map(find, names_in(cell, find))) for cell in set(cells)}
+    for row, cell in enumerate(cells):
+        marks[row, [label for label in found[cell] if label is not None]] = 1
+    return marks
 
 
 def with_clear_labels(samples: Samples, known: Sequence[str], several: bool) -> Samples:

@@ -51,7 +51,7 @@ def table_samples(
         samples = chunk_samples(chunk, kind, columns, path.parent, done)
         samples = replace(samples, own=chunk.as_table()) if reading.keep else samples
         ids.note(samples)
-        if labelled and len(chunk):
+        if labelled and (len(chunk) or has_labels(chunk)):
             samples = with_labels(samples, chunk, has_test)
         done, left_out = done + len(chunk), left_out + len(chunk) - len(samples)
         yield samples

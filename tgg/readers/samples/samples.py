@@ -110,12 +110,12 @@ class Samples:
         """Once they are encoded. Rows of the user's own numbers are known by those."""
         return np.array(self.digests) if len(self.digests) else number_digests(self.features)
 
-    def as_rows(self, labels: Array) -> Rows:
+    def as_rows(self, labels: Array, marks: Array | None = None) -> Rows:
         """Once they are encoded. `labels` are their classes' numbers."""
         digests = self.row_digests()
         groups, named = digests.copy(), [row for row, name in enumerate(self.groups) if name]
         groups[named] = digests_of(f"group\0{fold_name(self.groups[row])}" for row in named)
-        return Rows(np.array(self.ids, object), labels, self.features, groups, digests)
+        return Rows(np.array(self.ids, object), labels, self.features, groups, digests, marks)
 
     def pieces(self) -> Iterator["Samples"]:
         """Small enough to encode at once."""

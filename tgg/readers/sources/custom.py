@@ -36,16 +36,19 @@ SHARING = {
 
 
 def load_custom(
-    folder: Path, settings: Settings, draw_split: bool = True, text: bool = False
+    folder: Path,
+    settings: Settings,
+    draw_split: bool = True,
+    text: bool = False,
+    several: bool = False,
 ) -> Fetched:
     """Rows marked test are never fitted. Where none is, `draw_split` holds some out."""
-    found = survey_folder(folder, reading_of(settings.fetch), text)
+    found = survey_folder(folder, reading_of(settings.fetch), text, several)
     marked = bool(found.is_test.any())
     drawing = draw_split and not marked
     fetched = _assemble(found, settings, drawing)
     if drawing:
-        described = fetched.dataset.info.encoding.describes
-        fetched = draw(fetched.dataset, settings.fetch, settings.seed, described)
+        fetched = draw(fetched.dataset, settings.fetch, settings.seed)
     info = fetched.dataset.info
     splits = "the source's own" if marked else "held out by seed" if len(fetched.test) else "none"
     notes = [*info.notes, *(split_notes(fetched, settings.seed) if draw_split else [])]
@@ -98,29 +101,43 @@ def from_samples(samples: Samples, settings: Settings) -> Fetched:
     return _with_own_pile(_assemble(found, settings), found, settings)
 
 
-def from_names(names: Sequence[str], settings: Settings, text: bool = False) -> Fetched:
+def from_names(
+    names: Sequence[str], settings: Settings, text: bool = False, several: bool = False
+) -> Fetched:
     """Classes of photos, or of texts, with no rows."""
-    return _assemble(survey(names_table("the classes", names), None, text), settings)
+    return _assemble(
+        survey(names_table("the classes", names), None, text, several=several), settings
+    )
 
 
 def from_memory(
-    class_table: Chunk | None, rows: Any, labels: Any, groups: Any, settings: Settings
+    class_table: Chunk | None,
+    rows: Any,
+    labels: Any,
+    groups: Any,
+    settings: Settings,
+    several: bool = False,
 ) -> Dataset:
     """Every row is for training. With no `class_table`, the labels name the classes."""
     samples = training_samples(rows, labels, groups, reading_of(settings.fetch))
-    found = survey(class_table, None if samples is None else [samples], pile=False)
+    found = survey(class_table, None if samples is None else [samples], pile=False, several=several)
     return _assemble(found, settings).dataset
 
 
 def survey_folder(
-    folder: Path, reading: Reading = PLAIN, text: bool = False, most_chunks: int | None = None
+    folder: Path,
+    reading: Reading = PLAIN,
+    text: bool = False,
+    several: bool = False,
+    most_chunks: int | None = None,
 ) -> Survey:
     held = contents(folder, reading=reading)
     table, known = read_class_table(held.classes, reading) if held.classes else (None, [])
     batches = held.samples and (
-        with_clear_labels(own, known, own.several) for own in islice(held.samples, most_chunks)
+        with_clear_labels(own, known, several or own.several)
+        for own in islice(held.samples, most_chunks)
     )
-    found = survey(table, batches, text, held.empty)
+    found = survey(table, batches, text, held.empty, several=several)
     if most_chunks:
         return found
     photos = found.samples.items if found.samples.kind == "photos" else []
@@ -162,7 +179,8 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
         columns = numbered_features(samples.features.shape[1] - encoding.inner)
         encoding = encoding.model_copy(update={"features": columns})
     ids, is_test = np.array(found.samples.ids, object)[kept], found.is_test[kept]
-    rows = with_copies_grouped(replace(samples.as_rows(found.labels[kept]), ids=ids), is_test)
+    rows = samples.as_rows(found.labels[kept], None if found.marks is None else found.marks[kept])
+    rows = with_copies_grouped(replace(rows, ids=ids), is_test)
     if samples.kind == "photos":
         trained = encoding.last_vectors(rows.features)[~is_test]
         check_features(samples.place, trained, rows.labels[~is_test], columns)
@@ -183,11 +201,14 @@ def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:
     elif kind == "features" and len(np.unique(trained)) == len(found.table):
         # Every class has rows, so an encoder is loaded only for a table that says something.
         by_text &= found.listed and (drawing or len(bare_codes(found.table)) < len(found.table))
+    by_text &= not encoding.several  # Nothing there learns what a description means.
     return {"images": kind == "photos", "text_rows": kind == "texts", "text_descriptions": by_text}
 
 
 def _check_classes(found: Survey, shared: bool) -> None:
     """The data set's own check, on a stand-in with no vectors."""
+    if found.encoding.several:
+        return
     labels, nothing = found.labels[~found.is_test], np.empty((len(found.table), 0))
     rows = Rows(labels, labels, np.empty((len(labels), 0)), labels, labels)
     info = info_of(found, found.encoding, [])

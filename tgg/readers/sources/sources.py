@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from tgg.base.errors import TggError, some, warn
-from tgg.base.reading import Reading
+from tgg.base.reading import PLAIN, Reading
 from tgg.base.settings import NO_SOURCE, FetchSettings, Settings
 from tgg.protocol.dataset import Fetched
 from tgg.readers.benchmarks.digits import load_digits
@@ -31,7 +31,7 @@ def load_dataset(settings: Settings) -> Fetched:
     return load_custom(Path(source), settings)
 
 
-def recognise(source: Path, dataset: str | None, reading: Reading) -> str:
+def recognise(source: Path, dataset: str | None, reading: Reading = PLAIN) -> str:
     """The `dataset` param for a source, which is refused now if it cannot be used."""
     check_links(source)
     name = dataset or dataset_in(source)

@@ -7,7 +7,7 @@ import numpy as np
 from tgg.base.errors import some, warn
 from tgg.base.settings import FetchSettings
 from tgg.base.vectors import Array, firsts, members_by_class
-from tgg.protocol.dataset import Dataset, Fetched
+from tgg.protocol.dataset import UNASKED, Dataset, Fetched
 from tgg.protocol.folds import (
     FEWEST_HELD_CLASSES,
     FEWEST_SEEN_CLASSES,
@@ -19,12 +19,14 @@ FEW_CLASSES = 10
 FEWEST_ROWS_TO_SCORE_A_CLASS = 3
 
 
-def draw(dataset: Dataset, options: FetchSettings, seed: int, described: bool) -> Fetched:
+def draw(dataset: Dataset, options: FetchSettings, seed: int) -> Fetched:
     """Classes and rows if it can, else rows alone, else nothing.
 
-    Only `described` classes can play unseen, and enough stay seen for validation to do the same.
+    Only described classes can play unseen, and enough stay seen for validation to do the same.
     """
-    rows = dataset.train
+    if dataset.info.encoding.several:
+        return _draw_for_several(dataset, options, seed)
+    rows, described = dataset.train, dataset.info.encoding.describes
     classes = np.unique(rows.labels)
     count = max(round(options.held_classes * len(classes)), FEWEST_HELD_CLASSES)
     spared = {min(count, len(classes) - n) for n in (FEWEST_SEEN_CLASSES, FEWEST_SHARED_CLASSES)}
@@ -48,6 +50,22 @@ def draw(dataset: Dataset, options: FetchSettings, seed: int, described: bool) -
     train, test = next((pair for pair in useful if _validates(dataset, pair[0], seed)), useful[0])
     held_out = np.setdiff1d(np.arange(len(rows)), train)
     return Fetched(replace(dataset, train=rows.take(train)), rows.take(test), rows.take(held_out))
+
+
+def _draw_for_several(dataset: Dataset, options: FetchSettings, seed: int) -> Fetched:
+    """Rows, and among many named labels some of those, which the training rows are then not asked.
+
+    So the training rows are held out too, for the exported model to learn those labels from.
+    """
+    rows, random, seen = dataset.train, np.random.default_rng([seed, 0]), dataset.seen
+    if len(np.unique(rows.groups)) < 2:
+        return Fetched(dataset, rows.take(slice(0)), rows.take(slice(0)))
+    train, test = hold_out(rows.labels, rows.groups, rows.labels[:0], options.held_rows, random)
+    can_spare = dataset.named is not None and seen.sum() >= FEWEST_SHARED_CLASSES
+    count = max(round(options.held_classes * seen.sum()), FEWEST_HELD_CLASSES) * can_spare
+    fitted = rows.take(train)
+    fitted.marked[:, random.permutation(np.flatnonzero(seen))[:count]] = UNASKED
+    return Fetched(replace(dataset, train=fitted), rows.take(test), rows)
 
 
 def hold_out(
@@ -81,6 +99,11 @@ def hold_out(
 
 def split_notes(fetched: Fetched, seed: int) -> list[str]:
     dataset, test = fetched.dataset, fetched.test.labels
+    if dataset.info.encoding.several:
+        hidden = np.flatnonzero((dataset.train.marked == UNASKED).any(axis=0))
+        labels = f", and the labels {some(dataset.names[at] for at in hidden)}" * bool(len(hidden))
+        note = f"Held out for scoring: {len(test):,} rows{labels}. The exported model learns them."
+        return [note] if len(fetched.held_out) else []
     names, train = dataset.names, dataset.train.labels
     scored, of_seen = np.setdiff1d(test, train), int(np.isin(test, train).sum())
     unseen = int((~dataset.seen).sum())

@@ -14,6 +14,7 @@ from tgg.protocol.dataset import NONE, Encoding
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, infer_columns
 from tgg.readers.classes.descriptions import shares_columns
 from tgg.readers.samples.copies import distinct_ids
+from tgg.readers.samples.labels import Finder, marks_of, names_in
 from tgg.readers.samples.samples import (
     Kind,
     Samples,
@@ -30,7 +31,8 @@ from tgg.readers.tables.usable import check_features, check_values
 class Survey:
     """`listed` is false where the labels name the classes. `encoding` has no encoders yet.
 
-    `samples` are those that have a class, and `pile` the others.
+    `samples` are those that have a class, and `pile` the others. With several labels a row,
+    `labels` is all 0, and `marks` has them.
     """
 
     table: Chunk
@@ -41,6 +43,7 @@ class Survey:
     encoding: Encoding
     notes: list[str]
     pile: Samples
+    marks: Array | None = None
 
     @property
     def names(self) -> list[str]:
@@ -53,17 +56,21 @@ def survey(
     text: bool = False,
     more_names: Sequence[str] = (),
     pile: bool = True,
+    several: bool = False,
 ) -> Survey:
     """With no `batches`, the classes say what the rows will be, or `text` asks for texts.
 
-    Without `pile`, every label is a class's name.
+    Without `pile`, every label is a class's name. `several` asks for several labels a row, as a
+    `labels` column does.
     """
     notes: list[str] = []
     if batches is None:
         if table is None:
             raise TggError("there are no classes and no rows. Give either, or both.")
         batches, notes = _assumed(table, text)
-    samples = _gather(batches, table, pile)
+    samples = _gather(
+        (replace(own, several=several or own.several) for own in batches), table, pile
+    )
     if text and samples.kind != "texts":
         raise TggError(
             f"{samples.place}: texts were asked for, but the samples are {samples.kind}. "
@@ -73,13 +80,22 @@ def survey(
     known = class_names(table) if table else more_names if pile else samples.labels
     samples, others = _apart(samples, known, listed, notes)
     if table is None:
-        table = names_table(samples.place, _names_in(samples.place, [*samples.labels, *more_names]))
+        given = [*_named_by(samples, class_finder([])), *more_names]
+        table = names_table(samples.place, _names_in(samples.place, given))
         notes.append(
             f"There is no table of classes, so the labels name the {len(table):,} classes."
         )
     names = class_names(table)
-    number = dict.fromkeys(samples.labels)
+    number, marks = dict.fromkeys(samples.labels), None
     number.update(zip(number, map(class_finder(names), list(number)), strict=True))
+    if samples.several:
+        limits.check_labels(samples.place, len(samples), len(names))
+        number, marks = dict.fromkeys(number, 0), marks_of(samples.labels, names)
+        if len(marks) > len(names) > 1 and (marks.sum(axis=1) == 1).all() and not several:
+            notes.append(
+                "Every row has exactly one label. If that always holds, --label-column gives a "
+                "better model, of one class a row."
+            )
     labels = np.array([number[name] for name in samples.labels], np.int64)
     is_test = np.zeros(len(samples), bool)
     is_test[[row for row, split in enumerate(samples.splits) if split == "test"]] = True
@@ -88,11 +104,15 @@ def survey(
         features=samples.columns,
         columns=infer_columns(table.without(samples.columns) if shared else table),
         shared="columns" if shared else "none",
+        several=samples.several,
     )
+    if samples.several and encoding.columns:
+        warn(f"{table.path}: with several labels a row, attributes are not used.")
+        encoding = encoding.model_copy(update={"columns": []})
     if samples.kind == "features":
         trained = ~is_test if is_test.any() else slice(None)
         check_features(samples.place, samples.features[trained], labels[trained], samples.columns)
-    return Survey(table, listed, samples, labels, is_test, encoding, notes, others)
+    return Survey(table, listed, samples, labels, is_test, encoding, notes, others, marks)
 
 
 def _apart(
@@ -117,6 +137,15 @@ def _apart(
             "that name, list it in classes.csv."
         )
     return samples.take(np.flatnonzero(~piled)), samples.take(np.flatnonzero(piled))
+
+
+def _named_by(samples: Samples, find: Finder) -> dict[str, str]:
+    """Each name among the labels, with the first cell that holds it."""
+    found: dict[str, str] = {}
+    for cell in dict.fromkeys(samples.labels):
+        for name in names_in(cell, find) if samples.several else [cell]:
+            found.setdefault(name, cell)
+    return found
 
 
 def names_table(place: str, names: Sequence[str]) -> Chunk:
@@ -151,12 +180,12 @@ def _gather(batches: Iterable[Samples], table: Chunk | None, pile: bool) -> Samp
     names = class_names(table) if table else []
     find = class_finder(names)
     for batch in map(without_blanks, batches):
-        for name in dict.fromkeys(batch.labels if table else ()):
+        for name, cell in _named_by(batch, find).items() if table else ():
             if table and find(name) is None and not (pile and pile_label(name)):
                 listing = table.path.replace("\\", "/").rpartition("/")[2]
                 hint = did_you_mean(name, names) or " Use a name from there, or add it there."
                 problem = f'class "{name}" is not in {listing}.{hint}'
-                raise batch.error(batch.labels.index(name), problem)
+                raise batch.error(batch.labels.index(cell), problem)
         for row, (name, side) in enumerate(zip(batch.groups, batch.splits, strict=False)):
             if name and side != sides.setdefault(fold_name(name), side):
                 raise batch.error(

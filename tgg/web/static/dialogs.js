@@ -13,20 +13,29 @@ function matches(names, typed) {
   return found.sort((one, other) => rank(folded(one)) - rank(folded(other)));
 }
 
-export function chooseClass(rows, classes, suggested, chosen) {
+// With several labels a row, `ticked` holds them. A choice ticks or unticks one, until "Save".
+export function chooseClass(rows, classes, suggested, ticked, chosen) {
   const [dialog, search] = [byId("chooser"), byId("search")];
-  const likely = rows.flatMap((row) => row.guesses).filter((name) => name !== suggested);
-  const names = [...new Set([...likely, ...classes])];
+  const likely = rows.flatMap((row) => row.guesses).filter((name) => ticked || name !== suggested);
+  const names = [...new Set([...(ticked ?? []), ...likely, ...classes])];
   let choices, at;
 
   function finish(name) {
+    if (ticked && name !== null) {
+      if (!ticked.delete(name)) ticked.add(name);
+      if (!names.includes(name)) names.unshift(name);
+      search.value = "";
+      return (search.oninput(), search.focus());
+    }
     dialog.close();
-    chosen(name);
+    chosen(ticked ? JSON.stringify([...ticked]) : name);
   }
   function draw() {
     const lines = choices.map(({ name, isNew }, number) => {
       const line = element("li", { role: "option", onclick: () => finish(name) });
-      line.append(isNew ? `New class “${name}”` : name);
+      if (name === null) line.append(`Save: ${[...ticked].join(" + ") || "no label"}`);
+      else if (isNew) line.append(`New ${ticked ? "label" : "class"} “${name}”`);
+      else line.append(ticked ? `${ticked.has(name) ? "☑" : "☐"} ${name}` : name);
       return Object.assign(line, { ariaSelected: `${number === at}`, className: isNew ? "new" : "" });
     });
     byId("choices").replaceChildren(...lines);
@@ -37,6 +46,7 @@ export function chooseClass(rows, classes, suggested, chosen) {
     if (typed && !names.some((name) => folded(name) === typed)) {
       choices.push({ name: search.value.trim(), isNew: typed !== "none" });
     }
+    if (ticked && !typed) choices.unshift({ name: null });
     at = 0;
     draw();
   };

@@ -1,7 +1,7 @@
 // Keys and clicks become answers. A row shows as done only once the server has it on disk.
 
 import { chooseClass, lookCloser } from "./dialogs.js";
-import { byId, drawGroups, drawProgress, drawSuspects, markGroups } from "./view.js";
+import { byId, drawGroups, drawProgress, drawSuspects, labelsIn, markGroups } from "./view.js";
 
 const POLL_MILLISECONDS = 2000;
 const [picked, saving, drawn] = [new Set(), new Map(), {}];
@@ -45,8 +45,9 @@ function draw() {
   byId("message").textContent = problem || state?.problem || "";
   byId("message").hidden = !byId("message").textContent;
   if (!state) return;
+  document.body.classList.toggle("several", state.several);
   if (changed("groups", state.groups.map((own) => [own.suggested, own.rows.map((row) => row.key)]))) {
-    drawGroups(state.groups, click);
+    drawGroups(state.groups, state.several, click);
     current = 0;
     picked.clear();
     moveOn();
@@ -119,7 +120,10 @@ function undo() {
 
 function choose() {
   const rows = targets();
-  if (rows.length) chooseClass(rows, state.classes, group().suggested, (name) => answer(rows, name));
+  if (!rows.length) return;
+  const { suggested } = group();
+  const ticked = state.several ? new Set(labelsIn(rows[0].answer || suggested)) : null;
+  chooseClass(rows, state.classes, suggested, ticked, (name) => answer(rows, name));
 }
 
 function toggle(row) {

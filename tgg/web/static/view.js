@@ -4,6 +4,12 @@ export const byId = (id) => document.getElementById(id);
 const many = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
 const MOST_COUNTS = 500;
 
+// An answer of several labels is joined by ";", or is a list where a name holds one.
+export function labelsIn(answer) {
+  if (!answer || answer === "none") return [];
+  return answer.startsWith('["') ? JSON.parse(answer) : answer.split(";");
+}
+
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.filter(Boolean));
@@ -16,7 +22,7 @@ export function content(row, large = false) {
 }
 
 // Built once for a round, so that photos do not flicker as answers come in.
-export function drawGroups(groups, click) {
+export function drawGroups(groups, several, click) {
   const cards = groups.map((group, at) => {
     const rows = group.rows.map((row, number) => {
       const hint = element("kbd", {}, `${number + 1}`);
@@ -26,7 +32,9 @@ export function drawGroups(groups, click) {
       made.onclick = (event) => (event.stopPropagation(), click(at, row, event.detail > 1));
       return made;
     });
-    const title = element("h3", {}, group.suggested ?? "A new class? Name it");
+    const labels = several && group.suggested && (labelsIn(group.suggested).join(" + ") || "No label");
+    const asking = several ? "A new label? Give these theirs" : "A new class? Name it";
+    const title = element("h3", {}, labels || (group.suggested ?? asking));
     const card = element("section", { onclick: () => click(at) }, title);
     card.append(element("div", { className: "rows" }, ...rows));
     card.classList.add("group", group.rows[0].photo ? "photos" : "texts");

@@ -1,0 +1,83 @@
+"""Making a model of several labels, teaching it and dropping labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tgg.base import limits
+from tgg.base.errors import TggError, some, warn
+from tgg.base.settings import Settings
+from tgg.base.vectors import Array, firsts
+from tgg.classifier.calibration import USUAL
+from tgg.classifier.classifier import Classifier
+from tgg.classifier.recipe import Recipe
+from tgg.classifier.several.building import build_several
+from tgg.classifier.several.head import Several
+from tgg.evidence.evidence import Evidence, evidence_of, with_text_ids
+from tgg.protocol.dataset import UNASKED, Dataset, Rows
+from tgg.space.geometry import SpaceChoice
+
+# The kernel among so many rows takes 0.6 GB.
+MOST_ROWS = 12_000
+
+
+def fit_several(dataset: Dataset, settings: Settings) -> Several:
+    unused = {"choice": SpaceChoice(False, 1, "unit", 1, 1), "calibration": USUAL, "offered": ()}
+    recipe = Recipe(seed=settings.seed, space=settings.space, with_offset=False, **unused)  # type: ignore[arg-type]
+    evidence = _keeping(replace(dataset, pile=None), dataset.train, ~dataset.seen)
+    if dataset.named is None and (bare := np.array(dataset.names)[~dataset.seen].tolist()):
+        warn(f"no row has {some(bare)}, and names mean nothing here, so those are never given.")
+    return build_several(evidence.with_pile(dataset.pile or evidence.pile), recipe)
+
+
+def taught_several(
+    classifier: Classifier, classes: Dataset | None, rows: Rows, withdrawn: Rows | None
+) -> Several:
+    """Earlier rows were not asked about a new label. What is said of a row again replaces what was
+    said before, label by label.
+    """
+    old = classifier.evidence.without_rows(withdrawn) if withdrawn else classifier.evidence
+    pile, rows = replace(rows.take(rows.labels < 0), marks=None), rows.take(rows.labels >= 0)
+    classes, more = classes or old.dataset, rows.marked.shape[1] - len(old.names)
+    limits.check_labels("the model", 0, len(classes.names))
+    marks = np.pad(old.kept.marked, [(0, 0), (0, more)], constant_values=UNASKED)
+    kept, places = replace(old.kept, marks=marks), old.find(rows)
+    rows = replace(
+        rows, digests=np.where(places < 0, rows.digests, np.append(kept.digests, 0)[places])
+    )
+    dataset = replace(classes, pile=old.without_rows(rows).dataset.pile)
+    evidence = _keeping(dataset, kept.joined(rows), np.append(old.new, np.ones(more, bool)))
+    return build_several(evidence.with_pile(pile), classifier.recipe)
+
+
+def without_labels(classifier: Classifier, labels: Array) -> Several:
+    """The rows stay, as they speak of the other labels too. Nothing else of these does."""
+    old, left = classifier.evidence, np.setdiff1d(classifier.everyone, labels)
+    dataset = replace(old.dataset.among(left), pile=old.dataset.pile)
+    if not (dataset.seen.any() or (dataset.named is not None and len(left) > 1)):
+        raise TggError("that would leave no label with rows, nor two with names. Keep more.")
+    rows = dataset.train.take((dataset.train.marked != UNASKED).any(axis=1))
+    return build_several(_keeping(dataset, rows, old.new[left]), classifier.recipe)
+
+
+def _keeping(dataset: Dataset, rows: Rows, new: Array) -> Evidence:
+    """Each row once, with the last word on each label. Past the most, rare labels' rows stay."""
+    first, marks, groups = firsts(rows.digests), rows.marked.copy(), rows.groups.copy()
+    for row in np.flatnonzero(first != np.arange(len(rows))):
+        np.copyto(marks[first[row]], marks[row], where=marks[row] != UNASKED)
+        if groups[row] != rows.digests[row]:
+            groups[first[row]] = groups[row]
+    once = np.unique(first)
+    order = once[np.argsort(rows.digests[once])]
+    if len(order) > MOST_ROWS:
+        warn(
+            f"with several labels a row, a model learns from {MOST_ROWS:,} rows. Of these "
+            f"{len(order):,} it keeps some of every label, and the rest at random."
+        )
+        has, few = marks[order] > 0, MOST_ROWS // (4 * marks.shape[1])
+        needed = np.zeros(len(order), bool)
+        for column in has.T:
+            needed[np.flatnonzero(column)[:few]] = True
+        order = order[np.sort(np.argsort(~needed, kind="stable")[:MOST_ROWS])]
+    kept = with_text_ids(replace(rows, marks=marks, groups=groups).take(order))
+    return replace(evidence_of(replace(dataset, train=kept)), new=new)

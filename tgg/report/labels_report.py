@@ -1,0 +1,36 @@
+"""The report of a run on data with several labels a row."""
+
+import numpy as np
+import pandas as pd
+
+from tgg.base import layout
+from tgg.protocol.dataset import UNASKED, Info
+from tgg.protocol.store import read_rows
+from tgg.protocol.summary import data_label
+from tgg.readers.samples.samples import THINGS, kind_of
+from tgg.report.examples import MOST_SUSPECTS, suspects_csv
+from tgg.report.folder import PAGE, SUSPECTS
+from tgg.report.run_examples import shown_in
+
+
+def labels_report(info: Info, names: list[str], source: str) -> dict[str, bytes]:
+    """The scores are the test rows', and the suspects are among the training rows too."""
+    # Here, because these import torch.
+    from tgg.base.devices import choose_device
+    from tgg.classifier.model_file import read_model
+    from tgg.classifier.several.head import Several
+    from tgg.report.labels_page import Labelled, labels_page
+
+    model, test = read_model(layout.TRAINED, choose_device("cpu")), read_rows(layout.TEST, names)
+    assert isinstance(model, Several)
+    kept, thing = model.evidence.kept, THINGS[kind_of(info.encoding)]
+    both, held = test.joined(kept), model.decision.held * (kept.marked != UNASKED)
+    scored = np.arange(len(both)) < len(test)
+    rows = pd.DataFrame({"id": both.ids, "scored": scored, "trained": ~scored})
+    shares = np.concatenate([model.probabilities(test.features, model.everyone), held])
+    suspects = (labelled := Labelled(model, rows, both.marked > 0, shares)).suspects()
+    shown = shown_in(info, source, list(map(str, suspects["id"].head(MOST_SUSPECTS))))
+    suspects = suspects.assign(shown=[shown.get(str(key)) for key in suspects["id"]])
+    words = {"title": data_label(info), "generator": "tgg report"}
+    page = labels_page(labelled.figures({}), suspects, thing, info.notes, **words)
+    return {PAGE: page, SUSPECTS: suspects_csv(suspects)}
