@@ -158,11 +158,10 @@ def test_scores_are_scikit_learns_and_wrong_labels_are_found():
     assert model.score(TEST.drop(columns="labels"), truth).accuracy == figures["micro_f1"]
     assert abs(model.score(TRAIN).accuracy - figures["micro_f1"]) < 4  # Each row is held out.
 
-    spoilt = pd.concat([without(SEVERAL[0], TRAIN[:30]), TRAIN[30:]])
-    lacking = set(TRAIN["id"][spoilt["labels"] != TRAIN["labels"]])
-    suspects = fitted(spoilt).score(spoilt).suspects.head(20)
-    found = set(suspects["id"][suspects["suggested"] == SEVERAL[0]]) & lacking
-    assert len(found) > len(lacking) / 2
+    spoilt = pd.concat([TRAIN[:20].assign(labels=""), TRAIN[20:]])
+    truth = TRAIN.set_index("id")["labels"]
+    first = fitted(spoilt).score(spoilt).suspects.query("suggested != ''").head(10)
+    assert sum(own.suggested in truth[own.id] for own in first.itertuples()) >= 8
 
 
 def test_next_asks_with_question_marks_and_only_answers_are_learned():

@@ -20,14 +20,15 @@ from tgg.protocol.dataset import UNASKED
 from tgg.protocol.folds import FEWEST_HELD_ROWS
 from tgg.space.whitening import no_whitening
 
-# The first of each is taken where too few rows can be held out.
+# The first of each stands, unless others save the error of so many held-out rows.
+TOLL_ROWS = 3
 SHARES, SHARPNESSES, RIDGES = (0.5, 0.0, 0.25, 0.75), (1.0, 0.25, 2.0), (0.03, 0.01, 0.1, 0.3, 1.0)
 CHOOSING_ROWS, CALIBRATING_ROWS, CENTRING_ROWS = 1_200, 4_000, 256
 # These were set on the training rows of NLU++ and Aquarium. Until rows say otherwise, a row has
 # so many labels, a name's cosines have this spread, and each spread adds so much to the log odds.
 USUAL_LABELS, USUAL_SPREAD, NAME_SLOPE, USUAL_THRESHOLD = 1.75, 0.1, 2.0, 1 / 3
 # A score of EVEN starts at even odds. It is lower by up to FAINT for a label that few were asked.
-EVEN, FAINT, SCORES = 0.4, 0.1, Prior(8.0, 0.0, (0.02, 0.1), 1.0)
+EVEN, FAINT, SCORES = 0.4, 0.1, Prior(8.0, 0.0, (0.02, 0.1), 0.4)
 
 
 @dataclass(frozen=True)
@@ -68,20 +69,21 @@ def build_several(evidence: Evidence, recipe: Recipe) -> Several:
     kept, width = evidence.kept, len(evidence.dataset.info.encoding.features)
     marks, projection = kept.marked, no_whitening(np.zeros(width), by_direction=True)
     naming, threshold = _naming(evidence)
-    held = sigmoid(naming.logits(projection(kept.features))).astype(np.float32)
-    thresholds, terms = np.full(len(evidence.names), threshold, np.float32), dict[str, Term]()
+    held: Array = sigmoid(naming.logits(projection(kept.features))).astype(np.float32)
+    thresholds: Array = np.full(len(evidence.names), threshold, np.float32)
+    terms: dict[str, Term] = {}
     recipe = recipe.but(accuracy=None, chosen_on=0)
     if (has_rows := evidence.counts > 0).any():
         problem = _Problem(basis_rows(evidence, CENTRING_ROWS), marks, held, kept.groups)
         terms[ROWS], start, shares = _regression(evidence, problem)
         naming = replace(naming, alone=np.float32(1) * ~has_rows, start=start * has_rows)
         np.copyto(held, shares, where=problem.asked)
-        judged: Array = problem.asked & problem.broad
+        judged = problem.asked & problem.broad
         thresholds[has_rows] = USUAL_THRESHOLD
         if len(np.unique(kept.groups)) >= FEWEST_HELD_ROWS and judged.any():
             best = best_f1(held[judged], marks[judged] > 0)
             thresholds[has_rows] = max(best / 2, USUAL_THRESHOLD / 2)
-            given, truth = (held >= thresholds) & (marks != UNASKED), marks > 0
+            given, truth = np.asarray(held >= thresholds) & (marks != UNASKED), marks > 0
             f1 = 200 * (given & truth).sum() / (given.sum() + truth.sum())
             recipe = recipe.but(accuracy=float(f1), chosen_on=len(kept))
     offset, decision = Offset(0 * thresholds, ~has_rows), Decision(thresholds, held)
@@ -94,7 +96,7 @@ def _naming(evidence: Evidence) -> tuple[Naming, float]:
     """With the threshold for a label that has no rows. The others show what a cosine is worth."""
     dataset, kept, count = evidence.dataset, evidence.kept, len(evidence.names)
     last, ones = dataset.info.encoding.last_vectors, np.ones(count, np.float32)
-    names = np.zeros((count, len(dataset.info.encoding.features)), np.float32)
+    names: Array = np.zeros((count, len(dataset.info.encoding.features)), np.float32)
     common = min(0.5, USUAL_LABELS / count)
     if dataset.named is not None and count > 1:
         is_said = dataset.descriptions.shape == dataset.named.shape
@@ -160,7 +162,8 @@ def _chosen(evidence: Evidence, problem: _Problem) -> tuple[Likeness, float]:
         kernel = _centred_kernel(likeness, likeness.points(sample.features))[0]
         for ridge in RIDGES:
             errors = (sample.solved(kernel.copy(), ridge)[2] - (marks > 0))[:, sample.broad]
-            tried.append((float((errors**2).sum()), likeness, ridge))
+            toll = 1 + bool(tried) * TOLL_ROWS / len(rows)
+            tried.append((toll * float((errors**2).sum()), likeness, ridge))
     return min(tried, key=lambda own: own[0])[1:]
 
 

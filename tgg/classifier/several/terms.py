@@ -10,7 +10,7 @@ from tgg.classifier.terms.basis import Queries
 from tgg.classifier.terms.discriminant import balancing, directions
 from tgg.evidence.evidence import Evidence
 
-NAME, ROWS = "name", "rows"
+NAME, ROWS = "name", "examples"
 
 
 @dataclass(frozen=True)
