@@ -55,7 +55,7 @@ def several(_settings: Settings) -> None:
     given = model.decision(shares, model.everyone)[0]
     cells = {"id": test.ids, "labels": model.cells(truth), "prediction": model.cells(given)}
     with atomic(layout.PREDICTIONS) as draft:
-        pd.DataFrame(cells).to_parquet(draft, index=False)
+        pd.DataFrame(cells | {"probabilities": list(shares)}).to_parquet(draft, index=False)
     labels = each_label(names, truth, shares, given)
     # `dvc plots` shows the first two columns, of which the second is then F1.
     lines = ([own["name"], own["f1"], *list(own.values())[1:]] for own in labels)

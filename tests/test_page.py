@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 import tgg
 from tests import tiny_encoders
 from tests.commands import command
-from tests.made_up import QUICK
+from tests.made_up import QUICK, several_frames, write_several
 
 CHROMIUM = (
     os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
@@ -195,3 +195,19 @@ def test_a_busy_port_and_a_missing_extra_are_named(answers, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(SystemExit, match=r'needs uvicorn.*pip install ".\[web\]"'):
         command("label model pile.csv")
+
+
+def test_several_labels_are_ticked_and_saved(tab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    classes, rows = several_frames()
+    tgg.fit(write_several(Path("source"), classes, rows[:40]), "model")
+    rows[40:].drop(columns="labels").to_csv("pile.csv", index=False)
+    with served("model", "pile.csv") as process:
+        page = tab(process.url)
+        press(page, "1", "m", *"fresh", "Enter", *"also", "Enter", *"also", "Enter", "Enter")
+        expect(page.locator(".row.done")).to_have_count(1)
+        press(page, "ArrowRight", "1", "s")
+        expect(page.locator(".row.done")).to_have_count(2)
+    saved = pd.read_csv("model-labels.csv")
+    suggested = [own for own in saved["suggested"][0].split(";") if own != "none"]
+    assert list(saved["labels"]) == [";".join([*suggested, "fresh"]), "?"]

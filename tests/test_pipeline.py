@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import tgg
-from tests.made_up import QUICKEST, toy_frames, write_custom
+from tests.made_up import QUICKEST, several_frames, toy_frames, write_custom, write_several
 from tests.projects import (
     DOCS,
     ROOT,
@@ -272,3 +272,18 @@ def test_the_studies_and_the_report(project):
     assert r"\textbf" in (project / "reports/tables/parts.tex").read_text()
     shell(project, "python", "-m", "studies.page")
     assert "(learning_curve.png)" in (project / "docs/results.md").read_text()
+
+
+def test_several_labels_run_through_every_stage(tmp_path):
+    source = write_several(tmp_path / "source", *several_frames())
+    shell(tmp_path, "tgg", "init", "project", "--source", source)
+    said = shell(folder := tmp_path / "project", "tgg", "run")
+    assert said.count("does not apply to several labels") == 7
+    scores = json.loads((folder / "metrics/tgg.json").read_text())["several"]
+    assert scores["seen"]["micro_f1"] > scores["micro_f1"] > scores["held_out"]["micro_f1"] > 35
+    assert json.loads((folder / "metrics/srg.json").read_text())["zsl"] is None
+    assert "micro F1" in (folder / "reports/report.html").read_text()
+    trained, final = (tgg.load(folder / "data" / own)._classifier for own in ("trained", "model"))
+    assert (len(trained.evidence.kept), (trained.counts == 0).sum()) == (480, 2)
+    assert (len(final.evidence.kept), final.evidence.kept.marks.min()) == (600, 0)
+    assert not stages_run(shell(folder, "dvc", "repro"))

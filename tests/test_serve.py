@@ -14,7 +14,7 @@ import requests
 import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import command
-from tests.made_up import toy, toy_model
+from tests.made_up import several_frames, toy, toy_model, write_several
 from tgg.protocol.dataset import numbered_features
 from tgg.web import service
 
@@ -127,3 +127,14 @@ def test_a_busy_port_or_no_model_is_refused_at_once(tmp_path):
         command("serve model --port", busy.getsockname()[1])
     with pytest.raises(SystemExit, match="no model here"):
         command("serve --port 0", tmp_path)
+
+
+def test_several_labels_are_served(tmp_path):
+    classes, rows = several_frames()
+    model = tgg.fit(write_several(tmp_path / "source", classes, rows[:80]), tmp_path / "model")
+    asked = {"rows": rows[list(classes)[1:]][80:99].values.tolist()}
+    with served(tmp_path / "model", tmp_path / "cache") as url:
+        found = answers(url, json=asked, params={"top": 2})
+        assert [own["prediction"] for own in found] == list(model.predict(asked["rows"]))
+        assert found[0]["probability_1"] > found[0]["probability_2"]
+        assert refusal(url, json=asked, params={"unknown": True}).startswith("400 --unknown")

@@ -5,8 +5,8 @@ import pandas as pd
 
 from tgg.base import layout
 from tgg.protocol.dataset import UNASKED, Info
-from tgg.protocol.store import read_rows
 from tgg.protocol.summary import data_label
+from tgg.readers.samples.labels import marks_of
 from tgg.readers.samples.samples import THINGS, kind_of
 from tgg.report.examples import MOST_SUSPECTS, suspects_csv
 from tgg.report.folder import PAGE, SUSPECTS
@@ -21,14 +21,18 @@ def labels_report(info: Info, names: list[str], source: str) -> dict[str, bytes]
     from tgg.classifier.several.head import Several
     from tgg.report.labels_page import Labelled, labels_page
 
-    model, test = read_model(layout.TRAINED, choose_device("cpu")), read_rows(layout.TEST, names)
+    model, test = (
+        read_model(layout.TRAINED, choose_device("cpu")),
+        pd.read_parquet(layout.PREDICTIONS),
+    )
     assert isinstance(model, Several)
     kept, thing = model.evidence.kept, THINGS[kind_of(info.encoding)]
-    both, held = test.joined(kept), model.decision.held * (kept.marked != UNASKED)
-    scored = np.arange(len(both)) < len(test)
-    rows = pd.DataFrame({"id": both.ids, "scored": scored, "trained": ~scored})
-    shares = np.concatenate([model.probabilities(test.features, model.everyone), held])
-    suspects = (labelled := Labelled(model, rows, both.marked > 0, shares)).suspects()
+    ids, held = np.append(test["id"], kept.ids), model.decision.held * (kept.marked != UNASKED)
+    scored = np.arange(len(ids)) < len(test)
+    rows = pd.DataFrame({"id": ids, "scored": scored, "trained": ~scored})
+    truth = np.concatenate([marks_of(test["labels"].tolist(), names), kept.marked]) > 0
+    labelled = Labelled(model, rows, truth, np.vstack([*test["probabilities"], held]))
+    suspects = labelled.suspects()
     shown = shown_in(info, source, list(map(str, suspects["id"].head(MOST_SUSPECTS))))
     suspects = suspects.assign(shown=[shown.get(str(key)) for key in suspects["id"]])
     words = {"title": data_label(info), "generator": "tgg report"}

@@ -87,9 +87,14 @@ def build_several(evidence: Evidence, recipe: Recipe) -> Several:
             f1 = 200 * (given & truth).sum() / (given.sum() + truth.sum())
             recipe = recipe.but(accuracy=float(f1), chosen_on=len(kept))
     offset, decision = Offset(0 * thresholds, ~has_rows), Decision(thresholds, held)
-    return Several(
-        evidence, recipe, None, projection, {NAME: naming} | terms, {}, offset, decision=decision
-    )
+    terms = {NAME: naming} | terms
+    model = Several(evidence, recipe, None, projection, terms, {}, offset, decision=decision)
+    unasked = (marks == UNASKED) & has_rows  # There the model's own answer is a held-out one.
+    for block in blocks(len(rows := np.flatnonzero(unasked.any(axis=1))), len(kept)):
+        own = rows[block]
+        shares = model.probabilities(kept.features[own], model.everyone)
+        held[own] = np.where(unasked[own], shares, held[own])
+    return model
 
 
 def _naming(evidence: Evidence) -> tuple[Naming, float]:
@@ -102,7 +107,8 @@ def _naming(evidence: Evidence) -> tuple[Naming, float]:
         is_said = dataset.descriptions.shape == dataset.named.shape
         said = unit(np.nan_to_num(dataset.descriptions)) if is_said else 0
         names = unit(unit(np.nan_to_num(dataset.named)) + said)
-        names = unit(names - names[names.any(axis=1)].mean(axis=0)) * names.any(axis=1)[:, None]
+        has_name = np.flatnonzero(names.any(axis=1))
+        names[has_name] = unit(names[has_name] - names[has_name].mean(axis=0))
     if not names.any():  # A label with no rows is then never given.
         return Naming(names, float(np.log(common / 10)), ones, 0 * ones), 1.0
     rows = np.concatenate([spaced(own.features, CHOOSING_ROWS) for own in (kept, evidence.pile)])
@@ -156,7 +162,7 @@ def _chosen(evidence: Evidence, problem: _Problem) -> tuple[Likeness, float]:
     sample = _Problem(problem.features[rows], marks, chances, problem.groups[rows])
     if len(np.unique(sample.groups)) < FEWEST_HELD_ROWS or not sample.broad.any():
         return replace(plain, share=shares[0], sharpness=SHARPNESSES[0]), RIDGES[0]
-    tried = []
+    tried: list[tuple[float, Likeness, float]] = []
     for share, sharpness in product(shares, SHARPNESSES):
         likeness = replace(plain, share=share, sharpness=sharpness)
         kernel = _centred_kernel(likeness, likeness.points(sample.features))[0]
