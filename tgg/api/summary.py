@@ -33,10 +33,14 @@ def quality(classifier: Classifier) -> str:
         reason = "an earlier release fitted it" if classifier.recipe.chosen_on else reason
         return f"The model's accuracy is not measured, as {reason}. Its probabilities may be rough."
     text = (
-        f"About {accuracy:.0f}% of new {thing}s should get the right class, if all classes are "
-        f"equally common. That was measured on labelled {thing}s that were held out in turn"
+        f"{_about(accuracy)} new {thing}s should get the right class, to judge by labelled ones "
+        "that were held out in turn, with each class counting the same."
     )
-    return text + (f", and with only {rows:,} it is rough." if rows < FEW_ROWS else ".")
+    return text + f" With only {rows:,} labels, that is rough." * (rows < FEW_ROWS)
+
+
+def _about(percent: float) -> str:
+    return f"About {percent:.0f}% of" if percent < 99 else "Nearly all"
 
 
 def _of_several(classifier: Classifier) -> str:
@@ -49,8 +53,8 @@ def _of_several(classifier: Classifier) -> str:
     lines = [f"A {thing} may get none or several labels."]
     if f1 is not None:
         lines.append(
-            f"About {f1:.0f}% of the labels that it gives, or should give, will be right (micro "
-            f"F1). That was measured on labelled {thing}s that were held out in turn."
+            f"{_about(f1)} the labels that it gives or should give will be right (micro F1), to "
+            f"judge by labelled {thing}s that were held out in turn."
         )
     else:
         lines.append(
@@ -66,8 +70,8 @@ def _of_several(classifier: Classifier) -> str:
 
 def details(classifier: Classifier) -> list[str]:
     if isinstance(classifier, Several):
-        low, high = np.quantile(classifier.decision.thresholds, [0, 1])
-        lines = [f"A label is given from a probability of {low:.2f} to {high:.2f} up."]
+        thresholds = dict.fromkeys(f"{own:.2f}" for own in classifier.decision.thresholds)
+        lines = [f"A label is given from a probability of {' or '.join(thresholds)} up."]
         if term := classifier.regression:
             lines.append(
                 f"Kernel ridge regression on {many(len(term.coefficients), 'row')}, with sharpness "

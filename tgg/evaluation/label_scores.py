@@ -57,10 +57,18 @@ def by_kind(labels: Sequence[Record], has_rows: Array) -> Record:
 
 
 def doubted(truth: Array, shares: Array) -> pd.DataFrame:
-    """Each `row` and `label` on which the model's log odds, its `doubt`, are against the person."""
-    rows, labels = np.nonzero((shares > 0.5) != truth)
-    own = shares[rows, labels].astype(np.float64)
-    doubts = np.abs(np.log((own + TINY) / (1 - own + TINY)))
+    """Each `row` and `label` on which the model's log odds, its `doubt`, are against the person.
+
+    People miss a label far more often than they give a rare one by mistake. So one that they gave
+    is in doubt only as far as the model finds it less likely there than on an average row.
+    """
+    usual = np.minimum(0.5, (truth.sum(axis=0) + 1) / (len(truth) + 2))
+    rows, labels = np.nonzero(np.where(truth, shares < usual, shares > 0.5))
+    own, even = (
+        shares[rows, labels].astype(np.float64),
+        np.where(truth[rows, labels], usual[labels], 0.5),
+    )
+    doubts = np.abs(np.log((own + TINY) / (1 - own + TINY) * (1 - even) / even))
     table = pd.DataFrame(
         {"row": rows, "label": labels, "has": truth[rows, labels], "doubt": doubts}
     )

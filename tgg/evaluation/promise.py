@@ -70,10 +70,14 @@ def _more_rows(confidence: Array, right: Array, precision: float) -> int | None:
     if rows < fewest and right.all():
         return fewest - rows
     order = np.argsort(-confidence, kind="stable")
-    surest = right[order[: _steps(rows, precision)[0] if rows >= fewest else -(-rows // 2)]]
-    # If the surest rows go on being right as often, so many of them are needed.
-    allowed = np.arange(2_000)
-    enough = (needed := rows_needed(allowed, precision)) * (1 - surest.mean()) <= allowed
-    if not enough.any():
-        return fewest - rows if rows < fewest else None
-    return max(1, int(np.ceil(needed[enough.argmax()] * rows / len(surest))) - rows)
+    first, allowed = (
+        _steps(rows, precision)[0] if rows >= fewest else -(-rows // 2),
+        np.arange(2_000),
+    )
+    needed = rows_needed(allowed, precision)
+    # If the surest rows go on being right as often, so many of them are needed. Among more rows,
+    # the walk would start at a smaller share of them.
+    for count in (first, min(first, int(np.ceil(FIRST_SHARE * rows)))):
+        if (enough := needed * (1 - right[order[:count]].mean()) <= allowed).any():
+            return max(1, int(np.ceil(needed[enough.argmax()] * rows / count)) - rows)
+    return fewest - rows if rows < fewest else None

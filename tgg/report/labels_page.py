@@ -12,7 +12,7 @@ from tgg.base.vectors import Array
 from tgg.classifier.several.head import Several
 from tgg.evaluation.label_scores import Record, by_kind, doubted, each_label
 from tgg.evaluation.suspects import count_strong
-from tgg.report.examples import first_suspects
+from tgg.report.examples import first_suspects, suspects_line
 from tgg.report.rendering import render, shortened
 
 
@@ -99,10 +99,8 @@ def labels_summary(figures: Record, thing: str, verbose: bool = False) -> str:
             f"{own['recall']:.0f}%, in {many(own['rows'], thing)}"
             for own in present[: None if verbose else 3]
         ]
-    lines.append(
-        f"{figures['suspects']:,} of your labels may be missing or wrong, and "
-        f"{figures['strong_suspects']:,} probably are. Next: check those, in suspects.csv."
-    )
+    doubts = suspects_line(figures["strong_suspects"], figures["suspects"])
+    lines.append(f"{doubts}, as missing or wrong. Next: check the first few, in suspects.csv.")
     return printable("\n".join(lines + labels_notes(figures, thing)))
 
 

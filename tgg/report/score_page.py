@@ -137,6 +137,8 @@ def no_promise(own: Record, figures: Record, thing: str) -> str:
     if own["more_rows"] is None:
         return "Even the surest answers are wrong too often: give the model more examples."
     few = many(figures["review_rows"], thing)
+    if not figures["review_rows"]:
+        return f"Check at least {own['more_rows']:,} new {thing}s, drawn at random."
     return f"{few} cannot show it: check at least {own['more_rows']:,} more, drawn at random."
 
 
