@@ -257,3 +257,8 @@ def test_a_picture_of_floats_is_never_black(top):
 def test_a_project_takes_the_same_columns(desk):
     command(f"init project --source export.csv {NAMED}")
     assert "text_column: message" in Path("project/params.yaml").read_text().replace('"', "")
+
+
+def test_a_slip_that_makes_a_class_of_one_row_is_named(caplog):
+    classes_of(["card", "card", "card.", "cart", "cart"])
+    assert caplog.text.count('Did you mean "card"') == caplog.text.count("Did you mean") == 1

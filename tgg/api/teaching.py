@@ -13,7 +13,7 @@ import pyarrow as pa
 from tgg.api.examples import examples_of, labelled_examples
 from tgg.base import limits
 from tgg.base.errors import TggError, did_you_mean, some, warn
-from tgg.base.slips import slips
+from tgg.base.slips import MOST_SLIPS, slips
 from tgg.base.spreadsheet import as_typed
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
@@ -26,8 +26,6 @@ from tgg.readers.samples.labels import marks_of, names_in
 from tgg.readers.samples.memory import as_chunk, as_matrix
 from tgg.readers.samples.samples import Samples, class_finder, pile_label, spelling
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
-
-MOST_SLIPS = 10
 
 
 class Teaching:

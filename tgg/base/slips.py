@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 # Shorter names are often one slip from one another: "at" and "cat", or "boat" and "goat".
 SHORTEST, SHORTEST_WITH_A_CHANGE = 4, 5
+MOST_SLIPS = 10  # To warn of, one by one.
 LONGEST, DIGITS = 200, re.compile(r"\d+")
 
 

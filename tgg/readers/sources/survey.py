@@ -1,6 +1,6 @@
 """A source read and checked as far as is possible with no encoder."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tgg.base import limits
 from tgg.base.errors import TggError, did_you_mean, some, warn
+from tgg.base.slips import MOST_SLIPS, slips
 from tgg.base.vectors import Array
 from tgg.protocol.dataset import NONE, Encoding
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, infer_columns
@@ -82,6 +83,7 @@ def survey(
     if table is None:
         given = [*_named_by(samples, class_finder([])), *more_names]
         table = names_table(samples.place, _names_in(samples.place, given))
+        _warn_of_slips(samples, class_names(table))
         notes.append(
             f"There is no table of classes, so the labels name the {len(table):,} classes."
         )
@@ -213,3 +215,15 @@ def _names_in(place: str, labels: Sequence[str]) -> list[str]:
     if merged := [some(group) for group in spellings.values() if len(group) > 1]:
         warn(f"{place}: these spellings are each taken as one class: {'; '.join(merged[:8])}.")
     return [group[0] for group in spellings.values()]
+
+
+def _warn_of_slips(samples: Samples, names: Sequence[str]) -> None:
+    """A label on one row alone, one slip from a commoner one, is most likely that one."""
+    find, counts = class_finder(names), Counter[int | None]()
+    for cell, rows in Counter(samples.labels).items():
+        for name in names_in(cell, find) if samples.several else [cell]:
+            counts[find(name)] += rows
+    once = [name for at, name in enumerate(names) if counts[at] == 1]
+    often = [name for at, name in enumerate(names) if counts[at] > 1]
+    for typed, known in list(slips(once, often).items())[:MOST_SLIPS]:
+        warn(f'{samples.place}: one row makes a class "{typed}". Did you mean "{known}"?')
