@@ -22,7 +22,7 @@ def main(settings: Settings) -> None:
 
     classifier = read_model(layout.TRAINED, choose_device("cpu"))
     write_model(layout.MODEL, taught(classifier, None, held_out, as_fitted=True))
-    print(f"Folded {len(held_out):,} held-out rows back into the model")
+    print("The exported model has learned from what was held out, too")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,13 @@ def test_text_stays_text_in_a_workbook():
         ("007", "s"),
         (12, "n"),
     ]
+    (typed := EXPORT.assign(Opened=pd.Timestamp(2024, 1, 2), Done=True)).to_excel(
+        "t.xlsx", index=False
+    )
+    command("predict model t.xlsx --keep -o typed.xlsx")
+    assert pd.read_excel("typed.xlsx", dtype=object)[list(typed)].equals(
+        pd.read_excel("t.xlsx", dtype=object)
+    )
     written("t.csv", "text\n" + "red " * 9_000)
     with pytest.raises(SystemExit, match="Excel holds at most 32,767 characters"):
         command("predict model t.csv --keep -o long.xlsx")

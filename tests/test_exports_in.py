@@ -112,6 +112,8 @@ def test_another_encoding_is_read_once_it_is_named(name, encoding):
         ("t.tsv", 'id\ttext\n1\t"a ""b""\nc"\n2\td\n', ['a "b"\nc', "d"]),
         ("t.csv", 'text\nOne, two; three\n"Four, five"\n', ["One, two; three", "Four, five"]),
         ("t.txt", "Call, text, or write\nagain\n", ["Call, text, or write", "again"]),
+        ("t.csv", 'text\na\n""\n\nb\n', ["a", "", "b"]),
+        ("t.jsonl", '{"text": null}\n{"text": "a"}\n', ["", "a"]),
         ("t.txt", "id,text\n1,a\n", ["a"]),
         ("t.jsonl", '{"text": "2024-01-02"}\n\n{"x": [], "text": 5}\n', ["2024-01-02", "5"]),
     ],
@@ -179,7 +181,15 @@ def test_blank_texts_and_repeated_ids_do_not_stop_a_fit(params, caplog):
 
 @pytest.mark.parametrize(
     "odd",
-    ['["red"]', "['red']", "('red',)", '{"choices": ["red"]}', "\uff52\uff45\uff44", "red\u200b"],
+    [
+        '["red"]',
+        "{red}",
+        "['red']",
+        "('red',)",
+        '{"choices": ["red"]}',
+        "\uff52\uff45\uff44",
+        "red\u200b",
+    ],
 )
 def test_another_spelling_is_the_known_class(odd):
     assert len(classes_of(["red", "blue", odd])) == 2
@@ -226,7 +236,9 @@ def test_our_own_answers_come_back_as_the_known_classes(params):
     assert list(tgg.load("model").classes_) == ["=1+1 red", "blue"]
 
 
-@pytest.mark.parametrize("names", ["otter,zebra", "otter, zebra", "'otter;zebra'", "export.csv"])
+@pytest.mark.parametrize(
+    "names", ["otter,zebra", "otter, zebra", "'otter;zebra'", "export.csv", "red#blue"]
+)
 def test_an_argument_makes_no_class_by_accident(desk, names):
     with pytest.raises(SystemExit, match=r"several names|is a path"):
         command(f"add model {names} -o model")

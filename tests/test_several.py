@@ -226,3 +226,37 @@ def test_an_export_gives_the_same_labels(tmp_path):
     answers = [predict.answer(exported.about, *own, None)[0] for own in results]
     assert answers == list(model.predict(texts))
     assert any(";" in own for own in answers)
+
+
+def test_null_is_no_answer_even_where_no_row_has_one():
+    model = fitted(TRAIN[:40])
+    TRAIN[:40].assign(labels=None).to_json("rows.jsonl", orient="records", lines=True)
+    for source in ("rows.jsonl", TRAIN[:40].assign(labels=None)):
+        assert np.array_equal(
+            model.add_classes(examples=source).predict(TEST), fitted(TRAIN[:40]).predict(TEST)
+        )
+
+
+def test_a_frame_of_indicators_is_matched_by_name_and_other_matrices_are_refused():
+    model, rows = fitted(TRAIN[:40]), TEST.drop(columns="labels")
+    frame = pd.DataFrame(marks_in(TEST["labels"]), columns=SEVERAL).astype("Int64")
+    assert model.score(rows, frame[SEVERAL[::-1]]).accuracy == model.score(TEST).accuracy
+    for labels, message in ((frame[SEVERAL[1:]], "a column for each"), (frame - 1, "0 and 1")):
+        with pytest.raises(tgg.TggError, match=message):
+            model.add_classes(examples=rows, labels=labels)
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 9, 10, 11])
+def test_a_model_of_very_few_rows_agrees_with_them(count):
+    rows = TRAIN[:count]
+    rows.to_csv("rows.csv", index=False)
+    assert (marks_in(tgg.fit("rows.csv").predict(rows)) == marks_in(rows["labels"])).all()
+
+
+@pytest.mark.parametrize("cell", ["[tag a, tag b]", "{tag a,tag b}", "{'tag b', 'tag a'}"])
+def test_other_lists_make_no_label(cell):
+    model = fitted(TRAIN[:20]).add_classes(examples=TEST[:2].assign(labels=[cell, "set()"]))
+    assert list(model.classes_) == SEVERAL
+    TEST[:3].assign(labels=["x, y", "x, z", "y, z"]).to_csv("rows.csv", index=False)
+    with pytest.raises(tgg.TggError, match='Join them by ";"'):
+        tgg.fit("rows.csv")

@@ -180,9 +180,12 @@ def _checked(X: Any, width: int | None = None) -> Any:
 
 def _targets(y: Any) -> Array:
     try:
-        return np.array([], object) if y is None else column_or_1d(y, warn=True)
+        targets = np.array([], object) if y is None else column_or_1d(y, warn=True)
     except ValueError as error:
         raise TggError(str(error)) from None
+    if any(isinstance(own, list | tuple | set) for own in targets):
+        raise TggError("y holds lists. Make an indicator matrix of them, with MultiLabelBinarizer.")
+    return targets
 
 
 def _classes(frame: pd.DataFrame | None, y: Array) -> tuple[pd.DataFrame | None, Array, Array]:

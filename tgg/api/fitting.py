@@ -9,7 +9,7 @@ import numpy as np
 from tgg.api import pipeline
 from tgg.api.model import Model, Place
 from tgg.api.summary import details, quality, thing_of
-from tgg.base.errors import TggError, many, say
+from tgg.base.errors import TggError, many, say, some, warn
 from tgg.base.reading import Roles, reading_of, reading_params
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.classifier.fitting import Fitted
@@ -24,6 +24,7 @@ from tgg.readers.samples.source_folder import CLASS_FILES, find_one
 from tgg.readers.sources.custom import from_names, load_custom, runtime_of, with_pile
 from tgg.readers.sources.sources import dataset_in, load_dataset
 
+READING_PARAMS = ("dataset", "source", "device", "fetch")
 SCORES = {
     "seen_only": "among classes with rows",
     "zsl": "among classes whose rows were hidden, as if they had none (zsl)",
@@ -76,6 +77,9 @@ def fit(
         expected = fetched.dataset.info.encoding.read_with(reading)
         fetched = with_pile(fetched, read_pile(unlabelled, expected, runtime_of(settings)))
     dataset = fetched.dataset
+    idle = [name for name in params or {} if name.partition(".")[0] not in READING_PARAMS]
+    if dataset.info.encoding.several and idle:
+        warn(f"with several labels a row, {some(idle)} changes nothing.")
     model, fitted = model_of(dataset, settings)
     if output is not None:
         model.save(output, force)

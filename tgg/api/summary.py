@@ -64,7 +64,7 @@ def _of_several(classifier: Classifier) -> str:
     if has_rows.any() and not has_rows.all() and classifier.evidence.dataset.named is not None:
         lines.append(f"It knows {some(names[~has_rows], 4)} by name alone, which is rough.")
     if len(one_sided := names[has_rows & ~(marks == 0).any(axis=0)]):
-        lines.append(f"Add some {thing}s without {some(one_sided, 4)}: it has seen none.")
+        lines.append(f"The examples of {some(one_sided, 4)} say little until it sees some without.")
     return " ".join(lines)
 
 

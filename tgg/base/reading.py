@@ -39,6 +39,11 @@ class Reading(BaseModel):
         changes = {"columns": self.columns | names, "named": tuple(given)}
         return self.model_copy(update=changes | {"encoding": _codec(encoding or UTF8)})
 
+    def for_several(self) -> "Reading":
+        """A `labels` column then wins over a `label` column, unless that one was named."""
+        names = list(dict.fromkeys([*self.columns.get("labels", []), "labels"]))
+        return self.but(columns=self.columns | {"labels": names})
+
     def but(self, **changes: object) -> "Reading":
         return self.model_copy(update=changes)
 

@@ -6,7 +6,8 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import date, time
+from contextlib import suppress
+from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,6 +19,7 @@ FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]\d+)?")
 # Excel's own limits, and the numbers that it would show as they are written.
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, DIGITS = 1_048_576, 16_384, 32_767, 15
+MOMENT = re.compile(r"(19|2\d)\d\d-\d\d-\d\d \d\d:\d\d:\d\d")
 EXACT_NUMBER = re.compile(r"0|-?[1-9]\d{0,10}|-?(0|[1-9]\d*)\.\d*[1-9]", re.ASCII)
 
 
@@ -53,7 +55,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def write_workbook(path: Path, place: str, rows: Iterable[Sequence[Any]], written: bool) -> None:
-    """Where cells were `written` as text, those that Excel shows unchanged become numbers."""
+    """Where cells were `written` as text, numbers and dates that lose nothing get their types."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
@@ -64,6 +66,11 @@ def write_workbook(path: Path, place: str, rows: Iterable[Sequence[Any]], writte
     def cell(value: Any) -> Any:
         if written and isinstance(value, str) and EXACT_NUMBER.fullmatch(value[: DIGITS + 1]):
             value = float(value) if len(value) <= DIGITS else value
+        if written and isinstance(value, str) and MOMENT.fullmatch(value):
+            with suppress(ValueError):
+                value = datetime.fromisoformat(value)
+        if written and value in ("True", "False"):
+            return value == "True"
         is_number = isinstance(value, int | float | Decimal) and abs(float(value)) < 10**DIGITS
         if is_number or (isinstance(value, date | time) and not getattr(value, "tzinfo", None)):
             return value

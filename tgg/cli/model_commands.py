@@ -21,7 +21,7 @@ SEVERAL = re.compile(r"""\D,\S|,[^\d\s]|,$|;|^\[["']""")
 def fit(options: Namespace) -> None:
     params = {"device": options.device, "fetch.scheduler": options.scheduler or ""}
     params |= _params(options)
-    _check_names(options.classes or [])
+    _check_names(options.classes or [], set())
     tgg.fit(
         options.source,
         options.output,
@@ -65,7 +65,7 @@ def add(options: Namespace) -> None:
     if examples and len(names) > 1:
         raise TggError("--examples takes one name, or none to go by their labels or folders.")
     with _editing(options) as model:
-        _check_names([name for name in names if name not in model.classes_])
+        _check_names(names, set(model.classes_))
         if names and (description or examples):
             model.add_classes(table=options.table)
             model.add_class(names[0], description or None, examples)
@@ -92,10 +92,11 @@ def _next_steps(options: Namespace) -> str:
     return "\n".join(["Next:", *(f"  {what:27}{command(*words)}" for what, words in steps.items())])
 
 
-def _check_names(names: list[str]) -> None:
+def _check_names(names: list[str], known: set[str]) -> None:
+    names = [name for name in names if name not in known]
     for name in names:
         remedy = "If it is one class's name, put it in a table of classes"
-        if SEVERAL.search(name):
+        if SEVERAL.search(name) or known >= {own.strip() for own in re.split("[#|,]", name)}:
             raise TggError(
                 f'"{name}" looks like several names. Put only spaces between names, and quotation '
                 f"marks round one that has a space. {remedy}."
@@ -106,8 +107,8 @@ def _check_names(names: list[str]) -> None:
                 f'"{name}" is a path, where a class\'s name was expected. Give it to tgg fit as '
                 f"the source, or to tgg add after --examples or --table. {remedy}."
             )
-    if names[:1] == names and (listed := [name for name in names if ", " in name]):
-        warn(f'"{listed[0]}" is taken as one name. For several, put only spaces between them.')
+    if len(names) == 1 and ", " in names[0]:
+        warn(f'"{names[0]}" is taken as one name. For several, put only spaces between them.')
 
 
 def _report_losses(losses: list[Any] | None) -> None:

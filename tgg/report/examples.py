@@ -66,7 +66,7 @@ def with_names(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 def suspects_line(strong: int, listed: int) -> str:
     slight = listed - strong
-    return f"Your labels: {strong:,} are in strong doubt, and {slight:,} in slight doubt"
+    return f"Your labels: {strong:,} in strong doubt, and {slight:,} in slight doubt"
 
 
 def suspects_csv(suspects: pd.DataFrame) -> bytes:

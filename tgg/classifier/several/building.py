@@ -28,7 +28,7 @@ CHOOSING_ROWS, CALIBRATING_ROWS, CENTRING_ROWS = 1_200, 4_000, 256
 # so many labels, a name's cosines have this spread, and each spread adds so much to the log odds.
 USUAL_LABELS, USUAL_SPREAD, NAME_SLOPE, USUAL_THRESHOLD = 1.75, 0.1, 2.0, 1 / 3
 # A score of EVEN starts at even odds. It is lower by up to FAINT for a label that few were asked.
-EVEN, FAINT, SCORES = 0.4, 0.1, Prior(8.0, 0.0, (0.02, 0.1), 0.4)
+EVEN, FAINT, SCORES = 0.4, 0.1, Prior(8.0, 0.0, (0.3, 0.5), 0.4)
 
 
 @dataclass(frozen=True)
@@ -141,8 +141,13 @@ def _regression(evidence: Evidence, problem: _Problem) -> tuple[Regression, Arra
     constants = (means.mean() - means) @ own + found.constants * own.sum(axis=0)
 
     asked, rows = problem.asked, _sample(evidence.kept.digests, CALIBRATING_ROWS)
+    is_enough = len(np.unique(problem.groups)) >= FEWEST_HELD_ROWS
     even = EVEN - FAINT * (1 - asked.mean(axis=0) * problem.broad)
-    given = ((scores - even)[rows], problem.marks[rows] > 0, (asked & problem.broad)[rows])
+    given = (
+        (scores - even)[rows],
+        problem.marks[rows] > 0,
+        (asked & problem.broad)[rows] & is_enough,
+    )
     slopes, biases = (own * asked.any(axis=0) for own in fit_odds(*given, SCORES))
     coefficients = ((own - own.mean(axis=0)) * slopes).astype(np.float32)
     term = Regression(

@@ -38,6 +38,9 @@ def taught_several(
     """
     old = classifier.evidence.without_rows(withdrawn) if withdrawn else classifier.evidence
     pile, rows = replace(rows.take(rows.labels < 0), marks=None), rows.take(rows.labels >= 0)
+    said = rows.marked[firsts(rows.digests)]
+    if len(at_odds := np.flatnonzero((said + rows.marked == 1).any(axis=1))):
+        warn(f"{some(rows.ids[at_odds], 3)} repeat earlier rows with other labels. The last count.")
     classes, more = classes or old.dataset, rows.marked.shape[1] - len(old.names)
     limits.check_labels("the model", 0, len(classes.names))
     marks = np.pad(old.kept.marked, [(0, 0), (0, more)], constant_values=UNASKED)

@@ -48,7 +48,7 @@ def read_labelled(
     if not found:
         raise TggError(
             f"{path or 'the rows'}: there is no labelled row that can be read. Give a folder of "
-            "class folders, or a table with a label column that is filled in."
+            "class folders, or a table in which some labels are filled in."
         )
 
 

@@ -5,6 +5,7 @@ A name that is known, from a table of classes or a model, is a class whatever it
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tgg.base.errors import TggError, some, warn
+from tgg.base.errors import TggError, many, some, warn
 from tgg.base.reading import flag_for
 from tgg.base.spreadsheet import as_typed
 from tgg.base.vectors import Array
@@ -28,6 +29,7 @@ NO_LABEL |= {"unsorted", "uncategorized", "uncategorised"}
 # Beside other names this short, "NA" or "-" is one of them: a region, say, or a sign.
 SHORT = 2
 QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+BARE_LIST = re.compile(r"""\[([^]['"{}]+)\]|\{([^]['"{}]+)\}""")
 RECORD, JOINER = re.compile(r"""\[?\s*\{\s*["']"""), re.compile(r"[;#|,\n]")
 # What a `labels` cell becomes, and is written as, where it says "none of them" or nothing yet.
 NO_LABELS, UNANSWERED = "[]", "?"
@@ -38,7 +40,7 @@ Finder = Callable[[str], int | None]
 def listed(cell: str) -> list[str] | None:
     """The names in a list as JSON, Python or NumPy writes it, or None for any other cell."""
     if cell[:1] + cell[-1:] not in ("[]", "()", "{}"):
-        return None
+        return [] if cell == "set()" else None
     with suppress(ValueError, RecursionError):
         value = json.loads(cell)
         if isinstance(value, dict) and len(value) == 1:  # Label Studio's {"choices": [...]}.
@@ -51,40 +53,61 @@ def listed(cell: str) -> list[str] | None:
     return list(filter(None, found))
 
 
+def unquoted(cell: str) -> list[str] | None:
+    """The same without quotation marks, as in PostgreSQL's {a,b}. A name may look like that too."""
+    if not (found := BARE_LIST.fullmatch(cell)):
+        return None
+    return list(filter(None, map(str.strip, re.split("[,;]", found[1] or found[2]))))
+
+
 def names_in(cell: str, find: Finder) -> list[str]:
     """Of a cell that may hold several."""
     if find(cell) is not None and cell != NO_LABELS:
         return [cell]
     names = listed(cell)
+    names = unquoted(cell) if names is None else names
     names = list(map(str.strip, cell.split(JOINED_BY))) if names is None else names
     kept = (own for own in map(as_typed, names) if find(own) is not None or not pile_label(own))
     return list(dict.fromkeys(kept))
 
 
 def as_cells(values: Any, names: Sequence[str]) -> list[str]:
-    """From an indicator matrix, or from a list or a joined text for each row. None is no answer."""
-    values = values.toarray() if hasattr(values, "toarray") else getattr(values, "values", values)
-    if is_indicator(values):
-        if (marks := np.asarray(values)).shape[1] != len(names):
-            raise TggError(
-                f"the labels have {marks.shape[1]:,} columns, for {len(names):,} names. Give a "
-                "column for each, in their order."
-            )
-        return [as_cell(list(compress(names, own))) for own in marks]
-    return [
-        as_cell(list(map(cell_text, own)))
-        if isinstance(own, list | tuple | set | np.ndarray)
-        else ("" if own is None or own == UNANSWERED else cell_text(own).strip() or NO_LABELS)
-        for own in values
-    ]
+    """From an indicator matrix, or from a list or a joined text for each row.
+
+    None is no answer. NaN is how pandas reads a blank cell, and so is "none of them".
+    """
+    if (marks := _matrix(values)) is None or (
+        isinstance(values, list) and not is_indicator(values)
+    ):
+        return list(map(_as_cell, np.ravel(values) if hasattr(values, "columns") else values))
+    titles = [own for own in getattr(values, "columns", ()) if isinstance(own, str)] or list(names)
+    if not np.isin(marks, (0, 1)).all():
+        raise TggError("the matrix of labels holds more than 0 and 1. Leave unanswered rows out.")
+    if marks.shape[1] != len(titles) or None in map(class_finder(titles), names):
+        raise TggError(
+            f"the matrix of labels needs a column for each of {some(names)}. Give those."
+        )
+    return [as_cell(list(compress(titles, own))) for own in marks]
+
+
+def _as_cell(value: Any) -> str:
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return as_cell(list(filter(None, map(cell_text, value))))
+    text = "" if repr(value) == "<NA>" else cell_text(value).strip()
+    return "" if value is None or text == UNANSWERED else text or NO_LABELS
 
 
 def is_indicator(values: Any) -> bool:
-    with suppress(ValueError):
+    marks = _matrix(values)
+    return marks is not None and marks.shape[1] > 1 and bool(np.isin(marks, (0, 1)).all())
+
+
+def _matrix(values: Any) -> Array | None:
+    with suppress(ValueError, TypeError):
         marks = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
-        is_wide = marks.ndim == 2 and marks.shape[1] > 1 and marks.dtype.kind in "biuf"
-        return is_wide and bool(np.isin(marks, (0, 1)).all())
-    return False
+        if marks.ndim == 2 and not any(isinstance(own, str) for own in marks.flat[:1]):
+            return marks.astype(np.float32)
+    return None
 
 
 def marks_of(cells: Sequence[str], names: Sequence[str], absent: int = 0) -> Array:
@@ -103,7 +126,9 @@ def with_clear_labels(samples: Samples, known: Sequence[str], several: bool) -> 
         pairs = zip(labels, samples.codes, strict=True)
         labels = [c if find(n) is None and find(c) is not None else n for n, c in pairs]
     samples = replace(samples, labels=labels, codes=[])
-    parts = {cell: _parts(cell, samples.several, find) for cell in dict.fromkeys(labels) if cell}
+    cells = list(filter(None, dict.fromkeys(labels)))
+    is_label = class_finder([*known, *cells])
+    parts = {cell: _parts(cell, samples.several, find, is_label) for cell in cells}
     names = {name for own in parts.values() for name in own}
     has_short = any(len(own) <= SHORT and spelling(own) not in NO_LABEL for own in [*names, *known])
     blanks = {
@@ -114,10 +139,13 @@ def with_clear_labels(samples: Samples, known: Sequence[str], several: bool) -> 
     }
     if count := sum(bool(blanks.intersection(parts.get(cell, ()))) for cell in labels):
         warn(
-            f"{samples.place}: {some(sorted(blanks))} is taken as no label, in {count:,} rows. "
+            f"{samples.place}: in {many(count, 'row')}, {some(sorted(blanks))} means no label. "
             f"{AS_A_CLASS}."
         )
-    is_name, clear = class_finder([*known, *names - blanks]), {"": ""}
+    # Among several labels, a part that comes up in different company is a label too.
+    pieces = Counter(own.strip() for name in names if "," in name for own in name.split(","))
+    shared = [own for own in pieces if pieces[own] > 1 and samples.several]
+    is_name, clear = class_finder([*known, *names - blanks, *shared]), {"": ""}
     for cell, own in parts.items():
         kept = [name for name in own if name not in blanks]
         if problem := _problem(cell, kept, several, samples.several, find, is_name):
@@ -130,10 +158,13 @@ def with_clear_labels(samples: Samples, known: Sequence[str], several: bool) -> 
     return replace(samples, labels=[clear[cell] for cell in labels])
 
 
-def _parts(cell: str, several: bool, find: Finder) -> list[str]:
+def _parts(cell: str, several: bool, find: Finder, is_label: Finder) -> list[str]:
     if several:
         return names_in(cell, find)
-    return [cell] if find(cell) is not None or (names := listed(cell)) is None else names
+    if find(cell) is None and (names := listed(cell)) is not None:
+        return names
+    bare = unquoted(cell) if find(cell) is None else None
+    return bare if bare and None not in map(is_label, bare) else [cell]
 
 
 def _problem(
@@ -150,8 +181,9 @@ def _problem(
     if given:
         return f'{shown} seems to hold several. Join them by "{JOINED_BY}". {AS_A_CLASS}.'
     return (
-        f'{shown} holds several. For several labels a row, join them by "{JOINED_BY}" in a column '
-        f'called "labels", or name theirs with {flag_for("labels")}. {AS_A_CLASS}.'
+        f"{shown} holds several. For several labels a row, give a table with them joined by "
+        f'"{JOINED_BY}" in a column called "labels", or use {flag_for("labels")}. '
+        f"{AS_A_CLASS}."
     )
 
 

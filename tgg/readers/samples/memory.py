@@ -30,6 +30,7 @@ from tgg.readers.samples.samples import (
     check_kind,
     kind_of,
 )
+from tgg.readers.tables.cells import cell_text
 from tgg.readers.tables.chunk import frame_column
 from tgg.readers.tables.roles import with_roles
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
@@ -102,6 +103,8 @@ def training_samples(rows: Any, labels: Any, groups: Any, reading: Reading) -> S
 
 
 def label_texts(labels: Any) -> list[str]:
+    if isinstance(labels, list) and any(isinstance(own, list) for own in labels):
+        labels = list(map(cell_text, labels))  # As a file would write such lists.
     return [] if labels is None else filled(_column("y", "label", labels), "label")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tgg.base import limits
-from tgg.base.errors import TggError, some, warn
+from tgg.base.errors import TggError, did_you_mean, some, warn
 from tgg.base.reading import PLAIN, Reading, flag_for
 from tgg.base.spreadsheet import as_typed
 from tgg.protocol.dataset import Encoding
@@ -48,6 +48,10 @@ def table_samples(
             kind, columns = expected_in(chunk, encoding) if encoding else found_in(chunk, reading)
             if encoding is None:
                 check_size(chunk, len(columns))
+            if labelled and all(name in chunk for name in LABELS):
+                warn(
+                    f'{path}: "label" is read, and "labels" is not. For that, use --labels-column.'
+                )
         samples = chunk_samples(chunk, kind, columns, path.parent, done)
         samples = replace(samples, own=chunk.as_table()) if reading.keep else samples
         ids.note(samples)
@@ -181,7 +185,12 @@ def has_labels(chunk: Chunk) -> bool:
 def read_labels(chunk: Chunk) -> dict[str, Any]:
     """The fields of `Samples` that hold them. A blank label is a row of the pile."""
     several = "labels" in chunk and "label" not in chunk
-    chunk.require([column := "labels" if several else "label"])
+    if (column := "labels" if several else "label") not in chunk:
+        raise TggError(
+            f'{chunk.path}, header: there is no column "label". {chunk.listing}. Name it with '
+            f"{flag_for('label')}, or for several labels a row with --labels-column."
+            f"{did_you_mean('label', chunk.names)}"
+        )
     labels, codes = list(map(as_typed, chunk.text(column))), []
     if names := chunk.value_names(column):
         codes, name_of = labels, {"-1": ""} | {str(at): name for at, name in enumerate(names)}
@@ -195,8 +204,11 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
         codes, texts = labels, map(as_typed, chunk.text("label_text"))
         labels = [text or code for text, code in zip(texts, codes, strict=True)]
     if several:  # A file of lists has its own way to say "none of them".
-        blank = "" if all(cell[:1] == "[" for cell in labels if cell) and any(labels) else NO_LABELS
-        labels = ["" if cell == UNANSWERED else cell or blank for cell in labels]
+        filled = [cell for cell in labels if cell and cell != UNANSWERED]
+        chunk.notation.has_lists |= bool(filled) and all(cell[0] == "[" for cell in filled)
+        blank = "" if chunk.notation.has_lists and SUGGESTED not in chunk else NO_LABELS
+        pairs = zip(labels, chunk.nulls(column), strict=True)
+        labels = ["" if is_null or cell == UNANSWERED else cell or blank for cell, is_null in pairs]
     return {"labels": labels, "codes": codes, "several": several}
 
 
@@ -204,7 +216,11 @@ def read_splits(chunk: Chunk) -> list[str]:
     cells = [cell.casefold() for cell in chunk.text("split")] if "split" in chunk else []
     for row, cell in enumerate(cells):
         if cell not in SPLITS:
-            raise chunk.error(row, f'split is "{cell[:40]}". Enter train, val or test.')
+            raise chunk.error(
+                row,
+                f'split is "{cell[:40]}". Enter train, val or test, '
+                "or rename the column if it means something else.",
+            )
     return [SPLITS[cell] for cell in cells]
 
 

@@ -131,7 +131,7 @@ def survey_folder(
     several: bool = False,
     most_chunks: int | None = None,
 ) -> Survey:
-    held = contents(folder, reading=reading)
+    held = contents(folder, reading=reading.for_several() if several else reading)
     table, known = read_class_table(held.classes, reading) if held.classes else (None, [])
     batches = held.samples and (
         with_clear_labels(own, known, several or own.several)
@@ -156,7 +156,8 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
     runtime = runtime_of(settings)
     table, names, samples = found.table, found.names, found.samples
     encoding = choose_encoders(found.encoding, settings.fetch, **encoder_needs(found, drawing))
-    encoding = encoding.read_with(Reading(columns=reading_of(settings.fetch).columns))
+    reading = Reading(columns=reading_of(settings.fetch).columns)
+    encoding = encoding.read_with(reading.for_several() if encoding.several else reading)
     _check_classes(found, encoding.shared != "none")
     notes = found.notes + description_notes(found, encoding)
     if encoding.describes:

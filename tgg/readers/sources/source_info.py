@@ -29,7 +29,7 @@ def description_notes(found: Survey, encoding: Encoding) -> list[str]:
     # With attributes and rows to learn them from, names matter little.
     elif by_text and not (encoding.columns and len(found.labels)):
         codes = bare_codes(found.table)
-        if 2 * len(codes) >= len(found.table):
+        if codes and 2 * len(codes) >= len(found.table):
             problem = (
                 f"names such as {some(codes, 3)} look like codes, which mean nothing to a text "
                 "encoder, so classes without rows will be found by chance. Add a description "

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tgg.base.errors import some, warn
+from tgg.base.errors import many, some, warn
 from tgg.base.settings import FetchSettings
 from tgg.base.vectors import Array, firsts, members_by_class
 from tgg.protocol.dataset import UNASKED, Dataset, Fetched
@@ -15,7 +15,7 @@ from tgg.protocol.folds import (
     make_folds,
 )
 
-FEW_CLASSES = 10
+FEW_CLASSES, FEW_SCORED = 10, 50
 FEWEST_ROWS_TO_SCORE_A_CLASS = 3
 
 
@@ -102,8 +102,13 @@ def split_notes(fetched: Fetched, seed: int) -> list[str]:
     if dataset.info.encoding.several:
         hidden = np.flatnonzero((dataset.train.marked == UNASKED).any(axis=0))
         labels = f", and the labels {some(dataset.names[at] for at in hidden)}" * bool(len(hidden))
-        note = f"Held out for scoring: {len(test):,} rows{labels}. The exported model learns them."
-        return [note] if len(fetched.held_out) else []
+        note = (
+            f"Held out for scoring: {many(len(test), 'row')}{labels}. The final model learns them."
+        )
+        caution = ["So few rows are scored that the figures are rough."] * (
+            0 < len(test) < FEW_SCORED
+        )
+        return [note] * bool(len(fetched.held_out)) + caution
     names, train = dataset.names, dataset.train.labels
     scored, of_seen = np.setdiff1d(test, train), int(np.isin(test, train).sum())
     unseen = int((~dataset.seen).sum())

@@ -84,9 +84,7 @@ def survey(
         given = [*_named_by(samples, class_finder([])), *more_names]
         table = names_table(samples.place, _names_in(samples.place, given))
         _warn_of_slips(samples, class_names(table))
-        notes.append(
-            f"There is no table of classes, so the labels name the {len(table):,} classes."
-        )
+        notes.append("There is no table of classes, so the labels name them.")
     names = class_names(table)
     number, marks = dict.fromkeys(samples.labels), None
     number.update(zip(number, map(class_finder(names), list(number)), strict=True))

@@ -12,6 +12,10 @@ WHOLE_NUMBER = re.compile(r"[-+]?[1-9]\d*")
 MOST_SHOWN = 40
 
 
+class Null(str):
+    """A blank that its file calls null, as against an empty text."""
+
+
 def fold_text(text: str) -> str:
     """Without letter case, and with accents composed: macOS stores them apart."""
     return unicodedata.normalize("NFC", text.casefold())
@@ -67,10 +71,11 @@ def shows_decimals(cells: Iterable[str], mark: str) -> bool:
 
 @dataclass
 class Notation:
-    """What a file has shown so far of how it writes decimals."""
+    """What a file has shown so far of how it writes decimals, and whether its labels are lists."""
 
     separator: str = ","
     mark: str | None = None
+    has_lists: bool = False
 
     def may_be_thousands(self, cells: Sequence[str], mark: str) -> bool:
         """For a column in which every number with the mark looks like 1.200."""

@@ -15,6 +15,7 @@ from tgg.base.reading import ROLES, flag_for
 from tgg.base.vectors import Array
 from tgg.readers.tables.cells import (
     Notation,
+    Null,
     cell_text,
     fold_name,
     marked,
@@ -138,6 +139,15 @@ class Chunk:
         if pa.types.is_float32(column.type):  # Widened directly, 0.1 would be 0.10000000149.
             column = column.cast(pa.string()).cast(pa.float64())
         return [cell_text(value).strip() for value in column.to_pylist()]
+
+    def nulls(self, name: str) -> list[bool]:
+        """Where the file says that there is no value. pandas reads a blank text so too."""
+        source = self._source(name)
+        if isinstance(self.cells, np.ndarray):
+            return [isinstance(cell, Null) for cell in self.cells[:, source.at]]
+        column = self._typed(source)
+        is_told = is_list(column) or pa.types.is_null(column.type)
+        return [is_told and own for own in column.is_null().to_pylist()]
 
     def keys(self, name: str) -> list[Any]:
         """A column of ids: whole numbers where the file types them so, else text."""
@@ -264,6 +274,6 @@ def frame_column(column: Any) -> pa.Array:
     """A pandas column. One of mixed objects becomes text, to be read like a file's."""
     with suppress(pa.ArrowException, OverflowError, TypeError):
         typed = pa.array(column, from_pandas=True)
-        if column.dtype.kind in "iufb" or is_list(typed):
+        if column.dtype.kind in "iufb" or is_list(typed) or all(own is None for own in column):
             return typed
     return pa.array(column.astype(object).where(column.notna(), "").astype(str), pa.string())

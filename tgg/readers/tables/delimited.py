@@ -30,7 +30,8 @@ def csv_records(path: Path, separator: str, reading: Reading, strict: bool = Tru
         for line, cells, lines in found:
             if len(lines) > 1 and _may_be_rows(lines, cells, separator):
                 doubtful.append(f"{line} to {line + len(lines) - 1}")
-            if any(map(str.strip, cells)):
+            # pandas writes a blank text so, where it is a row's only cell.
+            if any(map(str.strip, cells)) or (separator == ONE_COLUMN and lines[0].strip() == '""'):
                 yield line, cells
     if doubtful and strict:
         warn(

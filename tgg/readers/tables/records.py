@@ -10,7 +10,7 @@ from zipfile import ZipFile
 
 from tgg.base.errors import TggError
 from tgg.base.reading import Reading
-from tgg.readers.tables.cells import cell_text
+from tgg.readers.tables.cells import Null, cell_text
 
 SEPARATORS = ",;\t|"
 PADDING = f"{SEPARATORS} \ufeff\0".encode()
@@ -47,7 +47,8 @@ def json_records(path: Path, reading: Reading) -> Records:
             for own in map(row.get, keys)
         ]
         # Half of a surrogate pair, as a cut-off emoji leaves, can be written to no file.
-        yield line, [cell.encode(errors="replace").decode() for cell in cells]
+        cells = [cell.encode(errors="replace").decode() for cell in cells]
+        yield line, [Null() if row.get(k) is None else c for k, c in zip(keys, cells, strict=True)]
 
 
 def _json_rows(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:

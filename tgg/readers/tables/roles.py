@@ -26,6 +26,8 @@ def with_roles(chunk: Chunk, reading: Reading, labelled: bool = True) -> Chunk:
                 f'{chunk.path}, header: there is no column "{names[0]}". {chunk.listing}. Check '
                 f"{flag_for(role)}.{did_you_mean(names[0], chunk.names)}"
             )
+    if "labels" in found and "label" in found:
+        del found["labels" if "label" in reading.named else "label"]
     if not found:
         return chunk
     taken, rivals = {s.at for s in found.values()}, set(map(RIVALS.get, found))

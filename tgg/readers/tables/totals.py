@@ -30,7 +30,7 @@ def without_last_total(path: Path, records: Iterable[Record]) -> Iterator[Record
             seen |= bool(word)
             yield held
         held = record
-        word = next(filter(None, record[1])).strip()
+        word = next(filter(None, record[1]), "").strip()
         word = word if TOTAL.fullmatch(word) or MEAN.fullmatch(word.lower()) else ""
     if held:
         rest = [cell.strip() for cell in held[1] if cell.strip()][1:]
