@@ -19,7 +19,7 @@ from tgg.classifier.terms import discriminant
 from tgg.classifier.terms.basis import DISCRIMINANT
 from tgg.encoders import batches
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts, encoder_of
-from tgg.encoders.packing import Packed, pack
+from tgg.encoders.packing import FAMILIES, Packed, pack
 from tgg.encoders.speed import in_streams
 from tgg.evidence.evidence import evidence_of
 from tgg.protocol.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
@@ -187,8 +187,8 @@ def test_each_family_whose_weights_are_packed_gives_its_vectors(family, tmp_path
         item = b"red otter" if is_text else b"P6 2 2 255 " + bytes(range(12))
         with torch.inference_mode():
             before = model.encode([model.prepare(item)[0]], encoder.pin.layers)
-            pack(model.network)
+            pack(model.network, torch.float32, laid_out=True)
             after = model.encode([model.prepare(item)[0]], encoder.pin.layers)
-        assert model.family in batches.PACKED_FAMILIES
+        assert model.family in FAMILIES
         assert any(isinstance(layer, Packed) for layer in model.network.modules())
         assert np.allclose(before, after, atol=1e-4)

@@ -21,7 +21,6 @@ from tgg.encoders.weights import files_of, quietly
 Batch = dict[str, Path | bytes]
 # With more photos at once, each layer's memory is asked of the system afresh, which is slow.
 CPU_PHOTOS = 2
-PACKED_FAMILIES = ("siglip", "clip", "dinov2", "vit", "bert", "mpnet")
 PROBE_NUMBERS = 8
 PROBE_TOLERANCE, HALVED_TOLERANCE = 0.02, 0.1
 
@@ -113,15 +112,14 @@ _files = lru_cache(files_of)
 def _loaded(encoder: Encoder, files: str, device: Any) -> Any:
     import torch
 
-    from tgg.encoders.packing import can_pack, pack
+    from tgg.encoders.packing import FAMILIES, can_lay_out, pack
     from tgg.encoders.text import text_model
     from tgg.encoders.vision import ImageModel
 
     with torch.random.fork_rng(devices=[]):  # Unused weights are drawn at random.
         model = (ImageModel if encoder.kind == "image" else text_model)(encoder, files, device)
-    # Of other models, some read a layer's weights themselves.
-    if encoder.halved and device.type == "cpu" and model.family in PACKED_FAMILIES and can_pack():
-        pack(model.network)
+    if encoder.halved and model.family in FAMILIES:
+        pack(model.network, torch.bfloat16, can_lay_out(device))
     return model
 
 

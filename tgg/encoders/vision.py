@@ -1,6 +1,7 @@
 """An image model, pooled as its makers intend."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from tgg.base.vectors import Array
 from tgg.encoders import pins
 from tgg.encoders.images import decode
 from tgg.encoders.layers import with_inner_layers
+from tgg.encoders.packing import FAMILIES
 from tgg.encoders.pins import Encoder, unusable
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
 
@@ -22,6 +24,10 @@ class ImageModel:
         self._unmasked = config.model_type == "vit_mae" and pooling != pins.FORMAT_1
         if self._unmasked:
             config.mask_ratio = 0.0
+        if config.model_type in FAMILIES:
+            # Only the linear layers are halved, later. Rounding the sums between them too would
+            # change over one answer in a hundred where photos are alike, as cells are.
+            encoder = replace(encoder, halved=False)
         if pooling == pins.JOINT:
             model = load_tower(encoder, files, config)
         else:
