@@ -36,7 +36,7 @@ def test_a_folder_gives_the_pipelines_model_and_its_test_rows_are_not_fitted(cap
     command("fit source -o model", *as_flags(QUICK))
     printed = capsys.readouterr().out
     assert "576 labelled rows and 32 classes, 8 of them without" in printed
-    assert "On validation" in printed
+    assert "should get the right class" in printed
     rows = toy().test.features
     np.testing.assert_allclose(
         tgg.load("model").predict_proba(rows), toy_model().predict_proba(rows), atol=1e-3

@@ -131,16 +131,17 @@ def test_links_are_followed_and_only_litter_goes_unnamed(tmp_path, caplog):
         ({"train/0.png": "", "test/0.png": ""}, "2 photos are in no class's folder"),
         ({"pets/cat/0.png": "", "pets/dog/0.png": ""}, 'only one class, "pets"'),
         ({"train/a/0.png": "", "rest/a/0.png": ""}, '"train" may be a split or a class'),
-        ({"a/0.txt": "", "b/0.txt": ""}, 'only "a/0.txt", "b/0.txt"'),
+        ({"a/0.pdf": "", "b/0.pdf": ""}, 'only "a/0.pdf", "b/0.pdf"'),
+        ({"a/0.txt": "", "b/0.txt": ""}, "every text is blank"),
         ({"classes.csv": "name\na\nb", "train.csv": ""}, 'no samples here, only "train.csv"'),
         ({"classes.csv": "name,fur\na,yes\nb,no"}, "attributes mean nothing until"),
         ({"classes.csv": "name\na\nb", "c/0.png": ""}, 'class "c" is not in classes.csv'),
         ({"samples.csv": "label,path\na,0.png\nb,1.png"}, "none of its photos exists"),
-        ({"samples.csv": "label,image\na,0.png\nb,1.png"}, 'Rename one of "image"'),
-        ({"samples.csv": "label,text\na,hello\nb, "}, "line 3: the text is blank"),
+        ({"samples.csv": "label,image\na,0.png\nb,1.png"}, "the photos with --path-column"),
+        ({"samples.csv": "label,text\na,\nb, "}, "every text is blank"),
         ({"samples.csv": f"label,text\na,{'x' * (CHARACTERS + 1)}"}, "line 2: the text has"),
         ({"metadata.csv": "file_name,caption\n0.png,a", "0.png": ""}, 'no column "label"'),
-        ({"metadata.jsonl": '{"file_name": ', "0.png": ""}, "one JSON object a line"),
+        ({"metadata.jsonl": '{"file_name": ', "0.png": ""}, "line 1: it is not a whole JSON"),
     ],
 )
 def test_a_source_that_cannot_be_used_is_refused_at_once(files, message, tmp_path):
@@ -257,7 +258,7 @@ def test_photos_come_as_paths_images_bytes_or_frames(settings, tmp_path):
     (batch,) = read_labelled(tmp_path, encoding, RUNTIME, [])
     assert (batch.labels, batch.items, batch.splits) == (labels, paths, [])
     assert shown_for(tmp_path, [batch.ids[4]]) == {"green/1.png": paths[4]}
-    assert (labels_in(tmp_path), labels_in(tmp_path / "red")) == (set(NAMES), set())
+    assert (labels_in(tmp_path, PLAIN), labels_in(tmp_path / "red", PLAIN)) == (set(NAMES), set())
 
 
 def test_texts_come_as_strings_frames_tables_or_lines(settings, tmp_path):

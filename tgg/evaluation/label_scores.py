@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,7 @@ from sklearn.metrics import average_precision_score
 from tgg.base.vectors import Array
 from tgg.evaluation.agreement import TINY
 from tgg.evaluation.suspects import MOST_SUSPECTS
-
-Record = dict[str, Any]
+from tgg.evaluation.trust import Record
 
 
 def each_label(names: Sequence[str], truth: Array, shares: Array, given: Array) -> list[Record]:

@@ -10,8 +10,9 @@ import pandas as pd
 from tgg.base.errors import many, printable, some
 from tgg.base.vectors import Array
 from tgg.classifier.several.head import Several
-from tgg.evaluation.label_scores import Record, by_kind, doubted, each_label
+from tgg.evaluation.label_scores import by_kind, doubted, each_label
 from tgg.evaluation.suspects import count_strong
+from tgg.evaluation.trust import Record
 from tgg.report.examples import first_suspects, suspects_line
 from tgg.report.rendering import render, shortened
 

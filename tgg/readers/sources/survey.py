@@ -17,6 +17,7 @@ from tgg.readers.classes.descriptions import shares_columns
 from tgg.readers.samples.copies import distinct_ids
 from tgg.readers.samples.labels import Finder, marks_of, names_in
 from tgg.readers.samples.samples import (
+    ITEM_COLUMN,
     Kind,
     Samples,
     class_finder,
@@ -139,12 +140,15 @@ def _apart(
     return samples.take(np.flatnonzero(~piled)), samples.take(np.flatnonzero(piled))
 
 
-def _named_by(samples: Samples, find: Finder) -> dict[str, str]:
-    """Each name among the labels, with the first cell that holds it."""
-    found: dict[str, str] = {}
-    for cell in dict.fromkeys(samples.labels):
-        for name in names_in(cell, find) if samples.several else [cell]:
-            found.setdefault(name, cell)
+def _named_by(samples: Samples, find: Finder) -> dict[str, list[str]]:
+    """Each name among the labels, with the cell of every row that has it."""
+    names = {
+        c: names_in(c, find) if samples.several else [c] for c in dict.fromkeys(samples.labels)
+    }
+    found = defaultdict(list)
+    for cell in samples.labels:
+        for name in names[cell]:
+            found[name].append(cell)
     return found
 
 
@@ -179,13 +183,15 @@ def _gather(batches: Iterable[Samples], table: Chunk | None, pile: bool) -> Samp
     sides: dict[str, str] = {}
     names = class_names(table) if table else []
     find = class_finder(names)
-    for batch in map(without_blanks, batches):
-        for name, cell in _named_by(batch, find).items() if table else ():
+    read = 0
+    for given in batches:
+        batch, read = without_blanks(given), read + len(given)
+        for name, cells in _named_by(batch, find).items() if table else ():
             if table and find(name) is None and not (pile and pile_label(name)):
                 listing = table.path.replace("\\", "/").rpartition("/")[2]
                 hint = did_you_mean(name, names) or " Use a name from there, or add it there."
                 problem = f'class "{name}" is not in {listing}.{hint}'
-                raise batch.error(batch.labels.index(cell), problem)
+                raise batch.error(batch.labels.index(cells[0]), problem)
         for row, (name, side) in enumerate(zip(batch.groups, batch.splits, strict=False)):
             if name and side != sides.setdefault(fold_name(name), side):
                 raise batch.error(
@@ -201,6 +207,8 @@ def _gather(batches: Iterable[Samples], table: Chunk | None, pile: bool) -> Samp
         splits += batch.splits
         features.append(np.ascontiguousarray(batch.features))
         limits.check_features(batch.place, len(ids), len(batch.columns))
+    if read and not ids:
+        raise TggError(f"{batch.place}: every {ITEM_COLUMN[batch.kind]} is blank. Fill them in.")
     whole = replace(batch, items=items, labels=labels, splits=splits, groups=groups)
     return replace(whole, ids=distinct_ids(ids), features=np.concatenate(features), places=[])
 
@@ -218,9 +226,8 @@ def _names_in(place: str, labels: Sequence[str]) -> list[str]:
 def _warn_of_slips(samples: Samples, names: Sequence[str]) -> None:
     """A label on one row alone, one slip from a commoner one, is most likely that one."""
     find, counts = class_finder(names), Counter[int | None]()
-    for cell, rows in Counter(samples.labels).items():
-        for name in names_in(cell, find) if samples.several else [cell]:
-            counts[find(name)] += rows
+    for name, cells in _named_by(samples, find).items():
+        counts[find(name)] += len(cells)
     once = [name for at, name in enumerate(names) if counts[at] == 1]
     often = [name for at, name in enumerate(names) if counts[at] > 1]
     for typed, known in list(slips(once, often).items())[:MOST_SLIPS]:
