@@ -104,7 +104,11 @@ def test_photos(family, tmp_path, capsys):
 
 def test_an_encoder_that_cannot_be_exported_says_so(tmp_path):
     params = {"fetch.image_encoder": str(tiny.write_joint(tmp_path / "joint", "siglip2"))}
-    model = tgg.fit(classes=["red", "otter zebra blue"], params=params | {"fetch.prompt": "NAME"})
+    for colour in ("red", "blue"):
+        tiny.write_pictures(Path("source", colour), colour, 2)
+    # This family's tokenizer knows none of the tiny model's words, so the names are all alike.
+    Path("source/classes.csv").write_text("name,warm,cool\nred,1,0\nblue,0,1\n")
+    model = tgg.fit("source", params=params)
     with pytest.raises(tgg.TggError, match="cannot be exported: it takes photos in their own"):
         model.export("out")
     assert not Path("out").exists()

@@ -40,11 +40,7 @@ def write_joint(folder, family="siglip", seed=0):
         vision_config=tower | sight | {"patch_size": 8},
         **({"projection_dim": 12} if family == "clip" else {}),
     )
-    model = getattr(transformers, f"{prefix}Model")(config)
-    if family == "siglip2":  # As it starts, its text tower gives every text the same vector.
-        for weight in model.text_model.parameters():
-            torch.nn.init.normal_(weight, std=0.5)
-    model.save_pretrained(folder)
+    getattr(transformers, f"{prefix}Model")(config).save_pretrained(folder)
     sizes = {
         "clip": {"size": {"shortest_edge": 16}, "crop_size": 16},
         "siglip": {"size": {"height": 16, "width": 16}},
