@@ -40,8 +40,8 @@ def skipping(what: str, *folders: Path, nulls: Mapping[Path, object] | None = No
     """DVC still needs the outputs of a stage that does not apply."""
 
     def skip(_settings: Settings) -> None:
-        for folder in folders:
-            folder.mkdir(parents=True, exist_ok=True)
+        for folder in folders:  # DVC warns of an empty one.
+            write_json(folder / "skipped.json", None)
         for path, content in (nulls or {}).items():
             write_json(path, content)
         print(f"{what} does not apply to several labels a row")

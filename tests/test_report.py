@@ -15,6 +15,7 @@ from tests.pages import ODD_NAMES, Page
 from tgg.api import pipeline
 from tgg.base import layout
 from tgg.base.files import write_json
+from tgg.classifier.held_out import BASELINE
 from tgg.classifier.model_file import write_model
 from tgg.evaluation.per_class import per_class
 from tgg.graph.drawing import class_drawing
@@ -22,6 +23,7 @@ from tgg.graph.graph_file import write_graph
 from tgg.graph.instance_drawing import instance_drawing
 from tgg.graph.pictures import draw_graph, drawing_beside, graph_figure
 from tgg.protocol.store import write_dataset
+from tgg.report.contents import gains_table
 from tgg.report.page import write_report
 
 NAMES = [*ODD_NAMES, *toy().dataset.names[len(ODD_NAMES) :]]
@@ -166,3 +168,9 @@ def test_the_hardest_classes_and_the_suspects_show_their_texts(outputs, capsys):
     assert "Your labels: " in capsys.readouterr().out
     shutil.rmtree("source")
     assert "q" not in report().tags
+
+
+def test_every_part_that_validation_can_choose_has_a_row():
+    scores = {"weight": 0.5, "zsl": 50.0, "hm": 40.0, "seen_only": 60.0}
+    parts = [scores | {"part": name} for name in ["baseline", *BASELINE]]
+    assert len({row[0] for row in gains_table(parts).rows}) == len(parts)

@@ -39,6 +39,8 @@ OWN_FILES = [
     "dataset/classes.parquet",
     "dataset/train.parquet",
     "dataset/named.parquet",
+    "dataset/pile.parquet",
+    "skipped.json",
     "space/choice.json",
     "space/*/geometry.safetensors",
     "space/*/names.json",

@@ -14,6 +14,7 @@ PRECISIONS, RISK = (90, 95, 99), 0.05
 # The walk starts at this share of the rows, or at this many times their square root. Sooner, one
 # early mistake would end it. Later, it would miss a precision that only the surest rows reach.
 FIRST_SHARE, FIRST_ROOTS = 0.25, 6
+FEWEST_TO_GIVE_UP = 100
 NOTHING: Record = {"threshold": None, "share": 0.0, "rows": 0, "measured": None, "interval": None}
 
 
@@ -80,4 +81,5 @@ def _more_rows(confidence: Array, right: Array, precision: float) -> int | None:
     for count in (first, min(first, int(np.ceil(FIRST_SHARE * rows)))):
         if (enough := needed * (1 - right[order[:count]].mean()) <= allowed).any():
             return max(1, int(np.ceil(needed[enough.argmax()] * rows / count)) - rows)
-    return fewest - rows if rows < fewest else None
+    # A few dozen rows cannot show that the surest are wrong too often.
+    return fewest - rows if rows < min(fewest, FEWEST_TO_GIVE_UP) else None

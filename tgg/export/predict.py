@@ -7,6 +7,7 @@ From Python, `Model().predict(items)` takes texts, photos' paths or rows of numb
 import argparse
 import csv
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -188,5 +189,7 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
+    except BrokenPipeError:  # The reader, `head` say, has seen enough.
+        os._exit(141)
     except (OSError, ValueError, csv.Error) as error:
         sys.exit(f"error: {error}.")
