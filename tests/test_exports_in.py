@@ -247,7 +247,9 @@ def test_an_argument_makes_no_class_by_accident(desk, names):
 
 def test_hugging_faces_numbers_become_their_names_unless_the_classes_are_numbers():
     features = {"label": {"names": ["neg", "pos"], "_type": "ClassLabel"}}
-    table = pa.table({"text": pa.array(list("abc"), pa.string_view()), "label": [1, 0, -1]})
+    is_writable = int(pa.__version__.partition(".")[0]) >= 21  # Earlier ones cannot write views.
+    kind = pa.string_view() if is_writable else pa.string()
+    table = pa.table({"text": pa.array(list("abc"), kind), "label": [1, 0, -1]})
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     Path("s").mkdir()
     pq.write_table(table.replace_schema_metadata(metadata), "s/samples.parquet")
