@@ -30,7 +30,7 @@ class LabelScores:
     def __init__(self, labelled: Labelled, strangers: Counter[str], call: Call) -> None:
         self.figures: dict[str, Any] = call.names | labelled.figures(strangers)
         self.accuracy: float | None = self.figures["micro_f1"]
-        self._suspects, self._thing = labelled.suspects(), call.thing
+        self._suspects, self._thing = labelled.suspects, call.thing
         self.suspects = self._suspects[SUSPECT_COLUMNS].reset_index(drop=True)
         self.mistakes = listed_mistakes(labelled.mistakes())
 
@@ -55,7 +55,7 @@ def score_labels(
     find, strangers, parts, unanswered, count = class_finder(names), Counter[str](), [], 0, 0
     for batch in read_labelled(source, classifier.encoding, runtime, names, labels):
         unanswered += batch.labels.count("")
-        if not len(batch := batch.take(np.flatnonzero(list(map(bool, batch.labels))))):
+        if not len(batch := batch.answered()):
             continue
         limits.check_labels(batch.place, count := count + len(batch), len(names))
         strangers.update(n for c in batch.labels for n in names_in(c, find) if find(n) is None)

@@ -10,7 +10,7 @@ from tgg.api.examples import pile_for
 from tgg.api.fitting import encoder_params, settings_with
 from tgg.api.learner import Learner
 from tgg.api.model import Place
-from tgg.api.ranking import cores_for
+from tgg.api.ranking import ask, cores_for, likeliest
 from tgg.base import limits
 from tgg.base.digests import lots
 from tgg.base.errors import TggError, warn
@@ -26,7 +26,7 @@ from tgg.encoders.encoders import Runtime
 from tgg.evaluation.judging import judge_kept
 from tgg.evaluation.label_scores import doubted
 from tgg.evaluation.suspects import STRONG_DOUBT
-from tgg.protocol.dataset import NONE, UNASKED, as_cell
+from tgg.protocol.dataset import NONE, as_cell
 from tgg.readers.samples.labels import UNANSWERED, names_in
 from tgg.readers.samples.pile import unlabelled_rows
 from tgg.readers.samples.samples import (
@@ -219,9 +219,9 @@ class Labelling:
         rows = [self._row(place, [names[label] for label in guesses]) for place, guesses in pairs]
         suggested = [row.guesses[0] if row.guesses else "" for row in rows]
         if isinstance(classifier, Several) and rows:
-            shares = classifier.probabilities(self._pile.features[places], classifier.everyone)
-            given = classifier.decision(shares, classifier.everyone)[0]
-            suggested = [cell or NONE for cell in classifier.cells(given)]
+            question = ask(classifier, None, None)
+            answers = likeliest(classifier, self._pile.features[places], question, 1)[0][:, 0]
+            suggested = [cell or NONE for cell in answers]
         self._offered |= {int(r.key): (how, own) for r, own in zip(rows, suggested, strict=True)}
         return rows
 
@@ -245,8 +245,8 @@ class Labelling:
 def _doubted(classifier: Classifier) -> list[tuple[int, str]]:
     """The kept rows that are in strong doubt, each with what its answer should be."""
     if isinstance(classifier, Several):
-        marks, held = classifier.evidence.kept.marked, classifier.decision.held
-        found = doubted(marks > 0, held * (marks != UNASKED))
+        marks = classifier.evidence.kept.marked
+        found = doubted(marks > 0, classifier.held_where_asked)
         is_strong = found["doubt"] > STRONG_DOUBT
         found = found[is_strong & (classifier.counts[found["label"]] > FEW_ROWS)]
         better, rows = marks > 0, found["row"].unique()

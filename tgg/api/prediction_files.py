@@ -38,7 +38,8 @@ def write_predictions(
     if output is None:
         _write_csv(standard_output(), names, batches)
         return
-    _check_replaceable(output, names[: names.index("prediction")], force)
+    if keep:  # Only now are the input's columns known.
+        _check_replaceable(output, names[: names.index("prediction")], force)
     with atomic(output) as draft:
         if output.suffix.lower() == ".xlsx":
             is_typed = source.suffix.lower() == ".parquet"

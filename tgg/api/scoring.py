@@ -178,7 +178,7 @@ class _Labels:
 
     def _labelled(self, batch: Samples) -> Samples:
         self.blank += batch.labels.count("")
-        return batch.take(np.flatnonzero(list(map(bool, batch.labels)))) if self.blank else batch
+        return batch.answered() if self.blank else batch
 
     def unknown(self) -> list[dict[str, Any]]:
         def hint(at: int, label: str) -> str:

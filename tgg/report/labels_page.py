@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Labelled:
 
     def figures(self, strangers: Mapping[str, int]) -> Record:
         """`strangers` counts the rows of each label that the model lacks."""
-        scored, model, suspects = self.rows["scored"].to_numpy(), self.classifier, self.suspects()
+        scored, model, suspects = self.rows["scored"].to_numpy(), self.classifier, self.suspects
         truth, shares = self.truth[scored], self.shares[scored]
         given = model.decision(shares, model.everyone)[0]
         labels = each_label(model.names, truth, shares, given)
@@ -46,6 +47,7 @@ class Labelled:
             "strong_suspects": count_strong(suspects),
         }
 
+    @cached_property
     def suspects(self) -> pd.DataFrame:
         """`label` is one that is probably wrong, and `suggested` one that is probably missing."""
         found = doubted(self.truth, self.shares)

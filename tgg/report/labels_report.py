@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tgg.base import layout
-from tgg.protocol.dataset import UNASKED, Info
+from tgg.protocol.dataset import Info
 from tgg.protocol.summary import data_label
 from tgg.readers.samples.labels import marks_of
 from tgg.readers.samples.samples import THINGS, kind_of
@@ -27,12 +27,12 @@ def labels_report(info: Info, names: list[str], source: str) -> dict[str, bytes]
     )
     assert isinstance(model, Several)
     kept, thing = model.evidence.kept, THINGS[kind_of(info.encoding)]
-    ids, held = np.append(test["id"], kept.ids), model.decision.held * (kept.marked != UNASKED)
+    ids, held = np.append(test["id"], kept.ids), model.held_where_asked
     scored = np.arange(len(ids)) < len(test)
     rows = pd.DataFrame({"id": ids, "scored": scored, "trained": ~scored})
     truth = np.concatenate([marks_of(test["labels"].tolist(), names), kept.marked]) > 0
     labelled = Labelled(model, rows, truth, np.vstack([*test["probabilities"], held]))
-    suspects = labelled.suspects()
+    suspects = labelled.suspects
     shown = shown_in(info, source, list(map(str, suspects["id"].head(MOST_SUSPECTS))))
     suspects = suspects.assign(shown=[shown.get(str(key)) for key in suspects["id"]])
     words = {"title": data_label(info), "generator": "tgg report"}

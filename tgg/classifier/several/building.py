@@ -1,6 +1,7 @@
 """The head for several labels, in closed form, with every choice made on held-out rows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from statistics import NormalDist
 
@@ -43,12 +44,12 @@ class _Problem:
     chances: Array
     groups: Array
 
-    @property
+    @cached_property
     def asked(self) -> Array:
         """A label that no row has goes by its name alone."""
         return (self.marks != UNASKED) & (self.marks > 0).any(axis=0)
 
-    @property
+    @cached_property
     def broad(self) -> Array:
         return are_broad(self.asked, self.marks)
 

@@ -8,7 +8,7 @@ import numpy as np
 from tgg.base.vectors import Array, sigmoid
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.several.terms import ROWS, Regression
-from tgg.protocol.dataset import Rows, as_cell
+from tgg.protocol.dataset import UNASKED, Rows, as_cell
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class Several(Classifier):
     @property
     def tells_unknown(self) -> bool:
         return False
+
+    @property
+    def held_where_asked(self) -> Array:
+        """The kept rows' held-out probabilities, and 0 where nobody's answer could be doubted."""
+        return self.decision.held * (self.evidence.kept.marked != UNASKED)
 
     def logits(self, features: Array, allowed: Array, new_share: float | None = None) -> Array:
         return self.scores(features).take(allowed, axis=1)

@@ -126,7 +126,7 @@ def folder_samples(source: Path, reading: Reading = PLAIN) -> tuple[Samples, lis
     places = [str(photo.parent) for photo in photos]
     samples = replace(file_samples(root, kind, photos, reading), labels=labels, splits=splits)
     samples = replace(samples, places=places) if kind == "photos" else samples
-    samples = samples.take(row for row, name in enumerate(labels) if name)
+    samples = samples.answered()
     empty = (
         [] if splits else [photo_id(path, root) for path in subfolders(root) if not entries(path)]
     )

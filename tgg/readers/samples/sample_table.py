@@ -88,7 +88,7 @@ def with_labels(samples: Samples, chunk: Chunk, has_test: Callable[[], bool]) ->
     splits = sides(splits, "val" in splits and has_test())
     samples = replace(samples, splits=splits, **read_labels(chunk))
     if SUGGESTED in chunk:
-        return replace(samples, picked=True).take(np.flatnonzero(list(map(bool, samples.labels))))
+        return replace(samples, picked=True).answered()
     return samples
 
 

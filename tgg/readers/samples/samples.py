@@ -91,6 +91,10 @@ class Samples:
         own = self.own and self.own.take(np.array(index, np.int64))
         return replace(self, features=features, own=own, **lists)
 
+    def answered(self) -> "Samples":
+        """Without the rows whose label is blank."""
+        return self.take(row for row, label in enumerate(self.labels) if label)
+
     def joined(self, *others: "Samples") -> "Samples":
         """They are of one source, and so have the same lists."""
         parts = [own for own in (self, *others) if len(own)] or [self]
@@ -101,10 +105,11 @@ class Samples:
         return replace(self, features=np.concatenate([own.features for own in parts]), **lists)
 
     @property
-    def filled(self) -> list[int]:
+    def filled(self) -> Sequence[int]:
         """The rows whose text or path is not blank."""
-        is_read = self.kind == "features"
-        return [row for row in range(len(self)) if is_read or self.items[row] != ""]
+        if self.kind == "features":
+            return range(len(self))
+        return [row for row, item in enumerate(self.items) if item != ""]
 
     def row_digests(self) -> Array:
         """Once they are encoded. Rows of the user's own numbers are known by those."""

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +48,7 @@ class Survey:
     pile: Samples
     marks: Array | None = None
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return class_names(self.table)
 
