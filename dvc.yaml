@@ -1,5 +1,11 @@
 # A stage's deps are its data, then its script, then the packages that it imports.
 stages:
+  watch:
+    desc: Note what DVC cannot see, such as encoders, and stop if a run would delete your files
+    cmd: python -m stages.watch
+    always_changed: true
+    outs: [data/watched.json: {cache: false, persist: true}]
+
   fetch:
     desc: Read the data set; test rows go to a file of their own
     cmd: python -m stages.fetch
@@ -95,7 +101,7 @@ stages:
   export:
     desc: After scoring, fold the rows that we held out back into the model
     cmd: python -m stages.export
-    outs: [data/model]
+    outs: [data/model: {persist: true}]
     deps: [data/dataset, data/trained, data/held_out.parquet, metrics/tgg.json,
       stages/export.py, stages/__init__.py, tgg/__init__.py,
       tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]

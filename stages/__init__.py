@@ -27,12 +27,15 @@ def run(stage: Stage, several: Stage | None = None) -> None:
     """`several` runs in the stage's place on data with several labels a row."""
     with plain_errors():
         # DVC has cleared the stage's outputs, so what an interruption leaves there is ours.
-        if name := os.environ.get("DVC_STAGE"):
-            layout.STARTED.mkdir(parents=True, exist_ok=True)
-            (layout.STARTED / name.rpartition(":")[2]).touch()
+        if name := os.environ.get("DVC_STAGE", "").rpartition(":")[2]:
+            layout.ENDED.mkdir(parents=True, exist_ok=True)
+            (layout.ENDED / name).unlink(missing_ok=True)
+            (layout.STARTED / name).touch()
         settings = read_settings()
         has_several = several and read_json(layout.DATASET / "info.json")["encoding"].get("several")
         (several if several and has_several else stage)(settings)
+        if name:
+            (layout.ENDED / name).touch()
     gc.freeze()  # Spares the exit a last collection of everything imported.
 
 

@@ -13,6 +13,7 @@ from tgg.base.spreadsheet import write_csv
 from tgg.classifier.fitting import Prepared, fit_classifier
 from tgg.classifier.instance_graph import instance_graph
 from tgg.classifier.model_file import write_model
+from tgg.classifier.model_folder import ModelOutput
 from tgg.classifier.notes import pile_notes
 from tgg.classifier.several.growth import fit_several
 from tgg.graph.class_graph import neighbours_in
@@ -31,7 +32,7 @@ def main(settings: Settings) -> None:
         graph = neighbours_in(read_graph(layout.GRAPH / f"{fold}.json"))
         folds[fold] = Prepared(space, graph, dummies)
     fitted = fit_classifier(dataset, folds, settings, choose_device(settings.device))
-    write_model(layout.TRAINED, fitted.classifier)
+    write_model(ModelOutput(layout.TRAINED), fitted.classifier)
     validation = {"scores": rounded(fitted.validation), "parts": fitted.parts}
     write_json(layout.VALIDATION, validation | {"notes": fitted.notes})
     write_csv(layout.TRAINING_CURVE, CURVE_COLUMNS, fitted.curve)
@@ -42,7 +43,8 @@ def main(settings: Settings) -> None:
 
 
 def several(settings: Settings) -> None:
-    write_model(layout.TRAINED, model := fit_several(read_dataset(layout.DATASET), settings))
+    model = fit_several(read_dataset(layout.DATASET), settings)
+    write_model(ModelOutput(layout.TRAINED), model)
     scores = {"micro_f1": model.recipe.accuracy and round(model.recipe.accuracy, 2)}
     write_json(layout.VALIDATION, {"scores": scores, "parts": [], "notes": pile_notes(model)})
     write_csv(layout.TRAINING_CURVE, CURVE_COLUMNS, [])

@@ -7,6 +7,7 @@ from tgg.base import layout
 from tgg.base.files import write_json
 from tgg.base.settings import Settings
 from tgg.classifier.model_file import write_model
+from tgg.classifier.model_folder import ModelOutput
 from tgg.protocol.scores import rounded
 from tgg.space.stored import write_record, write_spaces
 
@@ -22,7 +23,7 @@ def main(main_settings: Settings) -> None:
         for fold, synthesizer in synthesizers.items():
             write_record(bench.output(seed, layout.SYNTHESIZER) / fold, synthesizer)
         fitted = pipeline.fit_from(dataset, bench.words, spaces, synthesizers, settings)
-        write_model(bench.output(seed, layout.TRAINED), fitted.classifier)
+        write_model(ModelOutput(bench.output(seed, layout.TRAINED)), fitted.classifier)
         write_json(bench.output(seed, layout.VALIDATION), {"scores": rounded(fitted.validation)})
         print(f"Fitted seed {seed}", flush=True)
     write_json(layout.SEEDS / "seeds.json", list(bench.seeds))

@@ -31,7 +31,8 @@ def shell(folder, *command, fails=False, **environment):
 
 
 def stages_run(output):
-    return set(re.findall(r"Running stage '(.+)'", output))
+    """Without `watch`, which runs every time."""
+    return set(re.findall(r"Running stage '(.+)'", output)) - {"watch"}
 
 
 def set_params(folder, changes, file="params.yaml"):

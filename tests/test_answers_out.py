@@ -1,5 +1,6 @@
 """Answers beside the input's columns or as folders, and what the commands say."""
 
+import shutil
 from pathlib import Path
 
 import openpyxl
@@ -25,8 +26,6 @@ def test_the_inputs_columns_stand_beside_the_answers(name):
     assert list(table) == [*EXPORT, "prediction", "probability", "review"]
     assert table[list(EXPORT)].astype(str).equals(EXPORT.astype(str))
     assert list(table["prediction"]) == list(tgg.load("model").predict(EXPORT, together=True))
-    with pytest.raises(SystemExit, match="is not a table of predictions"):
-        command(f"predict model export.csv -o {name}")
 
 
 @pytest.mark.usefixtures("desk")
@@ -63,15 +62,43 @@ def test_photos_are_sorted_inside_the_folder_and_replace_nothing(request):
     mine = written("out/review/0.png", "mine")
     for _ in range(2):
         command("predict model photos --sort-into out")
-    counts = {own.name: len([*own.iterdir()]) for own in Path("out").iterdir()}
+    counts = {own.name: len([*own.iterdir()]) for own in Path("out").glob("[!.]*")}
     assert counts == {"_": 4, "_._.._up": 4, "review": 5}
     assert mine.read_text() == "mine"
     command("predict model photos --sort-into all --review-below 1 --unknown-below 1")
-    assert [(own.name, len([*own.iterdir()])) for own in Path("all").iterdir()] == [
+    assert [(own.name, len([*own.iterdir()])) for own in Path("all").glob("[!.]*")] == [
         ("review (2)", 12)
     ]
     with pytest.raises(SystemExit, match="inside the input"):
         command("predict model photos --sort-into photos/sorted")
+
+
+def test_sorting_again_leaves_each_photo_under_one_class(request, caplog):
+    for colour in ("red", "blue", "green"):
+        tiny.write_pictures(Path("photos", colour), colour, 4)
+    tiny.write_pictures(Path("earlier"), "blue", 6)
+    for name in range(4):
+        Path(f"earlier/{name}.png").unlink()
+    shutil.move("photos/green", "green")
+    tgg.fit("photos", "model", params=request.getfixturevalue("params"))
+
+    def places(folder):
+        held = [(path.parent.name, path.read_bytes()) for path in Path("out").glob("*/*")]
+        photos = sorted(Path(folder).iterdir())
+        return [sorted(name for name, copy in held if copy == p.read_bytes()) for p in photos]
+
+    command("predict model earlier --sort-into out")
+    command("predict model green --sort-into out")
+    (moved,) = Path("out").glob("*/0.png")
+    corrected = "red" if moved.parent.name == "blue" else "blue"
+    Path("out", corrected).mkdir(exist_ok=True)
+    moved.rename(Path("out", corrected, "mine.png"))
+    command("add model green --examples green -o model")
+    command("predict model green --sort-into out")
+    assert places("green") == [[corrected], ["green"], ["green"], ["green"]]
+    assert "1 photo that tgg did not put there" in caplog.text
+    command("predict model green --sort-into out --force")
+    assert (places("green"), places("earlier")) == ([["green"]] * 4, [["blue"]] * 2)
 
 
 @pytest.mark.usefixtures("desk")

@@ -88,16 +88,15 @@ def test_another_environment_at_another_path_pulls_and_runs_nothing(walked, envi
     assert shell(clone, "git", "status", "--short") == ""
 
 
-def test_after_an_upgrade_a_stage_warns_and_the_renewed_stamp_reruns_all(
-    walked, environment, tmp_path
-):
+def test_plain_dvc_reruns_what_an_upgrade_changed_and_nothing_else(walked, environment, tmp_path):
     project = shutil.copytree(walked[0], tmp_path / "project")
+
+    def repro():
+        path = f"{environment[0]}{os.pathsep}{BARE_PATH}"
+        return shell(project, "python", "-m", "dvc", "repro", PATH=path, PYTHONPATH="")
+
     edit(environment[1] / "tgg/__init__.py", '__version__ = "', '__version__ = "1')
-    said = installed(environment, project, "python -m tgg.stage stages.words")
-    assert "warning: library.yaml is stale" in said
-    assert "train:" not in installed(environment, project, "python -m dvc status")
-    # The first stage is made to fail, since the rest would take a minute to show no more.
-    edit(project / "dvc.yaml", "python -m tgg.stage stages.fetch", "exit 1")
-    assert "Updated library.yaml" in installed(environment, project, "tgg run", fails=True)
-    status = installed(environment, project, "python -m dvc status")
-    assert {f"{name}:" for name in STAGES} <= set(status.split())
+    edit(environment[1] / "tgg/srg/solver.py", "\nimport ", "\n# Upgraded.\nimport ")
+    said = repro()
+    assert (stages_run(said), "stale" in said) == ({"reconstruct", "srg"}, False)
+    assert stages_run(repro()) == set()

@@ -24,6 +24,7 @@ from tests.projects import (
     stages_run,
 )
 from tests.test_repository import STAGES, STUDIES
+from tests.tiny_encoders import write_joint, write_pictures
 
 HOSTILE = '<script>alert("$x$")</script>'
 
@@ -64,6 +65,45 @@ def project(original, tmp_path):
 
 def test_a_second_run_runs_nothing(project):
     assert stages_run(shell(project, "dvc", "repro")) == set()
+
+
+@pytest.mark.parametrize("more", [[], ["--single-item", "export"]])
+def test_plain_dvc_stops_rather_than_replace_a_model_that_was_taught(project, more):
+    with tgg.edit(project / "data/model") as model:
+        model.add_class("taught", dict.fromkeys("abcdef", 0.5))
+    assert "Move it to a folder of your own" in shell(project, "dvc", "repro", *more, fails=True)
+    assert "taught" in tgg.load(project / "data/model").classes_
+    (project / "data/model").rename(project / "my-model")
+    assert stages_run(shell(project, "dvc", "repro", *more)) == {"export"}
+
+
+def test_plain_dvc_stops_rather_than_delete_a_note_or_an_edit(project):
+    (note := project / "data/graph/sketch.svg").write_text("mine")
+    edit(table := project / "data/per_class.csv", "kind 1,", "kind 1 (look into this),")
+    said = shell(project, "dvc", "repro", fails=True)
+    assert '"data/graph/sketch.svg", "data/per_class.csv"' in said
+    assert note.exists() and "look into this" in table.read_text()
+
+
+def test_plain_dvc_sees_a_replaced_photo_or_encoder_and_keeps_private_rows_so(tmp_path):
+    for colour in ("red", "green", "blue"):
+        write_pictures(tmp_path / "disk" / colour, colour, 4)
+    rows = [(path, path.parent.name) for path in sorted(tmp_path.glob("disk/*/*"))]
+    pd.DataFrame(rows, columns=["path", "label"]).to_csv(table := tmp_path / "t.csv", index=False)
+    table.chmod(0o600)
+    write_joint(encoder := tmp_path / "encoder")
+    tgg.init_project(folder := tmp_path / "project", table)
+    set_params(folder, {"fetch.image_encoder": str(encoder)})
+
+    def reruns():
+        return stages_run(shell(folder, "dvc", "repro", "fetch"))
+
+    assert [reruns(), reruns()] == [{"fetch"}, set()]
+    shutil.copy(rows[0][0], rows[1][0])
+    assert reruns() == {"fetch"}
+    write_joint(encoder, seed=1)
+    assert reruns() == {"fetch"}
+    assert [(folder / name).stat().st_mode & 0o077 for name in ("data", ".dvc/cache")] == [0, 0]
 
 
 def test_outputs_open_without_our_code(original):

@@ -9,6 +9,7 @@ import tgg
 from tests.made_up import toy_classifier, toy_frames, write_custom
 from tests.projects import shell
 from tgg.classifier.model_file import write_model
+from tgg.classifier.model_folder import ModelOutput
 from tgg.cli import main
 
 
@@ -111,7 +112,7 @@ def test_run_resumes_over_what_an_interrupted_stage_left(project):
 
 def test_run_refuses_to_replace_a_model_that_was_taught_more(project):
     write(project / ".dvc/tmp/tgg/export", "")
-    write_model(project / "data/model", toy_classifier())
+    write_model(ModelOutput(project / "data/model"), toy_classifier())
     main(["run"])
     model = tgg.load(project / "data/model")
     model.add_class("new", description=dict.fromkeys("abcdef", 0.5))

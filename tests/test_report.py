@@ -17,6 +17,7 @@ from tgg.base import layout
 from tgg.base.files import write_json
 from tgg.classifier.held_out import BASELINE
 from tgg.classifier.model_file import write_model
+from tgg.classifier.model_folder import ModelOutput
 from tgg.evaluation.per_class import per_class
 from tgg.graph.drawing import class_drawing
 from tgg.graph.graph_file import write_graph
@@ -133,7 +134,7 @@ def test_the_instance_graph_shows_a_few_classes_with_their_names_clear_of_the_ma
 def test_the_page_lists_its_sections_and_gives_each_parts_gain(outputs):
     dataset = toy().dataset
     fitted = pipeline.fit(dataset, None, quick(train__switch_off=False))
-    write_model(layout.MODEL, fitted.classifier)
+    write_model(ModelOutput(layout.MODEL), fitted.classifier)
     write_json(layout.VALIDATION, {"parts": fitted.parts, "notes": fitted.notes})
     page = report()
     titles, links = ([text for text in page.texts[tag] if text.strip()] for tag in ("h2", "a"))
@@ -156,7 +157,7 @@ def test_the_hardest_classes_and_the_suspects_show_their_texts(outputs, capsys):
     dataset = replace(dataset, info=info, names=NAMES, train=replace(dataset.train, labels=labels))
     write_dataset(layout.DATASET, dataset)
     classifier = pipeline.fit(dataset, None, quick()).classifier
-    write_model(layout.MODEL, classifier)
+    write_model(ModelOutput(layout.MODEL), classifier)
     samples = {"id": ["a", dataset.train.ids[0]], "text": ["<i>hard", "<i>wrong"], "label": "猫"}
     Path("source").mkdir()
     pd.DataFrame(samples).to_csv("source/samples.csv", index=False)

@@ -22,6 +22,7 @@ from tgg.experiments.presets import PAPER
 from tgg.project.template import entries_of
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
+del STAGES["watch"]  # It runs every time, and so needs no deps.
 STUDIES = read_yaml(ROOT / "studies/dvc.yaml")["stages"]
 
 
@@ -88,7 +89,7 @@ def test_the_reference_names_every_param():
 
 
 def test_links_between_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)
@@ -109,7 +110,7 @@ def test_every_ablation_changes_a_real_param():
 
 
 def test_light_stages_and_the_help_do_not_import_torch():
-    light = ["fetch", "words", "space", "reconstruct", "srg", "graph", "dummies", "export"]
+    light = ["watch", "fetch", "words", "space", "reconstruct", "srg", "graph", "dummies", "export"]
     code = (
         "import sys, tgg.cli.parser; assert 'numpy' not in sys.modules\n"
         f"import {', '.join('stages.' + name for name in light)}; assert 'torch' not in sys.modules"

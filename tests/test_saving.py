@@ -4,18 +4,28 @@ import json
 import multiprocessing
 import os
 import re
+import resource
+import shlex
 import signal
 import stat
+import subprocess
+import sys
+import zipfile
 from itertools import count
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 import tgg
-from tests.commands import command
-from tests.made_up import toy, toy_model
+from tests.commands import as_flags, command
+from tests.made_up import QUICKEST, toy, toy_frames, toy_model, write_custom
+from tests.projects import ROOT
+from tgg.base.drafts import files_in
+from tgg.base.files import atomic
+from tgg.base.outputs import Output
 
 pytestmark = pytest.mark.usefixtures("with_model")
 forks = pytest.mark.skipif(os.name == "nt", reason="needs fork and SIGKILL")
@@ -34,7 +44,7 @@ def exit_code(process):
 
 
 def hidden_files():
-    return sorted(map(str, Path().rglob(".*")))
+    return sorted(map(str, Path().rglob("*.tgg-*")))
 
 
 def test_a_saved_model_predicts_the_same():
@@ -94,6 +104,94 @@ def test_a_model_replaces_no_file_of_another_tool(line, theirs):
     assert abs(len(tgg.load("other").classes_) - 32) == 1
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "next.csv"])
+def test_an_answer_that_was_corrected_is_never_replaced(name):
+    line = f"{'next' if name == 'next.csv' else 'predict'} model rows.csv -o {name}"
+    command(line)
+    command(line)
+    if name.endswith("xlsx"):
+        (book := openpyxl.load_workbook(name)).create_sheet("notes")
+        book.save(name)
+    else:
+        Path(name).write_bytes(Path(name).read_bytes().replace(b"kind 1", b"kind 2", 1))
+    corrected = Path(name).read_bytes()
+    with pytest.raises(SystemExit, match=f"{name}: .*changed since.*--force"):
+        command(line)
+    assert Path(name).read_bytes() == corrected
+    command(f"{line} --force")
+    command(line)
+
+
+def test_an_edit_made_while_the_command_runs_is_kept():
+    command("predict model rows.csv -o out.csv")
+    with (
+        pytest.raises(tgg.TggError, match="changed since"),
+        Output(Path("out.csv")).writing() as new,
+    ):
+        new.write_text("answers")
+        Path("out.csv").write_text("corrected meanwhile")
+    assert Path("out.csv").read_text() == "corrected meanwhile"
+
+
+def test_what_a_model_was_taught_is_not_wiped_by_another_model():
+    write_custom(Path("toy"), *toy_frames())
+    fit = f"fit toy {shlex.join(as_flags(QUICKEST))} -o"
+    for _ in range(2):  # Neither a fit nor the same addition loses anything.
+        command(f"{fit} fitted")
+        command("add fitted new --attribute a=1 -o grown")
+    command("add fitted new --attribute a=1 -o fitted")
+    for folder in ("fitted", "grown"):
+        for line in (fit, "add model other --attribute a=1 -o", 'remove model "kind 1" -o'):
+            with pytest.raises(SystemExit, match=f"{folder}: .*taught would be lost.*--force"):
+                command(f"{line} {folder}")
+        with pytest.raises(tgg.TggError, match="would be lost"):
+            toy_model().save(folder)
+        assert "new" in tgg.load(folder).classes_
+    command(f"{fit} fitted --force")
+    assert "new" not in tgg.load("fitted").classes_
+
+
+def test_a_model_that_a_killed_release_left_opens_and_is_replaced():
+    Path("model/arrays.safetensors").rename("model/.next.safetensors")
+    Path("model/arrays.safetensors").write_bytes(b"the old arrays")
+    command("add model new --attribute a=1 -o model")
+    assert files_in(Path("model")) == ["arrays.safetensors", "model.json"]
+
+
+@forks
+@pytest.mark.parametrize("name", ["out.xlsx", "out.csv", "out.parquet"])
+@pytest.mark.parametrize("room", [0, 3_000, 40_000])
+def test_a_full_disk_gets_one_message_and_leaves_no_rows(name, room, tmp_path):
+    pd.concat([pd.read_csv("rows.csv").assign(id=None)] * 8).to_csv("many.csv", index=False)
+    (temporary := tmp_path / "temporary").mkdir()
+    before = set(Path().rglob("*"))
+    done = subprocess.run(
+        [sys.executable, "-m", "tgg", "predict", "model", "many.csv", "--keep", "-o", name],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        env=os.environ | {"TMPDIR": str(temporary), "PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    assert re.fullmatch(rf"error: {name}: [^\n]*Free some space[^\n]*\n", done.stderr), done.stderr
+    assert set(Path().rglob("*")) == before
+
+
+@forks
+def test_a_killed_workbook_leaves_no_rows_once_the_command_has_run_again(tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    line = "predict model rows.csv --keep -o out.xlsx"
+
+    def die_before_zipping():
+        zipfile.ZipFile.__init__ = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
+        command(line)
+
+    assert exit_code(started(die_before_zipping)) == -signal.SIGKILL
+    assert hidden_files()
+    command(line)
+    assert (hidden_files(), files_in(temporary)) == ([], [])
+
+
 def test_the_output_is_checked_before_the_work():
     for line in ("fit absent", "add model --examples absent", "score model absent"):
         with pytest.raises(SystemExit, match=r"error: rows\.csv"):
@@ -151,7 +249,7 @@ def killed_at(step, line):
 def test_a_kill_at_any_rename_leaves_the_old_model_or_the_new():
     known, grew = list(toy().dataset.names), []
     # Downwards, so that a writer also meets what a kill in mid-replacement left.
-    for step in reversed(range(6)):
+    for step in reversed(range(10)):
         line = f"add model new{step} --attribute a={step} -o model"
         assert exit_code(started(killed_at, step, line)) == -signal.SIGKILL
         found = list(tgg.load("model").classes_)
@@ -170,12 +268,12 @@ def test_a_kill_at_any_rename_leaves_the_old_model_or_the_new():
 )
 def test_the_next_command_clears_a_killed_ones_draft(line):
     assert exit_code(started(killed_at, 0, line)) == -signal.SIGKILL
-    assert [name for name in hidden_files() if name.endswith(".partial")]
+    assert [name for name in hidden_files() if name.endswith("draft")]
     assert not list(Path().glob("out*"))
-    running = Path(f".other.csv.{os.getpid()}-x.partial")
-    running.touch()
-    command(line)
-    assert hidden_files() == [running.name]
+    with atomic(Path("running.csv")) as draft:
+        draft.write_text("still being written")
+        command("predict model rows.csv -o another.csv")
+    assert (Path("running.csv").read_text(), hidden_files()) == ("still being written", [])
 
 
 @forks
@@ -197,11 +295,10 @@ def test_an_error_names_the_users_path(line):
         command(f"{line} -o rows.csv/out.csv")
 
 
-def test_a_changed_model_is_marked_and_a_projects_output_warns(caplog):
-    assert not json.loads(MANIFEST.read_text()).get("edited")
+def test_a_model_is_not_saved_where_dvc_would_delete_it():
     command('remove model "kind 1" -o data/model')
     assert json.loads(Path("data/model/model.json").read_text())["edited"]
-    assert "pipeline's output" not in caplog.text
-    Path("dvc.yaml").touch()
-    command("add model new --attribute a=1 -o data/model")
-    assert "data/model is the pipeline's output" in caplog.text
+    Path("dvc.yaml").write_text("stages: {export: {cmd: ls, outs: [data/model]}}")
+    for line in ("add data/model new --attribute a=1 -o data/model", "label data/model rows.csv"):
+        with pytest.raises(SystemExit, match=r"data/model: DVC deletes that folder.*my-model"):
+            command(line)

@@ -140,6 +140,9 @@ def test_an_upgrade_gives_every_stage_what_a_new_project_has(old):
         assert {key: set(entries_of(stage)) for key, stage in found.items()} == {
             key: set(entries_of(stage)) for key, stage in new.items()
         }
+    assert read_yaml(old / "dvc.yaml")["stages"]["export"]["outs"] == [
+        {"data/model": {"persist": True}}
+    ]
     assert set(flat(read_yaml(old / "params.yaml"))) == set(flat(Settings().model_dump()))
 
 

@@ -7,14 +7,18 @@ from pathlib import Path
 from tgg.base import layout
 from tgg.base.errors import plain_errors, warn
 from tgg.base.template_root import TEMPLATE
-from tgg.project.template import library_digest, read_stamp
+from tgg.project.template import given_entries, library_digest, read_stamp
 
 REMEDY = "Bring the project up to date with: tgg run"
 
 if __name__ == "__main__":
     with plain_errors():
         stamp = read_stamp(Path())
-        is_stale = stamp and stamp["library"]["sha256"] != library_digest()
+        is_stale = (
+            stamp
+            and stamp["library"]["sha256"] != library_digest()
+            and stamp.get("given") != given_entries()  # Otherwise `watch` sees every change.
+        )
     if is_stale:
         warn(
             f"{layout.STAMP} is stale: another version of tgg wrote it, so stages that DVC "

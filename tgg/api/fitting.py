@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from tgg.api import pipeline
-from tgg.api.model import Model, Place
+from tgg.api.model import Model, Place, check_destination
 from tgg.api.summary import details, quality, thing_of
 from tgg.base.errors import TggError, many, say, some, warn
+from tgg.base.privacy import barriers_of
 from tgg.base.reading import Roles, reading_of, reading_params
 from tgg.base.settings import NO_SOURCE, Settings
 from tgg.classifier.fitting import Fitted
-from tgg.classifier.model_folder import check_destination
 from tgg.classifier.notes import pile_notes
 from tgg.encoders.encoders import takes_images
 from tgg.protocol.dataset import Dataset, Fetched
@@ -81,6 +81,7 @@ def fit(
     if dataset.info.encoding.several and idle:
         warn(f"with several labels a row, {some(idle)} changes nothing.")
     model, fitted = model_of(dataset, settings)
+    model._barriers = barriers_of(source or settings.source, unlabelled)
     if output is not None:
         model.save(output, force)
     say(*_summary(fetched, fitted), *(_details(dataset, fitted) if verbose else []))

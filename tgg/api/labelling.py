@@ -14,6 +14,7 @@ from tgg.api.ranking import ask, cores_for, likeliest
 from tgg.base import limits
 from tgg.base.digests import lots
 from tgg.base.errors import TggError, warn
+from tgg.base.privacy import barriers_of
 from tgg.base.reading import Roles, reading_params
 from tgg.base.spreadsheet import as_typed
 from tgg.classifier.classifier import Classifier
@@ -103,7 +104,7 @@ class Labelling:
             self._encoding, self._pile = from_pile(pile, settings)
             runtime = Runtime(device, scheduler or "")
         self._pile = listable(self._pile)
-        self._journal = Journal(self.labels, self._encoding, runtime)
+        self._journal = Journal(self.labels, self._encoding, runtime, barriers_of(pile))
         self._places = {digest: place for place, digest in enumerate(self._pile.digests)}
         self._offered: dict[int, tuple[str, str]] = {}
         self.learn()

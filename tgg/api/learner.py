@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from tgg.api.fitting import model_of
-from tgg.api.model import Model, load
+from tgg.api.model import Model, check_destination, load
 from tgg.api.teaching import Teaching
+from tgg.base.drafts import locked
 from tgg.base.errors import TggError
-from tgg.base.files import locked
 from tgg.base.settings import Settings
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import without
-from tgg.classifier.model_folder import MANIFEST, check_destination, checksum_in
+from tgg.classifier.model_folder import checksum_in, has_model
 from tgg.curation.journal import Entry, Journal, rows_of
 from tgg.curation.tally import names_of
 from tgg.readers.samples.pile import unlabelled_rows
@@ -31,7 +31,7 @@ class Learner:
         self._checksum: str | None = None
         self._knows_pile = False
         self._added: set[str] = set()
-        check_destination(folder, force=False)
+        check_destination(folder, force=False, may_be_taught=True)
         self._reload()
 
     @property
@@ -48,6 +48,8 @@ class Learner:
                 return
             if not (model := self._taught(list(entries.values()), pending, pile)):
                 return
+            model._checksums[self._folder.resolve()] = self._checksum
+            model._barriers |= journal.barriers
             model.save(self._folder)
             self.model, self._checksum, self._knows_pile = model, checksum_in(self._folder), True
             with journal.changing() as now:
@@ -61,8 +63,7 @@ class Learner:
 
     def _reload(self) -> None:
         if (checksum := checksum_in(self._folder)) != self._checksum or not checksum:
-            exists = (self._folder / MANIFEST).exists()
-            model = load(self._folder, **self._options) if exists else None
+            model = load(self._folder, **self._options) if has_model(self._folder) else None
             if self.model and not (model and _read_alike(model, self.model)):
                 raise TggError(
                     f"{self._folder}: the model has gone, or now reads its rows in another way. "
@@ -134,6 +135,7 @@ class Learner:
         rows = replace(rows, ids=range(1, len(rows) + 1), items=items, digests=[])
         fetched = with_pile(from_samples(rows, self._settings), pile)
         model = model_of(fetched.dataset, self._settings)[0]
+        model._classifier = replace(model._classifier, edited=True)
         self._added = set(model.classes_)
         return model
 

@@ -23,19 +23,21 @@ from tgg.api.ranking import (
     probabilities_of,
 )
 from tgg.api.removal import without_classes
-from tgg.api.sorting import check_sorting, copied
+from tgg.api.sorting import check_sorting, sorted_into
 from tgg.api.summary import details, quality, thing_of
 from tgg.api.teaching import Teaching
-from tgg.base import layout
 from tgg.base.devices import choose_device
+from tgg.base.drafts import locked
 from tgg.base.errors import TggError, many, some, warn
-from tgg.base.files import locked
+from tgg.base.outputs import Output
+from tgg.base.pipeline_file import check_kept
+from tgg.base.privacy import PUBLIC, barriers_of
 from tgg.base.reading import Roles
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.knowledge import from_pickle
 from tgg.classifier.model_file import as_files, from_files, read_model, write_model
-from tgg.classifier.model_folder import check_destination, checksum_in
+from tgg.classifier.model_folder import ModelOutput, checksum_in
 from tgg.classifier.notes import idle_pile
 from tgg.classifier.several.head import Several
 from tgg.encoders.encoders import Runtime
@@ -75,7 +77,7 @@ def load(
     classifier = classifier.read_with(classifier.encoding.reading.told(columns, encoding))
     model = Model(classifier, device, encoder=encoder, scheduler=scheduler)
     model._checksums[folder.resolve()], model._folder = checksum, folder
-    model._runtime = replace(model._runtime, cache=cache)
+    model._runtime, model._barriers = replace(model._runtime, cache=cache), barriers_of(folder)
     return model
 
 
@@ -87,9 +89,15 @@ def edit(
     destination = Path(path if output is None else output)
     with locked(destination):
         model = load(path, **options)
-        check_destination(destination, force)
+        check_destination(destination, force, may_be_taught=True)
         yield model
         model.save(destination, force)
+
+
+def check_destination(folder: Path, force: bool, may_be_taught: bool = False) -> None:
+    """Refuse, before any work, a folder that the model could not be saved to."""
+    check_kept(folder)
+    ModelOutput(folder, force, origins=None if may_be_taught else ()).check()
 
 
 class Model:
@@ -101,6 +109,7 @@ class Model:
     """
 
     _folder: Path | None = None
+    _barriers = PUBLIC  # Of the files that its rows came from.
     _rows_read, _created = 0, tuple[str, ...]()
 
     def __init__(
@@ -224,16 +233,17 @@ class Model:
         """
         classifier, source, tally = self._classifier, Path(source), Counter[str]()
         question = ask(classifier, classes, new_share, together, unknown, review_below)
-        if target := None if output is None else Path(output):
+        barriers = barriers_of(source)
+        if target := None if output is None else Output(Path(output), force, barriers):
             check_output(target, source)
         encoding = classifier.encoding.read_with(classifier.encoding.reading.but(keep=keep))
         batches = read_samples(source, encoding, self._runtime)
         answered = counted(tabulated(classifier, batches, question, max(top, 1)), tally)
         if sort_into is not None:
             check_sorting(classifier, Path(sort_into), source)
-            answered = copied(answered, classifier, Path(sort_into))
+            answered = sorted_into(answered, classifier, Output(Path(sort_into), force, barriers))
         if sort_into is None or target or keep:
-            write_predictions(answered, target, source, keep, force)
+            write_predictions(answered, target, source, keep)
         deque(answered, 0)
         return dict(tally)
 
@@ -273,10 +283,10 @@ class Model:
     ) -> "Scores | LabelScores":
         """How the model does on labelled rows. Files and data frames may hold their labels."""
         from tgg.api.label_scoring import score_labels
-        from tgg.api.scoring import check_scores_folder, score_model
+        from tgg.api.scoring import score_model, scores_output
 
         if output is not None:
-            check_scores_folder(Path(output), force)
+            scores_output(output, force, PUBLIC)
         scorer = score_labels if self.several else score_model
         scores = scorer(self._classifier, self._runtime, rows, labels, self._folder)
         if output is not None:
@@ -291,7 +301,7 @@ class Model:
         """
         teaching = Teaching(self._classifier, self._runtime)
         teaching.one_class(name, description, examples)
-        return self._learn(teaching)
+        return self._learn(teaching, examples)
 
     def add_classes(
         self,
@@ -311,13 +321,13 @@ class Model:
         if examples is not None:
             teaching.labelled(examples, labels)
         teaching.names_alone([names] if isinstance(names, str) else names)
-        return self._learn(teaching)
+        return self._learn(teaching, table, examples)
 
     def add_unlabelled(self, pile: Any) -> Self:
         """Learn from rows without labels. A warning says so where they change no answer."""
         teaching = Teaching(self._classifier, self._runtime)
         teaching.samples(pile_for(self._classifier, pile, self._runtime))
-        if reason := idle_pile(self._learn(teaching)._classifier):
+        if reason := idle_pile(self._learn(teaching, pile)._classifier):
             warn(reason[0].lower() + reason[1:])
         return self
 
@@ -327,8 +337,8 @@ class Model:
         """The `n` rows most worth labelling, best first. Filled in, they serve as `examples`."""
         from tgg.api.next_rows import next_rows
 
-        target = None if output is None else Path(output)
-        return next_rows(self._classifier, self._runtime, pile, n, target, force)
+        target = None if output is None else Output(Path(output), force, barriers_of(pile))
+        return next_rows(self._classifier, self._runtime, pile, n, target)
 
     def remove_classes(self, names: str | Sequence[str], *, forget: bool = False) -> Self:
         """Drop classes and their rows. A warning says what stays of them.
@@ -351,10 +361,11 @@ class Model:
         """Write ONNX files and a predict.py that need neither tgg nor torch. Gives its remarks."""
         from tgg.export.exporting import export_model
 
-        return export_model(self._classifier, self._runtime, Path(folder), force)
+        output = Output(Path(folder), force, self._barriers)
+        return export_model(self._classifier, self._runtime, output)
 
     def save(self, path: Place, force: bool = False) -> None:
-        """Without `force`, it replaces only a model, and none that changed since it was read."""
+        """Without `force`, it replaces only a model, and none whose teaching would be lost."""
         folder, classifier = Path(path), self._classifier
         place = folder.resolve()
         with locked(folder):
@@ -364,19 +375,17 @@ class Model:
                     f"{folder}: the model there has changed since this one was loaded. Load it "
                     "again and repeat the change, inside tgg.edit, or save with force=True."
                 )
-            if place.match(layout.MODEL.as_posix()) and (place.parents[1] / "dvc.yaml").exists():
-                warn(
-                    f"{folder} is the pipeline's output: tgg run will refuse to replace it, and "
-                    "dvc repro will replace it unasked. Keep your model in a folder outside data/."
-                )
+            if check_kept(folder):  # The mark makes the pipeline stop, rather than replace it.
                 classifier = replace(classifier, edited=True)
-            self._checksums[place], self._folder = write_model(folder, classifier, force), folder
+            output = ModelOutput(folder, force, self._barriers, origins=self._checksums.values())
+            self._checksums[place], self._folder = write_model(output, classifier), folder
 
     def _features(self, rows: Any) -> Array:
         return as_features(rows, self._classifier.encoding, self._runtime)
 
-    def _learn(self, teaching: Teaching) -> Self:
+    def _learn(self, teaching: Teaching, *sources: Any) -> Self:
         grown = teaching.finish()
+        self._barriers |= barriers_of(*sources)
         if not len(self._opened.evidence.kept):  # Losses count from the first rows there are.
             self._opened, self._taught = self._classifier, set()
         self._created += tuple(grown.names[len(self._classifier.names) :])

@@ -3,55 +3,51 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tgg.api.predictions import Answered, header
+from tgg.api.predictions import Answered
 from tgg.base.errors import TggError
-from tgg.base.files import atomic, check_replaceable
-from tgg.base.spreadsheet import append_rows, as_typed, standard_output, write_workbook
-from tgg.readers.tables.tables import fold_name, read_chunks
+from tgg.base.outputs import Output
+from tgg.base.spreadsheet import append_rows, save_csv, standard_output
+from tgg.base.workbook import save_workbook
+from tgg.readers.tables.tables import fold_name
 
 # Each column's name and cells. A user's table may have the same name twice, or none.
 Named = list[tuple[str, list[Any] | pa.ChunkedArray]]
 
 
-def check_output(output: Path, source: Path) -> None:
-    if output.suffix.lower() not in (".csv", ".xlsx", ".parquet"):
-        raise TggError(f"{output}: predictions are written as .csv, .xlsx or .parquet. Use one.")
-    if output.exists() and output.samefile(source):
-        raise TggError(f"{output}: that is the input. Give the predictions another name.")
+def check_output(output: Output, source: Path) -> None:
+    if (path := output.path).suffix.lower() not in (".csv", ".xlsx", ".parquet"):
+        raise TggError(f"{path}: predictions are written as .csv, .xlsx or .parquet. Use one.")
+    if path.exists() and path.samefile(source):
+        raise TggError(f"{path}: that is the input. Give the predictions another name.")
+    output.check()
 
 
 def write_predictions(
-    answered: Iterable[Answered], output: Path | None, source: Path, keep: bool, force: bool
+    answered: Iterable[Answered], output: Output | None, source: Path, keep: bool
 ) -> None:
     """With no `output`, they are printed."""
-    if output and not keep:
-        _check_replaceable(output, ["id"], force)
-    tables = (_beside_input(*own) if keep else list(own[1].items()) for own in answered)
+    tables = (_beside_input(*batch) if keep else list(batch[1].items()) for batch in answered)
     first = next(tables)
-    names = [name for name, _ in first]
     batches: Iterator[Named] = chain([first], tables)
+    rows = chain([[name for name, _ in first]], _rows(batches))
     if output is None:
-        _write_csv(standard_output(), names, batches)
+        append_rows(standard_output(), rows)
         return
-    if keep:  # Only now are the input's columns known.
-        _check_replaceable(output, names[: names.index("prediction")], force)
-    with atomic(output) as draft:
-        if output.suffix.lower() == ".xlsx":
-            is_typed = source.suffix.lower() == ".parquet"
-            write_workbook(draft, str(output), chain([names], _rows(batches)), not is_typed)
-        elif output.suffix.lower() == ".csv":
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                _write_csv(file, names, batches)
+    with output.writing() as draft:
+        if output.path.suffix.lower() == ".xlsx":
+            save_workbook(draft, output.path, rows, as_text=source.suffix.lower() != ".parquet")
+        elif output.path.suffix.lower() == ".csv":
+            save_csv(draft, rows)
         else:
             schema = pa.schema([(name, _type(name, cells, source)) for name, cells in first])
             with pq.ParquetWriter(draft, schema) as writer:
-                for own in batches:
-                    writer.write_table(pa.table([cells for _, cells in own], schema=schema))
+                for batch in batches:
+                    writer.write_table(pa.table([cells for _, cells in batch], schema=schema))
 
 
 def _beside_input(samples: Any, columns: dict[str, list[Any]]) -> Named:
@@ -69,20 +65,6 @@ def _beside_input(samples: Any, columns: dict[str, list[Any]]) -> Named:
     return [*kept, *answers]
 
 
-def _check_replaceable(output: Path, leading: list[str], force: bool) -> None:
-    """One to which the user has added a column, of corrections say, is no longer ours."""
-
-    def is_ours(path: Path) -> bool:
-        names = next(read_chunks(path, ["prediction"], empty=True)).as_table().column_names
-        own, answers = (
-            list(map(as_typed, n)) for n in (names[: len(leading)], names[len(leading) :])
-        )
-        expected = header(len(answers) // 2, "label_1" in answers)[1:]
-        return own == leading and answers in (expected, [*expected, "review"])
-
-    check_replaceable(output, "a table of predictions", is_ours, force)
-
-
 def _type(column: str, cells: Any, source: Path) -> pa.DataType:
     if not isinstance(cells, list):
         return cells.type
@@ -98,7 +80,3 @@ def _type(column: str, cells: Any, source: Path) -> pa.DataType:
 def _rows(batches: Iterable[Named]) -> Iterator[tuple[Any, ...]]:
     for own in batches:
         yield from zip(*(c if isinstance(c, list) else c.to_pylist() for _, c in own), strict=True)
-
-
-def _write_csv(file: TextIO, names: list[str], batches: Iterable[Named]) -> None:
-    append_rows(file, chain([names], _rows(batches)))

@@ -1,6 +1,5 @@
 """`tgg score`: how a model does on labelled rows, and when to trust it."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from os import PathLike
@@ -12,7 +11,9 @@ import pandas as pd
 
 from tgg.api.ranking import cores_for
 from tgg.base.errors import TggError, did_you_mean, warn
-from tgg.base.files import check_replaceable, locked, read_json, write_together
+from tgg.base.files import as_json
+from tgg.base.outputs import Output
+from tgg.base.privacy import Barriers, barriers_of
 from tgg.base.reading import UTF8
 from tgg.classifier.classifier import Classifier
 from tgg.encoders.encoders import Runtime
@@ -29,17 +30,16 @@ from tgg.report.examples import (
     SUSPECT_COLUMNS,
     Example,
     as_csv,
-    is_mistakes_csv,
-    is_suspects_csv,
     listed_mistakes,
+    photos_in,
     shown_of,
     suspects_csv,
     with_names,
 )
 from tgg.report.folder import PAGE, SUSPECTS
-from tgg.report.score_page import GENERATOR, Call, score_notes, score_page, score_summary
+from tgg.report.score_page import Call, score_notes, score_page, score_summary
 
-FIGURES, MISTAKES = "scores.json", "mistakes.csv"
+FIGURES, MISTAKES, RECORD = "scores.json", "mistakes.csv", ".scored.json"
 UNKNOWN_LABELS_WITH_EXAMPLES = 1_000
 
 
@@ -69,6 +69,7 @@ class Scores:
         self._mistakes = wrong.assign(label=wrong["label"].where(wrong["known"], wrong["given"]))
         self.mistakes = listed_mistakes(self._mistakes)
         self._strangers, self._call = labels.examples, call
+        self.barriers = barriers_of(call.input, photos_in(judged.suspects, judged.mistakes))
 
     def __repr__(self) -> str:
         return self.summary()
@@ -82,18 +83,24 @@ class Scores:
         return write_scores(self, folder, score_page(self.figures, self._call, *examples), force)
 
 
+def scores_output(folder: str | PathLike[str], force: bool, barriers: Barriers) -> Output:
+    """Checked, so that a folder which cannot be written is refused before any work."""
+    if Path(folder).is_file():
+        raise TggError(f"{folder}: that is a file. Give a folder for the scores.")
+    output = Output(Path(folder), force, barriers, RECORD)
+    output.check([FIGURES, PAGE, SUSPECTS, MISTAKES])
+    return output
+
+
 def write_scores(scores: Any, folder: str | PathLike[str], page: bytes, force: bool) -> Path:
-    check_scores_folder(folder := Path(folder), force)
-    figures = json.dumps(scores.figures, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
     files = {
         PAGE: page,
         SUSPECTS: suspects_csv(scores.suspects),
         MISTAKES: as_csv(scores.mistakes),
-        FIGURES: figures.encode(errors="backslashreplace"),
+        FIGURES: as_json(scores.figures),
     }
-    with locked(folder / FIGURES if folder.exists() else folder):
-        write_together(folder, files)
-    return folder / PAGE
+    scores_output(folder, force, scores.barriers).write(files)
+    return Path(folder, PAGE)
 
 
 def score_model(
@@ -117,27 +124,6 @@ def call_of(classifier: Classifier, runtime: Runtime, source: Any, model: Path |
     flags += [f"--{r}-column={reading.columns[r][0]}" for r in reading.named if r not in LABELS]
     flags += [] if reading.encoding == UTF8 else ["--encoding", reading.encoding]
     return Call(model, as_path(source, encoding), THINGS[kind_of(encoding)], flags)
-
-
-def check_scores_folder(folder: str | PathLike[str], force: bool = False) -> None:
-    """Refuse a folder in which writing scores would lose something else."""
-    folder = Path(folder)
-    if folder.exists() and not folder.is_dir():
-        raise TggError(f"{folder}: that is a file. Give a folder for the scores.")
-    check_replaceable(folder / FIGURES, "a file of scores", _is_figures, force)
-    check_replaceable(folder / PAGE, "a page of scores", _is_page, force)
-    # A project's reports folder has a list of this kind, but also a page that is refused above.
-    check_replaceable(folder / SUSPECTS, "a list of suspects", is_suspects_csv, force)
-    check_replaceable(folder / MISTAKES, "a list of mistakes", is_mistakes_csv, force)
-
-
-def _is_figures(path: Path) -> bool:
-    return bool(read_json(path)["written_by"] == GENERATOR)
-
-
-def _is_page(path: Path) -> bool:
-    with path.open("rb") as file:
-        return f'<meta name="generator" content="{GENERATOR}">'.encode() in file.read(400)
 
 
 class _Labels:

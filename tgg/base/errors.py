@@ -16,6 +16,7 @@ from tgg.base.slips import slips
 
 # These could move a terminal's cursor, or turn its text round. Line ends and tabs cannot.
 CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 warn = logging.getLogger("tgg").warning
 warn_once = lru_cache(64)(warn)
 
@@ -51,14 +52,17 @@ def many(count: int, thing: str) -> str:
     return f"{count:,} {thing}" + ("" if count == 1 else "es" if thing.endswith("s") else "s")
 
 
-def is_disk_full(error: BaseException | None) -> bool:
-    """Libraries wrap the system's error in their own, or only quote it."""
-    codes = (errno.ENOSPC, errno.EDQUOT)
-    return error is not None and (
-        getattr(error, "errno", None) in codes
-        or any(os.strerror(code) in str(error) for code in codes)
-        or is_disk_full(error.__cause__ or error.__context__)
-    )
+def disk_full_code(error: BaseException | None) -> int | None:
+    """The system's number for a full disk or quota, which libraries wrap or only quote."""
+    if error is None:
+        return None
+    number = getattr(error, "errno", None)
+    found = (code for code in DISK_FULL if code == number or os.strerror(code) in str(error))
+    return next(found, None) or disk_full_code(error.__cause__ or error.__context__)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return disk_full_code(error) is not None
 
 
 def is_out_of_gpu_memory(error: BaseException) -> bool:
@@ -88,7 +92,8 @@ def plain_errors() -> Iterator[None]:
         sys.exit("error: memory ran out. Use fewer rows or columns, or a larger machine.")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        sys.exit(printable(f"error: {place}{error.strerror or error}."))
+        remedy = " Free some space, or write to another disk." * (error.errno in DISK_FULL)
+        sys.exit(printable(f"error: {place}{error.strerror or error}.{remedy}"))
     except RuntimeError as error:
         if not is_out_of_gpu_memory(error):
             raise

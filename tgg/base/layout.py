@@ -5,6 +5,7 @@ from pathlib import Path
 STAMP = Path("library.yaml")
 DATA = Path("data")
 WATCHED = DATA / "watched.json"
+CODE = DATA / "code"
 DATASET = DATA / "dataset"
 TEST = DATA / "test.parquet"
 HELD_OUT = DATA / "held_out.parquet"
@@ -31,7 +32,8 @@ SRG_METRICS = Path("metrics/srg.json")
 DUMMY_METRICS = Path("metrics/dummies.json")
 STUDIES = Path("metrics/studies")
 REPORTS = Path("reports")
-STARTED = Path(".dvc/tmp/tgg")  # An empty file for each stage that DVC has started here.
+# An empty file for each stage that DVC has started here, and for each whose last run ended well.
+STARTED, ENDED = Path(".dvc/tmp/tgg"), Path(".dvc/tmp/tgg/ended")
 
 # What the stages write, or once wrote, inside the outputs that are folders.
 OWN_FILES = [
@@ -41,6 +43,8 @@ OWN_FILES = [
     "dataset/named.parquet",
     "dataset/pile.parquet",
     "skipped.json",
+    "code/stages.*",
+    "code/studies.*",
     "space/choice.json",
     "space/*/geometry.safetensors",
     "space/*/names.json",

@@ -1,11 +1,12 @@
 """Settings from a YAML file, read as DVC reads it (YAML 1.2)."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from tgg.base.errors import TggError
+from tgg.base.errors import TggError, some
 from tgg.base.settings import Settings, parse
 
 PARAMS = Path("params.yaml")
@@ -38,3 +39,13 @@ def check_sources(settings: Settings) -> None:
         if ".dvc" in Path.cwd().parts and not Path(source).is_absolute():
             remedy = "Queued and --temp experiments run in a copy, so give an absolute path"
         raise TggError(f'{PARAMS}: {name} is "{source}", which does not exist. {remedy}.')
+
+
+def check_links(source: Path) -> None:
+    """Hidden ones count too. Those behind a link to a folder do not, for DVC never looks there."""
+    paths = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
+    if broken := sorted(path for path in paths if path.is_symlink() and not path.exists()):
+        raise TggError(
+            f"{source}: these links lead nowhere, and DVC stops at them: "
+            f"{some(path.relative_to(source).as_posix() for path in broken)}. Mend or remove them."
+        )

@@ -16,7 +16,7 @@ from safetensors.numpy import load, save
 from tgg.base.vectors import Array
 from tgg.classifier import released
 from tgg.classifier.classifier import Classifier
-from tgg.classifier.model_folder import FORMAT, Manifest, read_folder, write_folder
+from tgg.classifier.model_folder import FORMAT, Manifest, ModelOutput, read_folder, write_folder
 from tgg.classifier.recipe import Calibration, Recipe
 from tgg.classifier.several.head import Decision, Several
 from tgg.classifier.several.terms import NAME, ROWS, Likeness, Naming, Regression
@@ -88,9 +88,9 @@ RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
 }
 
 
-def write_model(folder: Path, classifier: Classifier, force: bool = False) -> str:
+def write_model(output: ModelOutput, classifier: Classifier) -> str:
     """Returns the checksum."""
-    return write_folder(folder, *as_files(classifier), force)
+    return write_folder(output, *as_files(classifier))
 
 
 def read_model(folder: Path, device: torch.device) -> Classifier:

@@ -1,78 +1,89 @@
-"""A model's two files, replaced so that a reader always finds the old model or the new one.
-
-The new arrays are written beside the old, replacing the manifest commits to them, and only then do
-they take the old ones' name. The manifest's checksum tells a reader which to use.
-"""
+"""A model's two files. Their checksum shows that they belong together, and that tgg wrote them."""
 
 import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tgg.base.errors import TggError, some
-from tgg.base.files import (
-    DRAFT,
-    atomic,
-    check_replaceable,
-    locked,
-    read_json,
-    write_bytes,
-    write_json,
-)
+from tgg.base.drafts import current
+from tgg.base.errors import TggError
+from tgg.base.files import as_json, read_json
+from tgg.base.outputs import Output, Record
 
 FORMAT = 3
-MANIFEST, ARRAYS, NEXT_ARRAYS = "model.json", "arrays.safetensors", ".next.safetensors"
-READ_ATTEMPTS = 3
+MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
+# Where a release that was killed in mid-write left a model's arrays.
+STRANDED_ARRAYS = ".next.safetensors"
+READ_ATTEMPTS = 5
 Manifest = dict[str, Any]
 
 
-def write_folder(folder: Path, manifest: Manifest, arrays: bytes, force: bool = False) -> str:
-    """Returns the checksum."""
-    manifest = manifest | {"sha256": _checksum(manifest, arrays)}
-    with locked(folder):
-        check_destination(folder, force)
-        if not folder.is_dir():
-            with atomic(folder) as draft:
-                write_json(draft / MANIFEST, manifest)
-                write_bytes(draft / ARRAYS, arrays)
-                folder.unlink(missing_ok=True)
-            return str(manifest["sha256"])
-        if (waiting := folder / NEXT_ARRAYS).exists():  # An earlier writer was killed.
-            with suppress(TggError):
-                write_bytes(folder / ARRAYS, read_folder(folder)[1])
-        with atomic(waiting) as draft:
-            draft.write_bytes(arrays)
-            if (folder / ARRAYS).exists():
-                draft.chmod((folder / ARRAYS).stat().st_mode)
-        write_json(folder / MANIFEST, manifest)
-        waiting.replace(folder / ARRAYS)
-    return str(manifest["sha256"])
+@dataclass(frozen=True)
+class ModelOutput(Output):
+    """A model that was taught gives way only to one that grew from it: `origins` has the
+    checksums of those that the new model was opened from or saved as. None lets any give way.
+    """
 
+    record: str = MANIFEST
+    alone: bool = True
+    origins: Collection[str | None] | None = ()
 
-def check_destination(folder: Path, force: bool) -> None:
-    """Files beside a model's own are never touched."""
-    if not folder.is_dir():
-        check_replaceable(folder, "a model", lambda _: False, force)
-    elif (folder / MANIFEST).exists() and (folder / MANIFEST).stat().st_size:
-        check_replaceable(folder / MANIFEST, "a model", _is_manifest, force)
-    elif not force:
-        others = [
-            path.name
-            for path in sorted(folder.iterdir())
-            if path.name not in (".DS_Store", NEXT_ARRAYS, MANIFEST)
-            and not DRAFT.fullmatch(path.name)
-        ]
-        if others:
+    def check(self, names: Iterable[str] = (MANIFEST, ARRAYS)) -> None:
+        super().check(names)
+        if self.force or self.origins is None or not (checksum := checksum_in(self.path)):
+            return
+        # Format 1 does not say whether it was taught.
+        if checksum not in self.origins and _read_manifest(self.path).get("edited", True):
             raise TggError(
-                f"{folder}: it exists and holds more than a model ({some(others, 3)}). "
-                "Choose another path, or write into it with --force."
+                f"{self.path}: the model there was changed after it was fitted, by tgg add, remove "
+                "or label, and what it was taught would be lost. Choose another path, teach that "
+                "model with tgg add, or replace it with --force."
             )
+
+    def unchanged(self, names: Iterable[str]) -> Record:
+        with suppress(TggError):
+            checksum = read_folder(self.path)[0]["sha256"]
+            return {name: [checksum] for name in names}
+        return {}
+
+    def recorded(self) -> Record:
+        return {}
+
+    @contextmanager
+    def _recording(self, draft: Path, names: list[str]) -> Iterator[None]:
+        yield  # The manifest's checksum is the record.
+        (self.path / STRANDED_ARRAYS).unlink(missing_ok=True)
+
+
+def write_folder(output: ModelOutput, manifest: Manifest, arrays: bytes) -> str:
+    """Returns the checksum."""
+    checksum = _checksum(manifest, arrays)
+    # Writing the same model again loses nothing.
+    output = replace(output, origins=[*(output.origins or ()), checksum])
+    output.write({MANIFEST: as_json(manifest | {"sha256": checksum}), ARRAYS: arrays})
+    return checksum
+
+
+def has_model(folder: Path) -> bool:
+    return current(folder, MANIFEST).is_file()
+
+
+def refuse_taught(folder: Path) -> None:
+    """For a pipeline's output, which a run is about to replace."""
+    if checksum_in(folder) and _read_manifest(folder).get("edited"):
+        raise TggError(
+            f"{folder}: this model was changed after the pipeline wrote it, by tgg add, remove or "
+            "label, and a run would replace it. Move it to a folder of your own, such as "
+            "my-model, or delete it if you do not need it."
+        )
 
 
 def checksum_in(folder: Path) -> str | None:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return str(read_json(folder / MANIFEST)["sha256"])
+    with suppress(TggError, OSError):
+        return _read_manifest(folder).get("sha256")
     return None
 
 
@@ -80,27 +91,31 @@ def read_folder(folder: Path) -> tuple[Manifest, bytes]:
     for _ in range(READ_ATTEMPTS):  # A writer may come between our reads of the two files.
         manifest = _read_manifest(folder)
         content = {key: value for key, value in manifest.items() if key != "sha256"}
-        for name in (NEXT_ARRAYS, ARRAYS):
+        for name in (ARRAYS, STRANDED_ARRAYS):
             with suppress(FileNotFoundError):
-                arrays = (folder / name).read_bytes()
+                arrays = current(folder, name).read_bytes()
                 if _checksum(content, arrays) == manifest.get("sha256"):
                     return manifest, arrays
-    if not (folder / ARRAYS).is_file():
+    if not current(folder, ARRAYS).is_file():
         raise _damaged(folder, f"{ARRAYS} is missing")
     raise _damaged(folder, f"{MANIFEST} and {ARRAYS} do not match their checksum")
 
 
 def _read_manifest(folder: Path) -> Manifest:
-    if not (folder / MANIFEST).is_file():
+    for _ in range(READ_ATTEMPTS):  # A writer may move the file after we have found it.
+        try:
+            manifest: Manifest = read_json(current(folder, MANIFEST))
+            version = manifest["format"]
+            break
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            continue
+        except (ValueError, KeyError, TypeError):
+            raise _damaged(folder, f"{MANIFEST} cannot be read") from None
+    else:
         raise TggError(
             f"{folder}: there is no model here (no {MANIFEST}). "
             "Give the folder that tgg fit wrote, or a project's data/model."
         )
-    try:
-        manifest: Manifest = read_json(folder / MANIFEST)
-        version = manifest["format"]
-    except (ValueError, KeyError, TypeError):
-        raise _damaged(folder, f"{MANIFEST} cannot be read") from None
     if not isinstance(version, int):
         raise TggError(f"{folder / MANIFEST}: that is another tool's model. Give one of tgg's.")
     if not 1 <= version <= FORMAT:
@@ -109,10 +124,6 @@ def _read_manifest(folder: Path) -> Manifest:
             f"versions up to {FORMAT}. Upgrade tgg."
         )
     return manifest
-
-
-def _is_manifest(path: Path) -> bool:
-    return {"format", "classes", "encoding", "network", "sha256"} <= set(read_json(path))
 
 
 def _checksum(manifest: Manifest, arrays: bytes) -> str:

@@ -11,7 +11,7 @@ from tgg.base.spreadsheet import standard_output
 
 MODEL = "a model's folder, such as data/model"
 PILE = "rows without labels: a folder of photos, a table, or lines of text"
-FORCE = "replace an output that tgg did not write"
+FORCE = "replace an output that tgg did not write, or that was changed since"
 VERBOSE = "also print the method's details"
 ROWS = {"text": "texts", "path": "photos' paths", "id": "ids"}
 LABELLED = ROWS | {"label": "labels, one a row", "labels": "labels, several a row"}
@@ -176,7 +176,8 @@ def _project_commands(command: Command) -> None:
     _how_to_read(init, LABELLED)
     run = command("run", "project_commands", "run this project's pipeline, and write the report")
     run.add_argument("--studies", action="store_true", help="also run the papers' experiments")
-    command("report", "project_commands", "write reports/report.html from the last run")
+    report = command("report", "project_commands", "write reports/report.html from the last run")
+    report.add_argument("--force", action="store_true", help=FORCE)
     compare = command("compare", "project_commands", "compare DVC experiments, with intervals")
     compare.add_argument(
         "experiments", nargs="*", help="experiments or commits; default: all on this commit"

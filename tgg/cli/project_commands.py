@@ -18,8 +18,8 @@ def run(options: Namespace) -> None:
     tgg.run_project(options.studies)
 
 
-def report(_options: Namespace) -> None:
-    tgg.write_report()
+def report(options: Namespace) -> None:
+    tgg.write_report(options.force)
 
 
 def compare(options: Namespace) -> None:

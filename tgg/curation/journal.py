@@ -9,9 +9,11 @@ from threading import RLock
 import numpy as np
 
 from tgg.base.digests import digests_of
+from tgg.base.drafts import locked
 from tgg.base.errors import TggError
-from tgg.base.files import locked
-from tgg.base.spreadsheet import as_typed, write_csv
+from tgg.base.files import atomic
+from tgg.base.privacy import PUBLIC, Barriers
+from tgg.base.spreadsheet import as_typed, save_csv
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import NONE, Encoding
 from tgg.readers.samples.labels import NO_LABELS, UNANSWERED
@@ -53,9 +55,15 @@ Entries = dict[int, Entry]
 
 
 class Journal:
-    """Entries are found by their rows' digests, and stand in the order in which they were made."""
+    """Entries are found by their rows' digests, and stand in the order in which they were made.
 
-    def __init__(self, path: Path, encoding: Encoding, runtime: Runtime) -> None:
+    `barriers` are those of the pile, whose rows the file copies.
+    """
+
+    def __init__(
+        self, path: Path, encoding: Encoding, runtime: Runtime, barriers: Barriers = PUBLIC
+    ) -> None:
+        self.barriers = barriers
         self.path, self._encoding, self._runtime = path, encoding, runtime
         self._entries: Entries = {}
         self._stamp: tuple[int, ...] | None = None
@@ -80,7 +88,9 @@ class Journal:
             if self._encoding.several:
                 before, lines = (list(map(_as_written, own)) for own in (before, lines))
             header = list({name: 0 for own in lines or before for name in own})
-            write_csv(self.path, header, ([own.get(name, "") for name in header] for own in lines))
+            rows = ([cells.get(name, "") for name in header] for cells in lines)
+            with atomic(self.path, self.barriers) as draft:
+                save_csv(draft, [header, *rows])
             self._entries, self._stamp = entries, self._stamp_now()
 
     def _stamp_now(self) -> tuple[int, ...] | None:

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from tgg.base.errors import warn
-from tgg.base.files import cache_folder
+from tgg.base.files import cache_folder, file_digest
 
 SECONDS_BETWEEN_WRITES = 0.5
 SEAL = 4  # Bytes of checksum before each value.
@@ -89,6 +89,7 @@ def _connected(name: str, on_disk: bool) -> tuple[sqlite3.Connection, Path | Non
     if on_disk and os.environ.get("TGG_NO_CACHE", "").lower() in ("", "0", "false", "no"):
         try:
             path = cache_folder("encoded") / f"{name}.sqlite"
+            path.touch(0o600)
             try:
                 return _with_table(path), path
             except sqlite3.Error as error:
@@ -127,8 +128,7 @@ def _warn_once(reason: str) -> None:
 def digest(content: Path | bytes) -> str:
     if isinstance(content, bytes):
         return hashlib.sha256(content).hexdigest()
-    with content.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_digest(content)
 
 
 def remembered_digests(paths: Sequence[Path]) -> list[str]:

@@ -1,8 +1,7 @@
 """`tgg export`: write the files, check them against the model, and only then put them in place."""
 
 import shutil
-import tempfile
-from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from tgg.base.devices import choose_device
-from tgg.base.errors import TggError, some
-from tgg.base.files import atomic, locked, read_json, write_json, write_text
+from tgg.base.errors import TggError
+from tgg.base.files import as_json
+from tgg.base.outputs import Output
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.model_file import as_files, from_files
@@ -26,51 +26,28 @@ from tgg.export.graphs import write_classifier, write_encoder
 from tgg.export.inputs import About, for_photos, for_texts
 from tgg.readers.samples.samples import ITEM_COLUMN, kind_of
 
-ABOUT, WRITER = "export.json", "tgg export"
-FILES = {ABOUT, "predict.py", "requirements.txt", "tokenizer.json"}
-FILES |= {f"{name}.onnx{end}" for name in ("classifier", "encoder") for end in ("", ".data")}
+ABOUT, WRITER, RECORD = "export.json", "tgg export", ".exported.json"
+FILES = [ABOUT, "predict.py", "requirements.txt", "classifier.onnx"]  # Every export has these.
 NEEDS = {"features": [], "photos": ["pillow"], "texts": ["tokenizers"]}
 
 
-def export_model(classifier: Classifier, runtime: Runtime, folder: Path, force: bool) -> list[str]:
+def export_model(classifier: Classifier, runtime: Runtime, output: Output) -> list[str]:
     if lacking := [name for name in ("onnxruntime", "onnxscript") if not find_spec(name)]:
         raise TggError(f'exporting needs {lacking[0]}. In the clone, run: pip install ".[export]"')
     from tgg.export.checking import check
 
-    _check_destination(folder, force)
+    if output.path.is_file():
+        raise TggError(f"{output.path}: that is a file. Give a folder for the export.")
+    (output := replace(output, record=RECORD, alone=True)).check(FILES)
     classifier = from_files(*as_files(classifier), choose_device("cpu"))
-    with locked(folder), atomic(folder) as draft, tempfile.TemporaryDirectory() as scratch:
-        draft.mkdir()
-        about, items, vectors = _write_encoder(classifier, runtime, draft, Path(scratch))
+    with output.writing() as draft:
+        about, items, vectors = _write_encoder(classifier, runtime, draft, scratch=draft.parent)
         classifier, remarks = _write_classifier(classifier, draft / "classifier.onnx")
-        write_json(draft / ABOUT, _about(classifier) | about)
+        (draft / ABOUT).write_bytes(as_json(_about(classifier) | about))
         shutil.copyfile(Path(__file__).with_name("predict.py"), draft / "predict.py")
         needs = ["numpy", "onnxruntime", *NEEDS[kind_of(classifier.encoding)]]
-        write_text(draft / "requirements.txt", "".join(map(_requirement, needs)))
-        remarks += [check(draft, classifier, items, vectors), *_held_rows(classifier)]
-        _check_destination(folder, force)
-        if (
-            folder.is_dir()
-        ):  # Other files move into the new folder, and the old goes with the draft.
-            for path in folder.iterdir():
-                if path.name not in FILES:
-                    path.replace(draft / path.name)
-            folder.resolve().replace(draft.with_name(f"{draft.name}.old"))
-    return remarks
-
-
-def _check_destination(folder: Path, force: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise TggError(f"{folder}: that is a file. Give a folder for the export.")
-    if folder.resolve() in (Path.cwd(), *Path.cwd().parents):
-        raise TggError(f"{folder}: an export takes a folder of its own. Give a new name.")
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        force |= read_json(folder / ABOUT)["written_by"] == WRITER
-    if not force and (others := sorted(path.name for path in folder.glob("[!.]*"))):
-        raise TggError(
-            f"{folder}: it holds {some(others, 3)}, and is no export that tgg wrote. "
-            "Choose another path, or write into it with --force."
-        )
+        (draft / "requirements.txt").write_text("".join(map(_requirement, needs)))
+        return [*remarks, check(draft, classifier, items, vectors), *_held_rows(classifier)]
 
 
 def _about(classifier: Classifier) -> About:

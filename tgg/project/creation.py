@@ -49,10 +49,7 @@ def init_project(
             "Choose a folder beside it."
         )
     pipelines = {name: installed_pipeline(name) for name in PIPELINES}
-    others = []
-    if read_stamp(folder) is None:
-        others = strangers_in_reports(folder / layout.REPORTS)
-        others += [folder / layout.WATCHED] * (folder / layout.WATCHED).exists()
+    others = [] if read_stamp(folder) else strangers_in_reports(folder / layout.REPORTS)
     check_outputs(folder, pipelines, [source] if source else [], others)
     files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in COPIED}
     files |= {name: dump_yaml(pipeline) for name, pipeline in pipelines.items()}

@@ -1,29 +1,48 @@
 """Keeping users' files out of the places that DVC deletes before it runs a stage."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML
+
 from tgg.base import layout
+from tgg.base.drafts import is_scratch
 from tgg.base.errors import TggError, some
-from tgg.base.files import DRAFT, read_json
+from tgg.base.files import file_digest, read_json
 from tgg.base.params_file import read_yaml
-from tgg.classifier.model_folder import MANIFEST
-from tgg.project.template import entry_names
+from tgg.base.pipeline_file import outputs_of
+from tgg.base.privacy import barriers_of, close_folder
+from tgg.base.settings import NO_SOURCE, Settings
+from tgg.classifier.model_folder import refuse_taught
+from tgg.project.template import PIPELINES, installed_pipeline, stages_in
+
+DVC_CACHE = Path(".dvc/cache")
 
 
-def outputs_of(pipeline: Any, folder: Path) -> Iterator[tuple[str, Path]]:
-    """Each stage and output of a dvc.yaml or a dvc.lock that lies in `folder`."""
-    for key, stage in ((pipeline or {}).get("stages") or {}).items():
-        for item in [*(stage.get("outs") or []), *(stage.get("metrics") or [])]:
-            for name in entry_names(item):
-                yield key, (folder / stage.get("wdir", ".") / name).resolve()
+def check_project(settings: Settings, upgrade: Mapping[Path, str] | None = None) -> None:
+    """For the working directory. `upgrade` has the text of the files that are about to change."""
+    sources = [Path(path) for path in (settings.source, settings.words.source) if path != NO_SOURCE]
+    names = [name for name in PIPELINES if Path(name).is_file()]
+    check_outputs(Path(), {name: _our_stages(name, upgrade or {}) for name in names}, sources)
+    if barriers := barriers_of(sources):  # DVC's own copies are readable by all.
+        for folder in (layout.DATA, DVC_CACHE):
+            close_folder(folder, barriers)
+
+
+def _our_stages(name: str, upgrade: Mapping[Path, str]) -> dict[str, Any]:
+    """Those of tgg's stages that the project's owner has not removed."""
+    path = Path(name)
+    theirs = YAML(typ="safe").load(upgrade[path]) if path in upgrade else read_yaml(path)
+    kept = stages_in(name, theirs)
+    return {"stages": {k: s for k, s in installed_pipeline(name)["stages"].items() if k in kept}}
 
 
 def check_outputs(
     folder: Path, pipelines: Mapping[str, Any], sources: list[Path], others: Sequence[Path] = ()
 ) -> None:
-    """Refuse where one of tgg's stages would delete a file that it did not write.
+    """Refuse where one of tgg's stages would delete a file that it did not write, or an edit.
 
     `others` are further files at risk, to be named with those.
     """
@@ -32,11 +51,13 @@ def check_outputs(
     strangers: list[Path] = []
     for name, pipeline in pipelines.items():
         written = _written((folder / name).with_suffix(".lock"), pipeline)
-        for key, output in outputs_of(pipeline, (folder / name).parent):
+        for key, output, _ in outputs_of(pipeline, (folder / name).parent):
             _refuse_overlap(output, sources)
-            _refuse_edited_model(output)
+            refuse_taught(output)
             was_started = (folder / layout.STARTED / key).exists()
             strangers += _strangers(output, was_started or output in written)
+            if _was_edited(output, written.get(output), folder, key):
+                strangers.append(output)
     if strangers := [*strangers, *others]:
         names = (
             str(path.relative_to(folder) if path.is_relative_to(folder) else path)
@@ -57,26 +78,27 @@ def _refuse_overlap(output: Path, sources: list[Path]) -> None:
             )
 
 
-def _refuse_edited_model(output: Path) -> None:
-    try:
-        is_edited = read_json(output / MANIFEST)["edited"] is True
-    except (OSError, ValueError, LookupError, TypeError):
-        return
-    if is_edited:
-        raise TggError(
-            f"{output}: this model was changed after the pipeline wrote it, by tgg add or tgg "
-            "remove, and a run would replace it. Move it to a folder of your own, such as "
-            "my-model, or delete it if you do not need it."
-        )
-
-
-def _written(lock: Path, pipeline: Any) -> set[Path]:
+def _written(lock: Path, pipeline: Any) -> dict[Path, str | None]:
+    """Each output that the lock file has, with its MD5."""
     records = (read_yaml(lock) or {}).get("stages", {}) if lock.exists() else {}
     return {
-        (lock.parent / stage.get("wdir", ".") / output["path"]).resolve()
+        (lock.parent / stage.get("wdir", ".") / output["path"]).resolve(): output.get("md5")
         for key, stage in pipeline["stages"].items()
         for output in records.get(key, {}).get("outs", [])
     }
+
+
+def _was_edited(output: Path, locked: str | None, folder: Path, stage: str) -> bool:
+    """Whether a table that people open differs from every version that DVC has kept of it."""
+    if not (locked and output.suffix == ".csv" and output.is_file()):
+        return False
+    started, ended = (folder / marks / stage for marks in (layout.STARTED, layout.ENDED))
+    if started.exists() and not (ended.exists() and ended.stat().st_mtime < output.stat().st_mtime):
+        return False  # The stage wrote it, and was stopped before DVC could note that.
+    found = file_digest(output, "md5")
+    return (
+        found != locked and not (folder / DVC_CACHE / "files/md5" / found[:2] / found[2:]).exists()
+    )
 
 
 def _strangers(output: Path, was_written: bool) -> list[Path]:
@@ -86,12 +108,15 @@ def _strangers(output: Path, was_written: bool) -> list[Path]:
         path
         for path in sorted(output.rglob("*"))
         if not path.is_dir()
-        and not any(DRAFT.fullmatch(part) or part == ".DS_Store" for part in path.parts)
+        and not (is_scratch(path) or path.name == ".DS_Store")
         and not (was_written and any(map(path.match, layout.OWN_FILES)))
     ]
 
 
 def _is_own(path: Path) -> bool:
-    """A stage writes the instance graph even where an earlier dvc.yaml does not declare it."""
+    """Two files that tgg writes even where an earlier dvc.yaml does not declare them."""
+    if path.name == layout.WATCHED.name:
+        with suppress(ValueError, AttributeError):
+            return bool(read_json(path).keys() <= {"encoders", "photos"})
     with path.open("rb") as file:
         return path.name == layout.INSTANCE_GRAPH.name and b'"written_by": "tgg"' in file.read(400)

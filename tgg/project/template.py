@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +11,62 @@ from ruamel.yaml import YAML
 
 from tgg.base import layout
 from tgg.base.errors import TggError
+from tgg.base.files import file_digest
 from tgg.base.params_file import read_yaml
+from tgg.base.pipeline_file import entry_names
 from tgg.base.template_root import LIBRARY, TEMPLATE
 
 PIPELINES = ["dvc.yaml", "studies/dvc.yaml"]
 PARAMS_FILES = ["params.yaml", "studies/params.yaml"]
 IGNORED = [layout.REPORTS, layout.SEEDS, layout.STUDY_PREDICTIONS, layout.METHOD_FILES]
 IGNORED += [Path("dvc_plots")]
+WATCH = "watch"
 LISTS = ("params", "deps", "outs", "metrics")
 
 
 def installed_pipeline(name: str) -> dict[str, Any]:
-    """A dvc.yaml whose stages run from the installed package, and depend on its stamp."""
+    """A dvc.yaml whose stages run from the installed package. In place of its code, each depends
+    on a digest of that code, which `watch` writes.
+    """
     pipeline = read_yaml(TEMPLATE / name)
-    for stage in pipeline["stages"].values():
+    for key, stage in pipeline["stages"].items():
+        if key == WATCH:
+            stage["outs"].append(layout.CODE.as_posix())
+        else:
+            inputs = [path for path in stage["deps"] if not _is_code(path)]
+            stage["deps"] = [*inputs, (layout.CODE / _script_of(stage)).as_posix()]
         stage["cmd"] = stage["cmd"].replace("python -m ", "python -m tgg.stage ")
-        inputs = [path for path in stage["deps"] if not _is_code(path)]
-        stage["deps"] = [*inputs, layout.STAMP.as_posix()]
     return pipeline
+
+
+def code_digests() -> dict[str, str]:
+    """By each stage's script, a digest of the installed code that it runs."""
+    stages = (
+        stage for name in PIPELINES for stage in read_yaml(TEMPLATE / name)["stages"].values()
+    )
+    digest_of = cache(_code_digest)
+    return {
+        _script_of(stage): _joint(digest_of(path) for path in stage["deps"] if _is_code(path))
+        for stage in stages
+        if "deps" in stage
+    }
+
+
+def _script_of(stage: dict[str, Any]) -> str:
+    return str(stage["cmd"].split()[-1])
+
+
+def _code_digest(name: str) -> str:
+    """Of a file or a package, as dvc.yaml names it. A new version number alone changes nothing."""
+    path = (LIBRARY.parent if name.split("/")[0] == "tgg" else TEMPLATE) / name
+    files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
+    if path.is_relative_to(LIBRARY) and not path.is_relative_to(LIBRARY / "template"):
+        files = [file for file in files if not file.is_relative_to(LIBRARY / "template")]
+    return _joint(file_digest(file) for file in files if file != LIBRARY / "__init__.py")
+
+
+def _joint(digests: Iterable[str]) -> str:
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
 def _is_code(path: str) -> bool:
@@ -43,42 +83,29 @@ def stages_in(name: str, pipeline: Any) -> dict[str, Any]:
     return stages
 
 
-def entry_names(item: Any) -> list[str]:
-    """What one item of a stage's list names: a path, a param, or the params of another file."""
-    if not isinstance(item, dict):
-        return [str(item)]
-    return [
-        name
-        for path, keys in item.items()
-        for name in ([f"{path}:{key}" for key in keys] if isinstance(keys, list) else [path])
-    ]
-
-
 def entries_of(stage: dict[str, Any]) -> list[str]:
     return [name for key in LISTS for item in stage.get(key) or [] for name in entry_names(item)]
 
 
 def library_digest() -> str:
     """The same for one release wherever, and however, it is installed."""
-    files = [
-        path for path in sorted(LIBRARY.rglob("*.py")) if LIBRARY / "template" not in path.parents
-    ]
-    for folder in ("stages", "studies"):
-        files += sorted((TEMPLATE / folder).glob("*.py"))
-    files += [TEMPLATE / name for name in PIPELINES]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    return _joint(map(_code_digest, ["tgg", "stages", "studies", *PIPELINES]))
 
 
-def stamp_text() -> str:
-    """It lists what the pipelines were given, so that an upgrade adds only what is new."""
-    given = {
+def given_entries() -> dict[str, dict[str, list[str]]]:
+    """What a new project's stages list, by pipeline and stage."""
+    return {
         name: {key: entries_of(stage) for key, stage in installed_pipeline(name)["stages"].items()}
         for name in PIPELINES
     }
-    content = dump_yaml({"library": {"sha256": library_digest()}}) + dump_yaml(
-        {"given": given}, None
+
+
+def stamp_text() -> str:
+    """It lists what the pipelines were given, so that an upgrade changes only what is new."""
+    library = dump_yaml({"library": {"sha256": library_digest()}})
+    return (
+        "# Kept up to date by `tgg run`.\n" + library + dump_yaml({"given": given_entries()}, None)
     )
-    return "# Kept up to date by `tgg run`. Every stage depends on it.\n" + content
 
 
 def read_stamp(folder: Path) -> dict[str, Any] | None:

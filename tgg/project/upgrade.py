@@ -7,9 +7,9 @@ from tgg.base import layout
 from tgg.base.errors import TggError
 from tgg.base.files import write_text
 from tgg.base.params_file import read_yaml
+from tgg.base.pipeline_file import entry_names, outputs_of
 from tgg.base.template_root import TEMPLATE
 from tgg.project.commands import untrack
-from tgg.project.outputs import outputs_of
 from tgg.project.template import (
     IGNORED,
     LISTS,
@@ -18,7 +18,6 @@ from tgg.project.template import (
     dump_yaml,
     editable_yaml,
     entries_of,
-    entry_names,
     installed_pipeline,
     library_digest,
     stages_in,
@@ -57,8 +56,8 @@ def apply_upgrade(files: dict[Path, str]) -> None:
         # The first layout did not declare this output, so it may have been committed with the rest.
         untrack(Path(), layout.INSTANCE_GRAPH)
         print(
-            f"tgg has changed, so the stages will rerun. Updated {', '.join(map(str, files))}, "
-            "and kept your params, stages and edits. Review the changes with: git diff",
+            f"tgg has changed. Updated {', '.join(map(str, files))}, and kept your params, stages "
+            "and edits. Review the changes with: git diff",
             flush=True,
         )
 
@@ -77,8 +76,10 @@ def _merge_pipeline(name: str, pipeline: Any, given: dict[str, list[str]]) -> No
         elif key in stages:
             theirs = stages[key].get("do", stages[key])
             _add_entries(theirs, ours, {*given.get(key, []), *entries_of(theirs)})
+            _drop_deps(theirs, set(given.get(key, [])) - set(entries_of(ours)))
+            _keep_model(theirs)
     writers: dict[Path, str] = {}
-    for key, path in outputs_of(pipeline, Path(name).parent):
+    for key, path, _ in outputs_of(pipeline, Path(name).parent):
         if writers.setdefault(path, key) != key:
             raise TggError(
                 f'{name}: stages "{writers[path]}" and "{key}" would both write {path}, which is '
@@ -96,6 +97,25 @@ def _add_entries(theirs: Any, ours: dict[str, Any], known: set[str]) -> None:
                 item = {file: names and [n for n in names if f"{file}:{n}" not in known]}
             theirs[key] = theirs.get(key) or []
             theirs[key].insert(max(len(theirs[key]) - 1, 0), item)  # A comment may follow the last.
+
+
+def _drop_deps(stage: Any, names: set[str]) -> None:
+    """Those that tgg gave the stage once, and gives no longer."""
+    deps = stage.get("deps") or []
+    for at in reversed([at for at, name in enumerate(deps) if name in names]):
+        if at == len(deps) - 1 > 0:  # A comment may follow the last, so that place must stay.
+            deps[at], at = deps[at - 1], at - 1
+        del deps[at]
+
+
+def _keep_model(stage: Any) -> None:
+    """Stop DVC from deleting the model, which its owner may have taught."""
+    outs, name = stage.get("outs") or [], layout.MODEL.as_posix()
+    for at, item in enumerate(outs):
+        if item == name:
+            outs[at] = {name: {"persist": True}}
+        elif isinstance(item, dict) and name in item:
+            item[name] = {"persist": True} | dict(item[name] or {})
 
 
 def _drop_library_path(name: str, key: str, stage: Any) -> None:

@@ -78,14 +78,6 @@ def as_csv(table: pd.DataFrame) -> bytes:
     return sheet.getvalue().encode(errors="backslashreplace")
 
 
-def is_suspects_csv(path: Path) -> bool:
-    return _header(path) == SUSPECT_COLUMNS
-
-
-def is_mistakes_csv(path: Path) -> bool:
-    return _header(path) in (MISTAKE_COLUMNS, [*MISTAKE_COLUMNS, "text"])
-
-
-def _header(path: Path) -> list[str]:
-    with path.open("rb") as file:
-        return file.readline(200).decode().strip().split(",")
+def photos_in(*tables: pd.DataFrame) -> list[Path]:
+    """Those that a page may show of these rows."""
+    return [shown for table in tables for shown in table["shown"] if isinstance(shown, Path)]

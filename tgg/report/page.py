@@ -26,14 +26,14 @@ from tgg.report.tables import SPREAD_RULE, export
 NEEDED = [layout.DATASET, layout.PREDICTIONS, layout.TGG_METRICS]
 
 
-def write_report() -> None:
+def write_report(force: bool = False) -> None:
     settings = read_settings()
     for path in NEEDED:
         if not path.exists():
             raise TggError(f"{path} does not exist yet. Run the pipeline first, with: tgg run")
     info, names, _ = read_classes(layout.DATASET)
     if info.encoding.several:
-        write_reports(layout.REPORTS, labels_report(info, names, settings.source))
+        write_reports(layout.REPORTS, labels_report(info, names, settings.source), force)
         print(f"Report: {(layout.REPORTS / PAGE).resolve()}")
         return
     labels = pd.read_parquet(layout.DATASET / "train.parquet", columns=["label"])["label"]
@@ -86,7 +86,7 @@ def write_report() -> None:
             files[f"{TABLES}/{name}"] = text.encode()
     if suspects:
         files[SUSPECTS] = suspects_csv(suspects.listed)
-    write_reports(layout.REPORTS, files)
+    write_reports(layout.REPORTS, files, force)
     if suspects and (info.encoding.image_encoder or info.encoding.text_rows):
         line = suspects_line(suspects.strong, len(suspects.listed))
         print(f"{line}, in {layout.REPORTS / SUSPECTS}. {suspects.scope}")

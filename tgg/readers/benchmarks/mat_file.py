@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,7 +13,9 @@ from scipy.io.matlab import loadmat, varmats_from_mat, whosmat
 from scipy.sparse import issparse
 
 from tgg.base import limits
+from tgg.base.drafts import drafted
 from tgg.base.errors import TggError, some, warn
+from tgg.base.files import cache_folder
 from tgg.base.vectors import Array
 from tgg.readers.benchmarks.xlsa_source import Place
 from tgg.readers.tables.cells import cell_text
@@ -108,8 +109,9 @@ class MatFile:
             if isinstance(self.place, Path):
                 yield matio, self.place
                 return
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "member.mat")
+            # A draft, unlike a temporary folder, is cleared away after a kill too.
+            with drafted(cache_folder("unzipped") / "member.mat") as draft:
+                path = draft.root / "member.mat"
                 with self.place.open("rb") as member, path.open("wb") as copy:
                     shutil.copyfileobj(member, copy)
                 yield matio, path

@@ -1,9 +1,9 @@
 """From the `dataset` and `source` params to a data set."""
 
-import os
 from pathlib import Path
 
-from tgg.base.errors import TggError, some, warn
+from tgg.base.errors import TggError, warn
+from tgg.base.params_file import check_links
 from tgg.base.reading import PLAIN, Reading
 from tgg.base.settings import NO_SOURCE, FetchSettings, Settings
 from tgg.protocol.dataset import Fetched
@@ -54,16 +54,6 @@ def dataset_in(source: Path) -> str:
     if len(found) > 1:
         raise TggError(f"{source}: it holds {', '.join(found)}. Choose one with --dataset.")
     return found[0] if found else "custom"
-
-
-def check_links(source: Path) -> None:
-    """Hidden ones count too. Those behind a link to a folder do not, for DVC never looks there."""
-    paths = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
-    if broken := sorted(path for path in paths if path.is_symlink() and not path.exists()):
-        raise TggError(
-            f"{source}: these links lead nowhere, and DVC stops at them: "
-            f"{some(path.relative_to(source).as_posix() for path in broken)}. Mend or remove them."
-        )
 
 
 def _check_custom(source: Path, reading: Reading) -> None:

@@ -1,0 +1,20 @@
+"""Runs first, every time: guard the user's files, and note the inputs that DVC cannot see."""
+
+from stages import run
+from tgg.base import layout
+from tgg.base.params_file import check_sources
+from tgg.base.settings import Settings
+from tgg.project.outputs import check_project
+from tgg.project.watching import record_code, record_inputs
+
+
+def main(settings: Settings) -> None:
+    check_sources(settings)
+    check_project(settings)
+    record_inputs(settings)
+    if layout.STAMP.exists():  # In a clone, the stages depend on the code itself.
+        record_code()
+
+
+if __name__ == "__main__":
+    run(main)

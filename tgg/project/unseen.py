@@ -1,0 +1,70 @@
+"""What a user's source needs that DVC cannot see: its encoders, and photos that lie elsewhere."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from tgg.base.errors import TggError
+from tgg.base.reading import Reading, reading_of
+from tgg.base.settings import Settings
+from tgg.encoders.cache import joint_digest, remembered_digests
+from tgg.encoders.encoders import needed_encoders
+from tgg.encoders.pins import silenced
+from tgg.readers.classes.attributes import infer_columns, read_class_table
+from tgg.readers.samples.sample_table import table_samples
+from tgg.readers.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
+from tgg.readers.sources.custom import encoder_needs, survey_folder
+from tgg.readers.sources.survey import Survey
+
+
+def unseen_inputs(settings: Settings, before: Any) -> dict[str, Any]:
+    """`before` is what was found last time."""
+    source, watched = Path(settings.source), dict[str, Any]()
+    with silenced("tgg"):  # `fetch` gives the same warnings.
+        reading = reading_of(settings.fetch)
+        found = None if _is_plain_table(source, reading) else survey_folder(source, reading)
+    if found and (pins := _pins(found, settings, before)):
+        watched["encoders"] = pins
+    if found and (photos := _unseen_photos(source, found)):
+        watched["photos"] = photos
+    return watched
+
+
+def _is_plain_table(source: Path, reading: Reading) -> bool:
+    """Feature columns and attributes need no encoder, so a large table is not read twice."""
+    if not source.is_dir():
+        return False
+    classes, samples = find_one(source, CLASS_FILES), find_one(source, SAMPLE_FILES)
+    if (
+        not (classes and samples)
+        or next(table_samples(samples, reading=reading)).kind != "features"
+    ):
+        return False
+    table = read_class_table(classes, reading)[0]
+    return "description" not in table and bool(infer_columns(table))
+
+
+def _pins(found: Survey, settings: Settings, before: Any) -> Any:
+    try:
+        needed = needed_encoders(settings.fetch, **encoder_needs(found, not found.is_test.any()))
+    except TggError:
+        # A project that is up to date needs no encoder. If `fetch` runs, it says what is wrong.
+        return before.get("encoders") if isinstance(before, dict) else None
+    return {kind: encoder.pin.model_dump(exclude={"probe"}) for kind, encoder in needed.items()}
+
+
+def _unseen_photos(source: Path, found: Survey) -> str | None:
+    """A digest of the photos outside the source or behind a link, with all that is said of each."""
+    root, unseen = source.resolve(), {}
+    if found.samples.kind != "photos":
+        return None
+    names = [found.names[label] for label in found.labels]
+    for samples, labels in ((found.samples, names), (found.pile, found.pile.labels)):
+        for row, photo in enumerate(map(Path, samples.items)):
+            real = Path(os.path.realpath(photo))
+            if not real.is_relative_to(root) or source / real.relative_to(root) != photo:
+                is_test = bool(samples.splits) and samples.splits[row] == "test"
+                unseen[f"{samples.ids[row]} {labels[row]} {samples.groups[row]} {is_test}"] = real
+    # One that is missing counts by its absence.
+    present = {key: f for key, f in unseen.items() if os.access(f, os.R_OK) and f.is_file()}
+    return joint_digest([*present], remembered_digests([*present.values()])) if unseen else None
