@@ -12,7 +12,6 @@ import pytest
 import tgg
 from tests.made_up import QUICKEST
 from tests.projects import ROOT, commit, edit, set_params, shell, stages_run
-from tests.test_repository import STAGES
 from tests.tiny_encoders import write_encoders, write_photos, write_pictures
 
 BARE_PATH = os.pathsep.join([os.path.dirname(shutil.which("git")), os.defpath])  # noqa: PTH120

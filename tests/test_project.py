@@ -117,5 +117,5 @@ def test_run_refuses_to_replace_a_model_that_was_taught_more(project):
     model = tgg.load(project / "data/model")
     model.add_class("new", description=dict.fromkeys("abcdef", 0.5))
     model.save(project / "data/model")
-    with pytest.raises(SystemExit, match=r"data/model: .* tgg add .* Move it"):
+    with pytest.raises(SystemExit, match=r"data/model: .* tgg add.* Move it"):
         main(["run"])

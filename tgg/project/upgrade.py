@@ -113,7 +113,8 @@ def _keep_model(stage: Any) -> None:
     outs, name = stage.get("outs") or [], layout.MODEL.as_posix()
     for at, item in enumerate(outs):
         if item == name:
-            outs[at] = {name: {"persist": True}}
+            # On one line, or a comment that follows it would be lost.
+            outs[at] = editable_yaml(f"{{{name}: {{persist: true}}}}")
         elif isinstance(item, dict) and name in item:
             item[name] = {"persist": True} | dict(item[name] or {})
 
