@@ -22,7 +22,8 @@ from tgg.export.predict import Model
 
 CLIENTS, REQUESTS = 16, 640
 SERVER = (
-    "import sys, tgg, tgg.web.counter as c; c.MOST_AT_ONCE = {}; tgg.serve(sys.argv[1], port=0)"
+    "import sys, tgg, tgg.web.prediction_queue as queue; queue.MOST_ROWS_IN_BATCH = {}; "
+    "tgg.serve(sys.argv[1], port=0)"
 )
 
 

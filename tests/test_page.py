@@ -52,7 +52,7 @@ def tab(browser):
     def opened(url):
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda own: own.url.startswith(url) or faults.append(own.url))
+        page.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
         page.goto(url)
         page.wait_for_selector(".group.current")
         return page
@@ -156,7 +156,7 @@ def test_photos_with_no_model_are_named_group_by_group(photos, tab):
         page = tab(server.url)
         press(page, "z")
         page.wait_for_selector("#closer img")
-        assert page.evaluate("Promise.all([...document.images].map((own) => own.decode()))")
+        assert page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
         press(page, "Escape")
         for _ in range(page.locator(".group").count()):
             colour = current_ids(page)[0].split("/")[0]
@@ -173,7 +173,7 @@ def test_it_answers_its_own_pages_alone_and_serves_only_the_piles_photos(photos)
         url, port = server.url, int(server.url.split(":")[-1][:-1])
         key = requests.get(url + "state").json()["groups"][0]["rows"][0]["key"]
         assert requests.get(f"{url}photo/{key}").content[:2] == b"\xff\xd8"
-        for path in ("photo/1", "photo/..%2Fmodel%2Fmodel.json", "static/..%2Fapp.py", "docs"):
+        for path in ("photo/1", "photo/..%2Fmodel%2Fmodel.json", "static/..%2Fguard.py", "docs"):
             assert requests.get(url + path).status_code in (400, 404)
         body = {"answers": {key: "red"}, "expected": {}}
         for headers in (
@@ -209,5 +209,5 @@ def test_several_labels_are_ticked_and_saved(tab, tmp_path, monkeypatch):
         press(page, "ArrowRight", "1", "s")
         expect(page.locator(".row.done")).to_have_count(2)
     saved = pd.read_csv("model-labels.csv")
-    suggested = [own for own in saved["suggested"][0].split(";") if own != "none"]
+    suggested = [label for label in saved["suggested"][0].split(";") if label != "none"]
     assert list(saved["labels"]) == [";".join([*suggested, "fresh"]), "?"]

@@ -16,7 +16,7 @@ from tests import tiny_encoders as tiny
 from tests.commands import command
 from tests.made_up import several_frames, toy, toy_model, write_several
 from tgg.protocol.dataset import numbered_features
-from tgg.web import service
+from tgg.web import service_routes
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def test_rows_a_changing_model_and_bad_requests(tmp_path):
         assert url.startswith("http://127.0.0.1:")
         found = answers(url, json={"rows": rows.tolist()}, params={"top": 2, "review_below": 0.9})
         expected = model.predict_frame(rows, top=2, review_below=0.9).to_dict("records")
-        assert found == [pytest.approx(own, abs=1e-4) for own in expected]
+        assert found == [pytest.approx(row, abs=1e-4) for row in expected]
         named = dict(zip(numbered_features(24), rows[0].tolist(), strict=True))
         assert answers(url, json={"rows": [named]})[0]["prediction"] == found[0]["prediction"]
         far = answers(url, json={"rows": [named]}, params={"unknown_below": 1})
@@ -69,7 +69,7 @@ def test_rows_a_changing_model_and_bad_requests(tmp_path):
         ]:
             assert refusal(url, **given).startswith(start)
         with socket.create_connection(("127.0.0.1", int(url.split(":")[2][:-1]))) as raw:
-            head = f"Host: localhost\r\nContent-Length: {service.MOST_BYTES + 1}\r\n\r\n"
+            head = f"Host: localhost\r\nContent-Length: {service_routes.MOST_BYTES + 1}\r\n\r\n"
             raw.sendall(f"POST /predict HTTP/1.1\r\n{head}".encode())
             assert b" 413 " in raw.recv(100)  # Before any of the body is sent.
         for headers in ({"Host": "other.example"}, {"Origin": "http://other.example"}):
@@ -101,7 +101,7 @@ def test_photos_and_texts_name_no_file_and_leave_nothing_behind(tmp_path):
     photos = sorted((tmp_path / "red").iterdir())
     with served(folder, cache) as url:
         found = answers(url, files=[("photos", photo.read_bytes()) for photo in photos])
-        assert [own["prediction"] for own in found] == model.predict(photos).tolist()
+        assert [row["prediction"] for row in found] == model.predict(photos).tolist()
         assert "takes photos" in refusal(url, json={"texts": [str(photos[0])]})
         assert "takes photos" in refusal(url, json={"rows": [{"path": 1}]})
         assert "only uploaded" in refusal(url, files={"photos": (None, str(photos[0]))})
@@ -114,11 +114,11 @@ def test_photos_and_texts_name_no_file_and_leave_nothing_behind(tmp_path):
         texts = [[str(table)], *([f"{a} otter", f"zebra {a}"] for a in tiny.COLOURS)]
         with ThreadPoolExecutor(12) as pool:
             bad = pool.submit(refusal, url, json={"texts": ["red " * 300_000]})
-            found = list(pool.map(lambda own: answers(url, json={"texts": own}), texts))
+            found = list(pool.map(lambda given: answers(url, json={"texts": given}), texts))
         assert "the limit is 1,000,000" in bad.result()
-        for own, given in zip(found, texts, strict=True):
+        for answered, given in zip(found, texts, strict=True):
             expected = model.predict_frame(given).to_dict("records")
-            assert own == [pytest.approx(row, abs=1e-4) for row in expected]
+            assert answered == [pytest.approx(row, abs=1e-4) for row in expected]
     assert [path.name for path in Path(cache).rglob("*.sqlite")] == ["digests-2.sqlite"]
 
 
@@ -135,6 +135,6 @@ def test_several_labels_are_served(tmp_path):
     asked = {"rows": rows[list(classes)[1:]][80:99].values.tolist()}
     with served(tmp_path / "model", tmp_path / "cache") as url:
         found = answers(url, json=asked, params={"top": 2})
-        assert [own["prediction"] for own in found] == list(model.predict(asked["rows"]))
+        assert [row["prediction"] for row in found] == list(model.predict(asked["rows"]))
         assert found[0]["probability_1"] > found[0]["probability_2"]
         assert refusal(url, json=asked, params={"unknown": True}).startswith("400 --unknown")

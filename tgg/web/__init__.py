@@ -1,1 +1,1 @@
-"""The labelling page. It uses only the public names of `tgg`."""
+"""The labelling page and the prediction service. They use only the public names of `tgg`."""

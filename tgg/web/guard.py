@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 
 from tgg.base.errors import TggError
 
-LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
-HEADERS = {
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
+RESPONSE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -18,16 +18,18 @@ HEADERS = {
 }
 
 
-def guarded_app(command: str, hosts: tuple[str, ...] | None = LOOPBACK, **options: Any) -> FastAPI:
+def guarded_app(
+    command: str, hosts: tuple[str, ...] | None = LOOPBACK_HOSTS, **options: Any
+) -> FastAPI:
     """With no `hosts`, it answers under any name."""
     app = FastAPI(docs_url=None, redoc_url=None, **options)  # Those pages load others' scripts.
 
     @app.middleware("http")
     async def guard(request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
-        if not _is_our_own(request, hosts):
+        if not _is_same_origin(request, hosts):
             return PlainTextResponse(f"Open the address that tgg {command} printed.", 403)
         response = await serve(request)
-        response.headers.update(HEADERS)
+        response.headers.update(RESPONSE_HEADERS)
         return response
 
     @app.exception_handler(TggError)
@@ -40,7 +42,7 @@ def guarded_app(command: str, hosts: tuple[str, ...] | None = LOOPBACK, **option
     return app
 
 
-def _is_our_own(request: Request, hosts: tuple[str, ...] | None) -> bool:
+def _is_same_origin(request: Request, hosts: tuple[str, ...] | None) -> bool:
     """Another site's page shows in the origin or, if its name now points here, in the host."""
     host = request.headers.get("host", "")
     return (

@@ -12,8 +12,8 @@ from typing import Any
 
 import tgg
 from tgg.base.errors import TggError, warn
-from tgg.web.counter import Counter
-from tgg.web.desk import Desk
+from tgg.web.current_round import CurrentRound
+from tgg.web.prediction_queue import PredictionQueue
 
 HOST, LABEL_PORT, SERVE_PORT = "127.0.0.1", 8765, 8000
 
@@ -27,20 +27,23 @@ def label(
     browser: bool = True,
     **options: Any,
 ) -> None:
-    """Returns at Ctrl-C, once the model has learned every label. `options` are a `Labelling`'s."""
+    """Serve the labelling page. `options` are a `Labelling`'s.
+
+    Returns at Ctrl-C, once the model has learned every label.
+    """
     _check_installed("the labelling page", "fastapi", "uvicorn")
-    from tgg.web.app import labelling_app
+    from tgg.web.labelling_routes import labelling_app
 
     with _listener(HOST, port, LABEL_PORT) as listener:
-        desk = Desk(labelling := tgg.Labelling(model, pile, labels, **options))
+        current_round = CurrentRound(labelling := tgg.Labelling(model, pile, labels, **options))
         address = f"http://{HOST}:{listener.getsockname()[1]}/"
         print(f"Labelling at {address}\nLabels go to {labelling.labels}. Ctrl-C stops.", flush=True)
         if browser:  # A browser in the terminal would not return.
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         try:
-            _run(labelling_app(desk), listener)
+            _run(labelling_app(current_round), listener)
         finally:
-            desk.close()
+            current_round.close()
     progress = labelling.progress()
     print(f"\n{progress.labelled:,} labels are in {labelling.labels}.")
     if labelling.has_model:
@@ -54,19 +57,17 @@ def serve(
 ) -> None:
     """Answer over HTTP until Ctrl-C. There is no log-in. `options` are those of `load`."""
     _check_installed("the service", "fastapi", "uvicorn", "python_multipart")
-    from tgg.web.guard import LOOPBACK
-    from tgg.web.service import service_app
+    from tgg.web.guard import LOOPBACK_HOSTS
+    from tgg.web.service_routes import service_app
 
     with _listener(host, port) as listener:
-        counter, (address, port, *_) = Counter(Path(model), options), listener.getsockname()
+        queue, (address, port, *_) = PredictionQueue(Path(model), options), listener.getsockname()
         name = f"[{host}]" if ":" in host else host
         if not (is_local := ip_address(address).is_loopback):
             warn("there is no log-in, so whoever can reach this port can use the model.")
         print(f"Serving {model} at http://{name}:{port}/", flush=True)
-        print(
-            f"POST {counter.model.takes} to /predict; see /openapi.json. Ctrl-C stops.", flush=True
-        )
-        _run(service_app(counter, (*LOOPBACK, name) if is_local else None), listener)
+        print(f"POST {queue.model.takes} to /predict; see /openapi.json. Ctrl-C stops.", flush=True)
+        _run(service_app(queue, (*LOOPBACK_HOSTS, name) if is_local else None), listener)
 
 
 def _check_installed(what: str, *packages: str) -> None:
@@ -83,7 +84,10 @@ def _run(app: Any, listener: socket.socket) -> None:
 
 
 def _listener(host: str, port: int | None, usual: int = 0) -> socket.socket:
-    """It is taken before anything is encoded, so that a busy port is refused at once."""
+    """Listen on `port`, or without one on `usual` or else any that is free.
+
+    It is taken before anything is encoded, so that a busy port is refused at once.
+    """
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, usual if port is None else port), family=family)

@@ -5,20 +5,20 @@ import { byId, drawGroups, drawProgress, drawSuspects, labelsIn, markGroups } fr
 
 const POLL_MILLISECONDS = 2000;
 const [picked, saving, drawn] = [new Set(), new Map(), {}];
-const steps = JSON.parse(sessionStorage.steps ?? "[]");
+const undoSteps = JSON.parse(sessionStorage.steps ?? "[]");
 let state = null, current = 0, waiting = false, problem = "", queue = Promise.resolve();
 
 const isOpen = (row) => row.answer === null && !saving.has(row.key);
-const group = () => (waiting ? null : state?.groups[current]);
+const currentGroup = () => (waiting ? null : state?.groups[current]);
 
 // The picked rows; or else those of the group that are open; or else all of it.
 function targets() {
-  const rows = group()?.rows ?? [];
-  return [rows.filter((row) => picked.has(row.key)), rows.filter(isOpen), rows].find((own) => own.length) ?? [];
+  const rows = currentGroup()?.rows ?? [];
+  return [rows.filter((row) => picked.has(row.key)), rows.filter(isOpen), rows].find((choice) => choice.length) ?? [];
 }
 
 // One request at a time, so that answers arrive in the order in which they were given.
-function inTurn(work) {
+function enqueue(work) {
   queue = queue.then(work).catch((error) => {
     const away = "The server does not answer. Start tgg label again: every label shown as done is saved.";
     problem = error instanceof TypeError ? away : error.message;
@@ -26,7 +26,8 @@ function inTurn(work) {
   return (queue = queue.then(draw));
 }
 
-async function ask(path, body) {
+// Calls a route, by POST if there is a body. Every route answers with the whole state.
+async function callServer(path, body) {
   const sent = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(path, body ? sent : {});
   const found = await response.json().catch(() => ({}));
@@ -36,6 +37,7 @@ async function ask(path, body) {
   return (state = found);
 }
 
+// Whether this part of the page differs from when it was last drawn.
 function changed(name, value) {
   const before = drawn[name];
   return (drawn[name] = JSON.stringify(value)) !== before;
@@ -46,7 +48,7 @@ function draw() {
   byId("message").hidden = !byId("message").textContent;
   if (!state) return;
   document.body.classList.toggle("several", state.several);
-  if (changed("groups", state.groups.map((own) => [own.suggested, own.rows.map((row) => row.key)]))) {
+  if (changed("groups", state.groups.map((group) => [group.suggested, group.rows.map((row) => row.key)]))) {
     drawGroups(state.groups, state.several, click);
     current = 0;
     picked.clear();
@@ -62,13 +64,14 @@ function draw() {
 
 // To the nearest group, from this one on, that has an open row.
 function moveOn() {
-  const open = state.groups.flatMap((own, at) => (own.rows.some(isOpen) ? [at] : []));
+  const open = state.groups.flatMap((group, at) => (group.rows.some(isOpen) ? [at] : []));
   current = open.find((at) => at >= current) ?? open[0] ?? current;
 }
 
+// Adds a step to those that can be undone, or with none drops the last. They outlive a reload.
 function remember(step) {
-  step ? steps.push(step) : steps.pop();
-  sessionStorage.steps = JSON.stringify(steps.slice(-200));
+  step ? undoSteps.push(step) : undoSteps.pop();
+  sessionStorage.steps = JSON.stringify(undoSteps.slice(-200));
 }
 
 function answer(rows, name) {
@@ -80,40 +83,40 @@ function answer(rows, name) {
   keys.forEach((key) => saving.set(key, name));
   picked.clear();
   moveOn();
-  inTurn(async () => {
+  enqueue(async () => {
     try {
       const answers = Object.fromEntries(keys.map((key) => [key, name]));
-      const { refused, groups } = await ask("answers", { answers, expected });
-      const after = { ...answers, ...byKey(groups) };
+      const { refused, groups } = await callServer("answers", { answers, expected });
+      const after = { ...answers, ...answersByKey(groups) };
       const taken = keys.filter((key) => !refused.includes(key));
       const only = (all) => Object.fromEntries(taken.map((key) => [key, all[key]]));
       if (taken.length) remember({ answers: only(expected), expected: only(after) });
     } finally {
       keys.forEach((key) => saving.delete(key));
     }
-    if (endsRound && state.groups.every((own) => own.rows.every((row) => row.answer !== null))) advance();
+    if (endsRound && state.groups.every((group) => group.rows.every((row) => row.answer !== null))) advance();
   });
   draw();
 }
 
-const byKey = (groups) => Object.fromEntries(groups.flatMap((own) => own.rows.map((row) => [row.key, row.answer])));
+const answersByKey = (groups) => Object.fromEntries(groups.flatMap((group) => group.rows.map((row) => [row.key, row.answer])));
 
 function advance() {
   if (waiting || !state) return;
   const { round } = state;
   waiting = true;
-  inTurn(() => ask("next", { round }).finally(() => (waiting = false)));
+  enqueue(() => callServer("next", { round }).finally(() => (waiting = false)));
   draw();
 }
 
 function undo() {
-  inTurn(async () => {
-    const step = steps.at(-1);
+  enqueue(async () => {
+    const step = undoSteps.at(-1);
     if (!step) return;
-    await ask("answers", step);
+    await callServer("answers", step);
     remember(null);
     draw();
-    const at = state.groups.findIndex((own) => own.rows.some((row) => row.key in step.answers));
+    const at = state.groups.findIndex((group) => group.rows.some((row) => row.key in step.answers));
     if (at >= 0) current = at;
   });
 }
@@ -121,7 +124,7 @@ function undo() {
 function choose() {
   const rows = targets();
   if (!rows.length) return;
-  const { suggested } = group();
+  const { suggested } = currentGroup();
   const ticked = state.several ? new Set(labelsIn(rows[0].answer || suggested)) : null;
   chooseClass(rows, state.classes, suggested, ticked, (name) => answer(rows, name));
 }
@@ -146,8 +149,8 @@ const ACTIONS = {
   // A group that is finished stays as it is, so that a key pressed once too often undoes no move.
   Enter() {
     const rows = targets().filter((row) => picked.has(row.key) || isOpen(row));
-    if (!rows.length) return state.groups.some((own) => own.rows.some(isOpen)) ? moveOn() : saving.size || advance();
-    group().suggested === null ? choose() : answer(rows, group().suggested);
+    if (!rows.length) return state.groups.some((group) => group.rows.some(isOpen)) ? moveOn() : saving.size || advance();
+    currentGroup().suggested === null ? choose() : answer(rows, currentGroup().suggested);
   },
   m: choose,
   "/": choose,
@@ -164,7 +167,7 @@ const ACTIONS = {
 };
 
 function act(key) {
-  const action = /^[1-9]$/.test(key) ? () => toggle(group()?.rows[key - 1]) : ACTIONS[key];
+  const action = /^[1-9]$/.test(key) ? () => toggle(currentGroup()?.rows[key - 1]) : ACTIONS[key];
   if (action && state) (action(), draw());
   return action;
 }
@@ -180,11 +183,11 @@ document.addEventListener("keydown", (event) => {
 });
 // A clicked button keeps no focus, or Enter would press it again.
 document.addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
-document.querySelectorAll("footer button").forEach((own) => (own.onclick = () => act(own.dataset.key)));
+document.querySelectorAll("footer button").forEach((button) => (button.onclick = () => act(button.dataset.key)));
 byId("next").onclick = advance;
 
 async function poll() {
-  if (!document.hidden || !state) await inTurn(() => ask("state"));
+  if (!document.hidden || !state) await enqueue(() => callServer("state"));
   setTimeout(poll, POLL_MILLISECONDS);
 }
 poll();

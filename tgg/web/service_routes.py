@@ -10,13 +10,15 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 import tgg
-from tgg.web.counter import Counter, Order
 from tgg.web.guard import guarded_app
+from tgg.web.prediction_queue import PredictionJob, PredictionQueue
 
 MOST_BYTES, MOST_ROWS, MOST_PHOTOS = 64_000_000, 1_000, 64
 
 
 class Options(BaseModel):
+    """The query of /predict."""
+
     model_config = ConfigDict(extra="forbid")
 
     top: int = Field(1, ge=1, le=100, description="Give so many classes")
@@ -63,7 +65,8 @@ BODIES = {
 }
 
 
-def service_app(counter: Counter, hosts: tuple[str, ...] | None) -> FastAPI:
+def service_app(queue: PredictionQueue, hosts: tuple[str, ...] | None) -> FastAPI:
+    """/predict and /health, under the names in `hosts`, or under any if that is None."""
     app = guarded_app("serve", hosts, title="tgg serve", version=tgg.__version__)
 
     @app.exception_handler(RequestValidationError)
@@ -72,10 +75,10 @@ def service_app(counter: Counter, hosts: tuple[str, ...] | None) -> FastAPI:
 
     @app.get("/health")
     async def health() -> Health:
-        await asyncio.wrap_future(counter.take(Order("features", [], {})))
-        model = counter.model
+        await asyncio.wrap_future(queue.submit(PredictionJob("features", [], {})))
+        model = queue.model
         return Health(
-            takes=model.takes, classes=list(model.classes_), problem=counter.problem or None
+            takes=model.takes, classes=list(model.classes_), problem=queue.problem or None
         )
 
     @app.post(
@@ -88,8 +91,8 @@ def service_app(counter: Counter, hosts: tuple[str, ...] | None) -> FastAPI:
         """Classify texts, uploaded photos or rows of features."""
         unknown = given.unknown if given.unknown_below is None else given.unknown_below
         options = {"top": given.top, "unknown": unknown, "review_below": given.review_below}
-        order = Order(*await _rows_of(_limited(request)), options)
-        return {"predictions": await asyncio.wrap_future(counter.take(order))}
+        job = PredictionJob(*await _rows_of(_limited(request)), options)
+        return {"predictions": await asyncio.wrap_future(queue.submit(job))}
 
     return app
 
