@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urljoin, urlsplit
 
 import pandas as pd
 import pytest
@@ -26,8 +27,9 @@ expect.set_options(timeout=60_000)
 
 
 @contextmanager
-def served(*arguments, port=0):
-    line = [sys.executable, "-m", "tgg", "label", *arguments, "--port", str(port), "--no-browser"]
+def served(*arguments, port=0, browser=False):
+    line = [sys.executable, "-m", "tgg", "label", *arguments, "--port", str(port)]
+    line += [] if browser else ["--no-browser"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
         try:
             process.url = process.stdout.readline().split()[-1]
@@ -170,12 +172,22 @@ def test_photos_with_no_model_are_named_group_by_group(photos, tab):
 def test_it_answers_its_own_pages_alone_and_serves_only_the_piles_photos(photos):
     tgg.fit(None, "model", classes=["red", "blue"], encoder="joint", params=QUICK)
     with served("model", "pile") as server:
-        url, port = server.url, int(server.url.split(":")[-1][:-1])
+        url, port = server.url, urlsplit(server.url).port
         key = requests.get(url + "state").json()["groups"][0]["rows"][0]["key"]
         assert requests.get(f"{url}photo/{key}").content[:2] == b"\xff\xd8"
         for path in ("photo/1", "photo/..%2Fmodel%2Fmodel.json", "static/..%2Fguard.py", "docs"):
             assert requests.get(url + path).status_code in (400, 404)
         body = {"answers": {key: "red"}, "expected": {}}
+        for root in (urljoin(url, "/"), url[:-2] + "/", url[:-1] + "0/", urljoin(url, "/é/")):
+            for path in ("", "state", f"photo/{key}", "static/label.js"):
+                refused = requests.get(root + path)
+                assert refused.status_code == 403 and urlsplit(url).path not in refused.text
+            assert requests.post(root + "answers", json=body).status_code == 403
+            assert requests.post(root + "next", json={"round": 1}).status_code == 403
+        page = requests.get(url[:-1], headers={"Sec-Fetch-Site": "cross-site"})
+        assert page.url == url and page.ok and not page.cookies
+        assert page.headers["Referrer-Policy"] == "same-origin"
+        assert requests.get(url, headers={"Host": f"example.com:{port}"}).status_code == 403
         for headers in (
             {"Origin": "http://example.com"},
             {"Origin": f"http://127.0.0.1:{port + 1}"},
@@ -185,8 +197,36 @@ def test_it_answers_its_own_pages_alone_and_serves_only_the_piles_photos(photos)
             assert requests.post(url + "answers", json=body, headers=headers).status_code == 403
             assert requests.get(f"{url}photo/{key}", headers=headers).status_code == 403
         assert not Path("model-labels.csv").exists()
-        assert requests.post(url + "answers", json=body, headers={"Origin": url[:-1]}).ok
+        assert requests.post(
+            url + "answers", json=body, headers={"Origin": f"http://127.0.0.1:{port}"}
+        ).ok
         assert url.startswith("http://127.0.0.1:") and Path("model-labels.csv").exists()
+
+
+def test_the_browser_is_led_to_the_token_by_a_private_file(answers, browser, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("BROWSER", "echo")  # Its command line follows the two lines of tgg label.
+    with browser.new_context() as context:
+        page = context.new_page()
+        with served("model", "pile.csv", browser=True) as server:
+            _, opened = server.stdout.readline(), server.stdout.readline().strip()
+            (file,) = home.glob("[!.]*.html")
+            assert opened == file.as_uri() and file.stat().st_mode & 0o077 == 0
+            assert urlsplit(server.url).path.strip("/") not in opened
+            page.goto(opened, wait_until="commit")
+            page.wait_for_selector(".group.current")
+            assert page.url == server.url and not file.exists()
+            page.reload()
+            page.wait_for_selector(".group.current")
+            press(page, "1", "n")
+            on_disk(page, 1)
+        expect(page.locator("#message")).to_contain_text("does not answer")
+        with served("model", "pile.csv", port=urlsplit(server.url).port) as again:
+            assert again.url != server.url
+            expect(page.locator("#message")).to_contain_text("Open the new address")
+            page.reload()
+            expect(page.locator("body")).to_contain_text("address that tgg label printed")
 
 
 def test_a_busy_port_and_a_missing_extra_are_named(answers, monkeypatch):

@@ -1,6 +1,8 @@
-"""An app that other sites' pages cannot use, and that gives each refusal as one message."""
+"""An app that other sites' pages, or those without its token, cannot use."""
 
 from collections.abc import Awaitable, Callable
+from secrets import compare_digest
+from traceback import clear_frames
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -13,21 +15,24 @@ LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 RESPONSE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
 
 
 def guarded_app(
-    command: str, hosts: tuple[str, ...] | None = LOOPBACK_HOSTS, **options: Any
+    command: str, hosts: tuple[str, ...] | None = LOOPBACK_HOSTS, token: str = "", **options: Any
 ) -> FastAPI:
-    """With no `hosts`, it answers under any name."""
+    """With no `hosts`, it answers under any name. With a `token`, only paths under /TOKEN/."""
     app = FastAPI(docs_url=None, redoc_url=None, **options)  # Those pages load others' scripts.
 
     @app.middleware("http")
     async def guard(request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
-        if not _is_same_origin(request, hosts):
-            return PlainTextResponse(f"Open the address that tgg {command} printed.", 403)
+        if not _is_allowed(request, hosts, token):
+            return PlainTextResponse(
+                f"Open the whole address that tgg {command} printed when it last started.", 403
+            )
         response = await serve(request)
         response.headers.update(RESPONSE_HEADERS)
         return response
@@ -36,17 +41,25 @@ def guarded_app(
     @app.exception_handler(OSError)
     @app.exception_handler(HTTPException)
     async def refuse(_request: Request, error: Exception) -> Response:
+        """Each refusal is one message, under "error"."""
+        clear_frames(error.__traceback__)  # Or they hold the body until a garbage collection.
         message = str(getattr(error, "detail", error)).encode(errors="backslashreplace").decode()
         return JSONResponse({"error": message}, getattr(error, "status_code", 400))
 
     return app
 
 
-def _is_same_origin(request: Request, hosts: tuple[str, ...] | None) -> bool:
+def _is_allowed(request: Request, hosts: tuple[str, ...] | None, token: str) -> bool:
     """Another site's page shows in the origin or, if its name now points here, in the host."""
     host = request.headers.get("host", "")
-    return (
-        (hosts is None or host in hosts or host.rpartition(":")[0] in hosts)
-        and request.headers.get("origin", f"http://{host}") == f"http://{host}"
-        and request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-    )
+    if hosts is not None and host not in hosts and host.rpartition(":")[0] not in hosts:
+        return False
+    if request.headers.get("origin", f"http://{host}") != f"http://{host}":
+        return False
+    if token:
+        given, _, route = request.scope["path"][1:].partition("/")
+        if not compare_digest(given.encode(errors="replace"), token.encode()):
+            return False
+        if not route:  # The page itself may be reached by a link, in a file or on any site.
+            return True
+    return request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")

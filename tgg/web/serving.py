@@ -1,17 +1,17 @@
 """`tgg label` and `tgg serve`: a server that runs until it is stopped."""
 
+import secrets
 import socket
-import webbrowser
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib.util import find_spec
 from ipaddress import ip_address
 from os import PathLike
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 import tgg
 from tgg.base.errors import TggError, warn
+from tgg.web.browser import opened_privately
 from tgg.web.current_round import CurrentRound
 from tgg.web.prediction_queue import PredictionQueue
 
@@ -27,7 +27,7 @@ def label(
     browser: bool = True,
     **options: Any,
 ) -> None:
-    """Serve the labelling page. `options` are a `Labelling`'s.
+    """Serve the labelling page, at a secret address. `options` are a `Labelling`'s.
 
     Returns at Ctrl-C, once the model has learned every label.
     """
@@ -36,12 +36,12 @@ def label(
 
     with _listener(HOST, port, LABEL_PORT) as listener:
         current_round = CurrentRound(labelling := tgg.Labelling(model, pile, labels, **options))
-        address = f"http://{HOST}:{listener.getsockname()[1]}/"
+        token = secrets.token_hex(24)
+        address = f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
         print(f"Labelling at {address}\nLabels go to {labelling.labels}. Ctrl-C stops.", flush=True)
-        if browser:  # A browser in the terminal would not return.
-            Thread(target=webbrowser.open, args=[address], daemon=True).start()
         try:
-            _run(labelling_app(current_round), listener)
+            with opened_privately(address) if browser else nullcontext(lambda: None) as on_visit:
+                _run(labelling_app(current_round, token, on_visit), listener)
         finally:
             current_round.close()
     progress = labelling.progress()

@@ -4,6 +4,9 @@ import { chooseClass, lookCloser } from "./dialogs.js";
 import { byId, drawGroups, drawProgress, drawSuspects, labelsIn, markGroups } from "./view.js";
 
 const POLL_MILLISECONDS = 2000;
+const NOTHING_LOST = "Every label shown as done is saved.";
+const SERVER_STOPPED = `The server does not answer. Start tgg label again, and open its new address. ${NOTHING_LOST}`;
+const SERVER_RESTARTED = `The server has restarted. Open the new address that tgg label printed. ${NOTHING_LOST}`;
 const [picked, saving, drawn] = [new Set(), new Map(), {}];
 const undoSteps = JSON.parse(sessionStorage.steps ?? "[]");
 let state = null, current = 0, waiting = false, problem = "", queue = Promise.resolve();
@@ -20,8 +23,7 @@ function targets() {
 // One request at a time, so that answers arrive in the order in which they were given.
 function enqueue(work) {
   queue = queue.then(work).catch((error) => {
-    const away = "The server does not answer. Start tgg label again: every label shown as done is saved.";
-    problem = error instanceof TypeError ? away : error.message;
+    problem = error instanceof TypeError ? SERVER_STOPPED : error.message;
   });
   return (queue = queue.then(draw));
 }
@@ -30,6 +32,7 @@ function enqueue(work) {
 async function callServer(path, body) {
   const sent = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(path, body ? sent : {});
+  if (response.status === 403) throw new Error(SERVER_RESTARTED);
   const found = await response.json().catch(() => ({}));
   if (!response.ok) throw new Error(found.error ?? `The server failed (${response.status}). See its terminal.`);
   if (body || problem.startsWith("The server")) problem = "";
