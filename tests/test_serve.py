@@ -1,5 +1,6 @@
 """`tgg serve`, through the real command on loopback."""
 
+import json
 import os
 import socket
 import subprocess
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 import requests
 
@@ -56,12 +58,19 @@ def test_rows_a_changing_model_and_bad_requests(tmp_path):
         assert "/predict" in requests.get(f"{url}openapi.json").json()["paths"]
         for given, start in [
             ({"json": {"rows": [[1, 2]]}}, "400 the rows have 2 columns"),
-            ({"json": {"rows": [[1, 2], [3]]}}, "400 the rows are not all numbers"),
+            ({"json": {"rows": [[1, 2], [3]]}}, "422 row 2: it has 1 numbers, but row 1 has 2"),
             ({"json": {"rows": [{"f0": 1}]}}, "400"),
             ({"json": {"texts": ["a"]}}, '400 this model takes features. Send them as "rows"'),
-            ({"json": {"text": "a"}}, "422 text: Extra inputs"),
+            ({"json": {"text": "a"}}, "422 'text': give only"),
+            ({"json": {"rows": [{}]}}, "422 row 1: it is empty"),
+            ({"json": {"rows": [[]]}}, "422 row 1: it is empty"),
+            ({"json": {"rows": [named, {}, named]}}, "422 row 2: it is empty"),
+            ({"json": {"rows": [{"id": 1}]}}, "400"),
+            ({"json": {"rows": [["0,5"] * 3_000] * 1_000}}, "422 row 1, column 1: '0,5' is not"),
+            # The model sees the first row before the broken end is reached.
+            ({"data": '{"rows": [' + f"{[0, 5] * 999}," * 999}, "400 the rows have 1998 columns"),
             ({"json": {}}, "400 give a list"),
-            ({"data": "{"}, "422 the request: Invalid JSON"),
+            ({"data": "{"}, "422 the request: expected"),
             ({"json": {"rows": [[1]] * 1_001}}, "422 rows"),
             ({"json": {"rows": [named]}, "params": {"top": 0}}, "422 query.top"),
             ({"json": {"rows": [named]}, "params": {"review_below": 3}}, "400 the probability"),
@@ -72,6 +81,9 @@ def test_rows_a_changing_model_and_bad_requests(tmp_path):
             head = f"Host: localhost\r\nContent-Length: {service_routes.MOST_BYTES + 1}\r\n\r\n"
             raw.sendall(f"POST /predict HTTP/1.1\r\n{head}".encode())
             assert b" 413 " in raw.recv(100)  # Before any of the body is sent.
+        many = np.vstack([np.zeros((1, 24)), np.resize(rows, (999, 24))])
+        large = answers(url, data=json.dumps({"rows": many.tolist()}, indent=16))
+        assert [row["prediction"] for row in large] == list(model.predict(many))
         for headers in ({"Host": "other.example"}, {"Origin": "http://other.example"}):
             assert requests.get(f"{url}health", headers=headers).status_code == 403
 
@@ -106,18 +118,23 @@ def test_photos_and_texts_name_no_file_and_leave_nothing_behind(tmp_path):
         assert "takes photos" in refusal(url, json={"rows": [{"path": 1}]})
         assert "only uploaded" in refusal(url, files={"photos": (None, str(photos[0]))})
         assert "row 1: it cannot be read" in refusal(url, files={"photos": b"no photo"})
+        empty = [("photos", photos[0].read_bytes()), ("photos", b"")]
+        assert "row 2: it cannot be read" in refusal(url, files=empty)
         assert refusal(url, files=[("photos", b"x")] * 65).startswith("400 Too many files")
 
         model = tgg.fit(classes=names, text=True, params=tiny.write_encoders(tmp_path))
         model.save(folder)
         (table := tmp_path / "rows.csv").write_text("text\nred\nblue\n")
         texts = [[str(table)], *([f"{a} otter", f"zebra {a}"] for a in tiny.COLOURS)]
+        texts[1:1] = [[""], ["red", " ", "", "blue"], ["nan", "text", "\x00", "Total"]]
         with ThreadPoolExecutor(12) as pool:
             bad = pool.submit(refusal, url, json={"texts": ["red " * 300_000]})
             found = list(pool.map(lambda given: answers(url, json={"texts": given}), texts))
         assert "the limit is 1,000,000" in bad.result()
         for answered, given in zip(found, texts, strict=True):
-            expected = model.predict_frame(given).to_dict("records")
+            table = model.predict_frame(given).astype(object)
+            expected = table.where(table.notna(), None).to_dict("records")
+            assert len(answered) == len(given)
             assert answered == [pytest.approx(row, abs=1e-4) for row in expected]
     assert [path.name for path in Path(cache).rglob("*.sqlite")] == ["digests-2.sqlite"]
 

@@ -9,6 +9,8 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
+import numpy as np
+
 import tgg
 from tgg.base.errors import warn
 
@@ -105,14 +107,15 @@ class PredictionQueue:
 
     def _predict(self, job: PredictionJob, rows: Any) -> Answers:
         # A model of photos would take a text for the name of a file.
-        if job.kind != (takes := self.model.takes) and not isinstance(rows[0], list):
+        is_matrix = isinstance(rows, np.ndarray)
+        if job.kind != (takes := self.model.takes) and not is_matrix:
             field = {"features": "rows"}.get(takes, takes)
             raise tgg.TggError(f'this model takes {takes}. Send them as "{field}".')
-        if isinstance(rows[0], dict):
-            import pandas as pd
-
-            rows = pd.DataFrame(rows)
         table = self.model.predict_frame(rows, **job.options)
+        if len(table) != len(rows):  # Answers are matched to rows, and to requests, by position.
+            raise tgg.TggError(
+                f"only {len(table)} of the {len(rows)} rows can be read. Check them."
+            )
         cells = (
             [None if cell != cell else cell for cell in table[name].tolist()] for name in table
         )

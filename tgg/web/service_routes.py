@@ -5,15 +5,20 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 import tgg
 from tgg.web.guard import guarded_app
-from tgg.web.prediction_queue import PredictionJob, PredictionQueue
+from tgg.web.json_rows import MOST_ROWS, read_json_rows
+from tgg.web.prediction_queue import Answers, PredictionJob, PredictionQueue
 
-MOST_BYTES, MOST_ROWS, MOST_PHOTOS = 64_000_000, 1_000, 64
+MOST_BYTES, MOST_PHOTOS = 64_000_000, 64
+# Past this size the model is given the first row alone, so that a body of the wrong kind, width or
+# columns is refused before the rest is parsed.
+BYTES_TO_TRY_FIRST_ROW = 1_000_000
 
 
 class Options(BaseModel):
@@ -27,6 +32,7 @@ class Options(BaseModel):
     review_below: float | None = Field(None, description="Mark less likely answers for review")
 
 
+# Only for /openapi.json: `read_json_rows` does the reading.
 class Rows(BaseModel):
     """One of the two."""
 
@@ -91,8 +97,19 @@ def service_app(queue: PredictionQueue, hosts: tuple[str, ...] | None) -> FastAP
         """Classify texts, uploaded photos or rows of features."""
         unknown = given.unknown if given.unknown_below is None else given.unknown_below
         options = {"top": given.top, "unknown": unknown, "review_below": given.review_below}
-        job = PredictionJob(*await _rows_of(_limited(request)), options)
-        return {"predictions": await asyncio.wrap_future(queue.submit(job))}
+
+        async def answers(kind: str, rows: Any) -> Answers:
+            return await asyncio.wrap_future(queue.submit(PredictionJob(kind, rows, options)))
+
+        request = _limited(request)
+        if request.headers.get("content-type", "").startswith("multipart/form-data"):
+            return {"predictions": await answers("photos", await _uploaded_photos(request))}
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+        if len(body) > BYTES_TO_TRY_FIRST_ROW:
+            await answers(*await run_in_threadpool(read_json_rows, body, first_only=True))
+        return {"predictions": await answers(*await run_in_threadpool(read_json_rows, body))}
 
     return app
 
@@ -100,38 +117,32 @@ def service_app(queue: PredictionQueue, hosts: tuple[str, ...] | None) -> FastAP
 def _limited(request: Request) -> Request:
     """Refused by its stated length, or else as soon as too much has come."""
     received, stated = 0, request.headers.get("content-length", "0")
-    refusal = HTTPException(413, f"the request is past {MOST_BYTES:,} bytes. Send less at a time.")
-    if int(stated) > MOST_BYTES:
-        raise refusal
+    too_long = f"the request is past {MOST_BYTES:,} bytes. Send less at a time."
+    if float(stated) > MOST_BYTES:  # int() refuses a number of thousands of digits.
+        raise HTTPException(413, too_long)
 
     async def receive() -> Any:
         nonlocal received
         message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise HTTPException(400, "the request ended before all of its body had come.")
         if (received := received + len(message.get("body", b""))) > MOST_BYTES:
-            raise refusal
+            raise HTTPException(413, too_long)
         return message
 
     return Request(request.scope, receive)
 
 
-async def _rows_of(request: Request) -> tuple[str, list[Any]]:
-    if request.headers.get("content-type", "").startswith("multipart/form-data"):
-        async with request.form(max_files=MOST_PHOTOS) as form:
-            files = form.getlist("photos")
-            photos = [await file.read() for file in files if isinstance(file, UploadFile)]
-            if not photos or len(photos) < len(form.multi_items()):
-                raise HTTPException(400, 'a form takes only uploaded files, each called "photos".')
-            return "photos", photos
-    try:
-        given = Rows.model_validate_json(await request.body())
-    except ValidationError as error:
-        raise _invalid(error) from None
-    if bool(given.texts) == bool(given.rows):
-        raise HTTPException(400, 'give a list of "texts" or of "rows", or upload "photos".')
-    return ("texts", given.texts) if given.texts else ("features", given.rows)
+async def _uploaded_photos(request: Request) -> list[bytes]:
+    async with request.form(max_files=MOST_PHOTOS, max_fields=1) as form:
+        files = form.getlist("photos")
+        photos = [await file.read() for file in files if isinstance(file, UploadFile)]
+        if not photos or len(photos) < len(form.multi_items()):
+            raise HTTPException(400, 'a form takes only uploaded files, each called "photos".')
+        return photos
 
 
-def _invalid(error: ValidationError | RequestValidationError) -> HTTPException:
+def _invalid(error: RequestValidationError) -> HTTPException:
     first = error.errors()[0]
-    place = ".".join(str(part)[:40] for part in first["loc"] if "[" not in str(part))
-    return HTTPException(422, f"{place or 'the request'}: {first['msg']}. See /openapi.json.")
+    place = ".".join(str(part)[:40] for part in first["loc"])
+    return HTTPException(422, f"{place}: {first['msg']}. See /openapi.json.")
