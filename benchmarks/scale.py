@@ -14,7 +14,7 @@ from tgg.base import layout
 from tgg.base.files import read_json
 from tgg.protocol.dataset import numbered_features
 from tgg.protocol.store import write_matrix
-from tgg.web.desk import Desk
+from tgg.web.current_round import CurrentRound
 
 
 def cold_run(folder: Path, title: str, shape: Shape) -> Run:
@@ -79,14 +79,16 @@ def pile(folder: Path) -> None:
         timings.append((f"tgg {name}", run.seconds, run.peak))
     print(f"\nA generated pile of {len(rows):,} rows of {len(columns)} columns")
     show(timings)
-    desk, waits = Desk(tgg.Labelling(model, rows[:5_000])), []
+    current_round, waits = CurrentRound(tgg.Labelling(model, rows[:5_000])), []
     for number in range(1, 13):
-        shown = [row for group in desk.state()["groups"] for row in group["rows"]]
-        desk.labelling.answer({row["key"]: f"kind {labels[int(row['id']) - 1]}" for row in shown})
+        shown = [row for group in current_round.state()["groups"] for row in group["rows"]]
+        current_round.labelling.answer(
+            {row["key"]: f"kind {labels[int(row['id']) - 1]}" for row in shown}
+        )
         start = time.perf_counter()
-        desk.advance(number)
-        desk.state()
+        current_round.advance(number)
+        current_round.state()
         waits.append(time.perf_counter() - start)
         time.sleep(5)  # No person is as quick as this.
-    desk.close()
+    current_round.close()
     print(f"With 5,000 rows, the next round took {min(waits):.1f} to {max(waits):.1f} seconds")
