@@ -68,9 +68,9 @@ def _merge_pipeline(name: str, pipeline: Any, given: dict[str, list[str]]) -> No
     for key, stage in stages.items():
         _drop_library_path(name, key, stage)
     _drop_stamp_variables(name, pipeline)
-    for key, ours in installed_pipeline(name)["stages"].items():
+    for place, (key, ours) in enumerate(installed_pipeline(name)["stages"].items()):
         if key not in given and key not in stages:
-            stages[key] = ours
+            stages.insert(min(place, len(stages)), key, ours)
         elif key not in given and stages[key].get("cmd") != ours["cmd"]:
             raise TggError(f'{name}: tgg now has a stage "{key}" of its own. Rename yours.')
         elif key in stages:
