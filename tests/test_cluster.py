@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 import pytest
 from distributed import LocalCluster
+from PIL import Image
 
 from tests.tiny_encoders import for_images, noise, write_joint
 from tgg.base.errors import TggError
@@ -61,6 +62,15 @@ def test_workers_give_the_same_vectors_and_only_those_missing(
     np.testing.assert_allclose(
         encode_texts(["red", "blue"], encoding, there), expected[1], atol=1e-6
     )
+
+
+def test_workers_use_the_models_scale(encoding, workers, sent):
+    scaled = encoding.with_scales((("integers", 0.0, 4096.0),))
+    greys = np.arange(64, dtype=np.uint8).reshape(8, 8)
+    images = [Image.fromarray(greys.astype(np.uint16) << 4), Image.fromarray(greys)]
+    features = encode_images(images, scaled, Runtime("cpu", workers.scheduler_address))[1]
+    assert len(sent) == 2
+    np.testing.assert_allclose(features[0], features[1], atol=1e-6)
 
 
 def test_a_killed_worker_loses_nothing(encoding, expected, workers, sent, monkeypatch):

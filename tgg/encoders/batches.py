@@ -66,10 +66,11 @@ def _check_worker_folder(encoder: Encoder) -> None:
 
 def _encoded(encoder: Encoder, model: Any, batch: Batch) -> dict[str, Encoded]:
     encoded, ready = {}, {}
+    options = {"scales": encoder.scales} if encoder.kind == "image" else {}
     with explained(encoder.kind, encoder.name):
         for key, item in batch.items():
             try:
-                ready[key] = model.prepare(item)
+                ready[key] = model.prepare(item, **options)
             except TggError as reason:
                 encoded[key] = Encoded(None, str(reason))
         if ready:
@@ -97,7 +98,7 @@ def load(encoder: Encoder, device: str) -> Any:
 
             # These are no part of what is loaded. The probe is added to a pin after its first use.
             unused = {"probe": (), "layers": (), "precision": "float32"}
-            bare = replace(encoder, pin=encoder.pin.model_copy(update=unused))
+            bare = replace(encoder, pin=encoder.pin.model_copy(update=unused), scales=())
             model = _loaded(bare, files, choose_device(device))
             # A commit fixes the files of an image model. A text model may lack some unnoticed.
             if encoder.pin.probe and (encoder.in_folder or encoder.kind == "text"):

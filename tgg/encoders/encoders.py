@@ -1,6 +1,5 @@
 """Choosing encoders for a data set, and encoding through a cache so that nothing is done twice."""
 
-import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -18,8 +17,9 @@ from tgg.base.vectors import Array
 from tgg.encoders.batches import Encoded, encode_here, last_only, load, probe_input, probe_of
 from tgg.encoders.cache import digest, open_cache
 from tgg.encoders.cluster import encode_on_cluster
-from tgg.encoders.images import decode
+from tgg.encoders.images import Photo, as_bytes, peculiarity
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
+from tgg.encoders.pixels import FRAMES
 from tgg.encoders.speed import runs_in_bfloat16
 from tgg.protocol.dataset import Encoding, Pin
 
@@ -84,6 +84,8 @@ def choose_encoders(
         if not encoder.in_folder:  # A local copy of it has no commit to be known by.
             pin = pin.model_copy(update={"probe": probe_of(_probe(last_only(encoder), runtime))})
         chosen |= {f"{kind}_encoder": encoder.name, f"{kind}_pin": pin}
+    if images:
+        chosen["scales"] = ()
     if text_rows or (images and needed["image"].pin.pooling == JOINT):
         chosen["shared"] = "names"
     return encoding.model_copy(update=chosen | {"text_rows": text_rows})
@@ -118,7 +120,7 @@ def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> 
 
 
 def encode_images(
-    images: Sequence[Path | bytes | Image.Image], encoding: Encoding, runtime: Runtime
+    images: Sequence[Photo], encoding: Encoding, runtime: Runtime
 ) -> tuple[Array, Array, Array]:
     """The positions, features and digests of the images that could be read. The rest are named."""
 
@@ -127,19 +129,14 @@ def encode_images(
 
     items: dict[int, Path | bytes] = {}
     for at, image in enumerate(images):
-        if not isinstance(image, Image.Image):
-            items[at] = image
-            continue
         try:
-            shown, note = decode(image)
+            items[at] = (
+                as_bytes(image, encoding.scales) if isinstance(image, Image.Image) else image
+            )
         except TggError as reason:
             _left_out(name(at), str(reason))
-            continue
-        if note:
-            warn(f"{name(at)}: {note}.")
-        shown.save(file := io.BytesIO(), "PPM")
-        items[at] = file.getvalue()
-    return _encode(_fastest(encoder_of("image", encoding, runtime), runtime), items, runtime, name)
+    encoder = replace(encoder_of("image", encoding, runtime), scales=encoding.scales)
+    return _encode(_fastest(encoder, runtime), items, runtime, name)
 
 
 def _left_out(name: str, reason: str) -> None:
@@ -202,7 +199,7 @@ def _encode(
     copies = defaultdict(list)
     for at, item in items.items():
         try:
-            copies[digest(item)].append(at)
+            copies[_key(encoder, item)].append(at)
         except OSError as error:
             broken = isinstance(item, Path) and item.is_symlink() and not item.exists()
             _left_out(name(at), "it is a broken link" if broken else str(error.strerror))
@@ -224,6 +221,13 @@ def _encode(
     for note, positions in noted.items():
         warn(f"{some(map(name, sorted(positions)), 5)}: {note}.")
     return np.flatnonzero(read), features if read.all() else features[read], digests[read]
+
+
+def _key(encoder: Encoder, item: Path | bytes) -> str:
+    """An item's content, and whatever else decides its pixels."""
+    if encoder.kind == "text" or not (found := peculiarity(item)):
+        return digest(item)
+    return f"{digest(item)} {encoder.scales if found in FRAMES else encoder.scales is None}"
 
 
 def _through_cache(

@@ -1,66 +1,118 @@
-"""An image of any depth or mode as a viewer would show it: upright, in 8-bit RGB, and small."""
+"""Opening a photo within our limits, and knowing it by its content."""
 
 import io
-import re
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from tgg.base import limits
+from tgg.base.digests import digests_of
 from tgg.base.errors import TggError
-from tgg.base.vectors import Array
+from tgg.encoders import pixels
+from tgg.encoders.pixels import SHORTEST_SIDE, Loaded, Scales
+
+Photo = Path | bytes | Image.Image
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".bmp", ".gif"}
 IMAGE_SUFFIXES |= {".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".hif", ".jp2", ".j2k"}
 IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".psd", ".qoi", ".ico"}
-# Three times what most encoders see, so that their own resizing decides the pixels.
-SHORTEST_SIDE = 672
-# Encoders that scale the short side would blow a thin strip up past any memory.
-MOST_ASPECT = 32
-DEPTHS = (8, 10, 12, 14, 16)
-# Filters leave floats a little outside 0 to 1. A picture dimmer than that share is in other units.
-OVERSHOOT, DIMMEST = 0.25, 0.125
-BITS_PER_SAMPLE, ORIENTATION = 258, 274
-TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 HEIC_STARTS = {b"ftyp" + brand for brand in (b"heic", b"heix", b"hevc", b"mif1", b"msf1")}
-UNKNOWN_RANGE = "To choose the brightness yourself, save such images with 8 bits"
 
 _opening = Lock()
 
 
 class Decoded(NamedTuple):
-    """`note` says what had to be assumed."""
+    """`note` says what was lost. `digest` is of its content, whichever scale it is shown by."""
 
     image: Image.Image
-    note: str = ""
+    note: str
+    digest: int
 
 
-def open_image(source: Path | bytes) -> Image.Image:
-    return decode(source).image
-
-
-def decode(source: Path | bytes | Image.Image) -> Decoded:
+def decode(source: Photo, scales: Scales = ()) -> Decoded:
     """Raises a TggError whose message is the reason alone."""
-    try:
-        if isinstance(source, Image.Image):
+    loaded, note = load(source), ""
+    with _explained():
+        image = pixels.shown(loaded, scales)
+    if loaded.values is None or scales is None:
+        content = b"%d " % image.width + image.tobytes()
+    else:
+        content = b"frame %d " % loaded.image.width + loaded.values.astype("<f4").tobytes()
+        if loaded.image.mode == "RGBA":
+            content += loaded.image.getchannel("A").tobytes()
+    if loaded.values is not None and scales:
+        black, white = pixels.scale_of(loaded, scales)
+        if ((loaded.values < black) | (loaded.values > white)).mean() > 0.5:
+            note = (
+                f"most values lie outside the model's scale of {black:g} to {white:g}, and are "
+                "seen as black or white. Fit the model again with such frames among its rows"
+            )
+    return Decoded(image, note, int(digests_of([content])[0]))
+
+
+def load(source: Photo) -> Loaded:
+    with _explained():
+        if isinstance(source := _unread(source), Image.Image):
             _check_size(source)
-            return _as_shown(source, False)
-        with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
-            return _as_shown(*_open(file))
+            return pixels.load(source)
+        with _as_stream(source) as file:
+            with _opened(file) as (image, is_past_pillows_limit):
+                if is_past_pillows_limit:
+                    return pixels.load(image)
+            return pixels.load(image)
+
+
+def peculiarity(source: Photo) -> str:
+    """Its kind of frame, "transparent" or nothing, by its header alone. Nothing is refused."""
+    with suppress(TggError), _explained():
+        if isinstance(source, Image.Image):
+            return _peculiarity(source)
+        with _as_stream(source) as file, _opened(file) as (image, _):
+            return _peculiarity(image)
+    return ""
+
+
+def as_bytes(image: Image.Image, scales: Scales) -> bytes:
+    """A file that decodes as the image does, for the cache's key and for workers."""
+    with _explained():
+        if isinstance(content := _unread(image), bytes):
+            return content
+        if pixels.kind_of_frame(image) and scales is not None:
+            values = np.asarray(load(image).values, np.float32 if image.mode == "F" else np.int32)
+            Image.fromarray(values).save(file := io.BytesIO(), "TIFF")
+        else:
+            pixels.shown(load(image), scales).save(file := io.BytesIO(), "PPM")
+    return file.getvalue()
+
+
+def _peculiarity(image: Image.Image) -> str:
+    return pixels.kind_of_frame(image) or "transparent" * image.has_transparency_data
+
+
+def _unread(source: Photo) -> Photo:
+    """The file of a frame that is yet to be loaded, which would forget its depth."""
+    image: Any = source
+    if getattr(image, "tile", None) and pixels.kind_of_frame(image) and not image.tell():
+        image.fp.seek(0)
+        return bytes(image.fp.read())
+    return source
+
+
+def _as_stream(source: Path | bytes) -> io.BufferedIOBase:
+    return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
     except (TggError, MemoryError):
         raise
     except UnidentifiedImageError:
@@ -79,18 +131,17 @@ def _formats() -> list[str]:
     return [name for name in Image.ID if name != "EPS"]  # That one is a program, and is run.
 
 
-def _open(file: io.BufferedIOBase) -> tuple[Image.Image, bool]:
-    """The image, and whether it has 16 bits of colour, of which Pillow keeps the upper 8."""
+@contextmanager
+def _opened(file: io.BufferedIOBase) -> Iterator[tuple[Image.Image, bool]]:
+    """The image, and whether it is so large that Pillow loads it only in here."""
     with _opening, warnings.catch_warnings(action="ignore"):
         # Pillow's own limit is global, and below a 200-megapixel phone's. Ours stands in for it.
         theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, limits.PIXELS
         try:
             image = Image.open(file, formats=_formats())  # type: ignore[arg-type]
             _check_size(image)
-            deep_colour = bool(re.search(r"(RGB|LA|CMYK)\w*;16[BLN]", str(image.tile)))
             image.draft(None, (SHORTEST_SIDE, SHORTEST_SIDE))
-            if theirs and image.width * image.height > theirs:
-                image.load()
+            yield image, bool(theirs and image.width * image.height > theirs)
         except Image.DecompressionBombError:
             raise _too_large() from None
         except UnidentifiedImageError:
@@ -100,7 +151,6 @@ def _open(file: io.BufferedIOBase) -> tuple[Image.Image, bool]:
             raise
         finally:
             Image.MAX_IMAGE_PIXELS = theirs
-    return image, deep_colour
 
 
 def _check_size(image: Image.Image) -> None:
@@ -110,47 +160,3 @@ def _check_size(image: Image.Image) -> None:
 
 def _too_large() -> TggError:
     return TggError(f"it has more than the limit of {limits.PIXELS:,} pixels; scale it down")
-
-
-def _as_shown(image: Image.Image, deep_colour: bool) -> Decoded:
-    declared = getattr(image, "tag_v2", {}).get(BITS_PER_SAMPLE)
-    image, note = _upright(image), ""
-    if image.mode.startswith(("I", "F")):
-        pixels, note = _eight_bits(np.asarray(image), 12 if declared == (12,) else 16)
-        image = Image.fromarray(pixels)
-    elif deep_colour and (colours := np.asarray(image.convert("RGB"))).max() < 64:
-        pixels, note = _eight_bits(colours.astype(np.uint16) << 8, 16)
-        image = Image.fromarray(pixels)
-    if image.has_transparency_data:
-        image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    if image.mode != "RGB":
-        image = image.convert("RGB")
-    if (factor := min(image.size) // SHORTEST_SIDE) > 1:
-        image = image.reduce(factor)
-    if max(image.size) > (longest := MOST_ASPECT * min(image.size)):
-        image = image.resize((min(image.width, longest), min(image.height, longest)))
-    return Decoded(image, note)
-
-
-def _upright(image: Image.Image) -> Image.Image:
-    """Pillow's `exif_transpose` rewrites every tag, and fails on any that is oddly typed."""
-    image.load()  # A TIFF turns itself here, and then drops the tag.
-    turn = TURNS.get(image.getexif().get(ORIENTATION, 1))
-    return image.copy() if turn is None else image.transpose(turn)
-
-
-def _eight_bits(pixels: Array, declared: int) -> tuple[Array, str]:
-    """Cameras put 10, 12 or 14 bits in 16, and their files do not say so."""
-    pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
-    low, high = float(pixels.min()), float(pixels.max())
-    is_float = pixels.dtype.kind == "f"
-    if is_float and low >= -OVERSHOOT * high and DIMMEST <= high <= 1 + OVERSHOOT:
-        return (pixels.clip(0, 1) * 255).round().astype(np.uint8), ""
-    if low < 0 or high >= 2**16 or (is_float and 0 < high < 255 * DIMMEST):
-        stretched = (pixels.astype(np.float64) - low) * (255 / (high - low or 1))
-        note = f"values fit no usual range, and are stretched from black to white. {UNKNOWN_RANGE}"
-        return stretched.round().astype(np.uint8), note
-    bits = 12 if declared == 12 else next(depth for depth in DEPTHS if high < 2**depth)
-    note = f"values fill only {bits} bits, and are read as {bits}-bit. {UNKNOWN_RANGE}"
-    return (pixels.astype(np.uint16) >> bits - 8).astype(np.uint8), "" if bits == declared else note

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from tgg.base.errors import TggError, is_disk_full, is_out_of_gpu_memory
 from tgg.base.files import read_json
 from tgg.encoders.cache import digest, joint_digest, remembered_digests
+from tgg.encoders.pixels import Scales
 from tgg.protocol.dataset import Pin
 
 Kind = Literal["image", "text"]
@@ -40,13 +41,14 @@ _silencing = RLock()
 class Encoder:
     """All that a process needs to load one. `name` is a hub name, or a folder.
 
-    `halved` runs it in bfloat16.
+    `halved` runs it in bfloat16. `scales` are those of the frames that it is given.
     """
 
     kind: Kind
     name: str
     pin: Pin
     halved: bool = False
+    scales: Scales = ()
 
     @property
     def in_folder(self) -> bool:

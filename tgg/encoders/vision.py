@@ -7,13 +7,13 @@ from typing import Any
 import torch
 import transformers
 
-from tgg.base.digests import digests_of
 from tgg.base.vectors import Array
 from tgg.encoders import pins
 from tgg.encoders.images import decode
 from tgg.encoders.layers import with_inner_layers
 from tgg.encoders.packing import FAMILIES
 from tgg.encoders.pins import Encoder, unusable
+from tgg.encoders.pixels import Scales
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
 
 
@@ -41,10 +41,10 @@ class ImageModel:
             files, trust_remote_code=False
         )
 
-    def prepare(self, source: Any) -> tuple[Any, str, int]:
-        image, note = decode(source)
+    def prepare(self, source: Any, scales: Scales = ()) -> tuple[Any, str, int]:
+        image, note, digest = decode(source, scales)
         inputs = self.processor([image], return_tensors="pt", input_data_format="channels_last")
-        return inputs, note, int(digests_of([b"%d " % image.width + image.tobytes()])[0])
+        return inputs, note, digest
 
     def encode(self, prepared: list[Any], layers: Sequence[float]) -> Array:
         # Some processors keep each image's shape, and such images cannot share a batch.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tgg.encoders.images import IMAGE_SUFFIXES, SHORTEST_SIDE
+from tgg.encoders.images import IMAGE_SUFFIXES
 
 About = dict[str, Any]
 
@@ -24,7 +24,6 @@ def for_photos(model: Any, photos: list[Path]) -> tuple[About, About]:
     if shortest and own.get("crop_pct"):  # ConvNeXt and ResNet crop only photos of small sizes.
         shortest = int(shortest / own["crop_pct"]) if shortest < 384 else None
     pixels = {
-        "enough": SHORTEST_SIDE,
         "shortest": shortest,
         "size": None if shortest else [size.get("width", width), size.get("height", height)],
         "crop": [width, height],

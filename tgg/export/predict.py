@@ -13,10 +13,17 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+
+# ONNX Runtime reports on its use by default. It reads this switch as it starts. The call is for a
+# program that has started it already, and for those Windows builds that know no switch.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
+
+onnxruntime.disable_telemetry_events()
 
 HERE, BATCH = Path(__file__).parent, 16
 
@@ -30,6 +37,9 @@ class Model:
         self.classifier = onnxruntime.InferenceSession(folder / "classifier.onnx", options)
         if self.about["takes"] != "features":
             self.encoder = onnxruntime.InferenceSession(folder / "encoder.onnx", options)
+        if self.about["takes"] == "photos":  # By its path, as the folder may not be on sys.path.
+            self.preparation = ModuleType("pixels")
+            exec((folder / "pixels.py").read_bytes(), vars(self.preparation))
         if self.about["takes"] == "texts":
             from tokenizers import Tokenizer
 
@@ -63,17 +73,12 @@ class Model:
         return self.encoder.run(None, wanted)[0]
 
     def pixels(self, path: Path) -> Any:
-        from PIL import Image, ImageOps
+        from PIL import Image
 
-        how = self.about["pixels"]
+        how, preparation = self.about["pixels"], self.preparation
         with Image.open(path) as opened:
-            opened.draft(None, (how["enough"],) * 2)
-            image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith(("I", "F")):
-            raise ValueError(f"{path} has more than 8 bits. Save it with 8")
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-        image = image.reduce(max(1, min(image.size) // how["enough"]))
+            opened.draft(None, (preparation.SHORTEST_SIDE,) * 2)
+            image = preparation.shown(preparation.load(opened), self.about["scales"])
         size = how["size"] or [int(how["shortest"] * side / min(image.size)) for side in image.size]
         image = image.resize((size[0], size[1]), how["resample"])
         width, height = how["crop"] or size

@@ -1,8 +1,8 @@
 """The form that every data set takes once it has been read and checked."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -107,6 +107,8 @@ class Encoding(BaseModel):
     vectors in the rows' own space: from their names through the encoder, or from columns.
     A row has its `features`, and then `inner` numbers from the encoder's inner layers. Those are
     all zero in a row that came without them. With `several`, a row has any number of labels.
+    `scales` has the black and white of each kind of frame, an image of more than 8 bits, that has
+    been learned from. It is None in a model of an earlier release, which scales each frame alone.
     """
 
     features: list[str]
@@ -121,6 +123,7 @@ class Encoding(BaseModel):
     inner: int = 0
     reading: Reading = PLAIN
     several: bool = False
+    scales: tuple[tuple[str, float, float], ...] | None = None
 
     @property
     def row_columns(self) -> list[str]:
@@ -128,6 +131,9 @@ class Encoding(BaseModel):
 
     def read_with(self, reading: Reading) -> "Encoding":
         return self.model_copy(update={"reading": reading})
+
+    def with_scales(self, scales: tuple[tuple[str, float, float], ...] | None) -> "Encoding":
+        return self.model_copy(update={"scales": scales})
 
     def last_vectors(self, features: Array) -> Array:
         """Rows without their inner layers."""
@@ -232,11 +238,15 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Fetched:
-    """`held_out` is the rows that we kept from fitting, as against those marked for testing."""
+    """`held_out` is the rows that we kept from fitting, as against those marked for testing.
+
+    `photos` has each row's photo, by its digest.
+    """
 
     dataset: Dataset
     test: Rows
     held_out: Rows
+    photos: Mapping[int, Any] = field(default_factory=dict)
 
 
 def numbered_features(width: int) -> list[str]:

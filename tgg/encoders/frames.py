@@ -1,0 +1,33 @@
+"""Finding a model's one scale for frames of more than 8 bits, from those that it learns from."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from tgg.base.errors import TggError
+from tgg.encoders import pixels
+from tgg.encoders.images import Photo, load, peculiarity
+from tgg.protocol.dataset import Encoding
+
+# One frame in so many, at each end, may be faulty as a whole without moving the scale.
+FRAMES_TO_A_FAULTY_ONE = 100
+
+
+def with_scales(encoding: Encoding, photos: Iterable[Photo]) -> Encoding:
+    """With a scale for each kind of frame among the photos. A scale that it has never changes."""
+    if not encoding.image_encoder or encoding.scales is None:
+        return encoding
+    ranges, lacking = defaultdict(list), {*pixels.FRAMES} - {kind for kind, *_ in encoding.scales}
+    for photo in photos:
+        if isinstance(photo, Photo) and peculiarity(photo) in lacking:
+            with suppress(TggError):  # It is named when it is encoded.
+                frame = load(photo)
+                ranges[frame.kind].append(pixels.range_of(frame))
+    scales = list(encoding.scales)
+    for kind, found in ranges.items():
+        # A frame of one value, as a failed readout is, says nothing of the camera.
+        varied = [(low, high) for low, high in found if low < high] or found
+        lows, highs = map(sorted, zip(*varied, strict=True))
+        faulty = len(varied) // FRAMES_TO_A_FAULTY_ONE
+        scales.append((kind, *pixels.scale_for(kind, lows[faulty], highs[-1 - faulty])))
+    return encoding.with_scales(tuple(sorted(scales)))
