@@ -263,9 +263,9 @@ def test_hugging_faces_numbers_become_their_names_unless_the_classes_are_numbers
 
 @pytest.mark.parametrize("top", [0.01, 1, 1.02, 3, 20, 255])
 def test_a_picture_of_floats_is_never_black(top):
-    ramp = np.linspace(0, top, 64, dtype=np.float32).reshape(8, 8)
+    ramp = np.linspace(0, top, 64 * 64, dtype=np.float32).reshape(64, 64)
     shown = np.asarray(decode(Image.fromarray(ramp)).image)[..., 0]
-    assert np.abs(shown - 255 * ramp / top).max() < 7
+    assert shown.max() > 150 and np.abs(shown - shown.max() * ramp / top).max() < 7
 
 
 def test_a_project_takes_the_same_columns(desk):

@@ -201,7 +201,7 @@ def test_a_large_piles_sample_depends_on_its_content_alone(count, random):
     again = rows[random.sample([*range(count)] * 2, 2 * count)]
     encoding = Encoding(features=numbered_features(32))
     with patch("tgg.base.limits.PILE_ROWS", 25):
-        one, other = (set(read_pile(own, encoding, Runtime()).digests) for own in (rows, again))
+        one, other = (set(read_pile(own, encoding, Runtime())[1].digests) for own in (rows, again))
     assert one == other and len(one) == min(25, count)
 
 

@@ -49,9 +49,17 @@ def labelled_examples(
             )
 
 
-def pile_for(classifier: Classifier, source: Any, runtime: Runtime) -> Samples:
+def pile_for(classifier: Classifier, source: Any, runtime: Runtime) -> tuple[Encoding, Samples]:
     """The sample of a large pile grows by the rows that the model may have labels for already."""
-    return read_pile(source, classifier.encoding, runtime, classifier.evidence.size)
+    return read_pile(source, encoding_to_teach(classifier), runtime, classifier.evidence.size)
+
+
+def encoding_to_teach(classifier: Classifier) -> Encoding:
+    """An earlier release's model that has learned from no photo is free to take a scale."""
+    encoding, evidence = classifier.encoding, classifier.evidence
+    if encoding.image_encoder and not (evidence.size or len(evidence.pile)):
+        return encoding.with_scales(encoding.scales or ())
+    return encoding
 
 
 def _sources(given: Any, encoding: Encoding) -> list[Any]:

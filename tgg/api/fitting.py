@@ -22,6 +22,7 @@ from tgg.readers.samples.folders import entries
 from tgg.readers.samples.pile import holds_texts, read_pile
 from tgg.readers.samples.source_folder import CLASS_FILES, find_one
 from tgg.readers.sources.custom import from_names, load_custom, runtime_of, with_pile
+from tgg.readers.sources.rescaling import rescaled
 from tgg.readers.sources.sources import dataset_in, load_dataset
 
 READING_PARAMS = ("dataset", "source", "device", "fetch")
@@ -75,7 +76,9 @@ def fit(
         # Where the source has the named columns, the pile need not.
         reading = reading.but(named=()) if len(fetched.dataset.train) else reading
         expected = fetched.dataset.info.encoding.read_with(reading)
-        fetched = with_pile(fetched, read_pile(unlabelled, expected, runtime_of(settings)))
+        runtime = runtime_of(settings)
+        of_pile, pile = read_pile(unlabelled, expected.with_scales(()), runtime)
+        fetched = rescaled(with_pile(fetched, pile), runtime, of_pile)
     dataset = fetched.dataset
     idle = [name for name in params or {} if name.partition(".")[0] not in READING_PARAMS]
     if dataset.info.encoding.several and idle:

@@ -31,6 +31,7 @@ class LabelScores:
         self.figures: dict[str, Any] = call.names | labelled.figures(strangers)
         self.accuracy: float | None = self.figures["micro_f1"]
         self._suspects, self._thing = labelled.suspects, call.thing
+        self._scales = call.scales
         self.suspects = self._suspects[SUSPECT_COLUMNS].reset_index(drop=True)
         self.mistakes = listed_mistakes(labelled.mistakes())
 
@@ -42,7 +43,7 @@ class LabelScores:
 
     def write(self, folder: str | PathLike[str], force: bool = False) -> Path:
         title = ", scored on ".join(shortened(self.figures[key]) for key in ("model", "input"))
-        words = {"title": title, "generator": GENERATOR}
+        words = {"title": title, "generator": GENERATOR, "scales": self._scales}
         page = labels_page(self.figures, self._suspects, self._thing, (), **words)
         return write_scores(self, folder, page, force)
 

@@ -98,8 +98,8 @@ class Labelling:
         if learner.model and learner.classifier:
             if params:
                 warn(f"{folder}: it exists, so the params, which serve a new model, are not used.")
-            self._encoding, runtime = learner.classifier.encoding, learner.model._runtime
-            self._pile = pile_for(learner.classifier, pile, runtime)
+            runtime = learner.model._runtime
+            self._encoding, self._pile = pile_for(learner.classifier, pile, runtime)
         else:
             self._encoding, self._pile = from_pile(pile, settings)
             runtime = Runtime(device, scheduler or "")
@@ -180,7 +180,7 @@ class Labelling:
 
     def learn(self) -> None:
         """Teach the model the pile and the answers so far, and save it."""
-        self._learner.learn(self._journal, self._pile)
+        self._learner.learn(self._journal, self._pile, self._encoding.scales)
 
     def progress(self) -> Progress:
         return progress_of(self._journal.entries(), self._learner.classifier, len(self._pile))
@@ -205,7 +205,8 @@ class Labelling:
 
     def picture(self, key: str, side: int) -> bytes:
         """A JPEG of at most that many pixels a side, or nothing where the row has no photo."""
-        return thumbnail(self._row(self._places[self._digest(key)], []).path, side)
+        path = self._row(self._places[self._digest(key)], []).path
+        return thumbnail(path, side, self._encoding.scales)
 
     def _digest(self, key: str) -> int:
         if not key.removeprefix("-").isdecimal() or len(key) > 20 or int(key) not in self._places:

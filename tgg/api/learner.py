@@ -17,6 +17,7 @@ from tgg.classifier.growth import without
 from tgg.classifier.model_folder import checksum_in, has_model
 from tgg.curation.journal import Entry, Journal, rows_of
 from tgg.curation.tally import names_of
+from tgg.encoders.pixels import Scales
 from tgg.readers.samples.pile import unlabelled_rows
 from tgg.readers.samples.samples import LEARNED, Samples, class_finder, pile_label, spelling
 from tgg.readers.sources.custom import from_samples, with_pile
@@ -30,6 +31,7 @@ class Learner:
         self.model: Model | None = None
         self._checksum: str | None = None
         self._knows_pile = False
+        self._scales: Scales = ()
         self._added: set[str] = set()
         check_destination(folder, force=False, may_be_taught=True)
         self._reload()
@@ -38,9 +40,10 @@ class Learner:
     def classifier(self) -> Classifier | None:
         return self.model._classifier if self.model else None
 
-    def learn(self, journal: Journal, pile: Samples) -> None:
+    def learn(self, journal: Journal, pile: Samples, scales: Scales) -> None:
         """The model is saved before the file says so. Learning a label twice does no harm."""
         with locked(self._folder):
+            self._scales = scales  # Those that the pile and the file were encoded by.
             self._reload()
             entries = {key: own for key, own in journal.entries().items() if len(own.row)}
             pending = self._pending(list(entries.values()), pile)
@@ -64,7 +67,9 @@ class Learner:
     def _reload(self) -> None:
         if (checksum := checksum_in(self._folder)) != self._checksum or not checksum:
             model = load(self._folder, **self._options) if has_model(self._folder) else None
-            if self.model and not (model and _read_alike(model, self.model)):
+            scales = model._classifier.encoding.scales if model else ()
+            is_rescaled = self._scales and not set(scales or ()) <= set(self._scales)
+            if is_rescaled or (self.model and not (model and _read_alike(model, self.model))):
                 raise TggError(
                     f"{self._folder}: the model has gone, or now reads its rows in another way. "
                     "Start labelling again."
@@ -101,7 +106,9 @@ class Learner:
         if emptied:
             labels = np.flatnonzero(np.isin(classifier.names, emptied))
             classifier = without(classifier, labels, [] if classifier.recipe.frozen else emptied)
-        teaching = Teaching(classifier, self.model._runtime)
+        scales = self._scales or classifier.encoding.scales or self._scales
+        encoding = classifier.encoding.with_scales(scales)
+        teaching = Teaching(classifier, self.model._runtime, encoding)
         withdrawn = rows_of([own for own in pending if not own.label], nothing)
         answered = rows_of([own for own in pending if own.label], nothing)
         teaching.samples(replace(answered, several=several))
@@ -133,7 +140,7 @@ class Learner:
         rows = rows_of(entries, pile.take([]))
         items = [own.row.items[0] for own in entries] if pile.kind != "features" else []
         rows = replace(rows, ids=range(1, len(rows) + 1), items=items, digests=[])
-        fetched = with_pile(from_samples(rows, self._settings), pile)
+        fetched = with_pile(from_samples(rows, self._settings, self._scales), pile)
         model = model_of(fetched.dataset, self._settings)[0]
         model._classifier = replace(model._classifier, edited=True)
         self._added = set(model.classes_)

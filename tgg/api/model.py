@@ -325,8 +325,9 @@ class Model:
 
     def add_unlabelled(self, pile: Any) -> Self:
         """Learn from rows without labels. A warning says so where they change no answer."""
-        teaching = Teaching(self._classifier, self._runtime)
-        teaching.samples(pile_for(self._classifier, pile, self._runtime))
+        encoding, samples = pile_for(self._classifier, pile, self._runtime)
+        teaching = Teaching(self._classifier, self._runtime, encoding)
+        teaching.samples(samples)
         if reason := idle_pile(self._learn(teaching, pile)._classifier):
             warn(reason[0].lower() + reason[1:])
         return self

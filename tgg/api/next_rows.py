@@ -30,7 +30,7 @@ def next_rows(
         raise TggError(f"{count!r} rows were asked for. Ask for 1 to {limits.PICKS:,} at a time.")
     if output:
         _check_output(output)
-    pile = listable(pile_for(classifier, source, runtime))
+    pile = listable(pile_for(classifier, source, runtime)[1])
     rows = unlabelled_rows(pile)
     with cores_for(classifier):
         candidates = candidates_in(rows, classifier, rows.take(slice(0)))

@@ -123,7 +123,7 @@ def call_of(classifier: Classifier, runtime: Runtime, source: Any, model: Path |
     flags = ["--encoder", runtime.folder] if runtime.folder else []
     flags += [f"--{r}-column={reading.columns[r][0]}" for r in reading.named if r not in LABELS]
     flags += [] if reading.encoding == UTF8 else ["--encoding", reading.encoding]
-    return Call(model, as_path(source, encoding), THINGS[kind_of(encoding)], flags)
+    return Call(model, as_path(source, encoding), THINGS[kind_of(encoding)], flags, encoding.scales)
 
 
 class _Labels:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tgg.api.examples import examples_of, labelled_examples
+from tgg.api.examples import encoding_to_teach, examples_of, labelled_examples
 from tgg.base import limits
 from tgg.base.errors import TggError, did_you_mean, some, warn
 from tgg.base.slips import MOST_SLIPS, slips
@@ -19,20 +19,26 @@ from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.growth import taught
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.dataset import NONE, UNASKED, UNLABELLED, Dataset, Rows
+from tgg.encoders.frames import with_scales
+from tgg.protocol.dataset import NONE, UNASKED, UNLABELLED, Dataset, Encoding, Rows
 from tgg.readers.classes.attributes import NOT_ATTRIBUTES, class_names, read_class_table
 from tgg.readers.classes.descriptions import describe_classes
 from tgg.readers.samples.labels import marks_of, names_in
 from tgg.readers.samples.memory import as_chunk, as_matrix
-from tgg.readers.samples.samples import Samples, class_finder, pile_label, spelling
+from tgg.readers.samples.samples import Samples, class_finder, encoded, pile_label, spelling
 from tgg.readers.tables.tables import Chunk, fold_name, frame_chunk
 
 
 class Teaching:
     """Nothing changes until `finish`, so input that is refused leaves the model as it was."""
 
-    def __init__(self, classifier: Classifier, runtime: Runtime) -> None:
-        self._classifier, self._encoding, self._runtime = classifier, classifier.encoding, runtime
+    def __init__(
+        self, classifier: Classifier, runtime: Runtime, encoding: Encoding | None = None
+    ) -> None:
+        """`encoding` is that of rows which come encoded, and may have a scale that is new."""
+        self._classifier, self._runtime = classifier, runtime
+        self._encoding = encoding or encoding_to_teach(classifier)
+        self._has_scales = encoding is not None
         self._names, self._find = list(classifier.names), class_finder(classifier.names)
         self._new: dict[str, int] = {}
         self._descriptions: dict[int, Array] = {}
@@ -81,6 +87,8 @@ class Teaching:
         return sum(bool(label) for part in self._examples for label in part.labels)
 
     def finish(self) -> Classifier:
+        if not self._has_scales:
+            self._take_scales()
         classifier, rows = self._classifier, self._rows()
         limits.check("the model", "classes", len(self._names), limits.CLASSES)
         labels = rows.labels if rows.marks is None else np.nonzero(rows.marks > 0)[1]
@@ -98,9 +106,16 @@ class Teaching:
         self.changed = {self._names[label] for label in changed}
         return replace(grown, edited=True)
 
+    def _take_scales(self) -> None:
+        """The first frames that a model is taught give it its scale, and are encoded by that."""
+        photos = (photo for part in self._examples for photo in part.photos.values())
+        if (encoding := with_scales(self._encoding, photos)) != self._encoding:
+            self._examples = [encoded(part, encoding, self._runtime) for part in self._examples]
+            self._encoding = encoding
+
     def _classes(self) -> Dataset:
         """Of a new class, what was not said is NaN."""
-        old = self._classifier.evidence.dataset
+        old = self._classifier.evidence.dataset.encoded_as(self._encoding)
 
         def updated(vectors: Array, given: dict[int, Array]) -> Array:
             more = len(self._names) - len(vectors)

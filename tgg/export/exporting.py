@@ -19,6 +19,7 @@ from tgg.classifier.model_file import as_files, from_files
 from tgg.classifier.several.head import Several
 from tgg.classifier.several.terms import ROWS
 from tgg.classifier.terms.basis import CORRECTIONS, KERNEL, NETWORK
+from tgg.encoders import pixels
 from tgg.encoders.batches import load
 from tgg.encoders.encoders import Runtime, encoder_of
 from tgg.encoders.pins import Kind, brief_reason
@@ -45,6 +46,8 @@ def export_model(classifier: Classifier, runtime: Runtime, output: Output) -> li
         classifier, remarks = _write_classifier(classifier, draft / "classifier.onnx")
         (draft / ABOUT).write_bytes(as_json(_about(classifier) | about))
         shutil.copyfile(Path(__file__).with_name("predict.py"), draft / "predict.py")
+        if classifier.encoding.image_encoder:
+            shutil.copyfile(pixels.__file__, draft / "pixels.py")
         needs = ["numpy", "onnxruntime", *NEEDS[kind_of(classifier.encoding)]]
         (draft / "requirements.txt").write_text("".join(map(_requirement, needs)))
         return [*remarks, check(draft, classifier, items, vectors), *_held_rows(classifier)]
@@ -64,6 +67,7 @@ def _about(classifier: Classifier) -> About:
         "thresholds": classifier.decision.thresholds.tolist()
         if isinstance(classifier, Several)
         else None,
+        "scales": encoding.scales,
         "width": len(encoding.features),
         "columns": encoding.row_columns,
     }

@@ -36,5 +36,7 @@ def labels_report(info: Info, names: list[str], source: str) -> dict[str, bytes]
     shown = shown_in(info, source, list(map(str, suspects["id"].head(MOST_SUSPECTS))))
     suspects = suspects.assign(shown=[shown.get(str(key)) for key in suspects["id"]])
     words = {"title": data_label(info), "generator": "tgg report"}
-    page = labels_page(labelled.figures({}), suspects, thing, info.notes, **words)
+    page = labels_page(
+        labelled.figures({}), suspects, thing, info.notes, scales=info.encoding.scales, **words
+    )
     return {PAGE: page, SUSPECTS: suspects_csv(suspects)}

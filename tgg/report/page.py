@@ -58,6 +58,7 @@ def write_report(force: bool = False) -> None:
     hardest, doubted = run_examples(info, settings.source, classes, predictions, suspects)
     page = render(
         "report.html",
+        info.encoding.scales,
         generator="tgg report",
         info=info,
         seen=sum(seen),

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from tgg.base.errors import many, printable, some
+from tgg.encoders.pixels import Scales
 from tgg.evaluation.trust import Record
 from tgg.report.examples import (
     EXAMPLES,
@@ -31,6 +32,7 @@ class Call:
     input: Path | None
     thing: str
     flags: list[str]
+    scales: Scales = ()
 
     @property
     def names(self) -> dict[str, str]:
@@ -184,6 +186,7 @@ def score_page(
         pairs.append((pair, examples_of(mistakes[own].head(EXAMPLES))))
     return render(
         "score.html",
+        call.scales,
         generator=GENERATOR,
         f=figures,
         call=call,

@@ -15,6 +15,7 @@ from tgg.base.errors import TggError, warn
 from tgg.base.reading import Reading
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime
+from tgg.encoders.frames import with_scales
 from tgg.encoders.pins import silenced
 from tgg.protocol.dataset import UNLABELLED, Encoding, Rows
 from tgg.readers.samples.inputs import as_path, nothing_to_read, samples_at
@@ -22,11 +23,18 @@ from tgg.readers.samples.memory import found_samples, model_samples
 from tgg.readers.samples.samples import Samples, encoded, text_digests, without_blanks
 
 
-def read_pile(source: Any, encoding: Encoding, runtime: Runtime, more: int = 0) -> Samples:
-    """Encoded, with each row once. A sample has `more` rows, for those labelled already."""
+def read_pile(
+    source: Any, encoding: Encoding, runtime: Runtime, more: int = 0
+) -> tuple[Encoding, Samples]:
+    """Encoded, with each row once. A sample has `more` rows, for those labelled already.
+
+    The encoding takes any scale that it lacks from the pile's frames.
+    """
     path = as_path(source, encoding)
     batches = samples_at(path, encoding) if path else [model_samples(source, encoding)]
-    return encoded_pile(sample_of(batches, path, more), encoding, runtime)
+    sample = sample_of(batches, path, more)
+    encoding = with_scales(encoding, sample.items)
+    return encoding, encoded_pile(sample, encoding, runtime)
 
 
 def found_pile(source: Any, reading: Reading) -> Samples:

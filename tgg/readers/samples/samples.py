@@ -111,6 +111,11 @@ class Samples:
             return range(len(self))
         return [row for row, item in enumerate(self.items) if item != ""]
 
+    @property
+    def photos(self) -> dict[int, Any]:
+        """By their digests, once they are encoded."""
+        return dict(zip(self.digests, self.items, strict=False)) if self.kind == "photos" else {}
+
     def row_digests(self) -> Array:
         """Once they are encoded. Rows of the user's own numbers are known by those."""
         return np.array(self.digests) if len(self.digests) else number_digests(self.features)

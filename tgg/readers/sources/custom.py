@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tgg.base import limits
 from tgg.base.errors import TggError, some
 from tgg.base.reading import PLAIN, Reading, reading_of
 from tgg.base.settings import Settings
 from tgg.base.vectors import Array
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
+from tgg.encoders.frames import with_scales
+from tgg.encoders.pixels import Scales
 from tgg.protocol.dataset import Dataset, Encoding, Fetched, Rows, numbered_features
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, check_dataset
 from tgg.readers.classes.attributes import check_distinct, read_class_table
@@ -23,6 +26,7 @@ from tgg.readers.samples.memory import training_samples
 from tgg.readers.samples.pile import encoded_pile, found_pile, sample_of
 from tgg.readers.samples.samples import Samples, encoded, pile_label
 from tgg.readers.samples.source_folder import contents
+from tgg.readers.sources.rescaling import rescaled
 from tgg.readers.sources.source_info import description_notes, info_of
 from tgg.readers.sources.split import draw, split_notes
 from tgg.readers.sources.survey import Survey, names_table, survey
@@ -48,13 +52,14 @@ def load_custom(
     drawing = draw_split and not marked
     fetched = _assemble(found, settings, drawing)
     if drawing:
-        fetched = draw(fetched.dataset, settings.fetch, settings.seed)
+        drawn = draw(fetched.dataset, settings.fetch, settings.seed)
+        fetched = replace(drawn, photos=fetched.photos)
     info = fetched.dataset.info
     splits = "the source's own" if marked else "held out by seed" if len(fetched.test) else "none"
     notes = [*info.notes, *(split_notes(fetched, settings.seed) if draw_split else [])]
     info = info.model_copy(update={"splits": splits, "notes": notes})
     fetched = replace(fetched, dataset=replace(fetched.dataset, info=info))
-    return _with_own_pile(fetched, found, settings)
+    return rescaled(_with_own_pile(fetched, found, settings), runtime_of(settings))
 
 
 def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
@@ -70,7 +75,8 @@ def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
         note = f"{barred.sum():,} unlabelled rows belong with the test rows, and are left out."
         info = info.model_copy(update={"notes": [*info.notes, note]})
     rows = dataset.pile.joined(rows) if dataset.pile else rows
-    return replace(fetched, dataset=replace(dataset, info=info, pile=rows or None))
+    photos = {**fetched.photos, **pile.photos}
+    return replace(fetched, dataset=replace(dataset, info=info, pile=rows or None), photos=photos)
 
 
 def _with_own_pile(fetched: Fetched, found: Survey, settings: Settings) -> Fetched:
@@ -90,15 +96,16 @@ def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
     kinds = {"images": samples.kind == "photos", "text_rows": samples.kind == "texts"}
     encoding = Encoding(features=samples.columns, reading=reading)
     encoding = choose_encoders(encoding, settings.fetch, **kinds, text_descriptions=False)
+    encoding = with_scales(encoding, samples.items)
     pile = encoded_pile(samples, encoding, runtime_of(settings))
     columns = samples.columns or numbered_features(pile.features.shape[1] - encoding.inner)
     return encoding.model_copy(update={"features": columns}), pile
 
 
-def from_samples(samples: Samples, settings: Settings) -> Fetched:
+def from_samples(samples: Samples, settings: Settings, scales: Scales = ()) -> Fetched:
     """Every row is for training, and the labels name the classes."""
     found = survey(None, [samples])
-    return _with_own_pile(_assemble(found, settings), found, settings)
+    return _with_own_pile(_assemble(found, settings, scales=scales), found, settings)
 
 
 def from_names(
@@ -151,7 +158,9 @@ def survey_folder(
     return found
 
 
-def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetched:
+def _assemble(
+    found: Survey, settings: Settings, drawing: bool = False, scales: Scales = ()
+) -> Fetched:
     """Whatever is quick to refuse comes before the rows are encoded."""
     runtime = runtime_of(settings)
     table, names, samples = found.table, found.names, found.samples
@@ -167,6 +176,9 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
     else:
         descriptions, named = np.eye(len(names), dtype=np.float32), None
 
+    if samples.kind == "photos":
+        learned = [*compress(samples.items, ~found.is_test), *found.pile.items[: limits.PILE_ROWS]]
+        encoding = with_scales(encoding.with_scales(scales or ()), learned)
     kept: Array | slice = slice(None)
     if samples.kind != "features":
         if len(samples):
@@ -189,7 +201,7 @@ def _assemble(found: Survey, settings: Settings, drawing: bool = False) -> Fetch
     train = rows.take(~is_test) if is_test.any() else rows
     dataset = Dataset(info_of(found, encoding, notes), names, descriptions, train, named)
     check_dataset(dataset, samples.place)
-    return Fetched(dataset, rows.take(is_test), rows.take(np.arange(0)))
+    return Fetched(dataset, rows.take(is_test), rows.take(np.arange(0)), samples.photos)
 
 
 def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:
