@@ -281,10 +281,11 @@ def test_copies_stay_together_and_are_named_across_classes_and_splits(tmp_path, 
     clean = load(write_custom(tmp_path, classes, samples)).dataset.train
     leaks = samples[:7].assign(split="test", group="one camera")
     leaks.loc[0, "label"] = "kind 5"
-    leaky = load(write_custom(tmp_path, classes, pd.concat([samples, leaks]))).dataset.train
-    assert "7 of the 391 test rows are copies of training rows" in caplog.text
-    assert '1 rows are copies of a row of another class, such as "1" (kind 0)' in caplog.text
-    np.testing.assert_array_equal(leaky.groups, clean.groups)
+    leaky = load(write_custom(tmp_path, classes, pd.concat([samples, leaks]))).dataset
+    notes = " ".join(leaky.info.notes)
+    assert "7 of the 391 test rows are copies of training rows" in notes
+    assert '1 rows are copies of a row of another class, such as "1" (kind 0)' in notes
+    np.testing.assert_array_equal(leaky.train.groups, clean.groups)
 
 
 def with_cell(value):

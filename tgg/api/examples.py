@@ -9,6 +9,7 @@ from tgg.base.errors import TggError, some, warn
 from tgg.classifier.classifier import Classifier
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding, as_cell
+from tgg.readers.samples.blanks import Blanks, as_unanswered
 from tgg.readers.samples.folders import is_photo
 from tgg.readers.samples.inputs import as_path, read_samples
 from tgg.readers.samples.labelled import labels_in, read_labelled
@@ -35,17 +36,23 @@ def examples_of(name: str, given: Any, encoding: Encoding, runtime: Runtime) -> 
 
 
 def labelled_examples(
-    given: Any, labels: Any, known: list[str], encoding: Encoding, runtime: Runtime
+    given: Any, labels: Any, known: list[str], classifier: Classifier, runtime: Runtime
 ) -> Iterator[Samples]:
+    encoding = classifier.encoding
     for source in _sources(given, encoding):
-        path, marked = as_path(source, encoding), 0
-        for batch in read_labelled(source, encoding, runtime, known, labels):
-            marked += batch.splits.count("test")
-            yield _from(path, batch)
-        if marked:
+        path = as_path(source, encoding)
+        batches = list(read_labelled(source, encoding, runtime, known, labels))
+        place, blanks = path or "the examples", Blanks(encoding, classifier.evidence.kept)
+        for batch in batches if encoding.several else ():
+            blanks.see(batch)
+        if blanks.are_unanswered(place):
+            warn(f"{place}: {blanks.note}")
+            batches = list(map(as_unanswered, batches))
+        yield from (_from(path, batch) for batch in batches)
+        if marked := sum(batch.splits.count("test") for batch in batches):
             warn(
-                f"{path or 'the examples'}: {marked:,} rows marked test are added too, so a score "
-                "on them is no longer fair."
+                f"{place}: {marked:,} rows marked test are added too, so a score on them is no "
+                "longer fair."
             )
 
 

@@ -14,8 +14,9 @@ from tgg.base.errors import TggError, warn
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.several.head import Several
 from tgg.encoders.encoders import Runtime
+from tgg.readers.samples.blanks import Blanks
 from tgg.readers.samples.labelled import read_labelled
-from tgg.readers.samples.labels import marks_of, names_in
+from tgg.readers.samples.labels import BLANK, marks_of, names_in
 from tgg.readers.samples.pile import unlabelled_rows
 from tgg.readers.samples.samples import class_finder
 from tgg.report.examples import SUSPECT_COLUMNS, listed_mistakes, shown_of
@@ -54,6 +55,10 @@ def score_labels(
     assert isinstance(classifier, Several)
     names, call = classifier.names, call_of(classifier, runtime, source, model)
     find, strangers, parts, unanswered, count = class_finder(names), Counter[str](), [], 0, 0
+    sides = {
+        is_test: Blanks(classifier.encoding, classifier.evidence.kept, what)
+        for is_test, what in ((False, "row"), (True, "test row"))
+    }
     for batch in read_labelled(source, classifier.encoding, runtime, names, labels):
         unanswered += batch.labels.count("")
         if not len(batch := batch.answered()):
@@ -63,13 +68,23 @@ def score_labels(
         shares, trained = classifier.fair_probabilities(unlabelled_rows(batch))
         shown = {"id": list(batch.ids), "shown": shown_of(batch)}
         rows = pd.DataFrame(shown, dtype=object).assign(trained=trained, split=batch.splits or "")
+        rows["blank"] = [cell == BLANK for cell in batch.labels]
+        for is_test, side in rows.groupby(rows["split"] == "test"):
+            sides[bool(is_test)].see(batch.take(side.index))
         parts.append((rows, marks_of(batch.labels, names) > 0, shares))
-    if not parts:
-        raise TggError(f"{call.names['input']}: no row is answered, so nothing can be scored.")
+    place = call.names["input"]
+    for is_test, blanks in sides.items():
+        if blanks.are_unanswered(place):
+            warn(f"{place}: {blanks.note}")
+            for at, (rows, marks, shares) in enumerate(parts):
+                stay = ~(rows["blank"] & ((rows["split"] == "test") == is_test)).to_numpy()
+                parts[at] = rows[stay], marks[stay], shares[stay]
+    if not any(len(rows) for rows, _, _ in parts):
+        raise TggError(f"{place}: no row is answered, so nothing can be scored.")
     if unanswered:
-        warn(f"{call.names['input']}: {unanswered:,} rows are not answered, and are not scored.")
+        warn(f"{place}: {unanswered:,} rows are not answered, and are not scored.")
     tables, truth, shares_of_all = zip(*parts, strict=True)
     rows = pd.concat(tables, ignore_index=True)
-    rows["scored"] = (is_test := rows["split"] == "test") | (not is_test.any())
+    rows["scored"] = (marked := rows["split"] == "test") | (not marked.any())
     labelled = Labelled(classifier, rows, np.concatenate(truth), np.concatenate(shares_of_all))
     return LabelScores(labelled, strangers, call)

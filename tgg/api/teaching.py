@@ -74,7 +74,7 @@ class Teaching:
             self._describe(as_chunk("the table", table))
 
     def labelled(self, examples: Any, labels: Any) -> None:
-        given = (examples, labels, list(self._names), self._encoding, self._runtime)
+        given = (examples, labels, list(self._names), self._classifier, self._runtime)
         self._examples += labelled_examples(*given)
 
     def samples(self, samples: Samples, withdrawn: Rows | None = None) -> None:

@@ -19,6 +19,11 @@ def data_label(info: Info) -> str:
     return f"{info.name} ({info.features})"
 
 
+def copies_metric(info: Info) -> dict[str, int]:
+    """Nothing, where every test row is scored."""
+    return {"copies_not_scored": info.test_copies} if info.test_copies else {}
+
+
 def four_scores(metrics: Metrics) -> list[Any]:
     return [metrics["zsl"], *(metrics["gzsl"][key] for key in ("unseen", "seen", "hm"))]
 

@@ -1,4 +1,4 @@
-"""Copies of a row, a text or a photo: kept in one group, and named where they mislead."""
+"""Copies of a row, a text or a photo: kept in one group, and never scored."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from tgg.base.digests import number_digests
 from tgg.base.errors import warn
 from tgg.base.vectors import Array, firsts
-from tgg.protocol.dataset import Rows
+from tgg.protocol.dataset import Fetched, Rows
 from tgg.readers.samples.samples import Samples
 
 
@@ -29,29 +29,44 @@ def with_copies_grouped(rows: Rows, is_test: Array) -> Rows:
     return replace(rows, groups=groups)
 
 
-def copy_notes(place: str, rows: Rows, is_test: Array, names: Sequence[str]) -> list[str]:
-    """Those that need the user's attention are warnings too."""
+def copy_notes(rows: Rows, is_test: Array, names: Sequence[str]) -> list[str]:
     notes, originals = [], firsts(rows.digests)
     trained = np.flatnonzero(~is_test)
     if copies := len(trained) - len(np.unique(originals[trained])):
         notes.append(f"{copies:,} rows are copies of others, and stay with them in every split.")
-    problems, told = [], rows.labels if rows.marks is None else number_digests(rows.marks)
+    told = rows.labels if rows.marks is None else number_digests(rows.marks)
     if len(differing := np.flatnonzero(told != told[originals])):
         pair = originals[differing[0]], differing[0]
         example = " and ".join(f'"{rows.ids[at]}" ({_named(rows, at, names)})' for at in pair)
-        problems.append(
+        notes.append(
             f"{len(differing):,} rows are copies of a row of another class, such as {example}. "
             "Keep one label for each."
         )
-    if len(leaked := np.flatnonzero(is_test & np.isin(originals, originals[trained]))):
-        problems.append(
-            f"{len(leaked):,} of the {is_test.sum():,} test rows are copies of training rows, "
-            f'such as "{rows.ids[leaked[0]]}", so the scores are too high. Remove them from one '
-            "side."
-        )
-    for problem in problems:
-        warn(f"{place}: {problem}")
-    return notes + problems
+    return notes
+
+
+def without_test_copies(fetched: Fetched, scoring: bool) -> Fetched:
+    """A score is of new rows, each counted once. Repeats that differ in their labels all stay.
+
+    Without `scoring`, the copies are only counted.
+    """
+    dataset, test = fetched.dataset, fetched.test
+    trained = np.isin(test.digests, dataset.train.digests)
+    answers = number_digests(test.marks) if test.marks is not None else test.labels
+    repeated = ~trained
+    repeated[np.unique(np.column_stack([test.digests, answers]), True, axis=0)[1]] = False
+    notes = [
+        f"{copies.sum():,} of the {len(test):,} test rows are copies of {originals}, such as "
+        f'"{test.ids[copies.argmax()]}"{", and are not scored" * scoring}.'
+        for originals, copies in (("training rows", trained), ("other test rows", repeated))
+        if copies.any()
+    ]
+    if not notes:
+        return fetched
+    copies = (trained | repeated) & scoring
+    changes = {"notes": [*dataset.info.notes, *notes], "test_copies": int(copies.sum())}
+    dataset = replace(dataset, info=dataset.info.model_copy(update=changes))
+    return replace(fetched, dataset=dataset, test=test.take(~copies))
 
 
 def _named(rows: Rows, at: int, names: Sequence[str]) -> str:

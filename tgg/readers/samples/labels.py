@@ -33,6 +33,8 @@ BARE_LIST = re.compile(r"""\[([^]['"{}]+)\]|\{([^]['"{}]+)\}""")
 RECORD, JOINER = re.compile(r"""\[?\s*\{\s*["']"""), re.compile(r"[;#|,\n]")
 # What a `labels` cell becomes, and is written as, where it says "none of them" or nothing yet.
 NO_LABELS, UNANSWERED = "[]", "?"
+# What a blank one becomes. It is an empty list too, unless `blanks` finds it to be unanswered.
+BLANK = "[ ]"
 AS_A_CLASS = "To make a class of it, list it in classes.csv, or give its name to tgg add"
 Finder = Callable[[str], int | None]
 
@@ -62,7 +64,7 @@ def unquoted(cell: str) -> list[str] | None:
 
 def names_in(cell: str, find: Finder) -> list[str]:
     """Of a cell that may hold several."""
-    if find(cell) is not None and cell != NO_LABELS:
+    if find(cell) is not None and cell not in (NO_LABELS, BLANK):
         return [cell]
     names = listed(cell)
     names = unquoted(cell) if names is None else names
@@ -74,7 +76,7 @@ def names_in(cell: str, find: Finder) -> list[str]:
 def as_cells(values: Any, names: Sequence[str]) -> list[str]:
     """From an indicator matrix, or from a list or a joined text for each row.
 
-    None is no answer. NaN is how pandas reads a blank cell, and so is "none of them".
+    None is no answer. NaN is how pandas reads a blank cell.
     """
     if (marks := _matrix(values)) is None or (
         isinstance(values, list) and not is_indicator(values)
@@ -94,7 +96,7 @@ def _as_cell(value: Any) -> str:
     if isinstance(value, list | tuple | set | np.ndarray):
         return as_cell(list(filter(None, map(cell_text, value))))
     text = "" if repr(value) == "<NA>" else cell_text(value).strip()
-    return "" if value is None or text == UNANSWERED else text or NO_LABELS
+    return "" if value is None or text == UNANSWERED else text or BLANK
 
 
 def is_indicator(values: Any) -> bool:
@@ -150,7 +152,9 @@ def with_clear_labels(samples: Samples, known: Sequence[str], several: bool) -> 
         kept = [name for name in own if name not in blanks]
         if problem := _problem(cell, kept, several, samples.several, find, is_name):
             raise samples.error(labels.index(cell), problem)
-        if not kept:
+        if cell == BLANK and samples.several:  # With one class a row, a blank is no answer.
+            clear[cell] = BLANK if several else ""
+        elif not kept:
             clear[cell] = "" if own or not samples.several else NO_LABELS if several else NONE
         else:
             is_none = find(kept[0]) is None and pile_label(kept[0])

@@ -16,9 +16,10 @@ from tgg.base.reading import PLAIN, Reading, flag_for
 from tgg.base.spreadsheet import as_typed
 from tgg.protocol.dataset import Encoding
 from tgg.readers.samples.copies import RepeatedIds
-from tgg.readers.samples.labels import NO_LABELS, UNANSWERED, listed
+from tgg.readers.samples.labels import BLANK, NO_LABELS, UNANSWERED, listed
 from tgg.readers.samples.samples import (
     ITEM_COLUMN,
+    LEARNED,
     NOT_FEATURES,
     SPLITS,
     SUGGESTED,
@@ -206,7 +207,9 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
     if several:  # A file of lists has its own way to say "none of them".
         filled = [cell for cell in labels if cell and cell != UNANSWERED]
         chunk.notation.has_lists |= bool(filled) and all(cell[0] == "[" for cell in filled)
-        blank = "" if chunk.notation.has_lists and SUGGESTED not in chunk else NO_LABELS
+        blank = "" if chunk.notation.has_lists and SUGGESTED not in chunk else BLANK
+        if LEARNED in chunk or (SUGGESTED in chunk and UNANSWERED in labels):
+            blank = NO_LABELS  # Among our own question marks, it was cleared on purpose.
         pairs = zip(labels, chunk.nulls(column), strict=True)
         labels = ["" if is_null or cell == UNANSWERED else cell or blank for cell, is_null in pairs]
     return {"labels": labels, "codes": codes, "several": several}

@@ -20,8 +20,9 @@ from tgg.protocol.dataset import Dataset, Encoding, Fetched, Rows, numbered_feat
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, check_dataset
 from tgg.readers.classes.attributes import check_distinct, read_class_table
 from tgg.readers.classes.descriptions import bare_codes, describe_classes
-from tgg.readers.samples.copies import copy_notes, with_copies_grouped
-from tgg.readers.samples.labels import with_clear_labels
+from tgg.readers.samples.blanks import Blanks, as_unanswered
+from tgg.readers.samples.copies import copy_notes, with_copies_grouped, without_test_copies
+from tgg.readers.samples.labels import BLANK, with_clear_labels
 from tgg.readers.samples.memory import training_samples
 from tgg.readers.samples.pile import encoded_pile, found_pile, sample_of
 from tgg.readers.samples.samples import Samples, encoded, pile_label
@@ -50,16 +51,17 @@ def load_custom(
     found = survey_folder(folder, reading_of(settings.fetch), text, several)
     marked = bool(found.is_test.any())
     drawing = draw_split and not marked
-    fetched = _assemble(found, settings, drawing)
+    fetched, pile = _assemble(found, settings, drawing)
     if drawing:
         drawn = draw(fetched.dataset, settings.fetch, settings.seed)
         fetched = replace(drawn, photos=fetched.photos)
+    fetched = without_test_copies(fetched, scoring=draw_split)
     info = fetched.dataset.info
     splits = "the source's own" if marked else "held out by seed" if len(fetched.test) else "none"
-    notes = [*info.notes, *(split_notes(fetched, settings.seed) if draw_split else [])]
+    notes = [*info.notes, *(split_notes(fetched, settings.seed, marked) if draw_split else [])]
     info = info.model_copy(update={"splits": splits, "notes": notes})
     fetched = replace(fetched, dataset=replace(fetched.dataset, info=info))
-    return rescaled(_with_own_pile(fetched, found, settings), runtime_of(settings))
+    return rescaled(_with_own_pile(fetched, pile, settings), runtime_of(settings))
 
 
 def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
@@ -79,11 +81,11 @@ def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
     return replace(fetched, dataset=replace(dataset, info=info, pile=rows or None), photos=photos)
 
 
-def _with_own_pile(fetched: Fetched, found: Survey, settings: Settings) -> Fetched:
-    if not len(found.pile):
+def _with_own_pile(fetched: Fetched, pile: Samples, settings: Settings) -> Fetched:
+    if not len(pile):
         return fetched
     encoding, runtime = fetched.dataset.info.encoding, runtime_of(settings)
-    return with_pile(fetched, encoded_pile(sample_of([found.pile]), encoding, runtime))
+    return with_pile(fetched, encoded_pile(sample_of([pile]), encoding, runtime))
 
 
 def runtime_of(settings: Settings) -> Runtime:
@@ -104,17 +106,15 @@ def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
 
 def from_samples(samples: Samples, settings: Settings, scales: Scales = ()) -> Fetched:
     """Every row is for training, and the labels name the classes."""
-    found = survey(None, [samples])
-    return _with_own_pile(_assemble(found, settings, scales=scales), found, settings)
+    return _with_own_pile(*_assemble(survey(None, [samples]), settings, scales=scales), settings)
 
 
 def from_names(
     names: Sequence[str], settings: Settings, text: bool = False, several: bool = False
 ) -> Fetched:
     """Classes of photos, or of texts, with no rows."""
-    return _assemble(
-        survey(names_table("the classes", names), None, text, several=several), settings
-    )
+    found = survey(names_table("the classes", names), None, text, several=several)
+    return _assemble(found, settings)[0]
 
 
 def from_memory(
@@ -128,7 +128,7 @@ def from_memory(
     """Every row is for training. With no `class_table`, the labels name the classes."""
     samples = training_samples(rows, labels, groups, reading_of(settings.fetch))
     found = survey(class_table, None if samples is None else [samples], pile=False, several=several)
-    return _assemble(found, settings).dataset
+    return _assemble(found, settings)[0].dataset
 
 
 def survey_folder(
@@ -160,8 +160,8 @@ def survey_folder(
 
 def _assemble(
     found: Survey, settings: Settings, drawing: bool = False, scales: Scales = ()
-) -> Fetched:
-    """Whatever is quick to refuse comes before the rows are encoded."""
+) -> tuple[Fetched, Samples]:
+    """Also the pile, not encoded. Whatever is quick to refuse comes before any encoding."""
     runtime = runtime_of(settings)
     table, names, samples = found.table, found.names, found.samples
     encoding = choose_encoders(found.encoding, settings.fetch, **encoder_needs(found, drawing))
@@ -193,15 +193,41 @@ def _assemble(
         encoding = encoding.model_copy(update={"features": columns})
     ids, is_test = np.array(found.samples.ids, object)[kept], found.is_test[kept]
     rows = samples.as_rows(found.labels[kept], None if found.marks is None else found.marks[kept])
-    rows = with_copies_grouped(replace(rows, ids=ids), is_test)
+    rows, pile = replace(rows, ids=ids), found.pile
+    unanswered, said = _unanswered(samples, rows, is_test, encoding)
+    if unanswered.any():
+        places = np.arange(len(found.samples))[kept][unanswered]
+        pile = as_unanswered(found.samples.take(places)).joined(pile)
+        rows, is_test = rows.take(~unanswered), is_test[~unanswered]
+    rows = with_copies_grouped(rows, is_test)
     if samples.kind == "photos":
         trained = encoding.last_vectors(rows.features)[~is_test]
         check_features(samples.place, trained, rows.labels[~is_test], columns)
-    notes += copy_notes(samples.place, rows, is_test, names)
+    notes += said + copy_notes(rows, is_test, names)
     train = rows.take(~is_test) if is_test.any() else rows
     dataset = Dataset(info_of(found, encoding, notes), names, descriptions, train, named)
     check_dataset(dataset, samples.place)
-    return Fetched(dataset, rows.take(is_test), rows.take(np.arange(0)), samples.photos)
+    return Fetched(dataset, rows.take(is_test), rows.take(np.arange(0)), samples.photos), pile
+
+
+def _unanswered(
+    samples: Samples, rows: Rows, is_test: Array, encoding: Encoding
+) -> tuple[Array, list[str]]:
+    """The blanks that are no answers, and notes. Test rows have no say in how others are read."""
+    unanswered, notes = np.zeros(len(rows), bool), []
+    if not samples.several or BLANK not in samples.labels:
+        return unanswered, notes
+    is_blank = np.array(samples.labels, object) == BLANK
+    for side, blanks in (
+        (~is_test, Blanks(encoding)),
+        (is_test, Blanks(encoding, rows.take(~is_test) if is_test.any() else None, "test row")),
+    ):
+        if side.any():
+            blanks.see(samples.take(np.flatnonzero(side)))
+        if blanks.are_unanswered(samples.place):
+            unanswered |= side & is_blank
+            notes.append(blanks.note)
+    return unanswered, notes
 
 
 def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:

@@ -97,8 +97,14 @@ def hold_out(
     return train, np.flatnonzero(held[groups])
 
 
-def split_notes(fetched: Fetched, seed: int) -> list[str]:
+def split_notes(fetched: Fetched, seed: int, marked: bool) -> list[str]:
+    """`marked` says that the source marked its own test rows."""
     dataset, test = fetched.dataset, fetched.test.labels
+    if marked and not len(test):
+        return [
+            "Accuracy cannot be measured: no test row is left. Mark new, labelled rows as test, or "
+            "mark none to have some held out."
+        ]
     if dataset.info.encoding.several:
         hidden = np.flatnonzero((dataset.train.marked == UNASKED).any(axis=0))
         labels = f", and the labels {some(dataset.names[at] for at in hidden)}" * bool(len(hidden))
