@@ -214,7 +214,7 @@ def _unanswered(
     samples: Samples, rows: Rows, is_test: Array, encoding: Encoding
 ) -> tuple[Array, list[str]]:
     """The blanks that are no answers, and notes. Test rows have no say in how others are read."""
-    unanswered, notes = np.zeros(len(rows), bool), []
+    unanswered, notes = np.zeros(len(rows), bool), list[str]()
     if not samples.several or BLANK not in samples.labels:
         return unanswered, notes
     is_blank = np.array(samples.labels, object) == BLANK
