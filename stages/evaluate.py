@@ -16,7 +16,7 @@ from tgg.evaluation.label_scores import by_kind, each_label
 from tgg.evaluation.per_class import per_class
 from tgg.protocol.scores import rounded, trade_off_curve
 from tgg.protocol.store import read_classes, read_rows
-from tgg.protocol.summary import NO_SCORES, several_summary, tgg_summary
+from tgg.protocol.summary import NO_SCORES, copies_metric, several_summary, tgg_summary
 
 
 def main(settings: Settings) -> None:
@@ -43,7 +43,7 @@ def main(settings: Settings) -> None:
     write_csv(layout.TRADE_OFF, ["unseen", "seen"], curve.round(3).tolist())
     validation = read_json(layout.VALIDATION)  # The first release wrote the scores alone.
     metrics = rounded(result.metrics | {"val": validation.get("scores", validation)})
-    write_json(layout.TGG_METRICS, metrics)
+    write_json(layout.TGG_METRICS, metrics | copies_metric(info))
     print(tgg_summary(info, metrics, validation.get("notes", [])))
 
 
@@ -62,7 +62,7 @@ def several(_settings: Settings) -> None:
     write_csv(layout.PER_CLASS, ["class", "accuracy", *list(labels[0])[1:]], lines)
     write_csv(layout.TRADE_OFF, ["unseen", "seen"], [])
     scores = by_kind(labels, model.counts > 0) | {"val": read_json(layout.VALIDATION)["scores"]}
-    write_json(layout.TGG_METRICS, {"several": scores} | NO_SCORES)
+    write_json(layout.TGG_METRICS, {"several": scores} | NO_SCORES | copies_metric(info))
     print(several_summary(info, scores))
 
 

@@ -152,7 +152,10 @@ class Encoding(BaseModel):
 
 
 class Info(BaseModel):
-    """What a data set is, in words for the report and in facts for later stages."""
+    """What a data set is, in words for the report and in facts for later stages.
+
+    `test_copies` counts the test rows that are not scored, because they copy other rows.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -164,6 +167,7 @@ class Info(BaseModel):
     parts: list[int] = []
     validation_classes: list[int] = []
     notes: list[str] = []
+    test_copies: int = 0
 
 
 def info_for(encoding: Encoding, validation_classes: Sequence[int] = ()) -> Info:
