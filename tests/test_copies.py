@@ -85,3 +85,14 @@ def test_the_stages_write_and_show_the_count(tmp_path):
     assert "and are not scored" in said
     assert json.loads((tmp_path / "metrics/tgg.json").read_text())["copies_not_scored"] == 9
     assert len(pd.read_parquet(tmp_path / "data/test.parquet")) == 50
+
+
+@pytest.mark.usefixtures("with_model")
+def test_rows_marked_test_are_not_taught():
+    rows = pd.read_csv("rows.csv").groupby("label").head(2)
+    rows["split"] = ["train", "test"] * (len(rows) // 2)
+    model = tgg.load("model").add_classes(examples=rows)
+    figures = model.score(rows).figures
+    assert (figures["trained_on"], figures["trained_on_and_scored"]) == (len(rows) // 2, 0)
+    with pytest.raises(tgg.TggError, match="every row is marked test"):
+        model.add_classes(examples=rows.assign(split="test"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tgg.base.errors import TggError, some, warn
+from tgg.base.errors import TggError, many, some, warn
 from tgg.classifier.classifier import Classifier
 from tgg.encoders.encoders import Runtime
 from tgg.protocol.dataset import Encoding, as_cell
@@ -43,17 +43,27 @@ def labelled_examples(
         path = as_path(source, encoding)
         batches = list(read_labelled(source, encoding, runtime, known, labels))
         place, blanks = path or "the examples", Blanks(encoding, classifier.evidence.kept)
+        batches = _without_test_rows(place, batches)
         for batch in batches if encoding.several else ():
             blanks.see(batch)
         if blanks.are_unanswered(place):
             warn(f"{place}: {blanks.note}")
             batches = list(map(as_unanswered, batches))
         yield from (_from(path, batch) for batch in batches)
-        if marked := sum(batch.splits.count("test") for batch in batches):
-            warn(
-                f"{place}: {marked:,} rows marked test are added too, so a score on them is no "
-                "longer fair."
-            )
+
+
+def _without_test_rows(place: object, batches: list[Samples]) -> list[Samples]:
+    """As in fitting, so that a score on them stays fair."""
+    if not (marked := sum(batch.splits.count("test") for batch in batches)):
+        return batches
+    if marked == sum(map(len, batches)):
+        raise TggError(
+            f"{place}: every row is marked test, and such rows are never learned. To learn "
+            "them, remove the split column, or give the folder of their classes."
+        )
+    warn(f"{place}: {many(marked, 'row')} marked test stayed out, for tgg score.")
+    sides = ((batch, enumerate(batch.splits or [""] * len(batch))) for batch in batches)
+    return [batch.take(row for row, side in rows if side != "test") for batch, rows in sides]
 
 
 def pile_for(classifier: Classifier, source: Any, runtime: Runtime) -> tuple[Encoding, Samples]:
