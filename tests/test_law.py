@@ -206,7 +206,7 @@ def test_the_classes_that_are_left_keep_their_anchors(kind, caplog):
     model, unseen = tgg.Model(started(kind), "cpu"), TEST.take(TEST.labels >= CLASSES - 2)
     before = (model.predict(unseen.features, NAMES[-2:]) == NAMES[unseen.labels]).mean()
     model.remove_classes(NAMES[:-2]).add_class("stranger", [1, 0, 1, 0, 1, 0])
-    assert "keeps the mean and spread" in caplog.text
+    assert "stays in the model's pooled statistics" in caplog.text
     after = (model.predict(unseen.features, NAMES[-2:]) == NAMES[unseen.labels]).mean()
     assert after > before - 0.03 > 0.7
     assert model.losses() is None
@@ -221,7 +221,7 @@ def test_forgetting_erases_the_row_the_name_and_the_network(at_once, tmp_path, m
     tgg.Model(started("network"), "cpu").add_class("secret", [1] * 6, secret).save("model")
     if not at_once:
         command("remove model secret -o model")
-        assert holds("model", secret) and "remove with --forget" in caplog.text
+        assert not holds("model", secret) and not caplog.text
     command("remove model secret --forget -o model")
     assert not holds("model", secret) and "secret" not in Path("model/model.json").read_text()
     assert tgg.load("model")._classifier.trained  # It never met that class.

@@ -149,7 +149,8 @@ def test_doubtful_and_unknown_rows_are_marked_for_review():
     assert list(found["prediction"]) == list(model.predict(TEST.features, unknown=cosine))
     doubtful = model.predict_proba(TEST.features).max(axis=1) < 0.6
     assert 0 < (doubtful & ~unknown).sum() < (~unknown).sum()
-    assert list(found["review"]) == list(doubtful | unknown)
+    strange = toy_model().predict_frame("rows.csv", review_below=0)["review"]
+    assert list(found["review"]) == list(doubtful | unknown | strange)
 
 
 def test_rows_go_together_across_the_readers_chunks(monkeypatch):

@@ -50,6 +50,9 @@ class Axes:
     def closeness(self, features, allowed):
         return unit(features)[:, allowed].max(axis=1)
 
+    def trusted(self, features, confidence):
+        return confidence
+
 
 def rows_of(labels, width=8, noise=0.1, seed=0):
     noise = np.random.default_rng(seed).normal(0, noise, (len(labels), width))
@@ -195,12 +198,12 @@ def test_a_fitted_model_finds_changed_labels_among_its_own_rows_and_new_ones():
     assert np.isin(scores.suspects["id"][:20].astype(int) - 1, changed).sum() >= 16
 
 
-def test_a_model_of_format_1_says_that_it_keeps_no_rows():
+def test_a_model_of_format_1_says_that_it_cannot_know_its_rows():
     saved = read_model(Path(__file__).parent / "stored/format-1/model", torch.device("cpu"))
     features = np.random.default_rng(0).normal(size=(3, len(saved.encoding.features)))
     scores = score_model(saved, Runtime("cpu"), features, saved.names[:3])
     assert scores.figures["rows"] == 3
-    assert "The model keeps 0 of its" in scores.summary()
+    assert "kept no digest of" in scores.summary()
 
 
 def test_rows_of_no_class_are_mistakes_and_are_listed_and_shown(tmp_path):

@@ -212,6 +212,8 @@ def test_past_the_most_rows_a_rare_label_keeps_its_own(monkeypatch, caplog):
     assert "learns from 150 rows" in caplog.text
     assert len(classifier.evidence.kept) == 150
     assert classifier.counts[0] >= min(3, marks_in(rare["labels"])[:, 0].sum()) > 0
+    model = tgg.Model(classifier, "cpu").add_classes(examples=rare[:40])
+    assert model.remove_classes(SEVERAL[1]).score(rare).figures["trained_on"] == len(rare)
 
 
 def test_an_export_gives_the_same_labels(tmp_path):

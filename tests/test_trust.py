@@ -47,8 +47,7 @@ def test_calibration_matches_scikit_learns():
     assert found["error"] == pytest.approx(20, abs=2)
 
 
-def promised(confidence, right):
-    return promise.review_thresholds(confidence, right, np.ones(len(right)), None)
+promised = promise.review_thresholds
 
 
 @given(st.integers(0, 2_000), st.sampled_from([1, 2, 6]), st.integers(0, 99))
@@ -92,12 +91,12 @@ def test_too_few_rows_get_no_threshold_but_the_number_that_is_needed():
     assert asked(400, slice(0, None, 4)) == [None, None, None]
 
 
-def test_a_threshold_on_closeness_is_offered_where_it_passes_more():
+def test_rows_that_are_not_trusted_pass_no_threshold_and_count_in_the_share():
     confidence, strange = np.linspace(1, 0.5, 400), np.arange(400) % 8 == 0
-    found = promise.review_thresholds(confidence, ~strange, np.where(strange, 0.1, 0.6), 0.3)[1]
-    assert (found["threshold"], found["with_unknown"]["rows"]) == (None, 350)
-    found = promise.review_thresholds(confidence, confidence > 0, np.linspace(0, 1, 400), 0.3)[1]
-    assert (found["rows"], found["with_unknown"]) == (400, None)
+    assert promised(confidence, ~strange)[1]["threshold"] is None
+    found = promised(np.where(strange, np.nan, confidence), ~strange)[1]
+    assert (found["rows"], found["share"], found["with_unknown"]) == (350, 87.5, None)
+    assert promised(confidence * np.nan, ~strange)[1]["more_rows"] is None
 
 
 def test_unknown_thresholds_count_rows_below_them():

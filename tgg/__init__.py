@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tgg.web.serving import label as label
     from tgg.web.serving import serve as serve
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {

@@ -105,7 +105,7 @@ class Learner:
             return self._fitted([own for own in usable if own.label], pile)
         if emptied:
             labels = np.flatnonzero(np.isin(classifier.names, emptied))
-            classifier = without(classifier, labels, [] if classifier.recipe.frozen else emptied)
+            classifier = without(classifier, labels)
         scales = self._scales or classifier.encoding.scales or self._scales
         encoding = classifier.encoding.with_scales(scales)
         teaching = Teaching(classifier, self.model._runtime, encoding)
@@ -119,9 +119,7 @@ class Learner:
             several
             and (undone := np.isin(grown.names, list(self._added)) & (grown.counts == 0)).any()
         ):
-            self.model._classifier = replace(
-                without(grown, np.flatnonzero(undone), []), edited=True
-            )
+            self.model._classifier = replace(without(grown, np.flatnonzero(undone)), edited=True)
         return self.model
 
     def _emptied(self, classifier: Classifier, pending: list[Entry], nothing: Samples) -> list[str]:

@@ -35,6 +35,7 @@ from tgg.base.privacy import PUBLIC, barriers_of
 from tgg.base.reading import Roles
 from tgg.base.vectors import Array
 from tgg.classifier.classifier import Classifier
+from tgg.classifier.growth import names_removed_classes
 from tgg.classifier.knowledge import from_pickle
 from tgg.classifier.model_file import as_files, from_files, read_model, write_model
 from tgg.classifier.model_folder import ModelOutput, checksum_in
@@ -130,7 +131,8 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """The model's own files, so that a pickle opens in later releases too."""
-        models = [self._classifier, *[self._opened] * bool(self._taught)]
+        is_clean = not names_removed_classes(self._opened.evidence, self._opened.trained)
+        models = [self._classifier, *[self._opened] * bool(self._taught and is_clean)]
         more = {
             "taught": self._taught,
             "checksums": self._checksums,
@@ -342,15 +344,16 @@ class Model:
         return next_rows(self._classifier, self._runtime, pile, n, target)
 
     def remove_classes(self, names: str | Sequence[str], *, forget: bool = False) -> Self:
-        """Drop classes and their rows. A warning says what stays of them.
+        """Drop classes, with their names and rows. What was learned with them may stay.
 
-        With `forget` nothing does, and `names` may be of classes that were removed earlier.
+        `forget` erases that too, for every removed class, so `names` may be of earlier ones.
         """
         self._classifier = replace(without_classes(self._classifier, names, forget), edited=True)
+        self._opened, self._taught = self._classifier, set()  # A pickle holds these too.
         return self
 
     def losses(self) -> list[Loss] | None:
-        """Which classes lose kept rows to those taught since the model was loaded or fitted.
+        """Which classes lose kept rows to those taught since loading, fitting or removing.
 
         None where the model keeps no rows to judge by.
         """

@@ -35,7 +35,8 @@ def tabulated(
                 zip(header(names.shape[1], classifier.encoding.several), cells, strict=True)
             )
             if question.review_below is not None:  # A row with no answer has NaN, and so is marked.
-                columns["review"] = (~(shares[:, 0] >= question.review_below)).tolist()
+                trusted = classifier.trusted(batch.features, shares[:, 0])
+                columns["review"] = (~(trusted >= question.review_below)).tolist()
             bar.update(len(batch))
             yield batch, columns
 

@@ -57,9 +57,9 @@ class Scores:
             "suspects": len(judged.suspects),
             "strong_suspects": count_strong(judged.suspects),
         }
-        figures["notes"] = score_notes(
-            figures, len(classifier.evidence.kept), int(classifier.counts.sum()), judged.passed_over
-        )
+        evidence = classifier.evidence
+        undigested = evidence.size - len(evidence.kept) - len(evidence.rest.digests)
+        figures["notes"] = score_notes(figures, undigested, judged.passed_over)
         self.figures: dict[str, Any] = call.names | figures
         self.accuracy: float | None = figures["accuracy"]
         self._suspects = with_names(judged.suspects, labels.names)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from tgg.base.reading import Reading
 from tgg.base.vectors import Array, by_blocks, softmax
+from tgg.classifier.familiarity import Familiarity
 from tgg.classifier.recipe import Calibration, Recipe
 from tgg.classifier.terms.basis import COSINE, DISCRIMINANT, Queries, Term
 from tgg.classifier.terms.cosine import Cosine
@@ -114,3 +116,27 @@ class Classifier:
 
     def closeness(self, features: Array, allowed: Array) -> Array:
         return (self.projection(features) @ self.prototypes[allowed].T).max(axis=1)
+
+    @cached_property
+    def _familiarity(self) -> Familiarity:
+        return Familiarity.fit(self.evidence)
+
+    def familiarity(self, features: Array) -> Array:
+        """Below zero for a row that is unlike all that the model knows.
+
+        Outside a shared space, a class with no kept row has only its prototype to be like. With
+        several labels no row is below zero, as "none of them" is an answer.
+        """
+        if self.encoding.several:
+            return 0 * features[:, 0]
+        dataset = self.evidence.dataset
+        if dataset.named is not None or dataset.seen.all():
+            return self._familiarity(features)
+        margins = self.closeness(features, np.flatnonzero(~dataset.seen)) - self.unknown_below
+        return np.maximum(margins, self._familiarity(features)) if dataset.seen.any() else margins
+
+    def trusted(self, features: Array, confidence: Array) -> Array:
+        """What a threshold for review is compared with: the answers' probabilities, and NaN, which
+        passes none, for unfamiliar rows.
+        """
+        return np.where(self.familiarity(features) >= 0, confidence, np.nan)

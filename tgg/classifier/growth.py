@@ -13,7 +13,9 @@ from tgg.classifier.classifier import Classifier
 from tgg.classifier.several.growth import taught_several, without_labels
 from tgg.classifier.terms.basis import CORRECTIONS
 from tgg.classifier.terms.corrections import Corrections
+from tgg.classifier.trained import Trained
 from tgg.evidence.evidence import Evidence
+from tgg.evidence.names import NAMELESS, refilled
 from tgg.protocol.dataset import UNLABELLED, Dataset, Rows
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, scarce
 
@@ -67,26 +69,43 @@ def taught(
     return _rebuilt(classifier, evidence, _drift(classifier, evidence, rows))
 
 
-def without(classifier: Classifier, labels: Array, forgotten: list[str]) -> Classifier:
-    """Drop classes. The others keep their order. Nothing stays of the `forgotten`, which may be
-    among them or removed earlier: not the network either, if it was trained with one.
+def without(classifier: Classifier, labels: Array, forget: bool = False) -> Classifier:
+    """Drop classes. The others keep their order. With `forget`, nothing stays of these or of any
+    that were removed earlier: not the network either, if it was trained with one.
     """
     if classifier.encoding.several:
-        return without_labels(classifier, labels)
-    evidence = classifier.evidence.without_classes(labels).forgetting(forgotten)
-    if forgotten and classifier.recipe.frozen:
+        smaller = without_labels(classifier, labels)
+        dataset = refilled(smaller.evidence.dataset)
+        return replace(smaller, evidence=replace(smaller.evidence, dataset=dataset))
+    if forget and classifier.recipe.frozen:
         raise TggError(
             "this model is of format 1, and keeps no rows from which to build it without a trace "
-            f"of {some(forgotten)}. Fit a new one without those rows."
+            "of a class. Fit a new one without that class's rows."
         )
-    if classifier.trained and set(forgotten) & set(classifier.trained.names):
+    evidence = classifier.evidence.without_classes(labels, may_teach=not forget)
+    evidence, trained = evidence.forgetting() if forget else evidence, classifier.trained
+    if forget and trained and set(trained.names) - set(evidence.names):
         classifier = replace(classifier, trained=None)
-    return _rebuilt(classifier, evidence, WHOLLY)
+    return _rebuilt(classifier, evidence)
 
 
-def _rebuilt(classifier: Classifier, evidence: Evidence, drift: Array) -> Classifier:
-    _check_anchors(evidence)
+def names_removed_classes(evidence: Evidence, trained: Trained | None) -> bool:
+    """As earlier releases' models do."""
+    others = set(trained.names if trained else ()) - {*evidence.names, NAMELESS}
+    return any(evidence.removed.names) or bool(others)
+
+
+def _rebuilt(classifier: Classifier, evidence: Evidence, drift: Array | None = None) -> Classifier:
+    """With no `drift`, classes were removed. The same steps rid a model of any that an earlier
+    release removed, and left the names of.
+    """
     recipe, trained, projection = classifier.recipe, classifier.trained, None
+    is_removal = drift is None or names_removed_classes(evidence, trained)
+    if drift is None or is_removal:
+        evidence, drift = evidence.without_removed_names(), WHOLLY
+        has_rows = evidence.size or evidence.teachers  # Or there is no space for it to work in.
+        trained = trained.among(evidence.names) if trained and has_rows else None
+    _check_anchors(evidence)
     moved = recipe.drift + drift
     # Classes known by their means alone cannot be held out, so they must be the lesser part.
     can_choose = len(evidence.kept) >= evidence.rest.moments.counts[~evidence.everything.seen].sum()
@@ -97,7 +116,11 @@ def _rebuilt(classifier: Classifier, evidence: Evidence, drift: Array) -> Classi
         before, after = (int(own[0] * WHITENINGS_A_CHOICE) for own in (recipe.drift, moved))
         projection = classifier.projection if recipe.frozen or before == after else None
         recipe = recipe.but(drift=tuple(moved.tolist()))
+    if is_removal and projection:  # Its centre is a mean that has the removed rows in it.
+        projection = replace(projection, centre=evidence.moments.centre.astype(np.float32))
     built = build(evidence, recipe, trained, projection)
+    if is_removal and trained:
+        built = replace(built, trained=trained.moved_to(built.projection))
     rows, term = evidence.corrections, built.terms.get(CORRECTIONS)
     wrong = np.isin(rows.digests, term.rows.digests if isinstance(term, Corrections) else [])
     rows = rows.take(wrong | (np.arange(len(rows)) < WATCHED_ROWS))

@@ -7,6 +7,7 @@ from scipy.linalg import orthogonal_procrustes
 
 from tgg.base.vectors import Array
 from tgg.classifier.recipe import Calibration
+from tgg.evidence.names import NAMELESS
 from tgg.graph.class_graph import Neighbours
 from tgg.network.network import Network
 from tgg.protocol.dataset import Rows
@@ -42,6 +43,27 @@ class Trained:
         # In float32, the SVD may not converge on the many equal gains that few rows give.
         turn, _ = orthogonal_procrustes(projection.matrix.astype(float), self.projection.matrix)
         return turn.astype(np.float32)
+
+    def among(self, names: list[str]) -> "Trained":
+        """With nothing by which to know any other class: its name, its edges or its dummies."""
+        gone = ~np.isin(self.names, names)
+        index, weight = self.graph.index, self.graph.weight
+        graph = Neighbours(
+            np.where(gone[:, None], np.arange(len(gone))[:, None], index).astype(index.dtype),
+            np.where(gone[:, None] | gone[index], weight.mean(axis=0), weight),
+        )
+        # With no drifts it is of format 2, whose dummies may be borrowed from any class's rows.
+        dummies = self.dummies.take(~gone[self.dummies.labels] & self.drifts.any())
+        left = [NAMELESS if is_gone else n for n, is_gone in zip(self.names, gone, strict=True)]
+        drifts = self.drifts * ~gone[:, None]
+        return replace(self, names=left, graph=graph, dummies=dummies, drifts=drifts)
+
+    def moved_to(self, projection: Projection) -> "Trained":
+        """That whitening, on the network's axes, in place of the one that it was trained in. Set
+        against the rows that are left, the old one would give those that were removed.
+        """
+        matrix = turned(projection.matrix, self.turn_from(projection))
+        return replace(self, projection=replace(projection, matrix=matrix))
 
     def calibrated(self, plain: Calibration) -> Calibration:
         """The network has seen the rows, so none can be held out from it again. Its calibration

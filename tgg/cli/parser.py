@@ -135,7 +135,7 @@ def _row_commands(command: Command) -> None:
         "--unknown-below", type=float, metavar="COSINE", help="the same, with your own threshold"
     )
     predict.add_argument(
-        "--review-below", type=float, metavar="P", help="mark less likely answers for review"
+        "--review-below", type=float, metavar="P", help="mark unlikely answers and strange rows"
     )
     explain.add_argument("--id", help="explain only the row with this id")
     score.add_argument(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from tgg.base.errors import TggError
 from tgg.base.vectors import Array, blocks, positions
+from tgg.classifier.building import build
 from tgg.classifier.classifier import Classifier
 from tgg.classifier.held_out import held_out
 from tgg.evaluation.suspects import Suspects, against_labels
@@ -18,10 +20,11 @@ from tgg.protocol.dataset import Rows
 # is_test and picked (for labelling, so not at random); and the rows.
 Batch = tuple[pd.DataFrame, Rows]
 UNKNOWN = -1
-# All that is held of every row: 19 bytes.
-VERDICT = {"label": "i4", "guess": "i4", "confidence": "f4", "closeness": "f4"}
+# All that is held of every row: 23 bytes.
+VERDICT = {"label": "i4", "guess": "i4", "confidence": "f4", "trusted": "f4", "closeness": "f4"}
 VERDICT |= {"is_test": "?", "trained_on": "?", "fair": "?"}
-MISTAKE = ["number", "id", "shown", "given", "label", "guess", "confidence", "is_test", "fair"]
+MISTAKE = ["number", "id", "shown", "given", "label", "guess", "confidence", "trusted"]
+MISTAKE += ["is_test", "fair"]
 
 
 @dataclass(frozen=True)
@@ -39,26 +42,29 @@ class Judged:
 
 
 def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
-    """A row that the model keeps gets its held-out scores."""
+    """A row that the model keeps gets its held-out scores, and any other training row those of a
+    model of the kept rows alone.
+    """
     allowed = classifier.everyone
     evidence, suspects = classifier.evidence, Suspects(len(classifier.encoding.features))
     verdicts, mistakes, waiting, done = [], [], [], 0
 
+    of_kept_rows = cache(lambda: build(evidence.of_kept_rows(), classifier.recipe))
+
     def gather(table: pd.DataFrame, features: Array, shares: Array, closeness: Any) -> None:
-        table = _with_verdicts(table, shares).assign(
-            closeness=closeness, trained_on=table["kept"] >= 0
-        )
+        table = _with_verdicts(table, shares).assign(closeness=closeness)
+        table["trusted"] = classifier.trusted(features, table["confidence"].to_numpy())
         verdicts.append(table[list(VERDICT)].astype(VERDICT).to_records(index=False))
         mistakes.append(table.loc[table["label"] != table["guess"], MISTAKE])
         known = table["label"].to_numpy() != UNKNOWN
         suspects.add(table[known], classifier.encoding.last_vectors(features)[known])
 
     for table, rows in batches:
-        places = evidence.find(rows)
-        table = table.assign(fair=~table["picked"] & ~evidence.has_met(rows))
-        table = table.assign(number=np.arange(done, done + len(table)), kept=places)
-        done, new = done + len(table), np.flatnonzero(places < 0)
-        waiting += [table[places >= 0]] * (len(new) < len(table))
+        places, taught = evidence.find(rows), evidence.labels_of(rows)
+        table = table.assign(fair=~table["picked"] & ~evidence.has_met(rows), kept=places)
+        table = table.assign(number=np.arange(done, done + len(table)), trained_on=taught >= 0)
+        done, new = done + len(table), np.flatnonzero(taught < 0)
+        waiting += [table[places >= 0]] * bool((places >= 0).any())
         for block in blocks(len(new), len(allowed)):
             part = rows.features[new[block]]
             shares, closeness = (
@@ -66,6 +72,13 @@ def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
                 classifier.closeness(part, allowed),
             )
             gather(table.iloc[new[block]], part, shares, closeness)
+        # Rows that have groups may share them with kept rows, and the model cannot tell which.
+        can_judge = evidence.dataset.seen & (not evidence.rest.grouped)
+        rest = np.flatnonzero((places < 0) & (taught >= 0) & can_judge[taught])
+        for block in blocks(len(rest), len(allowed)):
+            part = rows.features[rest[block]]
+            shares = of_kept_rows().probabilities(part, allowed)
+            gather(table.iloc[rest[block]], part, shares, np.nan)
     table = pd.concat(waiting or [pd.DataFrame()])
     for trial in held_out(classifier.evidence, classifier.recipe) if waiting else ():
         for rows, shares in trial.probabilities():
@@ -77,8 +90,8 @@ def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
                 gather(table.iloc[found[block]], rows.features[own], shares[own], np.nan)
     if not verdicts:
         raise TggError(
-            "the model was fitted on all these rows, and without them nothing would stand for "
-            "their classes, so none can be judged. Score other rows."
+            "the model was fitted on all these rows, and none of them can be held out from it, "
+            "so none can be judged. Score other rows."
         )
     found = pd.DataFrame(np.concatenate(verdicts))
     wrong = pd.concat([own for own in mistakes if len(own)] or mistakes[:1]).sort_values("number")

@@ -18,20 +18,14 @@ FEWEST_TO_GIVE_UP = 100
 NOTHING: Record = {"threshold": None, "share": 0.0, "rows": 0, "measured": None, "interval": None}
 
 
-def review_thresholds(
-    confidence: Array, right: Array, closeness: Array, unknown_below: float | None
-) -> list[Record]:
-    """A record for each precision. `unknown_below` must not have been chosen on these labels."""
-    found = []
+def review_thresholds(trusted: Array, right: Array) -> list[Record]:
+    """A record for each precision. A row whose `trusted` probability is NaN passes at none."""
+    found, able = [], ~np.isnan(trusted)
     for precision in PRECISIONS:
-        alone, pair = _promise(confidence, right, precision, len(right)), None
-        if unknown_below is not None:
-            below = float(round_down(np.array(unknown_below)))
-            near = closeness >= below
-            own = _promise(confidence[near], right[near], precision, len(right))
-            pair = own | {"unknown_below": below} if own["rows"] > alone["rows"] else None
-        more = None if alone["rows"] else _more_rows(confidence, right, precision)
-        found.append({"precision": precision} | alone | {"more_rows": more, "with_unknown": pair})
+        promise, more = _promise(trusted[able], right[able], precision, len(right)), None
+        if not promise["rows"]:
+            more = _more_rows(np.where(able, trusted, 0), right & able, precision)
+        found.append({"precision": precision} | promise | {"more_rows": more, "with_unknown": None})
     return found
 
 

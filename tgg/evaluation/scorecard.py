@@ -10,7 +10,7 @@ from tgg.evaluation.judging import UNKNOWN
 from tgg.evaluation.promise import review_thresholds
 from tgg.evaluation.trust import Record
 
-MOST_PAIRS, FAR_SHARE = 100, 0.1
+MOST_PAIRS = 100
 
 
 def counted(verdicts: pd.DataFrame, on_test: bool) -> pd.DataFrame:
@@ -27,11 +27,9 @@ def scorecard(
     right = labels == rows["guess"].to_numpy()
     cosines = (part["closeness"].dropna().to_numpy() for part in (rows, verdicts[~is_known]))
     fair = counted(verdicts[verdicts["fair"]], on_test)
-    is_right, closeness = (fair["label"] == fair["guess"]).to_numpy(), fair["closeness"].to_numpy()
-    # With no threshold of the model's own, one that reads no label will do.
-    below = unknown_below if tells_unknown or not len(fair) else np.quantile(closeness, FAR_SHARE)
-    review = review_thresholds(fair["confidence"].to_numpy(), is_right, closeness, below)
-    strangers = fair.loc[fair["label"] == UNKNOWN, "confidence"].to_numpy(float)
+    is_right = (fair["label"] == fair["guess"]).to_numpy()
+    review = review_thresholds(fair["trusted"].to_numpy(), is_right)
+    strangers = fair.loc[fair["label"] == UNKNOWN, "trusted"].to_numpy(float)
     for own in review:
         own["unknown_passed"] = int((strangers >= own["threshold"]).sum()) if own["rows"] else None
     pairs = rows[~right].groupby(["label", "guess"]).size()

@@ -6,22 +6,27 @@ from functools import cached_property
 import numpy as np
 
 from tgg.base import limits
+from tgg.base.digests import number_digests
 from tgg.base.vectors import Array, positions, ranks_in_class
 from tgg.evidence.finding import RowFinder
 from tgg.evidence.moments import Moments, moments_of
+from tgg.evidence.names import nameless, refilled
 from tgg.protocol.dataset import NO_CLASS, Dataset, Rows
 from tgg.protocol.folds import FEWEST_SEEN_CLASSES, Fold
 
 MOST_KEPT_ROWS = 8_192
 # With fewer rows, a class leans on its anchor, which outside a shared space only others can teach.
 SELF_RELIANT_ROWS = 10
+# The mean and scatter of fewer rows, or of fewer groups of them, come too near to giving a row.
+FEWEST_POOLED_ROWS, FEWEST_POOLED_GROUPS = 10, 4
 
 
 @dataclass(frozen=True)
 class Rest:
     """The rows that are not kept. `moments` has the classes, and after them the removed ones.
 
-    `grouped` says whether any of these rows had a group.
+    `grouped` says whether any of these rows had a group. With several labels a row nothing is
+    learned from them, so they are unlabelled here and in no moments.
     """
 
     moments: Moments
@@ -35,7 +40,8 @@ class Evidence:
     """`dataset` has the classes and the kept rows: all, or a fair sample of every class.
 
     `new` marks the classes that had no rows when the model was fitted. `corrections` are rows that
-    it must get right, newest first. `removed` has the classes of which something is left.
+    it must get right, newest first. `removed` has the classes of which something is left,
+    without their names.
     """
 
     dataset: Dataset
@@ -123,7 +129,7 @@ class Evidence:
         rest = self.rest
         if (told := (again := positions(rest.digests, rows.digests)) >= 0).any():
             before = replace(rows.take(again[told]), labels=rest.labels[told])
-            moments = rest.moments.plus(self.moments_of(before), -1)
+            moments = rest.moments.plus(self.moments_of(before.take(before.labels >= 0)), -1)
             rest = Rest(moments, rest.digests[~told], rest.labels[~told], rest.grouped)
         kept = _without(self.kept, self.find(rows))
         pile, corrections = (
@@ -158,48 +164,84 @@ class Evidence:
         return replace(self, dataset=replace(self.dataset, train=kept), rest=rest)
 
     def with_classes(self, classes: Dataset) -> "Evidence":
-        """`classes` has these, perhaps described anew, and then any more. One that was removed
-        comes back with nothing.
+        """`classes` has these, perhaps described anew, and then any more. One that is described
+        as a removed class was does not inherit that one's mean.
         """
         old, more = len(self.names), len(classes.names) - len(self.names)
-        still = np.flatnonzero(~np.isin(self.removed.keys, classes.keys))
-        moments = self.rest.moments.take(np.r_[np.arange(old), np.full(more, -1), old + still])
+        newcomers = number_digests(classes.descriptions[old:])
+        is_back = np.isin(number_digests(self.removed.descriptions), newcomers)
+        places = np.where(is_back, -1, old + np.arange(len(is_back)))
+        moments = self.rest.moments.take(np.r_[:old, np.full(more, -1), places])
+        descriptions = np.where(is_back[:, None], np.nan, self.removed.descriptions)
         return Evidence(
             replace(classes, train=self.kept, pile=self.dataset.pile),
             np.append(self.new, np.ones(more, bool)),
             self.corrections,
             replace(self.rest, moments=moments),
-            self.removed.among(still),
+            replace(self.removed, descriptions=descriptions),
         )
 
-    def without_classes(self, labels: Array) -> "Evidence":
-        """Their means stay, with their scatter, where other classes' anchors need them."""
-        count, moments = len(self.names), self.rest.moments
+    def without_classes(self, labels: Array, may_teach: bool = True) -> "Evidence":
+        """A class's description, mean and scatter stay where they give away no row, and other
+        classes' anchors could not be learned without them, as outside a shared space.
+        """
+        count, moments, known = len(self.names), self.rest.moments, self.dataset.described
         left = np.setdiff1d(np.arange(count), labels)
-        known = self.dataset.described
-        fewest = SELF_RELIANT_ROWS if self.dataset.named is None else 1
-        needed = (known & (self.counts < fewest))[
-            left
-        ].any() and self.dataset.info.encoding.describes
-        teach = np.intersect1d(labels, np.flatnonzero(known & (self.counts > 0) & needed))
+        needed = may_teach and (known & (self.counts < SELF_RELIANT_ROWS))[left].any()
+        able = known & self._hide_their_rows() & self._needs_teachers
+        teach = np.intersect1d(labels, np.flatnonzero(able & needed))
         traced = np.union1d(teach, np.intersect1d(labels, np.flatnonzero(moments.counts)))
         moments = moments.plus(self.moments_of(self.kept.take(np.isin(self.kept.labels, teach))))
-        order = np.r_[
-            left, count : len(moments.counts), np.where(np.isin(traced, teach), traced, -1)
-        ]
-        removed = self.removed.with_classes(self.dataset.among(traced))
-        return replace(self._among(left, moments.take(order)), removed=removed)
+        teaches = np.isin(traced, teach)
+        order = np.r_[left, count : len(moments.counts), np.where(teaches, traced, -1)]
+        removed = self.removed.with_classes(nameless(self.dataset.among(traced), teaches))
+        smaller = self._among(left, moments.take(order))
+        return replace(smaller, dataset=refilled(smaller.dataset), removed=removed)
 
-    def forgetting(self, names: list[str]) -> "Evidence":
+    @property
+    def _needs_teachers(self) -> bool:
+        return self.dataset.named is None and self.dataset.info.encoding.describes
+
+    def _hide_their_rows(self) -> Array:
+        """Which classes have so many distinct rows and groups that their sums give none away."""
+        count, kept = len(self.names), self.kept
+        rest = self.rest.moments.counts[:count]
+
+        def distinct(keys: Array) -> Array:
+            labels = np.unique(np.column_stack([kept.labels, keys]), axis=0)[:, 0]
+            return np.bincount(labels, minlength=count)
+
+        rows, groups = distinct(kept.digests), distinct(kept.groups)
+        groups += rest * (not self.rest.grouped)
+        return (rows + rest >= FEWEST_POOLED_ROWS) & (groups >= FEWEST_POOLED_GROUPS)
+
+    def without_removed_names(self) -> "Evidence":
+        """Earlier releases kept a removed class's name, and its mean however few its rows."""
+        if not any(self.removed.names):
+            return self
+        count, moments = len(self.names), self.rest.moments
+        sizes = moments.counts[count:]
+        teaches = (sizes >= FEWEST_POOLED_ROWS) & self._needs_teachers
+        places = np.where(teaches, count + np.arange(len(sizes)), -1)
+        moments = moments.take(np.r_[:count, places])
+        if ((sizes > 1) & (sizes < FEWEST_POOLED_ROWS)).any():
+            moments = moments.without_scatter()
+        rest, removed = replace(self.rest, moments=moments), nameless(self.removed, teaches)
+        return replace(self, dataset=refilled(self.dataset), rest=rest, removed=removed)
+
+    def forgetting(self) -> "Evidence":
         """Without what is left of removed classes. Their part of the scatter cannot be told from
         the others', so all of that goes.
         """
-        still = np.flatnonzero(~np.isin(self.removed.names, names))
-        if len(still) == len(self.removed.names):
+        if not self.removed.names:
             return self
-        moments = self.rest.moments.take(np.r_[: len(self.names), len(self.names) + still])
-        rest = replace(self.rest, moments=moments.without_scatter())
-        return replace(self, rest=rest, removed=self.removed.among(still))
+        moments = self.rest.moments.take(np.arange(len(self.names))).without_scatter()
+        removed = self.removed.among(np.empty(0, int))
+        return replace(self, rest=replace(self.rest, moments=moments), removed=removed)
+
+    def of_kept_rows(self) -> "Evidence":
+        """What a model may know that is scored on the rest."""
+        return replace(evidence_of(self.dataset), new=self.new)
 
     def within(self, fold: Fold) -> "Evidence":
         """What a model may know that is scored on the fold's held rows."""

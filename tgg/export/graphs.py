@@ -16,6 +16,7 @@ from tgg.encoders.pins import silenced
 from tgg.export.tracing import Traced
 
 ANY = torch.export.Dim.AUTO
+OUTPUTS = ["probabilities", "closeness", "familiarity"]
 
 
 class _Function(torch.nn.Module):
@@ -28,23 +29,22 @@ class _Function(torch.nn.Module):
 
 
 def write_classifier(classifier: Classifier, path: Path) -> None:
-    """From `features` to `probabilities` and `closeness`. With a network, a row at a time."""
+    """From `features` to the `OUTPUTS`. With a network, a row at a time."""
     everyone, network = classifier.everyone, None
     if isinstance(term := classifier.terms.get(NETWORK), Propagation):
         inference, network = term.inference, term.network
         vars(term := replace(term))["inference"] = _TracedInference(inference)
         classifier = replace(classifier, terms=classifier.terms | {NETWORK: term})
 
-    def answers(inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    def answers(inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
         rows: Any = Traced(inputs["features"])
         found: Any = classifier.probabilities(rows, everyone), classifier.closeness(rows, everyone)
-        return found[0].tensor, found[1].tensor
+        found += (classifier.familiarity(rows),)
+        return tuple(part.tensor for part in found)
 
     rows = torch.ones(1 if network else 2, len(classifier.encoding.row_columns))
     free = {"features": {} if network else {0: ANY}}
-    _write(
-        _Function(answers, network), {"features": rows}, free, ["probabilities", "closeness"], path
-    )
+    _write(_Function(answers, network), {"features": rows}, free, OUTPUTS, path)
 
 
 class _TracedInference:

@@ -47,12 +47,16 @@ class Model:
 
     def predict(self, items: Sequence[Any]) -> tuple[Any, Any]:
         """Each item's probabilities for `about["classes"]`, and its best cosine to any."""
+        probabilities, closeness, _ = self.outputs(items)
+        return probabilities, closeness
+
+    def outputs(self, items: Sequence[Any]) -> list[Any]:
+        """Those two, and its familiarity: below zero, it is unlike all that the model knows."""
         rows = self.features(items)
         step = 1 if self.classifier.get_inputs()[0].shape[0] == 1 else len(rows)
         parts = (rows[at : at + step] for at in range(0, len(rows), step))
         found = zip(*(self.classifier.run(None, {"features": part}) for part in parts), strict=True)
-        probabilities, closeness = map(np.concatenate, found)
-        return probabilities, closeness
+        return list(map(np.concatenate, found))
 
     def features(self, items: Sequence[Any]) -> Any:
         if not isinstance(items[0], str | Path):
@@ -168,7 +172,7 @@ def answer(about: dict[str, Any], shares: Any, closeness: float, far: float | No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("input", type=Path)
-    parser.add_argument("--review-below", type=float, metavar="P", help="mark less likely answers")
+    parser.add_argument("--review-below", type=float, metavar="P", help="mark doubtful answers")
     parser.add_argument("--unknown-below", type=float, metavar="COSINE", help='answer "unknown"')
     parser.add_argument("--unknown", action="store_true", help="the same, by the model's threshold")
     options, model = parser.parse_args(), Model()
@@ -183,10 +187,10 @@ def main() -> None:
         raise ValueError(f"{options.input}: there is nothing to classify here")
     out.writerow(["id", "prediction", "probability"] + ["review"] * (below is not None))
     while batch:
-        results = zip(*model.predict([item for _, item in batch]), strict=True)
-        for (key, item), result in zip(batch, results, strict=True):
-            name, share = [None, None] if item == "" else answer(model.about, *result, far)
-            review = [] if below is None else [share is None or share < below]
+        results = zip(*model.outputs([item for _, item in batch]), strict=True)
+        for (key, item), (shares, cosine, familiarity) in zip(batch, results, strict=True):
+            name, share = [None, None] if item == "" else answer(model.about, shares, cosine, far)
+            review = [] if below is None else [share is None or share < below or familiarity < 0]
             out.writerow([as_text(key), as_text(name), share and round(share, 6), *review])
         batch = list(islice(rows, BATCH))
 

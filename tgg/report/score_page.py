@@ -54,8 +54,8 @@ class Call:
         return shlex.join([*words, "-o", "answers.csv"])
 
 
-def score_notes(figures: Record, kept: int, training_rows: int, passed_over: int) -> list[str]:
-    """Which rows the figures rest on."""
+def score_notes(figures: Record, undigested: int, passed_over: int) -> list[str]:
+    """Which rows the figures rest on. `undigested` counts training rows that cannot be known."""
     notes, unknown = [], figures["unknown"]
     if figures["test_rows_only"]:
         notes.append(
@@ -69,13 +69,14 @@ def score_notes(figures: Record, kept: int, training_rows: int, passed_over: int
         )
     if passed_over:
         notes.append(
-            f"Not judged: {many(passed_over, 'training row')} without which nothing would stand "
-            "for their classes. Score other rows of those classes."
+            f"Not judged: {many(passed_over, 'training row')} that cannot be held out, as nothing "
+            "else stands for their classes, or their groups are not kept whole. Score other rows."
         )
-    if kept < training_rows:
+    if undigested:
         notes.append(
-            f"The model keeps {kept:,} of its {many(training_rows, 'training row')}. If the input "
-            "holds any of the others, they count as new rows, which flatters the model."
+            f"An early release fitted this model, and kept no digest of "
+            f"{many(undigested, 'training row')}. If the input holds any of those, they count as "
+            "new rows, which flatters the model."
         )
     if unknown["rows"]:
         labels = some((shortened(own["label"]) for own in unknown["labels"]), 5)
@@ -127,17 +128,12 @@ def promise_of(own: Record, figures: Record, thing: str) -> str:
         text += f"--review-below {own['threshold']:.4f} passes {own['share']:.1f}% of {thing}s."
     else:
         text += f"no threshold. {no_promise(own, figures, thing)}"
-    if pair := own["with_unknown"]:
-        text += (
-            f" With --unknown-below {pair['unknown_below']:.4f}, --review-below "
-            f"{pair['threshold']:.4f} passes {pair['share']:.1f}%."
-        )
     return text
 
 
 def no_promise(own: Record, figures: Record, thing: str) -> str:
     if own["more_rows"] is None:
-        return "Even the surest answers are wrong too often: give the model more examples."
+        return "Even the surest answers are too often wrong or unfamiliar: give it more examples."
     few = many(figures["review_rows"], thing)
     if not figures["review_rows"]:
         return f"Check at least {own['more_rows']:,} new {thing}s, drawn at random."
@@ -177,7 +173,7 @@ def score_page(
     """`mistakes` has the columns of `Judged`'s, with names. `strangers` is by unknown label."""
     best, slipping = _advised(figures), mistakes[~mistakes["known"]]
     if best:
-        slipping = slipping[slipping["fair"] & (slipping["confidence"] >= best["threshold"])]
+        slipping = slipping[slipping["fair"] & (slipping["trusted"] >= best["threshold"])]
     slipping = slipping.sort_values("confidence", ascending=False, kind="stable").head(GROUPS)
     slipping = slipping.assign(remark=slipping["confidence"].map("{:.0%} sure".format))
     pairs = []

@@ -14,7 +14,7 @@ from tgg.classifier.recipe import Recipe
 from tgg.classifier.several.building import build_several
 from tgg.classifier.several.head import Several
 from tgg.evidence.evidence import Evidence, evidence_of, with_text_ids
-from tgg.protocol.dataset import UNASKED, Dataset, Rows
+from tgg.protocol.dataset import UNASKED, UNLABELLED, Dataset, Rows
 from tgg.space.geometry import SpaceChoice
 
 # The kernel among so many rows takes 0.6 GB.
@@ -49,7 +49,7 @@ def taught_several(
         rows, digests=np.where(places < 0, rows.digests, np.append(kept.digests, 0)[places])
     )
     dataset = replace(classes, pile=old.without_rows(rows).dataset.pile)
-    evidence = _keeping(dataset, kept.joined(rows), np.append(old.new, np.ones(more, bool)))
+    evidence = _keeping(dataset, kept.joined(rows), np.append(old.new, np.ones(more, bool)), old)
     return build_several(evidence.with_pile(pile), classifier.recipe)
 
 
@@ -60,11 +60,13 @@ def without_labels(classifier: Classifier, labels: Array) -> Several:
     if not (dataset.seen.any() or (dataset.named is not None and len(left) > 1)):
         raise TggError("that would leave no label with rows, nor two with names. Keep more.")
     rows = dataset.train.take((dataset.train.marked != UNASKED).any(axis=1))
-    return build_several(_keeping(dataset, rows, old.new[left]), classifier.recipe)
+    return build_several(_keeping(dataset, rows, old.new[left], old), classifier.recipe)
 
 
-def _keeping(dataset: Dataset, rows: Rows, new: Array) -> Evidence:
-    """Each row once, with the last word on each label. Past the most, rare labels' rows stay."""
+def _keeping(dataset: Dataset, rows: Rows, new: Array, old: Evidence | None = None) -> Evidence:
+    """Each row once, with the last word on each label. Past the most, rare labels' rows stay, and
+    of the others only digests.
+    """
     first, marks, groups = firsts(rows.digests), rows.marked.copy(), rows.groups.copy()
     for row in np.flatnonzero(first != np.arange(len(rows))):
         np.copyto(marks[first[row]], marks[row], where=marks[row] != UNASKED)
@@ -83,4 +85,7 @@ def _keeping(dataset: Dataset, rows: Rows, new: Array) -> Evidence:
             needed[np.flatnonzero(column)[:few]] = True
         order = order[np.sort(np.argsort(~needed, kind="stable")[:MOST_ROWS])]
     kept = with_text_ids(replace(rows, marks=marks, groups=groups).take(order))
-    return replace(evidence_of(replace(dataset, train=kept)), new=new)
+    evidence = evidence_of(replace(dataset, train=kept))
+    spilt = np.setdiff1d(np.append(rows.digests, (old or evidence).rest.digests), kept.digests)
+    rest = replace(evidence.rest, digests=spilt, labels=np.full(len(spilt), UNLABELLED))
+    return replace(evidence, new=new, rest=rest)

@@ -67,7 +67,7 @@ class Several(Classifier):
         return [as_cell(names[own].tolist()) if own.any() else "" for own in given]
 
     def fair_probabilities(self, rows: Rows) -> tuple[Array, Array]:
-        """With any row that the model keeps held out; and which those are."""
+        """With any row that the model keeps held out; and which rows it was taught, kept or not."""
         shares, places = self.probabilities(rows.features, self.everyone), self.evidence.find(rows)
         shares[places >= 0] = self.decision.held[places[places >= 0]]
-        return shares, places >= 0
+        return shares, (places >= 0) | np.isin(rows.digests, self.evidence.rest.digests)
