@@ -13,7 +13,7 @@ stages:
     outs: [data/dataset, data/test.parquet, data/held_out.parquet]
     deps: ["${source}", data/watched.json,
       stages/fetch.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/encoders, tgg/readers]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/encoders, tgg/read]
 
   words:
     desc: Look class names up in Numberbatch, if the graph or SRG is set to use it
@@ -22,7 +22,7 @@ stages:
     outs: [data/words.parquet]
     deps: [data/dataset, "${words.source}",
       stages/words.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/readers, tgg/evidence, tgg/space]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space, tgg/read]
 
   space:
     desc: Choose and fit the whitening and the anchors
@@ -31,7 +31,7 @@ stages:
     outs: [data/space]
     deps: [data/dataset,
       stages/space.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space]
 
   reconstruct:
     desc: Fit SRG and cluster its graph
@@ -40,7 +40,8 @@ stages:
     outs: [data/srg]
     deps: [data/dataset, data/space, data/words.parquet,
       stages/reconstruct.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/srg]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
+      tgg/paper/graph, tgg/paper/srg]
 
   srg:
     desc: Score SRG
@@ -49,7 +50,8 @@ stages:
     metrics: [metrics/srg.json: {cache: false}]
     deps: [data/dataset, data/srg, data/test.parquet,
       stages/srg.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/srg]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
+      tgg/paper/graph, tgg/paper/srg]
 
   graph:
     desc: Build and draw the class graph
@@ -58,7 +60,8 @@ stages:
     outs: [data/graph]
     deps: [data/dataset, data/space, data/words.parquet, data/srg,
       stages/graph.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
+      tgg/paper/graph]
 
   synthesizer:
     desc: Train the conditional WGAN-GP
@@ -67,7 +70,8 @@ stages:
     outs: [data/synthesizer]
     deps: [data/space,
       stages/synthesizer.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/synthesis]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
+      tgg/paper/synthesis]
 
   dummies:
     desc: Synthesize features for the unseen classes
@@ -77,7 +81,8 @@ stages:
     metrics: [metrics/dummies.json: {cache: false}]
     deps: [data/space, data/synthesizer,
       stages/dummies.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/synthesis]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
+      tgg/paper/synthesis]
 
   train:
     desc: Train TGG on episodes, and calibrate it on validation
@@ -86,7 +91,9 @@ stages:
     outs: [data/trained, data/validation.json, data/training.csv, data/instance_graph.json]
     deps: [data/dataset, data/space, data/graph, data/dummies,
       stages/train.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
+      tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/heads/classifier,
+      tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]
 
   evaluate:
     desc: Score TGG
@@ -96,7 +103,10 @@ stages:
     metrics: [metrics/tgg.json: {cache: false}]
     deps: [data/dataset, data/trained, data/validation.json, data/test.parquet,
       stages/evaluate.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier, tgg/evaluation]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
+      tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/score/measures,
+      tgg/heads/classifier, tgg/heads/one/build, tgg/heads/one/evaluation.py,
+      tgg/heads/several/build, tgg/heads/storage]
 
   export:
     desc: After scoring, fold the rows that we held out back into the model
@@ -104,7 +114,9 @@ stages:
     outs: [data/model: {persist: true}]
     deps: [data/dataset, data/trained, data/held_out.parquet, metrics/tgg.json,
       stages/export.py, stages/__init__.py, tgg/__init__.py,
-      tgg/base, tgg/protocol, tgg/evidence, tgg/space, tgg/graph, tgg/synthesis, tgg/network, tgg/classifier]
+      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
+      tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/heads/classifier,
+      tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]
 
 plots:
   - Training losses:

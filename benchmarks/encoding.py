@@ -22,11 +22,11 @@ from sklearn.datasets import load_digits, load_sample_images
 from tabulate import tabulate
 
 from benchmarks import plain_loop, timed
-from tgg.base.settings import FetchSettings, Precision
-from tgg.base.vectors import Array
+from tgg.core.base.settings import FetchSettings, Precision
+from tgg.core.base.vectors import Array
+from tgg.core.data.dataset import Encoding
 from tgg.encoders.encoders import Runtime, choose_encoders, encode_images, encode_texts
 from tgg.encoders.speed import runs_in_bfloat16
-from tgg.protocol.dataset import Encoding
 
 SMALL, LARGE = (256, 256), (4_000, 3_000)
 ROUNDS, TEXTS = 3, 1_500

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.io import savemat
 
-from tgg.base.vectors import Array, blocks, unit
+from tgg.core.base.vectors import Array, blocks, unit
 
 
 @dataclass(frozen=True)

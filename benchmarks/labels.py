@@ -21,9 +21,9 @@ from tabulate import tabulate
 
 import tgg
 from benchmarks.workspace import ROOT
-from tgg.base.files import write_bytes
-from tgg.base.vectors import Array, unit
-from tgg.report.learning_curve import curve_figure
+from tgg.core.base.vectors import Array, unit
+from tgg.core.writing.files import write_bytes
+from tgg.project.report.learning_curve import curve_figure
 
 SETS = {"banking77": "BANKING77, MiniLM", "grocery": "Grocery, SigLIP 2"}
 ENCODER = {"fetch.text_encoder": "sentence-transformers/all-MiniLM-L6-v2"}

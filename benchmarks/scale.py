@@ -10,10 +10,10 @@ import pyarrow as pa
 import tgg
 from benchmarks.generated import CUB, IMAGENET, SUN, Shape, write_generated
 from benchmarks.workspace import Run, Workspace, show
-from tgg.base import layout
-from tgg.base.files import read_json
-from tgg.protocol.dataset import numbered_features
-from tgg.protocol.store import write_matrix
+from tgg.core.base import layout
+from tgg.core.data.dataset import numbered_features
+from tgg.core.data.store import write_matrix
+from tgg.core.writing.files import read_json
 from tgg.web.current_round import CurrentRound
 
 

@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score
 from tabulate import tabulate
 
 import tgg
-from tgg.base.vectors import Array, unit
+from tgg.core.base.vectors import Array, unit
 
 TRIALS = {"nlupp-banking": (0, 100, None), "aquarium": (0, 30, None)}
 PARAMS = {"fetch.text_encoder": "sentence-transformers/all-MiniLM-L6-v2"}

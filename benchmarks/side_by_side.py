@@ -10,8 +10,8 @@ from tabulate import tabulate
 
 from benchmarks.generated import CUB, write_generated
 from benchmarks.workspace import ROOT, Run, Workspace, real_data
-from tgg.base import layout
-from tgg.base.files import read_json
+from tgg.core.base import layout
+from tgg.core.writing.files import read_json
 
 PARTS = ("cold", "lambda1", "predict")
 # For each measure and each side, one figure a repeat.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.generated import CUB
-from tgg.base.devices import seeded
+from tgg.core.base.devices import seeded
 
 HIDDEN, CRITIC_STEPS, BATCH, EPOCHS = 4_096, 5, 64, 56  # f-CLSWGAN's settings for CUB
 CUB_TRAINING_ROWS = 7_057

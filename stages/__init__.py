@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from tgg.base import layout
-from tgg.base.errors import plain_errors
-from tgg.base.files import read_json, write_json
-from tgg.base.params_file import read_settings
-from tgg.base.settings import Settings
+from tgg.core.base import layout
+from tgg.core.base.errors import plain_errors
+from tgg.core.base.params_file import read_settings
+from tgg.core.base.settings import Settings
+from tgg.core.writing.files import read_json, write_json
 
 # Each worker of `dvc queue` takes one core. This must be set before NumPy or torch is imported.
 if Path.cwd().parent.parts[-3:] == (".dvc", "tmp", "exps"):

@@ -1,13 +1,13 @@
 """Draw dummy features for the unseen classes of every fold."""
 
 from stages import run, skipping
-from tgg.base import layout
-from tgg.base.files import write_json
-from tgg.base.settings import Settings
-from tgg.protocol.scores import rounded
-from tgg.protocol.store import write_rows
-from tgg.space.stored import read_record, read_spaces
-from tgg.synthesis.dummies import Synthesizer, make_dummies, spread_ratio, training_folds
+from tgg.core.base import layout
+from tgg.core.base.settings import Settings
+from tgg.core.data.scores import rounded
+from tgg.core.data.store import write_rows
+from tgg.core.space.stored import read_record, read_spaces
+from tgg.core.writing.files import write_json
+from tgg.paper.synthesis.dummies import Synthesizer, make_dummies, spread_ratio, training_folds
 
 
 def main(settings: Settings) -> None:

@@ -4,24 +4,23 @@ import numpy as np
 import pandas as pd
 
 from stages import run
-from tgg.base import layout
-from tgg.base.devices import choose_device
-from tgg.base.files import atomic, read_json, write_json
-from tgg.base.settings import Settings
-from tgg.base.spreadsheet import write_csv
-from tgg.classifier.model_file import read_model
-from tgg.classifier.several.head import Several
-from tgg.evaluation.evaluation import evaluate
-from tgg.evaluation.label_scores import by_kind, each_label
-from tgg.evaluation.per_class import per_class
-from tgg.protocol.scores import rounded, trade_off_curve
-from tgg.protocol.store import read_classes, read_rows
-from tgg.protocol.summary import NO_SCORES, copies_metric, several_summary, tgg_summary
+from tgg.core.base import layout
+from tgg.core.base.settings import Settings
+from tgg.core.data.scores import rounded, trade_off_curve
+from tgg.core.data.store import read_classes, read_rows
+from tgg.core.data.summary import NO_SCORES, copies_metric, several_summary, tgg_summary
+from tgg.core.writing.files import atomic, read_json, write_json
+from tgg.core.writing.spreadsheet import write_csv
+from tgg.heads.one.evaluation import evaluate
+from tgg.heads.several.build.classifier import SeveralLabels
+from tgg.heads.storage.model_file import read_model
+from tgg.score.measures.label_scores import by_kind, each_label
+from tgg.score.measures.per_class import per_class
 
 
 def main(settings: Settings) -> None:
     info, names, _ = read_classes(layout.DATASET)
-    classifier = read_model(layout.TRAINED, choose_device(settings.device))
+    classifier = read_model(layout.TRAINED, settings.device)
     test = read_rows(layout.TEST, names)
     result = evaluate(classifier, test, settings.shots, settings.evaluate.draws, settings.seed)
     ranking = result.ranking
@@ -49,8 +48,8 @@ def main(settings: Settings) -> None:
 
 def several(_settings: Settings) -> None:
     info, names, _ = read_classes(layout.DATASET)
-    model, test = read_model(layout.TRAINED, choose_device("cpu")), read_rows(layout.TEST, names)
-    assert isinstance(model, Several)
+    model, test = read_model(layout.TRAINED), read_rows(layout.TEST, names)
+    assert isinstance(model, SeveralLabels)
     truth, shares = test.marked > 0, model.probabilities(test.features, model.everyone)
     given = model.decision(shares, model.everyone)[0]
     cells = {"id": test.ids, "labels": model.cells(truth), "prediction": model.cells(given)}

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from stages import run
-from tgg.base import layout
-from tgg.base.errors import say
-from tgg.base.params_file import check_sources
-from tgg.base.settings import NO_SOURCE, Settings
-from tgg.protocol.folds import check_dataset
-from tgg.protocol.store import write_dataset, write_rows
-from tgg.readers.sources.sources import load_dataset
+from tgg.core.base import layout
+from tgg.core.base.errors import print_safely
+from tgg.core.base.params_file import check_sources
+from tgg.core.base.settings import NO_SOURCE, Settings
+from tgg.core.data.folds import check_dataset
+from tgg.core.data.store import write_dataset, write_rows
+from tgg.read.sources.sources import load_dataset
 
 
 def main(settings: Settings) -> None:
@@ -21,7 +21,7 @@ def main(settings: Settings) -> None:
     write_dataset(layout.DATASET, dataset)
     write_rows(layout.TEST, fetched.test, dataset.names, info.encoding.row_columns)
     write_rows(layout.HELD_OUT, fetched.held_out, dataset.names, info.encoding.row_columns)
-    say(
+    print_safely(
         f"{info.name}: {seen:,} seen and {len(dataset.names) - seen:,} unseen classes, "
         f"{len(dataset.train):,} training and {len(fetched.test):,} test rows",
         *info.notes,

@@ -1,15 +1,15 @@
 """Build the class graph for every fold, and draw the final one."""
 
 from stages import run, skipping
-from tgg.base import layout
-from tgg.base.errors import TggError
-from tgg.base.settings import Settings
-from tgg.graph.class_graph import Neighbours
-from tgg.graph.graph_file import write_graph
-from tgg.graph.pictures import draw_graph
-from tgg.graph.sources import fold_graph
-from tgg.protocol.store import read_classes
-from tgg.space.stored import read_record, read_spaces, read_words
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError
+from tgg.core.base.settings import Settings
+from tgg.core.data.store import read_classes
+from tgg.core.space.stored import read_record, read_spaces, read_words
+from tgg.paper.graph.class_graph import Neighbours
+from tgg.paper.graph.graph_file import write_graph
+from tgg.paper.graph.pictures import draw_graph
+from tgg.paper.graph.sources import fold_graph
 
 
 def main(settings: Settings) -> None:

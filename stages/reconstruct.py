@@ -1,16 +1,16 @@
 """Fit SRG, and cluster the graph that it learns."""
 
 from stages import run, skipping
-from tgg.base import layout
-from tgg.base.files import write_json
-from tgg.base.settings import GraphSettings, Settings
-from tgg.base.spreadsheet import write_csv
-from tgg.graph.pictures import draw_graph
-from tgg.graph.sources import fold_graph
-from tgg.protocol.store import read_dataset
-from tgg.space.stored import read_spaces, read_words, write_record
-from tgg.srg.clusters import cluster_classes, disagreement
-from tgg.srg.fitting import can_fit_srg, fit_srg
+from tgg.core.base import layout
+from tgg.core.base.settings import GraphSettings, Settings
+from tgg.core.data.store import read_dataset
+from tgg.core.space.stored import read_spaces, read_words, write_record
+from tgg.core.writing.files import write_json
+from tgg.core.writing.spreadsheet import write_csv
+from tgg.paper.graph.pictures import draw_graph
+from tgg.paper.graph.sources import fold_graph
+from tgg.paper.srg.clusters import cluster_classes, disagreement
+from tgg.paper.srg.fitting import can_fit_srg, fit_srg
 
 
 def main(settings: Settings) -> None:

@@ -1,12 +1,12 @@
 """Choose and fit the whitening and the anchors, for every fold."""
 
 from stages import run, skipping
-from tgg.base import layout
-from tgg.base.settings import Settings
-from tgg.protocol.store import read_dataset
-from tgg.space.search import choose_space
-from tgg.space.space import fit_spaces
-from tgg.space.stored import write_spaces
+from tgg.core.base import layout
+from tgg.core.base.settings import Settings
+from tgg.core.data.store import read_dataset
+from tgg.core.space.search import choose_space
+from tgg.core.space.space import fit_spaces
+from tgg.core.space.stored import write_spaces
 
 
 def main(settings: Settings) -> None:

@@ -1,15 +1,15 @@
 """Score SRG on the test rows."""
 
 from stages import run, skipping
-from tgg.base import layout
-from tgg.base.files import read_json, write_json
-from tgg.base.settings import Settings
-from tgg.protocol.scores import rounded
-from tgg.protocol.store import read_classes, read_rows
-from tgg.protocol.summary import NO_SCORES, srg_summary
-from tgg.space.stored import read_record
-from tgg.srg.evaluation import evaluate_srg
-from tgg.srg.fitting import SrgModel
+from tgg.core.base import layout
+from tgg.core.base.settings import Settings
+from tgg.core.data.scores import rounded
+from tgg.core.data.store import read_classes, read_rows
+from tgg.core.data.summary import NO_SCORES, srg_summary
+from tgg.core.space.stored import read_record
+from tgg.core.writing.files import read_json, write_json
+from tgg.paper.srg.evaluation import evaluate_srg
+from tgg.paper.srg.fitting import SrgModel
 
 UNMEASURED = NO_SCORES | {"disagreement": None}
 

@@ -1,12 +1,12 @@
 """Train the conditional WGAN-GP, for every fold."""
 
 from stages import run, skipping
-from tgg.base import layout
-from tgg.base.devices import choose_device
-from tgg.base.settings import Settings
-from tgg.space.stored import read_spaces, write_record
-from tgg.synthesis.dummies import training_folds
-from tgg.synthesis.gan import fit_synthesizer
+from tgg.core.base import layout
+from tgg.core.base.devices import choose_device
+from tgg.core.base.settings import Settings
+from tgg.core.space.stored import read_spaces, write_record
+from tgg.paper.synthesis.dummies import training_folds
+from tgg.paper.synthesis.gan import fit_synthesizer
 
 
 def main(settings: Settings) -> None:

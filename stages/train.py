@@ -5,23 +5,22 @@ from functools import partial
 import networkx as nx
 
 from stages import run
-from tgg.base import layout
-from tgg.base.devices import choose_device
-from tgg.base.files import write_json
-from tgg.base.settings import Settings
-from tgg.base.spreadsheet import write_csv
-from tgg.classifier.fitting import Prepared, fit_classifier
-from tgg.classifier.instance_graph import instance_graph
-from tgg.classifier.model_file import write_model
-from tgg.classifier.model_folder import ModelOutput
-from tgg.classifier.notes import pile_notes
-from tgg.classifier.several.growth import fit_several
-from tgg.graph.class_graph import neighbours_in
-from tgg.graph.graph_file import read_graph, write_graph
-from tgg.network.training import CURVE_COLUMNS
-from tgg.protocol.scores import rounded
-from tgg.protocol.store import read_dataset, read_rows
-from tgg.space.stored import read_spaces
+from tgg.core.base import layout
+from tgg.core.base.devices import choose_device
+from tgg.core.base.settings import Settings
+from tgg.core.data.scores import rounded
+from tgg.core.data.store import read_dataset, read_rows
+from tgg.core.space.stored import read_spaces
+from tgg.core.writing.files import write_json
+from tgg.core.writing.spreadsheet import write_csv
+from tgg.heads.one.build.fitting import Prepared, fit_classifier
+from tgg.heads.one.build.instance_graph import instance_graph
+from tgg.heads.several.build import growth as several_growth
+from tgg.heads.storage.model_file import write_model
+from tgg.heads.storage.model_folder import ModelOutput
+from tgg.paper.graph.class_graph import neighbours_in
+from tgg.paper.graph.graph_file import read_graph, write_graph
+from tgg.paper.network.training import CURVE_COLUMNS
 
 
 def main(settings: Settings) -> None:
@@ -43,10 +42,10 @@ def main(settings: Settings) -> None:
 
 
 def several(settings: Settings) -> None:
-    model = fit_several(read_dataset(layout.DATASET), settings)
-    write_model(ModelOutput(layout.TRAINED), model)
-    scores = {"micro_f1": model.recipe.accuracy and round(model.recipe.accuracy, 2)}
-    write_json(layout.VALIDATION, {"scores": scores, "parts": [], "notes": pile_notes(model)})
+    fitted = several_growth.fit(read_dataset(layout.DATASET), settings)
+    write_model(ModelOutput(layout.TRAINED), fitted.classifier)
+    scores = {name: score and round(score, 2) for name, score in fitted.validation.items()}
+    write_json(layout.VALIDATION, {"scores": scores, "parts": [], "notes": fitted.notes})
     write_csv(layout.TRAINING_CURVE, CURVE_COLUMNS, [])
     write_graph(layout.INSTANCE_GRAPH, nx.Graph())
     print("The network does not apply to several labels a row: they are fitted in closed form")

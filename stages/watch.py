@@ -1,9 +1,9 @@
 """Runs first, every time: guard the user's files, and note the inputs that DVC cannot see."""
 
 from stages import run
-from tgg.base import layout
-from tgg.base.params_file import check_sources
-from tgg.base.settings import Settings
+from tgg.core.base import layout
+from tgg.core.base.params_file import check_sources
+from tgg.core.base.settings import Settings
 from tgg.project.outputs import check_project
 from tgg.project.watching import record_code, record_inputs
 

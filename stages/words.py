@@ -1,12 +1,12 @@
 """Look the class names up in ConceptNet Numberbatch, if the graph or SRG is set to use it."""
 
 from stages import run
-from tgg.base import layout
-from tgg.base.params_file import check_sources
-from tgg.base.settings import Settings
-from tgg.protocol.store import read_classes
-from tgg.readers.benchmarks.numberbatch import words_for
-from tgg.space.stored import write_words
+from tgg.core.base import layout
+from tgg.core.base.params_file import check_sources
+from tgg.core.base.settings import Settings
+from tgg.core.data.store import read_classes
+from tgg.core.space.stored import write_words
+from tgg.read.benchmarks.numberbatch import words_for
 
 
 def main(settings: Settings) -> None:

@@ -2,7 +2,7 @@
 
 from studies.bench import KEPT_ON, KEPT_ON_NOTE, NETWORK_ALONE, Bench, Changes, Runs
 from studies.results import Findings, run_study
-from tgg.srg.fitting import can_fit_srg
+from tgg.paper.srg.fitting import can_fit_srg
 
 Variants = dict[str, Changes]
 

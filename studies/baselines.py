@@ -5,16 +5,16 @@ from functools import lru_cache
 
 from studies.bench import Bench, by_method
 from studies.results import Findings, run_study
-from tgg.base.errors import warn
-from tgg.base.settings import Settings
-from tgg.evaluation import baselines
-from tgg.evaluation.method_loading import Method, load_method
-from tgg.evaluation.outcome import Outcome
-from tgg.evaluation.own_methods import tune_method
-from tgg.protocol.folds import FINAL, Fold, make_folds
-from tgg.protocol.summary import ENCODER
-from tgg.srg.fitting import can_fit_srg
-from tgg.synthesis.dummies import make_dummies
+from tgg.core.base.errors import warn
+from tgg.core.base.settings import Settings
+from tgg.core.data.folds import FINAL, Fold, make_folds
+from tgg.core.data.summary import ENCODER
+from tgg.paper.srg.fitting import can_fit_srg
+from tgg.paper.synthesis.dummies import make_dummies
+from tgg.project.studies import baselines
+from tgg.project.studies.method_loading import Method, load_method
+from tgg.project.studies.outcome import Outcome
+from tgg.project.studies.user_methods import tune_method
 
 
 def study(bench: Bench) -> list[Findings]:

@@ -7,27 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from studies.options import read_options
-from tgg.api import pipeline
-from tgg.base import layout
-from tgg.base.devices import choose_device
-from tgg.base.errors import TggError
-from tgg.base.files import read_json
-from tgg.base.settings import Settings
-from tgg.base.vectors import Array
-from tgg.classifier.classifier import Classifier
-from tgg.classifier.model_file import read_model
-from tgg.evaluation.evaluation import Evaluation, inductive
-from tgg.evaluation.outcome import Exam, Outcome, predicted
-from tgg.protocol.dataset import Dataset, Rows
-from tgg.protocol.scores import Metrics, rank
-from tgg.protocol.store import read_dataset, read_rows
-from tgg.protocol.summary import ENCODER, NEAREST_ANCHOR
-from tgg.protocol.tuning import Tuned
-from tgg.report.study_results import own_label
-from tgg.space.space import Space
-from tgg.space.stored import read_record, read_spaces, read_words
-from tgg.srg.fitting import fit_srg
-from tgg.synthesis.dummies import Synthesizer, training_folds
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError
+from tgg.core.base.settings import Settings
+from tgg.core.base.vectors import Array
+from tgg.core.data.dataset import Dataset, Rows
+from tgg.core.data.scores import Metrics, rank
+from tgg.core.data.store import read_dataset, read_rows
+from tgg.core.data.summary import ENCODER, NEAREST_ANCHOR
+from tgg.core.data.tuning import Tuned
+from tgg.core.space.space import Space
+from tgg.core.space.stored import read_record, read_spaces, read_words
+from tgg.core.writing.files import read_json
+from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.evaluation import Evaluation, inductive
+from tgg.heads.storage.model_file import read_model
+from tgg.paper.srg.fitting import fit_srg
+from tgg.paper.synthesis.dummies import Synthesizer, training_folds
+from tgg.project.studies.outcome import Outcome, TrueLabels, predicted
+from tgg.project.studies.study_results import own_label
 
 Changes = Mapping[str, Any]
 Runs = dict[str, list[Outcome]]
@@ -45,7 +44,7 @@ class Trained:
     classifier: Classifier
     validation: Metrics
 
-    def outcomes(self, exam: Exam, result: Evaluation, label: str) -> dict[str, Outcome]:
+    def outcomes(self, exam: TrueLabels, result: Evaluation, label: str) -> dict[str, Outcome]:
         """The model's own, then those of the methods that its metrics set beside it."""
         names = {"baseline": NEAREST_ANCHOR, "encoder": ENCODER}
         names["transductive"] = f"{label}, transductive"
@@ -55,13 +54,13 @@ class Trained:
         }
 
 
-def exam_of(dataset: Dataset, test: Rows) -> Exam:
+def exam_of(dataset: Dataset, test: Rows) -> TrueLabels:
     if not len(test):
         raise TggError(
             f"data set {dataset.info.name}: it has no test rows, so the studies have nothing to "
             "score. Mark some rows as test in a split column."
         )
-    return Exam(dataset.names, dataset.seen, test.ids, test.labels)
+    return TrueLabels(dataset.names, dataset.seen, test.ids, test.labels)
 
 
 class Bench:
@@ -82,7 +81,7 @@ class Bench:
         return read_rows(layout.TEST, self.dataset.names)
 
     @cached_property
-    def exam(self) -> Exam:
+    def exam(self) -> TrueLabels:
         return exam_of(self.dataset, self.test)
 
     def at(self, seed: int, changes: Changes | None = None) -> Settings:
@@ -124,7 +123,7 @@ class Bench:
         if self._kept(settings, *(name for name in Settings.model_fields if name != "seed")):
             folder = self.output(settings.seed, layout.TRAINED)
             validation = read_json(self.output(settings.seed, layout.VALIDATION))
-            return Trained(read_model(folder, choose_device(settings.device)), validation["scores"])
+            return Trained(read_model(folder, settings.device), validation["scores"])
         spaces, synthesizers = self.spaces(settings), self.synthesizers(settings)
         fitted = pipeline.fit_from(self.dataset, self.words, spaces, synthesizers, settings)
         return Trained(fitted.classifier, fitted.validation)

@@ -8,18 +8,18 @@ import numpy as np
 
 from studies.bench import KEPT_ON, Bench, Runs, Trained, show
 from studies.results import Findings, run_study
-from tgg.api import pipeline
-from tgg.base.devices import choose_device
-from tgg.base.settings import Settings
-from tgg.classifier.fitting import Prepared, fit_classifier
-from tgg.classifier.growth import taught
-from tgg.evaluation.outcome import Outcome, predicted
-from tgg.protocol.dataset import Rows, numbered_rows
-from tgg.protocol.few_shot import draw_trials
-from tgg.protocol.folds import FINAL
-from tgg.protocol.scores import rank
-from tgg.space.prototypes import anchor_weight
-from tgg.synthesis.dummies import make_dummies
+from tgg.core.base.devices import choose_device
+from tgg.core.base.settings import Settings
+from tgg.core.data.dataset import Rows, numbered_rows
+from tgg.core.data.few_shot import draw_trials
+from tgg.core.data.folds import FINAL
+from tgg.core.data.scores import rank
+from tgg.core.space.prototypes import anchor_weight
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.build.fitting import Prepared, fit_classifier
+from tgg.heads.one.build.growth import taught
+from tgg.paper.synthesis.dummies import make_dummies
+from tgg.project.studies.outcome import Outcome, predicted
 
 PAPER = "As the paper: real rows replace the dummies in training"
 BOTH = "Real rows join the dummies in training"

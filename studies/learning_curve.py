@@ -7,13 +7,13 @@ import numpy as np
 
 from studies.bench import Bench, Runs, show
 from studies.results import Findings, run_study
-from tgg.api import pipeline
-from tgg.base.settings import Settings
-from tgg.evaluation.baselines import encoder_alone
-from tgg.evaluation.few_rows import Draw, best_classes, draw_rows, gda, logistic_regression
-from tgg.evaluation.outcome import Exam, Outcome
-from tgg.protocol.scores import Scorer
-from tgg.protocol.summary import ENCODER
+from tgg.core.base.settings import Settings
+from tgg.core.data.scores import Scorer
+from tgg.core.data.summary import ENCODER
+from tgg.heads.one.build import pipeline
+from tgg.project.studies.baselines import encoder_alone
+from tgg.project.studies.few_rows import Draw, best_classes, draw_rows, gda, logistic_regression
+from tgg.project.studies.outcome import Outcome, TrueLabels
 
 NOTE = (
     "Accuracy among the classes that have training rows. Each seed draws the rows anew, from as "
@@ -29,7 +29,7 @@ def study(bench: Bench) -> list[Findings]:
     if not len(test):
         print("No class has both training rows and test rows, so there is no curve to draw.")
         return []
-    exam, allowed = Exam(dataset.names, seen, test.ids, test.labels), np.flatnonzero(seen)
+    exam, allowed = TrueLabels(dataset.names, seen, test.ids, test.labels), np.flatnonzero(seen)
     sizes = np.bincount(dataset.train.labels)[allowed]
     # The last count takes every row, and is drawn at the mean.
     points = {count: float(count) for count in counts_for(bench, int(np.median(sizes)))}

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from studies.bench import Bench, Runs, Trained, by_method, exam_of, show
 from studies.results import Findings, run_study
-from tgg.api import pipeline
-from tgg.evaluation.evaluation import inductive
-from tgg.evaluation.outcome import Outcome
-from tgg.protocol.dataset import Fetched
-from tgg.protocol.summary import data_label
-from tgg.readers.benchmarks.numberbatch import words_for
-from tgg.readers.sources.sources import load_dataset
+from tgg.core.data.dataset import Fetched
+from tgg.core.data.summary import data_label
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.evaluation import inductive
+from tgg.project.studies.outcome import Outcome
+from tgg.read.benchmarks.numberbatch import words_for
+from tgg.read.sources.sources import load_dataset
 
 
 def study(bench: Bench) -> list[Findings]:

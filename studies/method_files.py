@@ -2,10 +2,10 @@
 
 from stages import run
 from studies.options import read_options
-from tgg.base import layout
-from tgg.base.files import write_json
-from tgg.base.settings import Settings
-from tgg.evaluation.method_loading import method_digests
+from tgg.core.base import layout
+from tgg.core.base.settings import Settings
+from tgg.core.writing.files import write_json
+from tgg.project.studies.method_loading import method_digests
 
 
 def main(_: Settings) -> None:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tgg.base.params_file import read_yaml
-from tgg.base.settings import Count, Few, Group, Weight, parse
+from tgg.core.base.params_file import read_yaml
+from tgg.core.base.settings import Count, Few, Group, Weight, parse
 
 PARAMS = Path("studies/params.yaml")
 

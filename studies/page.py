@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from stages import run
-from tgg.base import layout
-from tgg.base.errors import TggError
-from tgg.base.files import write_bytes, write_text
-from tgg.base.settings import Settings
-from tgg.protocol.store import read_classes
-from tgg.protocol.summary import data_label
-from tgg.report.contents import study_tables
-from tgg.report.learning_curve import curve_figure
-from tgg.report.tables import SPREAD_RULE, markdown
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError
+from tgg.core.base.settings import Settings
+from tgg.core.data.store import read_classes
+from tgg.core.data.summary import data_label
+from tgg.core.writing.files import write_bytes, write_text
+from tgg.project.report.contents import study_tables
+from tgg.project.report.learning_curve import curve_figure
+from tgg.project.report.tables import SPREAD_RULE, markdown
 
 PAGE = Path("docs/results.md")
 

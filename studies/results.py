@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 
 from stages import run
 from studies.bench import Bench, Runs
-from tgg.base import layout
-from tgg.base.files import atomic, write_json
-from tgg.base.settings import Settings
-from tgg.evaluation.outcome import paired_gaps
-from tgg.report.study_results import (
+from tgg.core.base import layout
+from tgg.core.base.settings import Settings
+from tgg.core.writing.files import atomic, write_json
+from tgg.project.studies.outcome import paired_gaps
+from tgg.project.studies.study_results import (
     Comparison,
     StudyResult,
     data_stamp,

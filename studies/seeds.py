@@ -2,14 +2,14 @@
 
 from stages import run
 from studies.bench import Bench
-from tgg.api import pipeline
-from tgg.base import layout
-from tgg.base.files import write_json
-from tgg.base.settings import Settings
-from tgg.classifier.model_file import write_model
-from tgg.classifier.model_folder import ModelOutput
-from tgg.protocol.scores import rounded
-from tgg.space.stored import write_record, write_spaces
+from tgg.core.base import layout
+from tgg.core.base.settings import Settings
+from tgg.core.data.scores import rounded
+from tgg.core.space.stored import write_record, write_spaces
+from tgg.core.writing.files import write_json
+from tgg.heads.one.build import pipeline
+from tgg.heads.storage.model_file import write_model
+from tgg.heads.storage.model_folder import ModelOutput
 
 
 def main(main_settings: Settings) -> None:

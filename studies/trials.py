@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from studies.bench import Bench, by_method, show
 from studies.results import Findings, run_study
-from tgg.evaluation.evaluation import evaluate
-from tgg.evaluation.outcome import Outcome
+from tgg.heads.one.evaluation import evaluate
+from tgg.project.studies.outcome import Outcome
 
 
 def study(bench: Bench) -> list[Findings]:

@@ -62,7 +62,7 @@ def real_data():
 def server(tmp_path, monkeypatch):
     """A server on loopback. Each request takes the next of `faults`, then all is well."""
     monkeypatch.setenv("TGG_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("tgg.readers.benchmarks.download.FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("tgg.read.benchmarks.download.FIRST_PAUSE_SECONDS", 0)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

@@ -9,11 +9,9 @@ import pandas as pd
 from scipy.io import savemat
 
 from benchmarks.generated import features_for
-from tgg.api import pipeline
-from tgg.api.model import Model
-from tgg.base.settings import Settings
-from tgg.base.vectors import class_means
-from tgg.protocol.dataset import (
+from tgg.core.base.settings import Settings
+from tgg.core.base.vectors import class_means
+from tgg.core.data.dataset import (
     Dataset,
     Encoding,
     Fetched,
@@ -22,6 +20,8 @@ from tgg.protocol.dataset import (
     numbered_features,
     numbered_rows,
 )
+from tgg.heads.one.build import pipeline
+from tgg.model.model import Model
 
 QUICK = {
     "device": "cpu",
@@ -47,7 +47,7 @@ QUICKEST = QUICK | {"train.steps": 2, "train.check_every": 2, "train.ways": 12, 
 
 def one_fold():
     """Within this, validation takes a single fold, however small."""
-    return patch.multiple("tgg.protocol.folds", ENOUGH_HELD_CLASSES=1, FEW_ROWS=0)
+    return patch.multiple("tgg.core.data.folds", ENOUGH_HELD_CLASSES=1, FEW_ROWS=0)
 
 
 def quick(**changes):

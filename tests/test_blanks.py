@@ -9,8 +9,8 @@ import pytest
 import tgg
 from tests.commands import command
 from tests.made_up import SEVERAL, several_frames, write_several
-from tgg.base.settings import Settings
-from tgg.readers.sources.custom import load_custom
+from tgg.core.base.settings import Settings
+from tgg.read.sources.custom import load_custom
 
 CLASSES, ROWS = several_frames(1_400)
 LABELLED = ROWS[ROWS["labels"] != ""].reset_index(drop=True)

@@ -11,7 +11,7 @@ from distributed import LocalCluster
 from PIL import Image
 
 from tests.tiny_encoders import for_images, noise, write_joint
-from tgg.base.errors import TggError
+from tgg.core.base.errors import TggError
 from tgg.encoders import cluster, encoders
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts
 

@@ -12,9 +12,9 @@ import pytest
 
 import tgg
 from tests.made_up import several_frames, toy_frames, write_custom
-from tgg.base.settings import Settings
-from tgg.protocol.summary import copies_metric
-from tgg.readers.sources.custom import load_custom
+from tgg.core.base.settings import Settings
+from tgg.core.data.summary import copies_metric
+from tgg.read.sources.custom import load_custom
 
 
 @pytest.fixture(params=["one label", "several"])

@@ -9,19 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.made_up import quick, toy_frames, write_custom
-from tgg.base import limits
-from tgg.base.digests import number_digests
-from tgg.base.errors import TggError
-from tgg.base.vectors import firsts
+from tgg.core.base import limits
+from tgg.core.base.digests import number_digests
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import firsts
+from tgg.core.data.folds import make_folds
+from tgg.core.data.store import read_dataset, read_rows, write_dataset, write_rows
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.folds import make_folds
-from tgg.protocol.store import read_dataset, read_rows, write_dataset, write_rows
-from tgg.readers.classes.descriptions import describe_classes, is_code
-from tgg.readers.samples.memory import as_chunk
-from tgg.readers.samples.samples import class_finder
-from tgg.readers.sources.custom import from_memory, load_custom
-from tgg.readers.sources.sources import load_dataset, recognise
-from tgg.readers.tables import tables
+from tgg.read.classes.descriptions import describe_classes, is_code
+from tgg.read.samples.memory import as_chunk
+from tgg.read.samples.samples import class_finder
+from tgg.read.sources.custom import from_memory, load_custom
+from tgg.read.sources.sources import load_dataset, recognise
+from tgg.read.tables import tables
 
 FEATURES = [f"f{number}" for number in range(24)]
 

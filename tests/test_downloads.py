@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.made_up import quick, toy, write_xlsa, xlsa_content
 from tests.test_xlsa import refused
-from tgg.base.errors import TggError
-from tgg.readers.benchmarks.numberbatch import class_vectors, words_for
-from tgg.readers.sources.sources import load_dataset
+from tgg.core.base.errors import TggError
+from tgg.read.benchmarks.numberbatch import class_vectors, words_for
+from tgg.read.sources.sources import load_dataset
 
 
 @pytest.fixture(scope="module")

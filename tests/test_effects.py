@@ -11,18 +11,17 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score
 
 from tests.made_up import named_toy, one_fold, quick, toy, toy_classifier, toy_spaces
-from tgg.api import pipeline
-from tgg.base.errors import TggError
-from tgg.base.vectors import class_means, softmax, unit
-from tgg.classifier import instance_graph
-from tgg.classifier.building import build
-from tgg.classifier.classifier import Classifier
-from tgg.classifier.growth import taught
-from tgg.classifier.terms import kernel, shift
-from tgg.classifier.terms.basis import Queries
-from tgg.classifier.transductive import together
-from tgg.evaluation.evaluation import evaluate, inductive
-from tgg.protocol.dataset import numbered_rows
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import class_means, softmax, unit
+from tgg.core.data.dataset import numbered_rows
+from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.classifier.terms import kernel, shift
+from tgg.heads.classifier.terms.basis import Queries
+from tgg.heads.one.build import instance_graph, pipeline
+from tgg.heads.one.build.building import build
+from tgg.heads.one.build.growth import taught
+from tgg.heads.one.build.transductive import together
+from tgg.heads.one.evaluation import evaluate, inductive
 
 pytestmark = pytest.mark.filterwarnings("ignore:y_pred contains")
 LEARNING = {"train.steps": 50, "train.check_every": 50, "train.gate_learning_rate": 0.15}

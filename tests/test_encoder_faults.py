@@ -17,7 +17,7 @@ import transformers
 import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import command
-from tgg.base.errors import TggError
+from tgg.core.base.errors import TggError
 from tgg.encoders import batches, encoders
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.encoders.scripts import MULTILINGUAL, cannot_read

@@ -16,8 +16,8 @@ from safetensors.torch import load_file, save_file
 import tgg
 from tests import tiny_encoders as tiny
 from tests.tiny_encoders import SIZE, WORDS, for_images, for_texts, noise
-from tgg.base import limits
-from tgg.base.errors import TggError
+from tgg.core.base import limits
+from tgg.core.base.errors import TggError
 from tgg.encoders import encoders
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts, feature_width
 

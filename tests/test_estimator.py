@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import tgg
 from tests.made_up import QUICK, quick, toy, toy_frames
 from tests.projects import ROOT
-from tgg.api import pipeline
+from tgg.heads.one.build import pipeline
 
 TRAIN, TEST, NAMES = toy().dataset.train, toy().test, np.array(toy().dataset.names)
 QUICKEST = QUICK | {"synthesizer.steps": 1, "train.steps": 0}

@@ -14,8 +14,8 @@ import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import command
 from tests.made_up import QUICK, quick, toy, toy_frames
-from tgg.api import pipeline
 from tgg.export import graphs, predict
+from tgg.heads.one.build import pipeline
 
 WITHOUT_OURS = (
     "import runpy, sys; sys.argv.pop(0)\n"

@@ -15,13 +15,13 @@ from PIL import Image
 import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import as_flags, command
-from tgg.base.reading import PLAIN
+from tgg.core.base.reading import PLAIN
+from tgg.core.data.dataset import as_cell
 from tgg.encoders.images import decode
-from tgg.protocol.dataset import as_cell
-from tgg.readers.samples.inputs import samples_at
-from tgg.readers.samples.labels import names_in
-from tgg.readers.samples.samples import class_finder
-from tgg.readers.sources.custom import survey_folder
+from tgg.read.samples.inputs import samples_at
+from tgg.read.samples.labels import names_in
+from tgg.read.samples.samples import class_finder
+from tgg.read.sources.custom import survey_folder
 
 NAMES = ["red", "green", "blue"]
 ROWS = [(f"{name} {word}", name) for name in NAMES for word in tiny.COLOURS[3:8]]
@@ -111,7 +111,11 @@ def test_another_encoding_is_read_once_it_is_named(name, encoding):
         ("t.tsv", 'id\ttext\n1\t"a" b\n2\t"c\n', ['"a" b', '"c']),
         ("t.tsv", 'id\ttext\n1\t"a ""b""\nc"\n2\td\n', ['a "b"\nc', "d"]),
         ("t.csv", 'text\nOne, two; three\n"Four, five"\n', ["One, two; three", "Four, five"]),
-        ("t.txt", "Call, text, or write\nagain\n", ["Call, text, or write", "again"]),
+        (
+            "t.txt",
+            "ScoreContext, text, or write\nagain\n",
+            ["ScoreContext, text, or write", "again"],
+        ),
         ("t.csv", 'text\na\n""\n\nb\n', ["a", "", "b"]),
         ("t.jsonl", '{"text": null}\n{"text": "a"}\n', ["", "a"]),
         ("t.txt", "id,text\n1,a\n", ["a"]),

@@ -16,12 +16,12 @@ from tests.commands import command
 from tests.made_up import QUICK
 from tests.test_export import assert_the_same
 from tests.test_images import GREYS, icon, png, saved
-from tgg.api.fitting import settings_with
+from tgg.core.data.dataset import Encoding
 from tgg.encoders.encoders import Runtime, encode_images
 from tgg.encoders.frames import with_scales
 from tgg.encoders.images import decode
-from tgg.protocol.dataset import Encoding
-from tgg.readers.sources.custom import load_custom
+from tgg.model.fitting import settings_with
+from tgg.read.sources.custom import load_custom
 
 TWELVE_BITS = (("integers", 0, 4096),)
 NO_SCALE = Encoding(features=[], image_encoder="any", scales=())

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import tgg
 from tests.commands import command
 from tests.made_up import named_toy, toy, toy_frames, toy_model
-from tgg.api import teaching
-from tgg.base.slips import slips
+from tgg.core.base.slips import slips
+from tgg.model import teaching
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
 pytestmark = pytest.mark.usefixtures("with_model")

@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics import log_loss
 
 from tests.made_up import quick, toy, toy_classifier, toy_model, write_xlsa, xlsa_content
-from tgg.api import pipeline
-from tgg.evaluation.evaluation import evaluate
-from tgg.protocol.few_shot import draw_trials
-from tgg.readers.sources.sources import load_dataset
-from tgg.srg.fitting import fit_srg
+from tgg.core.data.few_shot import draw_trials
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.evaluation import evaluate
+from tgg.paper.srg.fitting import fit_srg
+from tgg.read.sources.sources import load_dataset
 
 
 def run(folder, features, splits):

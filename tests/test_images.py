@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
 from tests.tiny_encoders import for_images, noise, write_encoders
-from tgg.base import limits
-from tgg.base.errors import TggError
+from tgg.core.base import limits
+from tgg.core.base.errors import TggError
 from tgg.encoders.encoders import Runtime, encode_images
 from tgg.encoders.images import decode
 

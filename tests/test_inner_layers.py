@@ -12,17 +12,17 @@ from sklearn.covariance import empirical_covariance
 import tgg
 from tests import tiny_encoders as tiny
 from tests.made_up import QUICK, quick, toy
-from tgg.api import pipeline
-from tgg.base.errors import warn_once
-from tgg.base.vectors import unit
-from tgg.classifier.terms import discriminant
-from tgg.classifier.terms.basis import DISCRIMINANT
+from tgg.core.base.errors import warn_once
+from tgg.core.base.vectors import unit
+from tgg.core.data.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
+from tgg.core.evidence.evidence import evidence_of
 from tgg.encoders import batches
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts, encoder_of
 from tgg.encoders.packing import FAMILIES, Packed, pack
 from tgg.encoders.speed import in_streams
-from tgg.evidence.evidence import evidence_of
-from tgg.protocol.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
+from tgg.heads.classifier.terms import discriminant
+from tgg.heads.classifier.terms.basis import DISCRIMINANT
+from tgg.heads.one.build import pipeline
 
 HERE = Runtime("cpu")
 

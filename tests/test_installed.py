@@ -95,7 +95,7 @@ def test_plain_dvc_reruns_what_an_upgrade_changed_and_nothing_else(walked, envir
         return shell(project, "python", "-m", "dvc", "repro", PATH=path, PYTHONPATH="")
 
     edit(environment[1] / "tgg/__init__.py", '__version__ = "', '__version__ = "1')
-    edit(environment[1] / "tgg/srg/solver.py", "\nimport ", "\n# Upgraded.\nimport ")
+    edit(environment[1] / "tgg/paper/srg/solver.py", "\nimport ", "\n# Upgraded.\nimport ")
     said = repro()
     assert (stages_run(said), "stale" in said) == ({"reconstruct", "srg"}, False)
     assert stages_run(repro()) == set()

@@ -16,17 +16,16 @@ import tgg
 from tests import tiny_encoders
 from tests.commands import command
 from tests.made_up import QUICK, named_toy, quick, toy, toy_model
-from tgg.api import pipeline
-from tgg.base.vectors import class_means
-from tgg.classifier import growth
-from tgg.classifier.building import build
-from tgg.classifier.choosing import choose
-from tgg.evaluation.evaluation import few_shot
-from tgg.evidence import evidence
-from tgg.evidence.evidence import evidence_of
-from tgg.evidence.moments import moments_of
-from tgg.protocol.dataset import numbered_rows
-from tgg.protocol.few_shot import draw_trials
+from tgg.core.base.vectors import class_means
+from tgg.core.data.dataset import numbered_rows
+from tgg.core.data.few_shot import draw_trials
+from tgg.core.evidence import evidence
+from tgg.core.evidence.evidence import evidence_of
+from tgg.core.evidence.moments import moments_of
+from tgg.heads.one.build import growth, pipeline
+from tgg.heads.one.build.building import build
+from tgg.heads.one.build.choosing import choose
+from tgg.heads.one.evaluation import few_shot
 
 CLASSES = 20
 WORLD = toy(CLASSES, 0, 250, 24, 1.6)
@@ -160,7 +159,9 @@ def test_a_row_is_known_by_its_content_whatever_its_vector(kind, tmp_path, monke
         again = [f" {text.title()}".replace(" ", "  ") for text in rows]
     model = tgg.TGGClassifier(params=params).fit(rows, ["red"] * 4 + ["blue"] * 4).model_
     monkeypatch.setenv("TGG_CACHE", str(tmp_path / "empty"))
-    monkeypatch.setattr("tgg.evidence.finding.SAME_WITHIN", -1)  # As if every vector had changed.
+    monkeypatch.setattr(
+        "tgg.core.evidence.finding.SAME_WITHIN", -1
+    )  # As if every vector had changed.
     model.add_classes(examples=again[:2], labels=["blue"] * 2)
     assert model._classifier.counts.tolist() == [6, 2]
     assert list(model.predict(again[:2])) == ["blue"] * 2

@@ -13,15 +13,15 @@ from PIL import Image
 
 from tests.made_up import quick, toy, toy_frames
 from tests.tiny_encoders import COLOURS, write_encoders, write_joint, write_pictures
-from tgg.base.errors import TggError
-from tgg.base.limits import CHARACTERS
-from tgg.base.reading import PLAIN
-from tgg.base.vectors import firsts
+from tgg.core.base.errors import TggError
+from tgg.core.base.limits import CHARACTERS
+from tgg.core.base.reading import PLAIN
+from tgg.core.base.vectors import firsts
 from tgg.encoders.encoders import Runtime, encode_texts
-from tgg.readers.samples.inputs import as_features, read_batches
-from tgg.readers.samples.labelled import labels_in, read_labelled, shown_for
-from tgg.readers.sources.custom import from_memory, from_names, load_custom, survey_folder
-from tgg.readers.sources.sources import recognise
+from tgg.read.samples.inputs import as_features, read_batches
+from tgg.read.samples.labelled import labels_in, read_labelled, shown_for
+from tgg.read.sources.custom import from_memory, from_names, load_custom, survey_folder
+from tgg.read.sources.sources import recognise
 
 NAMES = sorted(COLOURS[:3])
 TEXTS = [(f"{name} {word}", name) for name in NAMES for word in ("zebra", "otter")]
@@ -153,7 +153,7 @@ def test_a_source_that_cannot_be_used_is_refused_at_once(files, message, tmp_pat
 
 
 def test_too_few_classes_are_refused_before_any_photo_is_encoded(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr("tgg.readers.samples.samples.encode_images", None)
+    monkeypatch.setattr("tgg.read.samples.samples.encode_images", None)
     (touch(tmp_path, "red/0.png") / "classes.csv").write_text("name\nred\nblue\n")
     with pytest.raises(TggError, match=r"only 1 classes have training rows.*with a text tower"):
         load_custom(tmp_path, settings)

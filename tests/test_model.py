@@ -22,9 +22,9 @@ import tgg
 from tests.commands import command
 from tests.made_up import QUICK, toy, toy_frames, toy_model, write_custom
 from tests.projects import ROOT
-from tgg.api import predictions, ranking
-from tgg.base.devices import torch_has_the_cores
-from tgg.readers.tables import tables
+from tgg.core.base.devices import torch_has_the_cores
+from tgg.model import predictions, ranking
+from tgg.read.tables import tables
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
 pytestmark = pytest.mark.usefixtures("with_model")

@@ -9,26 +9,26 @@ import torch
 from torch.nn import functional
 
 from tests.made_up import quick, toy, toy_classifier, toy_spaces
-from tgg.api import pipeline
-from tgg.base.adam import Adam
-from tgg.base.devices import choose_device, seeded
-from tgg.base.errors import TggError
-from tgg.base.vectors import class_means
-from tgg.experiments.presets import PAPER
-from tgg.network import training
-from tgg.network.aggregation import Hop
-from tgg.network.edges import dense
-from tgg.network.episodes import Episodes
-from tgg.network.gcn import degrees, normalise
-from tgg.network.graph_kernel import between_classes, kernel_loss
-from tgg.network.inference import Inference
-from tgg.network.network import Network
-from tgg.network.propagation import dual_gap, propagator, series_propagator
-from tgg.network.relation import RelationKernel
-from tgg.network.supports import as_supports, choose_singles, shots_for
-from tgg.protocol.dataset import numbered_rows
-from tgg.synthesis.dummies import borrowed_spread, make_dummies, spread_ratio
-from tgg.synthesis.gan import Conditional, fit_synthesizer, gradient_penalty
+from tgg.core.base.adam import Adam
+from tgg.core.base.devices import choose_device, seeded
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import class_means
+from tgg.core.data.dataset import numbered_rows
+from tgg.heads.one.build import pipeline
+from tgg.paper.network import training
+from tgg.paper.network.aggregation import Hop
+from tgg.paper.network.edges import dense
+from tgg.paper.network.episodes import Episodes
+from tgg.paper.network.gcn import degrees, normalise
+from tgg.paper.network.graph_kernel import between_classes, kernel_loss
+from tgg.paper.network.inference import Inference, as_supports
+from tgg.paper.network.network import Network
+from tgg.paper.network.propagation import dual_gap, propagator, series_propagator
+from tgg.paper.network.relation import RelationKernel
+from tgg.paper.network.supports import choose_singles, shots_for
+from tgg.paper.synthesis.dummies import borrowed_spread, make_dummies, spread_ratio
+from tgg.paper.synthesis.gan import Conditional, fit_synthesizer, gradient_penalty
+from tgg.project.presets import PAPER
 
 CPU = torch.device("cpu")
 
@@ -79,7 +79,7 @@ def test_the_gradient_penalty_matches_autograd():
 
 
 def test_the_gan_learns_the_spread_and_dummies_sit_on_their_anchors(monkeypatch):
-    monkeypatch.setattr("tgg.synthesis.gan.MOST_PASSES", 1_000)
+    monkeypatch.setattr("tgg.paper.synthesis.gan.MOST_PASSES", 1_000)
     space = toy_spaces()["validation"]
 
     def dummies_after(steps):

@@ -14,8 +14,8 @@ import tgg
 from tests import tiny_encoders
 from tests.commands import command
 from tests.made_up import QUICK, pile_world
-from tgg.base.spreadsheet import as_text, as_typed
-from tgg.curation.cover import cover_of, herd
+from tgg.core.writing.spreadsheet import as_text, as_typed
+from tgg.model.picking.cover import cover_of, herd
 
 
 @given(st.integers(0, 999), st.integers(1, 40), st.integers(0, 5))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tgg.base.drafts import current, files_in, is_scratch
-from tgg.base.errors import TggError
-from tgg.base.outputs import Output
+from tgg.core.base.errors import TggError
+from tgg.core.writing.drafts import current, files_in, is_scratch
+from tgg.core.writing.outputs import Output
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs fork and SIGKILL")
 CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "open"}

@@ -15,17 +15,17 @@ import tgg
 from tests import tiny_encoders
 from tests.commands import as_flags, command
 from tests.made_up import QUICK, pile_world, quick, toy, write_custom
-from tgg.api import pipeline
-from tgg.base.errors import TggError
-from tgg.base.vectors import unit
-from tgg.classifier.building import build
-from tgg.classifier.growth import taught
-from tgg.classifier.terms.basis import PILE
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import unit
+from tgg.core.data.dataset import UNLABELLED, Encoding, numbered_features
+from tgg.core.data.store import read_dataset, write_dataset
 from tgg.encoders.encoders import Runtime
-from tgg.protocol.dataset import UNLABELLED, Encoding, numbered_features
-from tgg.protocol.store import read_dataset, write_dataset
-from tgg.readers.samples.pile import read_pile
-from tgg.readers.sources.custom import load_custom
+from tgg.heads.classifier.terms.basis import PILE
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.build.building import build
+from tgg.heads.one.build.growth import taught
+from tgg.read.samples.pile import read_pile
+from tgg.read.sources.custom import load_custom
 
 CLASSES, SAMPLES = pile_world()
 PILE_ROWS, TEST = SAMPLES[:480], SAMPLES[480:]
@@ -97,7 +97,7 @@ def test_the_term_is_the_cosine_to_guessed_means_in_their_own_whitening(answers)
     def truth(features):
         return labels.to_numpy()[(unit(features) @ rows.T).argmax(axis=1)]
 
-    with patch.multiple("tgg.classifier.guessing", **certain):
+    with patch.multiple("tgg.heads.one.build.guessing", **certain):
         classifier = model.add_unlabelled("pile.csv")._classifier
     means = np.array([rows[labels == at].mean(axis=0) for at in range(12)])
     within = np.cov((rows - means[labels]).T)
@@ -134,7 +134,7 @@ def test_a_pile_that_harms_held_out_rows_is_switched_off(answers, caplog):
         return np.eye(12)[(logits.argmax(axis=1) + 1) % 12]
 
     assert PILE in pickle.loads(pickle.dumps(model)).add_unlabelled("pile.csv")._classifier.terms
-    with patch("tgg.classifier.guessing.reassigned", liar):
+    with patch("tgg.heads.one.build.guessing.reassigned", liar):
         model.add_unlabelled("pile.csv")
     assert PILE not in model._classifier.terms and "harm on held-out rows" in caplog.text
 
@@ -200,7 +200,7 @@ def test_a_large_piles_sample_depends_on_its_content_alone(count, random):
     rows = PILE_ROWS.iloc[:count, :32].to_numpy()
     again = rows[random.sample([*range(count)] * 2, 2 * count)]
     encoding = Encoding(features=numbered_features(32))
-    with patch("tgg.base.limits.PILE_ROWS", 25):
+    with patch("tgg.core.base.limits.PILE_ROWS", 25):
         one, other = (set(read_pile(own, encoding, Runtime())[1].digests) for own in (rows, again))
     assert one == other and len(one) == min(25, count)
 
@@ -208,8 +208,8 @@ def test_a_large_piles_sample_depends_on_its_content_alone(count, random):
 def test_past_the_most_rows_of_a_pile_the_model_keeps_a_sample(answers, caplog):
     alone = accuracy(tgg.load("model"))
     with (
-        patch("tgg.base.limits.PILE_ROWS", 300),
-        patch("tgg.readers.tables.tables.CHUNK_CELLS", 999),
+        patch("tgg.core.base.limits.PILE_ROWS", 300),
+        patch("tgg.read.tables.tables.CHUNK_CELLS", 999),
     ):
         whole = tgg.load("model").add_unlabelled("pile.csv")
         parts = tgg.load("model").add_unlabelled(PILE_ROWS[:240]).add_unlabelled(PILE_ROWS[240:])

@@ -11,7 +11,7 @@ import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import command
 from tests.made_up import QUICK
-from tgg.base.files import cache_folder
+from tgg.core.writing.files import cache_folder
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
 

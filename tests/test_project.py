@@ -8,9 +8,9 @@ import pytest
 import tgg
 from tests.made_up import toy_classifier, toy_frames, write_custom
 from tests.projects import shell
-from tgg.classifier.model_file import write_model
-from tgg.classifier.model_folder import ModelOutput
 from tgg.cli import main
+from tgg.heads.storage.model_file import write_model
+from tgg.heads.storage.model_folder import ModelOutput
 
 
 def write(path, text="mine"):
@@ -34,7 +34,7 @@ def project(original, tmp_path, monkeypatch):
     """The working directory is a new project, in which `tgg run` stops short of DVC."""
     monkeypatch.chdir(folder := shutil.copytree(original, tmp_path / "project"))
     monkeypatch.setattr("tgg.project.running.dvc_repro", lambda _: 0)
-    monkeypatch.setattr("tgg.report.page.write_report", lambda: None)
+    monkeypatch.setattr("tgg.project.report.page.write_report", lambda: None)
     return folder
 
 

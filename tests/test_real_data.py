@@ -9,13 +9,13 @@ from scipy.io import loadmat, savemat
 
 from benchmarks.generated import features_for
 from tests.made_up import quick
-from tgg.api import pipeline
-from tgg.base.settings import Settings
-from tgg.base.vectors import nearest_others, unit
-from tgg.evaluation.evaluation import evaluate, inductive
-from tgg.readers.benchmarks.numberbatch import term_of, words_for
-from tgg.readers.benchmarks.xlsa import OFFICIAL_ROWS
-from tgg.readers.sources.sources import load_dataset
+from tgg.core.base.settings import Settings
+from tgg.core.base.vectors import nearest_others, unit
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.evaluation import evaluate, inductive
+from tgg.read.benchmarks.numberbatch import term_of, words_for
+from tgg.read.benchmarks.xlsa import OFFICIAL_ROWS
+from tgg.read.sources.sources import load_dataset
 
 SHAPES = {"APY": (20, 12), "AWA1": (40, 10), "AWA2": (40, 10), "CUB": (150, 50)}
 SHAPES |= {"SUN": (645, 72), "FLO": (82, 20)}

@@ -11,9 +11,9 @@ import pytest
 
 import tgg
 from tests.commands import command
-from tests.projects import ROOT
+from tests.projects import ROOT, shell
 
-SECOND = ROOT / "tests/stored/format-2"
+SECOND, THIRD = ROOT / "tests/stored/format-2", ROOT / "tests/stored/format-3"
 ROWS, LABELS = map(np.array, json.loads((SECOND / "rows.json").read_text()).values())
 KINDS = ["network-on", "network-off", "names-alone", "corrected", "past-the-cap"]
 
@@ -96,3 +96,32 @@ def test_a_model_of_format_1_gives_its_old_answers_and_still_grows():
     np.testing.assert_allclose(tgg.load("again").predict_proba(rows), model.predict_proba(rows))
     with pytest.raises(tgg.TggError, match="format 1, and keeps no rows"):
         model.remove_classes("kind 4", forget=True)
+
+
+@pytest.mark.parametrize("kind", ["estimator", "taught", "several", "labelled"])
+def test_a_model_of_format_3_keeps_its_answers_and_still_grows(kind):
+    answers = json.loads((THIRD / kind / "answers.json").read_text())
+    model, rows = tgg.load(THIRD / kind / "model", "cpu"), np.array(answers["rows"])
+    model.save("again")
+    models = [model, tgg.load("again"), pickle.loads(pickle.dumps(model))]
+    if (pickled := THIRD / kind / "model.pickle").exists():
+        opened = pickle.loads(pickled.read_bytes())
+        models.append(getattr(opened, "model_", opened))
+    for each in models:
+        np.testing.assert_allclose(each.predict_proba(rows), answers["all"], atol=2e-4)
+        assert list(each.predict(rows)) == answers["answers"]
+    assert "new" in model.add_class("new", examples=rows[:2]).predict(rows[:1])[0]
+
+
+def test_a_file_of_labels_of_the_third_release_opens_whole():
+    shutil.copytree(THIRD / "labelled", "old")
+    labelling = tgg.Labelling("old/model", "old/pile.csv")
+    assert labelling.answers() == json.loads(Path("old/labels.json").read_text())
+    assert sum(labelling.progress().counts.values()) == 9
+
+
+def test_a_pickle_names_only_public_classes_and_old_ones_open_in_a_new_process():
+    assert b"tgg." not in pickle.dumps(tgg.load(THIRD / "several/model"))
+    code = "import pickle, sys; print(len(pickle.load(open(sys.argv[1], 'rb')).classes_))"
+    for path in (SECOND / "network-on", THIRD / "estimator"):
+        assert int(shell(ROOT, "python", "-c", code, path / "model.pickle")) > 10

@@ -13,9 +13,9 @@ import tgg
 from tests.commands import command
 from tests.made_up import named_toy, quick, toy
 from tests.projects import ROOT
-from tgg.api import pipeline
-from tgg.evidence import evidence
-from tgg.protocol.dataset import number_columns, numbered_features
+from tgg.core.data.dataset import number_columns, numbered_features
+from tgg.core.evidence import evidence
+from tgg.heads.one.build import pipeline
 
 NAME, STORED = "Jane Doe", ROOT / "tests/stored"
 

@@ -12,20 +12,20 @@ import pytest
 
 from tests.made_up import quick, toy
 from tests.pages import ODD_NAMES, Page
-from tgg.api import pipeline
-from tgg.base import layout
-from tgg.base.files import write_json
-from tgg.classifier.held_out import BASELINE
-from tgg.classifier.model_file import write_model
-from tgg.classifier.model_folder import ModelOutput
-from tgg.evaluation.per_class import per_class
-from tgg.graph.drawing import class_drawing
-from tgg.graph.graph_file import write_graph
-from tgg.graph.instance_drawing import instance_drawing
-from tgg.graph.pictures import draw_graph, drawing_beside, graph_figure
-from tgg.protocol.store import write_dataset
-from tgg.report.contents import gains_table
-from tgg.report.page import write_report
+from tgg.core.base import layout
+from tgg.core.data.store import write_dataset
+from tgg.core.writing.files import write_json
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.build.held_out import BASELINE
+from tgg.heads.storage.model_file import write_model
+from tgg.heads.storage.model_folder import ModelOutput
+from tgg.paper.graph.drawing import class_drawing
+from tgg.paper.graph.graph_file import write_graph
+from tgg.paper.graph.instance_drawing import instance_drawing
+from tgg.paper.graph.pictures import draw_graph, drawing_beside, graph_figure
+from tgg.project.report.contents import gains_table
+from tgg.project.report.page import write_report
+from tgg.score.measures.per_class import per_class
 
 NAMES = [*ODD_NAMES, *toy().dataset.names[len(ODD_NAMES) :]]
 
@@ -113,7 +113,7 @@ def test_the_first_releases_picture_stands_in_for_a_drawing(outputs):
 
 @pytest.mark.filterwarnings("error")
 def test_a_png_leaves_off_names_that_no_font_can_show(monkeypatch):
-    monkeypatch.setattr("tgg.graph.pictures.findSystemFonts", list)
+    monkeypatch.setattr("tgg.paper.graph.pictures.findSystemFonts", list)
     figure = graph_figure(class_drawing(ring(["猫", "кошка", "बिल्ली"]), "title"))
     figure.canvas.draw()
     assert [text.get_text() for text in figure.axes[0].texts] == ["title", "кошка"]

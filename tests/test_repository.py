@@ -13,12 +13,12 @@ import pytest
 from studies.ablations import PARTS
 from studies.options import StudyParams
 from tests.projects import ROOT
-from tgg.base import layout
-from tgg.base.errors import TggError
-from tgg.base.params_file import check_sources, read_settings, read_yaml
-from tgg.base.settings import Settings, flat
 from tgg.cli.parser import _parser
-from tgg.experiments.presets import PAPER
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError
+from tgg.core.base.params_file import check_sources, read_settings, read_yaml
+from tgg.core.base.settings import Settings, flat
+from tgg.project.presets import PAPER
 from tgg.project.template import entries_of
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
@@ -37,6 +37,8 @@ def test_a_stages_deps_cover_its_imports(name, imports):
     stage = (STAGES | STUDIES)[name]
     script = stage["cmd"].split()[-1]
     modules = imports.find_upstream_modules(script) | {script, "tgg"}
+    # A package's __init__.py is only its docstring.
+    modules -= {name for name in modules if imports.find_children(name)} - {"tgg", "stages"}
     paths = [Path(importlib.util.find_spec(m).origin).relative_to(ROOT) for m in modules]
     assert [p for p in paths if not any(map(p.is_relative_to, stage["deps"]))] == []
     packages = [dep for dep in stage["deps"] if dep.startswith("tgg/")]

@@ -7,14 +7,14 @@ from sklearn.metrics import recall_score
 
 from studies.results import Findings, comparison
 from tests.made_up import toy
-from tgg.base.settings import Settings
-from tgg.evaluation.outcome import Exam, Outcome, paired_gaps
-from tgg.report.published import published_table
-from tgg.report.study_results import Comparison, own_label
-from tgg.report.tables import Table, comparison_table, export
+from tgg.core.base.settings import Settings
+from tgg.project.report.published import published_table
+from tgg.project.report.tables import Table, comparison_table, export
+from tgg.project.studies.outcome import Outcome, TrueLabels, paired_gaps
+from tgg.project.studies.study_results import Comparison, own_label
 
 LABELS = np.repeat(np.arange(60), np.arange(60) % 7 + 10)
-EXAM = Exam([f"c{n}" for n in range(60)], np.arange(60) < 30, np.arange(len(LABELS)), LABELS)
+EXAM = TrueLabels([f"c{n}" for n in range(60)], np.arange(60) < 30, np.arange(len(LABELS)), LABELS)
 # Classes differ far more than methods do, so only a paired interval is narrow.
 EASE = np.random.default_rng(0).uniform(0.1, 0.9, 60)[LABELS]
 
@@ -57,7 +57,7 @@ def test_the_interval_is_scipys_paired_bootstrap_over_classes():
 
 def test_seeds_that_disagree_widen_the_interval_as_students_t_does():
     """Every class moves alike, so all the noise is the seeds'."""
-    exam = Exam(list("abcd"), np.ones(4, bool), np.arange(400), np.arange(400) % 4)
+    exam = TrueLabels(list("abcd"), np.ones(4, bool), np.arange(400), np.arange(400) % 4)
 
     def right(rows):
         return Outcome(exam, exam.labels * 0 - 1, np.where(exam.ids < 4 * rows, exam.labels, -1))

@@ -12,10 +12,10 @@ import pytest
 import tgg
 from tests.commands import command
 from tests.made_up import QUICK, quick, toy, toy_model
-from tgg.api import pipeline
-from tgg.base.vectors import unit
-from tgg.evidence import evidence
-from tgg.protocol.dataset import numbered_rows
+from tgg.core.base.vectors import unit
+from tgg.core.data.dataset import numbered_rows
+from tgg.core.evidence import evidence
+from tgg.heads.one.build import pipeline
 
 WIDTH = 96
 

@@ -23,9 +23,9 @@ import tgg
 from tests.commands import as_flags, command
 from tests.made_up import QUICKEST, toy, toy_frames, toy_model, write_custom
 from tests.projects import ROOT
-from tgg.base.drafts import files_in
-from tgg.base.files import atomic
-from tgg.base.outputs import Output
+from tgg.core.writing.drafts import files_in
+from tgg.core.writing.files import atomic
+from tgg.core.writing.outputs import Output
 
 pytestmark = pytest.mark.usefixtures("with_model")
 forks = pytest.mark.skipif(os.name == "nt", reason="needs fork and SIGKILL")

@@ -13,24 +13,25 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from PIL import Image
 from scipy.special import softmax
 
 import tgg
 from tests.made_up import quick, toy, toy_frames, toy_model
 from tests.pages import ODD_NAMES, Page
-from tgg.api import pipeline, scoring
-from tgg.api.scoring import score_model
-from tgg.base.errors import TggError
-from tgg.base.vectors import unit
-from tgg.classifier.model_file import read_model
 from tgg.cli import main
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import unit
+from tgg.core.data.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
+from tgg.core.evidence.evidence import evidence_of
 from tgg.encoders.encoders import Runtime
-from tgg.evaluation import judging, suspects
-from tgg.evidence.evidence import evidence_of
-from tgg.protocol.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
-from tgg.readers.samples.samples import Samples
+from tgg.heads.one import judging
+from tgg.heads.one import scores as scoring
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.scores import score_model
+from tgg.heads.storage.model_file import read_model
+from tgg.read.samples.samples import Samples
+from tgg.score.measures import suspects
 
 
 class Axes:
@@ -199,7 +200,7 @@ def test_a_fitted_model_finds_changed_labels_among_its_own_rows_and_new_ones():
 
 
 def test_a_model_of_format_1_says_that_it_cannot_know_its_rows():
-    saved = read_model(Path(__file__).parent / "stored/format-1/model", torch.device("cpu"))
+    saved = read_model(Path(__file__).parent / "stored/format-1/model")
     features = np.random.default_rng(0).normal(size=(3, len(saved.encoding.features)))
     scores = score_model(saved, Runtime("cpu"), features, saved.names[:3])
     assert scores.figures["rows"] == 3

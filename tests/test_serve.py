@@ -17,7 +17,7 @@ import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import command
 from tests.made_up import several_frames, toy, toy_model, write_several
-from tgg.protocol.dataset import numbered_features
+from tgg.core.data.dataset import numbered_features
 from tgg.web import service_routes
 
 

@@ -15,8 +15,8 @@ import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import command
 from tests.made_up import SEVERAL, several_frames, write_several
-from tgg.classifier.several import growth
-from tgg.classifier.several.ridge import CONSTANT, solve
+from tgg.heads.several.build import growth
+from tgg.heads.several.build.ridge import CONSTANT, solve
 
 CLASSES, ROWS = several_frames()
 TRAIN, TEST = ROWS[:300], ROWS[300:]

@@ -13,24 +13,24 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score, top_k_accuracy_score
 
 from tests.made_up import named_toy, quick, toy, toy_classifier, toy_spaces
-from tgg.api import pipeline
-from tgg.base.settings import GraphSettings
-from tgg.base.vectors import class_means, nearest_others, softmax, unit
-from tgg.classifier.held_out import trial
-from tgg.classifier.log_loss import Task, least_loss
-from tgg.evaluation.baselines import eszsl_solver
-from tgg.evidence.evidence import evidence_of
-from tgg.evidence.moments import moments_of
-from tgg.graph.class_graph import Neighbours, build_graph, neighbours_in
-from tgg.graph.sources import attribute_vectors
-from tgg.protocol.folds import VALIDATION_FOLDS, make_folds, row_folds
-from tgg.protocol.scores import best_offset, rank, ranked, summarise, trade_off, trade_off_area
-from tgg.readers.benchmarks.digits import load_digits
-from tgg.readers.sources.split import hold_out
-from tgg.space.geometry import SpaceChoice
-from tgg.space.names import described_in
-from tgg.space.search import fold_scores, middle_of_the_best
-from tgg.space.whitening import Whitening, fit_projection, no_whitening
+from tgg.core.base.settings import GraphSettings
+from tgg.core.base.vectors import class_means, nearest_others, softmax, unit
+from tgg.core.data.folds import VALIDATION_FOLDS, make_folds, row_folds
+from tgg.core.data.scores import best_offset, rank, ranked, summarise, trade_off, trade_off_area
+from tgg.core.evidence.evidence import evidence_of
+from tgg.core.evidence.moments import moments_of
+from tgg.core.space.geometry import SpaceChoice
+from tgg.core.space.names import described_in
+from tgg.core.space.search import fold_scores, middle_of_the_best
+from tgg.core.space.whitening import Whitening, fit_projection, no_whitening
+from tgg.heads.one.build import pipeline
+from tgg.heads.one.build.held_out import trial
+from tgg.heads.one.build.log_loss import Task, least_loss
+from tgg.paper.graph.class_graph import Neighbours, build_graph, neighbours_in
+from tgg.paper.graph.sources import attribute_vectors
+from tgg.project.studies.baselines import eszsl_solver
+from tgg.read.benchmarks.digits import load_digits
+from tgg.read.sources.split import hold_out
 
 seeds = st.integers(0, 10_000)
 

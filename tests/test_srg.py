@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.linear_model import Lasso
 
 from tests.made_up import quick, toy, toy_spaces
-from tgg.base.vectors import unit
-from tgg.srg import solver
-from tgg.srg.clusters import cluster_classes, disagreement
-from tgg.srg.evaluation import evaluate_srg
-from tgg.srg.fitting import fit_srg
+from tgg.core.base.vectors import unit
+from tgg.paper.srg import solver
+from tgg.paper.srg.clusters import cluster_classes, disagreement
+from tgg.paper.srg.evaluation import evaluate_srg
+from tgg.paper.srg.fitting import fit_srg
 
 
 def random_problem(seed, local=True):

@@ -12,15 +12,15 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.made_up import toy
 from tests.projects import documented_method, edit
-from tgg.base.errors import TggError
-from tgg.base.vectors import unit
-from tgg.evaluation.baselines import logistic
-from tgg.evaluation.few_rows import draw_rows, gaussian_classifier, gda
-from tgg.evaluation.method_loading import load_method, method_digests
-from tgg.evaluation.own_methods import tune_method
-from tgg.protocol.dataset import Rows
-from tgg.protocol.folds import make_folds
-from tgg.protocol.scores import rank, summarise
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import unit
+from tgg.core.data.dataset import Rows
+from tgg.core.data.folds import make_folds
+from tgg.core.data.scores import rank, summarise
+from tgg.project.studies.baselines import logistic
+from tgg.project.studies.few_rows import draw_rows, gaussian_classifier, gda
+from tgg.project.studies.method_loading import load_method, method_digests
+from tgg.project.studies.user_methods import tune_method
 
 SPY = """
 import numpy as np

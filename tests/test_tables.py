@@ -14,14 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from tgg.base import limits
-from tgg.base.errors import TggError
-from tgg.base.spreadsheet import append_rows, standard_output
-from tgg.protocol.dataset import Column
-from tgg.readers.benchmarks.numberbatch import term_of
-from tgg.readers.classes.attributes import attribute_values, infer_columns, read_class_table
-from tgg.readers.tables import records, tables
-from tgg.readers.tables.chunk import frame_chunk, frame_column
+from tgg.core.base import limits
+from tgg.core.base.errors import TggError
+from tgg.core.data.dataset import Column
+from tgg.core.writing.spreadsheet import append_rows, standard_output
+from tgg.read.benchmarks.numberbatch import term_of
+from tgg.read.classes.attributes import attribute_values, infer_columns, read_class_table
+from tgg.read.tables import records, tables
+from tgg.read.tables.chunk import frame_chunk, frame_column
 
 CLASSES = "name,legs,flies,diet\nNA,4,no,meat\nNone,2,yes,seeds\n007,0.5,no,meat\nowl,2,yes,Meat\n"
 DESCRIPTIONS = [[4, 0, 1, 0], [2, 1, 0, 1], [0.5, 0, 1, 0], [2, 1, 1, 0]]

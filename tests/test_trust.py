@@ -10,11 +10,11 @@ from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import balanced_accuracy_score
 
-from tgg.evaluation import promise, suspects, trust
-from tgg.evaluation.agreement import Neighbours
-from tgg.evaluation.suspects import Highest, Suspects, against_labels
-from tgg.evidence.finding import RowFinder
-from tgg.protocol.dataset import numbered_rows
+from tgg.core.data.dataset import numbered_rows
+from tgg.core.evidence.finding import RowFinder
+from tgg.score.measures import promise, suspects, trust
+from tgg.score.measures.agreement import Neighbours
+from tgg.score.measures.suspects import Highest, Suspects, against_labels
 
 
 @pytest.mark.parametrize(("hits", "rows"), [(0, 1), (3, 12), (12, 12), (700, 1_000)])

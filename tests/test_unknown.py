@@ -5,8 +5,8 @@ import pytest
 
 import tgg
 from tests.made_up import pile_world
-from tgg.classifier.unknown import threshold_of
-from tgg.protocol.dataset import numbered_features
+from tgg.core.data.dataset import numbered_features
+from tgg.heads.one.build.unknown import threshold_of
 
 CLASSES, SAMPLES = pile_world()
 ROWS = SAMPLES[numbered_features(32)].to_numpy()

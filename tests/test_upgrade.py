@@ -18,9 +18,9 @@ from tests.projects import (
     shell,
     stages_run,
 )
-from tgg.base.params_file import read_settings, read_yaml
-from tgg.base.settings import Settings, flat
 from tgg.cli import main
+from tgg.core.base.params_file import read_settings, read_yaml
+from tgg.core.base.settings import Settings, flat
 from tgg.project.template import PIPELINES, entries_of, installed_pipeline, stamp_text
 
 RELEASED = set(read_yaml(ROOT / "tests/stored/layout-1/dvc.yaml.stored")["stages"])
@@ -65,7 +65,7 @@ def old(tmp_path, monkeypatch):
     folder = released_project(tmp_path, 1, "/gone/tgg")
     monkeypatch.chdir(folder)
     monkeypatch.setattr("tgg.project.running.dvc_repro", lambda _: 0)
-    monkeypatch.setattr("tgg.report.page.write_report", lambda: None)
+    monkeypatch.setattr("tgg.project.report.page.write_report", lambda: None)
     return folder
 
 
@@ -77,8 +77,9 @@ def test_plain_dvc_runs_the_old_files_and_warns_of_the_stamp(old_run):
     assert "ESZSL" in (folder / "metrics/studies/baselines.json").read_text()
 
 
-def test_a_project_of_the_second_layout_runs_as_it_is_and_upgrades(tmp_path, monkeypatch):
-    folder = released_project(tmp_path / "project", 2)
+@pytest.mark.parametrize("layout", [2, 3])
+def test_a_later_project_runs_as_it_is_and_upgrades(layout, tmp_path, monkeypatch):
+    folder = released_project(tmp_path / "project", layout)
     source = write_custom(tmp_path / "source", *toy_frames(split=False))
     set_params(folder, QUICKEST | {"dataset": "custom", "source": str(source)})
     assert stages_run(shell(folder, "dvc", "repro")) == RELEASED

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from tests.tiny_encoders import COLOURS, write_joint, write_pictures
-from tgg.base import layout
-from tgg.base.errors import TggError
-from tgg.base.files import read_json
-from tgg.base.settings import Settings
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError
+from tgg.core.base.settings import Settings
+from tgg.core.writing.files import read_json
 from tgg.project.watching import record_inputs
 
 SETTINGS = Settings(dataset="custom", source="source").changed({"fetch.image_encoder": "./encoder"})

@@ -9,12 +9,12 @@ import pytest
 from scipy.sparse import csc_array
 
 from tests.made_up import quick, toy, write_xlsa, xlsa_content
-from tgg.base.errors import TggError
-from tgg.protocol.folds import make_folds
-from tgg.protocol.store import read_dataset, write_dataset
-from tgg.readers.benchmarks.digits import load_digits
-from tgg.readers.benchmarks.xlsa import OFFICIAL_ROWS
-from tgg.readers.sources.sources import load_dataset
+from tgg.core.base.errors import TggError
+from tgg.core.data.folds import make_folds
+from tgg.core.data.store import read_dataset, write_dataset
+from tgg.read.benchmarks.digits import load_digits
+from tgg.read.benchmarks.xlsa import OFFICIAL_ROWS
+from tgg.read.sources.sources import load_dataset
 
 
 def load(source, dataset="cub", **changes):

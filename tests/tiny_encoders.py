@@ -7,9 +7,9 @@ import torch
 import transformers
 from PIL import Image
 
-from tgg.base.settings import FetchSettings
+from tgg.core.base.settings import FetchSettings
+from tgg.core.data.dataset import Encoding
 from tgg.encoders.encoders import choose_encoders
-from tgg.protocol.dataset import Encoding
 
 COLOURS = ["red", "green", "blue", "yellow", "cyan", "magenta", "orange", "purple", "gray", "black"]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *COLOURS, "zebra", "otter"]

@@ -4,9 +4,9 @@ import runpy
 import sys
 from pathlib import Path
 
-from tgg.base import layout
-from tgg.base.errors import plain_errors, warn
-from tgg.base.template_root import TEMPLATE
+from tgg.core.base import layout
+from tgg.core.base.errors import plain_errors, warn
+from tgg.core.base.template_root import TEMPLATE
 from tgg.project.template import given_entries, library_digest, read_stamp
 
 REMEDY = "Bring the project up to date with: tgg run"

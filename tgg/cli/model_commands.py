@@ -9,9 +9,9 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 import tgg
-from tgg.base.errors import TggError, many, say, warn
-from tgg.base.settings import Settings
 from tgg.cli.common import command, opening
+from tgg.core.base.errors import TggError, many, print_safely, warn
+from tgg.core.base.settings import Settings
 
 MOST_LOSSES = 10
 # As in a,b or "a;b", a list in brackets, or the first word of: a, b
@@ -36,7 +36,7 @@ def fit(options: Namespace) -> None:
         verbose=options.verbose,
         several=options.several,
     )
-    say(f"Wrote {options.output}.", _next_steps(options))
+    print_safely(f"Wrote {options.output}.", _next_steps(options))
 
 
 def label(options: Namespace) -> None:
@@ -74,13 +74,13 @@ def add(options: Namespace) -> None:
         losses = model.losses()
         if pile:
             model.add_unlabelled(pile)
-    say(model.summary(options.verbose))
+    print_safely(model.summary(options.verbose))
     if model.pile_rows:
         print(f"The model holds the features of {model.pile_rows:,} rows of the pile.")
     if teaches and not model.several:
         _report_losses(losses)
     _report(model, options)
-    say(_next_steps(options))
+    print_safely(_next_steps(options))
 
 
 def _next_steps(options: Namespace) -> str:
@@ -119,7 +119,7 @@ def _report_losses(losses: list[Any] | None) -> None:
     else:
         print("Of the training rows that the model keeps:")
         for name, to, lost, kept in losses[:MOST_LOSSES]:
-            say(f'  "{name}" loses {lost:,} of {kept:,} to "{to}"')
+            print_safely(f'  "{name}" loses {lost:,} of {kept:,} to "{to}"')
         if rest := losses[MOST_LOSSES:]:
             print(f"  and {sum(loss.lost for loss in rest):,} more rows move in other pairs")
 
@@ -136,7 +136,7 @@ def _editing(options: Namespace) -> AbstractContextManager["tgg.Model"]:
 
 def _report(model: "tgg.Model", options: Namespace) -> None:
     kind = "label" if model.several else "class"
-    say(f"Wrote {options.output}, with {many(len(model.classes_), kind)}.")
+    print_safely(f"Wrote {options.output}, with {many(len(model.classes_), kind)}.")
 
 
 def _params(options: Namespace) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 
 from tgg import __version__
-from tgg.base.errors import plain_errors
-from tgg.base.spreadsheet import standard_output
+from tgg.core.base.errors import plain_errors
+from tgg.core.writing.spreadsheet import standard_output
 
 MODEL = "a model's folder, such as data/model"
 PILE = "rows without labels: a folder of photos, a table, or lines of text"

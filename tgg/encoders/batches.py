@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from tgg.base.errors import TggError
-from tgg.base.vectors import Array
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import Array
 from tgg.encoders.pins import Encoder, Kind, explained, folder_revision, unusable
 from tgg.encoders.speed import in_streams
 from tgg.encoders.weights import files_of, quietly
@@ -94,7 +94,7 @@ def load(encoder: Encoder, device: str) -> Any:
     with _loading, explained(encoder.kind, encoder.name):
         files = _files(encoder)
         with quietly():
-            from tgg.base.devices import choose_device
+            from tgg.core.base.devices import choose_device
 
             # These are no part of what is loaded. The probe is added to a pin after its first use.
             unused = {"probe": (), "layers": (), "precision": "float32"}

@@ -10,8 +10,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from tgg.base.errors import warn
-from tgg.base.files import cache_folder, file_digest
+from tgg.core.base.errors import warn
+from tgg.core.writing.files import cache_folder, file_digest
 
 SECONDS_BETWEEN_WRITES = 0.5
 SEAL = 4  # Bytes of checksum before each value.

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tgg.base.errors import TggError, warn
+from tgg.core.base.errors import TggError, warn
 from tgg.encoders.batches import Batch, Encoded, encode_on_worker
 from tgg.encoders.pins import Encoder, brief_reason
 

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tgg.base import limits
-from tgg.base.errors import TggError, some, warn
-from tgg.base.progress import progress
-from tgg.base.settings import FetchSettings
-from tgg.base.vectors import Array
+from tgg.core.base import limits
+from tgg.core.base.errors import TggError, some, warn
+from tgg.core.base.progress import progress
+from tgg.core.base.settings import FetchSettings
+from tgg.core.base.vectors import Array
+from tgg.core.data.dataset import Encoding, Pin
 from tgg.encoders.batches import Encoded, encode_here, last_only, load, probe_input, probe_of
 from tgg.encoders.cache import digest, open_cache
 from tgg.encoders.cluster import encode_on_cluster
@@ -21,7 +22,6 @@ from tgg.encoders.images import Photo, as_bytes, peculiarity
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
 from tgg.encoders.pixels import FRAMES
 from tgg.encoders.speed import runs_in_bfloat16
-from tgg.protocol.dataset import Encoding, Pin
 
 BATCH = {"image": 8, "text": 256}
 # Blocks 3, 6 and 9 of 12 for photos. Texts also keep their words, as they are before any block.

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from tgg.base.errors import TggError
+from tgg.core.base.errors import TggError
+from tgg.core.data.dataset import Encoding
 from tgg.encoders import pixels
 from tgg.encoders.images import Photo, load, peculiarity
-from tgg.protocol.dataset import Encoding
 
 # One frame in so many, at each end, may be faulty as a whole without moving the scale.
 FRAMES_TO_A_FAULTY_ONE = 100

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from tgg.base import limits
-from tgg.base.digests import digests_of
-from tgg.base.errors import TggError
+from tgg.core.base import limits
+from tgg.core.base.digests import digests_of
+from tgg.core.base.errors import TggError
 from tgg.encoders import pixels
 from tgg.encoders.pixels import SHORTEST_SIDE, Loaded, Scales
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, Literal
 
-from tgg.base.errors import TggError, is_disk_full, is_out_of_gpu_memory
-from tgg.base.files import read_json
+from tgg.core.base.errors import TggError, is_disk_full, is_out_of_gpu_memory
+from tgg.core.data.dataset import Pin
+from tgg.core.writing.files import read_json
 from tgg.encoders.cache import digest, joint_digest, remembered_digests
 from tgg.encoders.pixels import Scales
-from tgg.protocol.dataset import Pin
 
 Kind = Literal["image", "text"]
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
 
-from tgg.base.errors import TggError
+from tgg.core.base.errors import TggError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -24,7 +24,7 @@ def runs_in_bfloat16(device: str) -> bool:
         return forced == "bfloat16"
     import torch
 
-    from tgg.base.devices import choose_device
+    from tgg.core.base.devices import choose_device
 
     return choose_device(device).type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 import transformers
 
-from tgg.base import limits
-from tgg.base.files import read_json
-from tgg.base.vectors import Array
+from tgg.core.base import limits
+from tgg.core.base.vectors import Array
+from tgg.core.writing.files import read_json
 from tgg.encoders import pins
 from tgg.encoders.layers import with_inner_layers
 from tgg.encoders.pins import Encoder, unusable

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from tgg.base.vectors import Array
+from tgg.core.base.vectors import Array
 from tgg.encoders import pins
 from tgg.encoders.images import decode
 from tgg.encoders.layers import with_inner_layers

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tgg.base.errors import is_disk_full, some
+from tgg.core.base.errors import is_disk_full, some
 from tgg.encoders.pins import CONFIG_FILES, FORMAT_1, JOINT, Encoder, silenced, unusable
 
 WANTED = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors", "[0-9]_*/*"]

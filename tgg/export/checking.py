@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tgg.base.errors import TggError
-from tgg.base.vectors import Array, lengths, spaced, unit
-from tgg.classifier.classifier import Classifier
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import Array, lengths, spaced, unit
 from tgg.export import predict
+from tgg.heads.classifier.classifier import Classifier
 
 ROWS, SAME_PROBABILITY, SAME_VECTOR, SAME_SHARE = 400, 0.01, 0.01, 0.99
 TEXTS = ["Two  Words, and a café.", "A long text, which the encoder may have to cut short. " * 70]

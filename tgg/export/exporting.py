@@ -9,23 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from tgg.base.devices import choose_device
-from tgg.base.errors import TggError
-from tgg.base.files import as_json
-from tgg.base.outputs import Output
-from tgg.base.vectors import Array
-from tgg.classifier.classifier import Classifier
-from tgg.classifier.model_file import as_files, from_files
-from tgg.classifier.several.head import Several
-from tgg.classifier.several.terms import ROWS
-from tgg.classifier.terms.basis import CORRECTIONS, KERNEL, NETWORK
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import Array
+from tgg.core.writing.files import as_json
+from tgg.core.writing.outputs import Output
 from tgg.encoders import pixels
 from tgg.encoders.batches import load
 from tgg.encoders.encoders import Runtime, encoder_of
 from tgg.encoders.pins import Kind, brief_reason
 from tgg.export.graphs import write_classifier, write_encoder
 from tgg.export.inputs import About, for_photos, for_texts
-from tgg.readers.samples.samples import ITEM_COLUMN, kind_of
+from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.classifier.terms.basis import CORRECTIONS, KERNEL, NETWORK, ROWS
+from tgg.heads.storage.model_file import as_files, from_files
+from tgg.read.samples.samples import ITEM_COLUMN, kind_of
 
 ABOUT, WRITER, RECORD = "export.json", "tgg export", ".exported.json"
 FILES = [ABOUT, "predict.py", "requirements.txt", "classifier.onnx"]  # Every export has these.
@@ -40,7 +37,7 @@ def export_model(classifier: Classifier, runtime: Runtime, output: Output) -> li
     if output.path.is_file():
         raise TggError(f"{output.path}: that is a file. Give a folder for the export.")
     (output := replace(output, record=RECORD, alone=True)).check(FILES)
-    classifier = from_files(*as_files(classifier), choose_device("cpu"))
+    classifier = from_files(*as_files(classifier))
     with output.writing() as draft:
         about, items, vectors = _write_encoder(classifier, runtime, draft, scratch=draft.parent)
         classifier, remarks = _write_classifier(classifier, draft / "classifier.onnx")
@@ -64,9 +61,7 @@ def _about(classifier: Classifier) -> About:
             key: [*encoding.reading.columns.get(role, []), role]
             for key, role in (("id", "id"), ("item", ITEM_COLUMN.get(takes, "")))
         },
-        "thresholds": classifier.decision.thresholds.tolist()
-        if isinstance(classifier, Several)
-        else None,
+        "thresholds": classifier.thresholds,
         "scales": encoding.scales,
         "width": len(encoding.features),
         "columns": encoding.row_columns,

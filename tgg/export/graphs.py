@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tgg.classifier.classifier import Classifier
-from tgg.classifier.terms.basis import NETWORK
-from tgg.classifier.terms.network import Propagation
 from tgg.encoders.pins import silenced
 from tgg.export.tracing import Traced
+from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.classifier.terms.basis import NETWORK
+from tgg.heads.classifier.terms.network import Propagation
 
 ANY = torch.export.Dim.AUTO
 OUTPUTS = ["probabilities", "closeness", "familiarity"]

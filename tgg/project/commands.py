@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tgg.base.errors import TggError, warn
+from tgg.core.base.errors import TggError, warn
 
 
 def attempt(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:

@@ -6,14 +6,15 @@ import sys
 from os import PathLike
 from pathlib import Path
 
-from tgg.base import layout
-from tgg.base.errors import TggError, warn
-from tgg.base.files import write_text
-from tgg.base.reading import PLAIN, ROLES, Roles
-from tgg.base.settings import NO_SOURCE
-from tgg.base.template_root import TEMPLATE
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError, warn
+from tgg.core.base.reading import PLAIN, ROLES, Roles
+from tgg.core.base.settings import NO_SOURCE
+from tgg.core.base.template_root import TEMPLATE
+from tgg.core.writing.files import write_text
 from tgg.project.commands import attempt, check_git, must
 from tgg.project.outputs import check_outputs
+from tgg.project.report.folder import strangers_in_reports
 from tgg.project.template import (
     IGNORED,
     PIPELINES,
@@ -23,8 +24,7 @@ from tgg.project.template import (
     read_stamp,
     stamp_text,
 )
-from tgg.readers.sources.sources import recognise
-from tgg.report.folder import strangers_in_reports
+from tgg.read.sources.sources import recognise
 
 COPIED = [".dvcignore", ".gitattributes", NO_SOURCE, "studies/params.yaml"]
 

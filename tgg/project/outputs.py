@@ -7,15 +7,15 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from tgg.base import layout
-from tgg.base.drafts import is_scratch
-from tgg.base.errors import TggError, some
-from tgg.base.files import file_digest, read_json
-from tgg.base.params_file import read_yaml
-from tgg.base.pipeline_file import outputs_of
-from tgg.base.privacy import barriers_of, close_folder
-from tgg.base.settings import NO_SOURCE, Settings
-from tgg.classifier.model_folder import refuse_taught
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError, some
+from tgg.core.base.params_file import read_yaml
+from tgg.core.base.pipeline_file import outputs_of
+from tgg.core.base.settings import NO_SOURCE, Settings
+from tgg.core.writing.drafts import is_scratch
+from tgg.core.writing.files import file_digest, read_json
+from tgg.core.writing.privacy import barriers_of, close_folder
+from tgg.heads.storage.model_folder import refuse_taught
 from tgg.project.template import PIPELINES, installed_pipeline, stages_in
 
 DVC_CACHE = Path(".dvc/cache")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from tgg.base import layout
-from tgg.base.errors import TggError
-from tgg.base.params_file import check_sources, read_settings
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError
+from tgg.core.base.params_file import check_sources, read_settings
 from tgg.project.commands import check_git, dvc_repro
 from tgg.project.outputs import check_project
 from tgg.project.template import PIPELINES, read_stamp
@@ -25,7 +25,7 @@ def run_project(studies: bool = False) -> None:
     check_git(Path.cwd())
     if dvc_repro(targets):
         raise TggError("the pipeline stopped at the message above. Finished stages are kept.")
-    from tgg.report.page import write_report  # Here, because it takes a second to import.
+    from tgg.project.report.page import write_report  # Here, because it takes a second to import.
 
     print()
     write_report()

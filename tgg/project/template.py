@@ -9,12 +9,12 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from tgg.base import layout
-from tgg.base.errors import TggError
-from tgg.base.files import file_digest
-from tgg.base.params_file import read_yaml
-from tgg.base.pipeline_file import entry_names
-from tgg.base.template_root import LIBRARY, TEMPLATE
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError
+from tgg.core.base.params_file import read_yaml
+from tgg.core.base.pipeline_file import entry_names
+from tgg.core.base.template_root import LIBRARY, TEMPLATE
+from tgg.core.writing.files import file_digest
 
 PIPELINES = ["dvc.yaml", "studies/dvc.yaml"]
 PARAMS_FILES = ["params.yaml", "studies/params.yaml"]

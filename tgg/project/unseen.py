@@ -4,17 +4,17 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tgg.base.errors import TggError
-from tgg.base.reading import Reading, reading_of
-from tgg.base.settings import Settings
+from tgg.core.base.errors import TggError
+from tgg.core.base.reading import Reading, reading_of
+from tgg.core.base.settings import Settings
 from tgg.encoders.cache import joint_digest, remembered_digests
 from tgg.encoders.encoders import needed_encoders
 from tgg.encoders.pins import silenced
-from tgg.readers.classes.attributes import infer_columns, read_class_table
-from tgg.readers.samples.sample_table import table_samples
-from tgg.readers.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
-from tgg.readers.sources.custom import encoder_needs, survey_folder
-from tgg.readers.sources.survey import Survey
+from tgg.read.classes.attributes import infer_columns, read_class_table
+from tgg.read.samples.sample_table import table_samples
+from tgg.read.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
+from tgg.read.sources.custom import encoder_needs, survey_folder
+from tgg.read.sources.survey import Survey
 
 
 def unseen_inputs(settings: Settings, before: Any) -> dict[str, Any]:

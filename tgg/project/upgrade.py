@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from tgg.base import layout
-from tgg.base.errors import TggError
-from tgg.base.files import write_text
-from tgg.base.params_file import read_yaml
-from tgg.base.pipeline_file import entry_names, outputs_of
-from tgg.base.template_root import TEMPLATE
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError
+from tgg.core.base.params_file import read_yaml
+from tgg.core.base.pipeline_file import entry_names, outputs_of
+from tgg.core.base.template_root import TEMPLATE
+from tgg.core.writing.files import write_text
 from tgg.project.commands import untrack
 from tgg.project.template import (
     IGNORED,
@@ -64,7 +64,7 @@ def apply_upgrade(files: dict[Path, str]) -> None:
 
 def _merge_pipeline(name: str, pipeline: Any, given: dict[str, list[str]]) -> None:
     """Add what is new since `given`. What the owner added, changed or removed stays so."""
-    stages = stages_in(name, pipeline)
+    stages: Any = stages_in(name, pipeline)
     for key, stage in stages.items():
         _drop_library_path(name, key, stage)
     _drop_stamp_variables(name, pipeline)

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from tgg.base import layout
-from tgg.base.files import read_json, write_json, write_text
-from tgg.base.params_file import check_links
-from tgg.base.settings import NO_SOURCE, Settings
+from tgg.core.base import layout
+from tgg.core.base.params_file import check_links
+from tgg.core.base.settings import NO_SOURCE, Settings
+from tgg.core.writing.files import read_json, write_json, write_text
 from tgg.project.template import code_digests
 
 

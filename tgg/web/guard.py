@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.exceptions import HTTPException
 
-from tgg.base.errors import TggError
+from tgg.core.base.errors import TggError
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 RESPONSE_HEADERS = {

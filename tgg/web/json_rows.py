@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 
-from tgg.base import limits
+from tgg.core.base import limits
 
 MOST_ROWS = 1_000
 MOST_VALUES_IN_ROW = 2 * limits.COLUMNS  # With room for an encoder's inner layers.

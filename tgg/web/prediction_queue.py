@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import tgg
-from tgg.base.errors import warn
+from tgg.core.base.errors import warn
 
 # Waiting requests are answered together up to so many rows, as an encoder is quicker on a batch.
 MOST_ROWS_IN_BATCH = 64

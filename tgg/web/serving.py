@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import tgg
-from tgg.base.errors import TggError, warn
+from tgg.core.base.errors import TggError, warn
 from tgg.web.browser import opened_privately
 from tgg.web.current_round import CurrentRound
 from tgg.web.prediction_queue import PredictionQueue

@@ -1,1 +1,0 @@
-"""What Python users hold."""

@@ -1,1 +1,0 @@
-"""Settings, errors, files and small vector helpers."""

@@ -1,1 +1,0 @@
-"""A trained model: how it is fitted, calibrated, grown and saved."""

@@ -1,0 +1,1 @@
+"""What every package builds on: settings, files, data sets, evidence and the whitened space."""

@@ -1,0 +1,1 @@
+"""Settings, errors, limits and small helpers for vectors."""

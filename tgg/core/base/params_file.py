@@ -1,0 +1,51 @@
+"""Settings from a YAML file, read as DVC reads it (YAML 1.2)."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from tgg.core.base.errors import TggError, some
+from tgg.core.base.settings import Settings, parse
+
+PARAMS = Path("params.yaml")
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(path)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", None) or "it is not UTF-8 text"
+        raise TggError(f"{place}: {problem}. Correct the YAML there.") from None
+
+
+def read_settings() -> Settings:
+    if not PARAMS.is_file():
+        raise TggError(
+            f"there is no {PARAMS} in {Path.cwd()}. Change to a project's folder, "
+            "or make one with: tgg init DIR"
+        )
+    return parse(Settings, read_yaml(PARAMS), PARAMS)
+
+
+def check_sources(settings: Settings) -> None:
+    for name, source in (("source", settings.source), ("words.source", settings.words.source)):
+        if source and Path(source).exists():
+            continue
+        remedy = "Set it to a file or folder on this machine"
+        if ".dvc" in Path.cwd().parts and not Path(source).is_absolute():
+            remedy = "Queued and --temp experiments run in a copy, so give an absolute path"
+        raise TggError(f'{PARAMS}: {name} is "{source}", which does not exist. {remedy}.')
+
+
+def check_links(source: Path) -> None:
+    """Hidden ones count too. Those behind a link to a folder do not, for DVC never looks there."""
+    paths = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
+    if broken := sorted(path for path in paths if path.is_symlink() and not path.exists()):
+        raise TggError(
+            f"{source}: these links lead nowhere, and DVC stops at them: "
+            f"{some(path.relative_to(source).as_posix() for path in broken)}. Mend or remove them."
+        )

@@ -1,0 +1,87 @@
+"""How a user's files are read: which of their columns play each role, and their text encoding."""
+
+import codecs
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tgg.core.base.errors import TggError, some
+from tgg.core.base.settings import FetchSettings
+
+ROLES = ("text", "path", "label", "labels", "id")
+UTF8 = "utf-8-sig"
+Roles = Mapping[str, str | None] | None
+
+
+class Reading(BaseModel):
+    """`columns` has the names that each role has had, newest first, and is all that is stored.
+
+    A table must have the columns that were `named` just now. With `keep`, rows bring every cell.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    columns: dict[str, list[str]] = {}
+    named: tuple[str, ...] = Field(default=(), exclude=True)
+    encoding: str = Field(default=UTF8, exclude=True)
+    keep: bool = Field(default=False, exclude=True)
+
+    def told(self, columns: Roles, encoding: str | None) -> "Reading":
+        given = {role: name for role, name in (columns or {}).items() if name}
+        if wrong := given.keys() - ROLES:
+            raise TggError(f"columns: {some(wrong)} is no role. Use {some(ROLES)}.")
+        if {"label", "labels"} <= given.keys():
+            raise TggError("give --label-column for one label a row, or --labels-column. Not both.")
+        names = {r: list(dict.fromkeys([n, *self.columns.get(r, [])])) for r, n in given.items()}
+        changes = {"columns": self.columns | names, "named": tuple(given)}
+        return self.model_copy(update=changes | {"encoding": _codec(encoding or UTF8)})
+
+    def for_several(self) -> "Reading":
+        """A `labels` column then wins over a `label` column, unless that one was named."""
+        names = list(dict.fromkeys([*self.columns.get("labels", []), "labels"]))
+        return self.but(columns=self.columns | {"labels": names})
+
+    def but(self, **changes: object) -> "Reading":
+        return self.model_copy(update=changes)
+
+    @contextmanager
+    def opened(self, path: Path, newline: str | None = None) -> Iterator[TextIO]:
+        try:
+            with path.open(encoding=self.encoding, newline=newline) as file:
+                yield file
+        except UnicodeError:
+            name = "UTF-8" if self.encoding == UTF8 else self.encoding
+            raise TggError(
+                f"{path}: it is not {name} text. Name its encoding with --encoding (fetch.encoding "
+                'in a project), such as cp1252 or utf-16, or save it as "CSV UTF-8".'
+            ) from None
+
+
+PLAIN = Reading()
+
+
+def reading_of(options: FetchSettings) -> Reading:
+    return PLAIN.told({r: getattr(options, f"{r}_column") for r in ROLES}, options.encoding)
+
+
+def reading_params(columns: Roles, encoding: str | None) -> dict[str, str]:
+    told = PLAIN.told(columns, encoding)
+    params = {f"fetch.{role}_column": names[0] for role, names in told.columns.items()}
+    return params | ({"fetch.encoding": encoding} if encoding else {})
+
+
+def flag_for(role: str) -> str:
+    return f"--{role}-column (fetch.{role}_column in a project)"
+
+
+def _codec(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise TggError(
+            f'there is no encoding "{name}". Give one such as cp1252, latin-1 or utf-16.'
+        ) from None
+    return UTF8 if codecs.lookup(name).name == "utf-8" else name

@@ -1,0 +1,1 @@
+"""Data sets as values, their folds and their scores: what every method shares."""

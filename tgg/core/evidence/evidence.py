@@ -1,0 +1,302 @@
+"""Classes, labelled rows and a pile. A change gives other evidence, whatever its order."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tgg.core.base import limits
+from tgg.core.base.digests import number_digests
+from tgg.core.base.vectors import Array, positions, ranks_in_class
+from tgg.core.data.dataset import NO_CLASS, Dataset, Rows
+from tgg.core.data.folds import FEWEST_SEEN_CLASSES, Fold
+from tgg.core.evidence.finding import RowFinder
+from tgg.core.evidence.moments import Moments, moments_of
+from tgg.core.evidence.names import nameless, refilled
+
+MOST_KEPT_ROWS = 8_192
+# With fewer rows, a class leans on its anchor, which outside a shared space only others can teach.
+SELF_RELIANT_ROWS = 10
+# The mean and scatter of fewer rows, or of fewer groups of them, come too near to giving a row.
+FEWEST_POOLED_ROWS, FEWEST_POOLED_GROUPS = 10, 4
+
+
+@dataclass(frozen=True)
+class Rest:
+    """The rows that are not kept. `moments` has the classes, and after them the removed ones.
+
+    `grouped` says whether any of these rows had a group. With several labels a row nothing is
+    learned from them, so they are unlabelled here and in no moments.
+    """
+
+    moments: Moments
+    digests: Array
+    labels: Array
+    grouped: bool = False
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`dataset` has the classes and the kept rows: all, or a fair sample of every class.
+
+    `new` marks the classes that had no rows when the model was fitted. `corrections` are rows that
+    it must get right, newest first. `removed` has the classes of which something is left,
+    without their names.
+    """
+
+    dataset: Dataset
+    new: Array
+    corrections: Rows
+    rest: Rest
+    removed: Dataset
+
+    @property
+    def kept(self) -> Rows:
+        return self.dataset.train
+
+    @property
+    def pile(self) -> Rows:
+        return self.dataset.pile or self.kept.take(slice(0))
+
+    @property
+    def names(self) -> list[str]:
+        return self.dataset.names
+
+    @cached_property
+    def counts(self) -> Array:
+        """Each class's rows, kept or not."""
+        return self.dataset.counts + self.rest.moments.counts[: len(self.names)]
+
+    @property
+    def size(self) -> int:
+        """How many labelled rows there are, kept or not."""
+        return len(self.kept) + int(self.rest.moments.counts[: len(self.names)].sum())
+
+    @property
+    def inner(self) -> int:
+        return self.dataset.info.encoding.inner
+
+    @cached_property
+    def find(self) -> RowFinder:
+        return RowFinder(self.kept, self.inner)
+
+    @cached_property
+    def everything(self) -> Dataset:
+        """With the removed classes after the others."""
+        return self.dataset.with_classes(self.removed)
+
+    @property
+    def teachers(self) -> int:
+        """How many classes have both rows and a description, and so show what descriptions mean."""
+        with_rows = self.everything.seen | (self.rest.moments.counts > 0)
+        return int((with_rows & self.everything.described).sum())
+
+    @property
+    def has_anchors(self) -> bool:
+        """Whether a description alone can stand for a class."""
+        taught = self.dataset.info.encoding.describes and self.teachers >= FEWEST_SEEN_CLASSES
+        return self.dataset.named is not None or taught
+
+    @property
+    def moments(self) -> Moments:
+        return self.moments_of(self.kept).plus(self.rest.moments)
+
+    def labels_of(self, rows: Rows) -> Array:
+        """The label that each row has here, or -1."""
+        kept, rest = self.find(rows), positions(rows.digests, self.rest.digests)
+        labels = np.append(self.rest.labels, -1)[rest]
+        return np.where(kept < 0, labels, np.append(self.kept.labels, -1)[kept])
+
+    def counts_among(self, rows: Rows) -> Array:
+        """How many of these rows each class has here, whatever labels they come with."""
+        kept, classes = self.find(rows), len(self.names)
+        rest = self.rest.labels[np.isin(self.rest.digests, rows.digests)]
+        in_rest = np.bincount(rest[rest >= 0], minlength=classes)
+        return self.kept.take(np.unique(kept[kept >= 0])).counts(classes) + in_rest
+
+    def has_met(self, rows: Rows) -> Array:
+        """Whether each row is here, with a label or in the pile, or has a labelled row's group."""
+        labelled = (self.labels_of(rows) >= 0) | np.isin(rows.groups, self.kept.groups)
+        return labelled | (self._find_in_pile(rows) >= 0)
+
+    @cached_property
+    def _find_in_pile(self) -> RowFinder:
+        return self.find.among(self.pile)
+
+    def with_rows(self, rows: Rows) -> "Evidence":
+        """A row that is here already is replaced, and keeps its group unless it brings one."""
+        places = self.find(rows)
+        inherits = (places >= 0) & (rows.groups == rows.digests)
+        groups = np.where(inherits, np.append(self.kept.groups, 0)[places], rows.groups)
+        others = self.without_rows(rows)
+        return others.keeping(others.kept.joined(replace(rows, groups=groups)))
+
+    def without_rows(self, rows: Rows) -> "Evidence":
+        """Whatever their labels were, and in the pile too."""
+        rest = self.rest
+        if (told := (again := positions(rest.digests, rows.digests)) >= 0).any():
+            before = replace(rows.take(again[told]), labels=rest.labels[told])
+            moments = rest.moments.plus(self.moments_of(before.take(before.labels >= 0)), -1)
+            rest = Rest(moments, rest.digests[~told], rest.labels[~told], rest.grouped)
+        kept = _without(self.kept, self.find(rows))
+        pile, corrections = (
+            _without(own, self.find.among(own)(rows)) for own in (self.pile, self.corrections)
+        )
+        dataset = replace(self.dataset, train=kept, pile=pile or None)
+        return replace(self, dataset=dataset, rest=rest, corrections=corrections)
+
+    def with_pile(self, rows: Rows) -> "Evidence":
+        """A row that is of no class loses any label that it had. An unlabelled one never does."""
+        outside = rows.labels == NO_CLASS
+        others = self.without_rows(rows.take(outside))
+        rows = rows.take(outside | (others.labels_of(rows) < 0))
+        new = rows.take(others.find.among(others.pile)(rows) < 0)
+        pile = _sampled(others.pile.joined(new), limits.PILE_ROWS)
+        return replace(others, dataset=replace(others.dataset, pile=with_text_ids(pile) or None))
+
+    def keeping(self, rows: Rows) -> "Evidence":
+        """With these in place of the kept rows. Past the most, each class keeps as many as it can,
+        by digest, and the others join the rest.
+        """
+        order = np.lexsort([rows.digests, ranks_in_class(rows.labels, rows.digests)])
+        stay, rest = order[:MOST_KEPT_ROWS], self.rest
+        if len(spilt := rows.take(order[MOST_KEPT_ROWS:])):
+            rest = Rest(
+                rest.moments.plus(self.moments_of(spilt)),
+                np.concatenate([rest.digests, spilt.digests]),
+                np.concatenate([rest.labels, spilt.labels]),
+                rest.grouped or bool((spilt.groups != spilt.digests).any()),
+            )
+        kept = with_text_ids(rows.take(stay))
+        return replace(self, dataset=replace(self.dataset, train=kept), rest=rest)
+
+    def with_classes(self, classes: Dataset) -> "Evidence":
+        """`classes` has these, perhaps described anew, and then any more. One that is described
+        as a removed class was does not inherit that one's mean.
+        """
+        old, more = len(self.names), len(classes.names) - len(self.names)
+        newcomers = number_digests(classes.descriptions[old:])
+        is_back = np.isin(number_digests(self.removed.descriptions), newcomers)
+        places = np.where(is_back, -1, old + np.arange(len(is_back)))
+        moments = self.rest.moments.take(np.r_[:old, np.full(more, -1), places])
+        descriptions = np.where(is_back[:, None], np.nan, self.removed.descriptions)
+        return Evidence(
+            replace(classes, train=self.kept, pile=self.dataset.pile),
+            np.append(self.new, np.ones(more, bool)),
+            self.corrections,
+            replace(self.rest, moments=moments),
+            replace(self.removed, descriptions=descriptions),
+        )
+
+    def without_classes(self, labels: Array, may_teach: bool = True) -> "Evidence":
+        """A class's description, mean and scatter stay where they give away no row, and other
+        classes' anchors could not be learned without them, as outside a shared space.
+        """
+        count, moments, known = len(self.names), self.rest.moments, self.dataset.described
+        left = np.setdiff1d(np.arange(count), labels)
+        needed = may_teach and (known & (self.counts < SELF_RELIANT_ROWS))[left].any()
+        able = known & self._hide_their_rows() & self._needs_teachers
+        teach = np.intersect1d(labels, np.flatnonzero(able & needed))
+        traced = np.union1d(teach, np.intersect1d(labels, np.flatnonzero(moments.counts)))
+        moments = moments.plus(self.moments_of(self.kept.take(np.isin(self.kept.labels, teach))))
+        teaches = np.isin(traced, teach)
+        order = np.r_[left, count : len(moments.counts), np.where(teaches, traced, -1)]
+        removed = self.removed.with_classes(nameless(self.dataset.among(traced), teaches))
+        smaller = self._among(left, moments.take(order))
+        return replace(smaller, dataset=refilled(smaller.dataset), removed=removed)
+
+    @property
+    def _needs_teachers(self) -> bool:
+        return self.dataset.named is None and self.dataset.info.encoding.describes
+
+    def _hide_their_rows(self) -> Array:
+        """Which classes have so many distinct rows and groups that their sums give none away."""
+        count, kept = len(self.names), self.kept
+        rest = self.rest.moments.counts[:count]
+
+        def distinct(keys: Array) -> Array:
+            labels = np.unique(np.column_stack([kept.labels, keys]), axis=0)[:, 0]
+            return np.bincount(labels, minlength=count)
+
+        rows, groups = distinct(kept.digests), distinct(kept.groups)
+        groups += rest * (not self.rest.grouped)
+        return (rows + rest >= FEWEST_POOLED_ROWS) & (groups >= FEWEST_POOLED_GROUPS)
+
+    def without_removed_names(self) -> "Evidence":
+        """Earlier releases kept a removed class's name, and its mean however few its rows."""
+        if not any(self.removed.names):
+            return self
+        count, moments = len(self.names), self.rest.moments
+        sizes = moments.counts[count:]
+        teaches = (sizes >= FEWEST_POOLED_ROWS) & self._needs_teachers
+        places = np.where(teaches, count + np.arange(len(sizes)), -1)
+        moments = moments.take(np.r_[:count, places])
+        if ((sizes > 1) & (sizes < FEWEST_POOLED_ROWS)).any():
+            moments = moments.without_scatter()
+        rest, removed = replace(self.rest, moments=moments), nameless(self.removed, teaches)
+        return replace(self, dataset=refilled(self.dataset), rest=rest, removed=removed)
+
+    def forgetting(self) -> "Evidence":
+        """Without what is left of removed classes. Their part of the scatter cannot be told from
+        the others', so all of that goes.
+        """
+        if not self.removed.names:
+            return self
+        moments = self.rest.moments.take(np.arange(len(self.names))).without_scatter()
+        removed = self.removed.among(np.empty(0, int))
+        return replace(self, rest=replace(self.rest, moments=moments), removed=removed)
+
+    def of_kept_rows(self) -> "Evidence":
+        """What a model may know that is scored on the rest."""
+        return replace(evidence_of(self.dataset), new=self.new)
+
+    def within(self, fold: Fold) -> "Evidence":
+        """What a model may know that is scored on the fold's held rows."""
+        # The rest may share their groups with held rows, and the scatter has every class in it.
+        usable = np.where(fold.seen & (not self.rest.grouped), fold.classes, -1)
+        among = self._among(fold.classes, self.rest.moments.take(usable).without_scatter())
+        kept = among.kept.take(np.isin(among.kept.digests, fold.train.digests))
+        pile = self.pile.take(~np.isin(self.pile.groups, fold.held.groups))
+        empty = evidence_of(replace(among.dataset, train=kept, pile=pile or None))
+        return replace(empty, rest=replace(empty.rest, moments=among.rest.moments))
+
+    def _among(self, classes: Array, moments: Moments) -> "Evidence":
+        rest, stays = self.rest, np.isin(self.rest.labels, classes)
+        labels = np.searchsorted(classes, rest.labels[stays])
+        return Evidence(
+            replace(self.dataset.among(classes), pile=self.dataset.pile),
+            self.new[classes],
+            self.corrections.among(classes),
+            Rest(moments, rest.digests[stays], labels, rest.grouped),
+            self.removed,
+        )
+
+    def moments_of(self, rows: Rows) -> Moments:
+        classes, dataset = len(self.rest.moments.counts), self.dataset
+        return moments_of(dataset.without_inner(rows), classes, dataset.named is not None)
+
+
+def evidence_of(dataset: Dataset) -> Evidence:
+    """With every row kept, however many."""
+    none = dataset.train.take(slice(0))
+    rest = Rest(
+        moments_of(dataset.without_inner(none), len(dataset.names), False),
+        none.digests,
+        none.labels,
+    )
+    return Evidence(dataset, ~dataset.seen, none, rest, dataset.among(none.labels))
+
+
+def _sampled(pile: Rows, most: int) -> Rows:
+    """Each row once, and at most so many: first those of no class, then by digest."""
+    order = np.lexsort([pile.digests, pile.labels])
+    return pile.take(order[np.sort(np.unique(pile.digests[order], True)[1])[:most]])
+
+
+def _without(old: Rows, places: Array) -> Rows:
+    gone = np.isin(old.digests, old.digests[places[places >= 0]])
+    return old.take(~gone) if gone.any() else old
+
+
+def with_text_ids(rows: Rows) -> Rows:
+    return replace(rows, ids=np.array(list(map(str, rows.ids.tolist())), object))

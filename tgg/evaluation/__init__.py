@@ -1,1 +1,0 @@
-"""Scoring any method, and the baselines."""

@@ -1,1 +1,0 @@
-"""Comparing DVC experiments, and the settings to run them with."""

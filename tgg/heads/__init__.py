@@ -1,0 +1,1 @@
+"""What turns evidence into answers. `head.py` is the interface, and `choice.py` picks one."""

@@ -1,0 +1,1 @@
+"""A built model: its evidence, its recipe, and the terms of its score."""

@@ -1,0 +1,184 @@
+"""A model's classifier: from raw rows to scores and probabilities."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from tgg.core.base.reading import Reading
+from tgg.core.base.threads import torch_has_the_cores
+from tgg.core.base.vectors import Array, by_blocks, softmax
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.scores import Metrics
+from tgg.core.evidence.evidence import Evidence
+from tgg.core.space.space import Space, fit_space
+from tgg.core.space.whitening import Projection
+from tgg.heads.classifier.familiarity import Familiarity
+from tgg.heads.classifier.recipe import Calibration, Recipe
+from tgg.heads.classifier.terms.basis import COSINE, DISCRIMINANT, Queries, Term
+from tgg.heads.classifier.terms.cosine import Cosine
+from tgg.heads.classifier.terms.offset import Offset
+from tgg.heads.classifier.trained import Trained
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """The first three are what it was built from, and the next four what `build` made of them.
+
+    A term that is not in `weights` counts fully. `edited` marks a model that a user has changed.
+    """
+
+    evidence: Evidence
+    recipe: Recipe
+    trained: Trained | None
+    projection: Projection
+    terms: dict[str, Term]
+    weights: dict[str, float]
+    offset: Offset
+    edited: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return self.evidence.names
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.evidence.dataset.info.encoding
+
+    @property
+    def counts(self) -> Array:
+        return self.evidence.counts
+
+    @property
+    def everyone(self) -> Array:
+        return np.arange(len(self.names))
+
+    @property
+    def prototypes(self) -> Array:
+        return cast(Cosine, self.terms[COSINE]).prototypes
+
+    @property
+    def calibration(self) -> Calibration:
+        plain = self.recipe.calibration
+        return self.trained.calibrated(plain) if self.trained else plain
+
+    @property
+    def unknown_below(self) -> float:
+        own = self.recipe.pile_threshold
+        return self.calibration.unknown_below if own is None else own
+
+    @property
+    def tells_unknown(self) -> bool:
+        """Whether that threshold was measured on some rows."""
+        own = self.recipe
+        return bool(own.chosen_on or own.frozen or own.has_threshold or own.pile_threshold)
+
+    @property
+    def uses_inner(self) -> bool:
+        return DISCRIMINANT in self.terms
+
+    @property
+    def needs_inner(self) -> bool:
+        """Whether it cannot answer a row that comes without the encoder's inner layers."""
+        return False
+
+    @property
+    def thresholds(self) -> list[float] | None:
+        """The probability from which each class is given. None where the likeliest one is."""
+        return None
+
+    def sharing_cores(self) -> AbstractContextManager[None]:
+        """A model with no network is all NumPy, which then keeps its threads."""
+        return torch_has_the_cores() if self.trained else nullcontext()
+
+    def read_with(self, reading: Reading) -> "Classifier":
+        dataset = self.evidence.dataset.encoded_as(self.encoding.read_with(reading))
+        return replace(self, evidence=replace(self.evidence, dataset=dataset))
+
+    def weighted(self, weights: Mapping[str, float]) -> "Classifier":
+        """Only the pile and corrections are fitted with other terms in view. Without those two,
+        this is what the weights would build.
+        """
+        terms = {name: term for name, term in self.terms.items() if weights.get(name, 1)}
+        weights = {name: own for name, own in {**self.weights, **weights}.items() if name in terms}
+        return replace(self, terms=terms, weights=weights)
+
+    def parts(self, features: Array) -> Queries:
+        queries = Queries(features, self.projection(features))
+        for name, term in self.terms.items():
+            queries.parts[name] = self.weights.get(name, 1) * term(queries)
+        return queries
+
+    def scores(self, features: Array) -> Array:
+        """(rows, classes), before any offset."""
+        return by_blocks(lambda rows: self.parts(rows).total, features, len(self.names))
+
+    def temperature(self, allowed: Array) -> float:
+        own = self.calibration
+        return own.unseen_temperature if self.offset.unseen[allowed].all() else own.temperature
+
+    def offsets(self, allowed: Array, new_share: float | None = None) -> Array:
+        return self.offset(allowed, new_share, self.calibration.temperature)
+
+    def logits(self, features: Array, allowed: Array, new_share: float | None = None) -> Array:
+        scores = self.scores(features).take(allowed, axis=1) + self.offsets(allowed, new_share)
+        return scores / self.temperature(allowed)
+
+    def probabilities(
+        self, features: Array, allowed: Array, new_share: float | None = None
+    ) -> Array:
+        return softmax(self.logits(features, allowed, new_share))
+
+    def closeness(self, features: Array, allowed: Array) -> Array:
+        return (self.projection(features) @ self.prototypes[allowed].T).max(axis=1)
+
+    @cached_property
+    def space(self) -> Space:
+        """The evidence in its whitened space, which predicting does not need."""
+        return fit_space(self.evidence, self.projection, self.recipe.choice, self.recipe.space)
+
+    @cached_property
+    def _familiarity(self) -> Familiarity:
+        return Familiarity.fit(self.evidence)
+
+    def familiarity(self, features: Array) -> Array:
+        """Below zero for a row that is unlike all that the model knows.
+
+        Outside a shared space, a class with no kept row has only its prototype to be like.
+        """
+        dataset = self.evidence.dataset
+        if dataset.named is not None or dataset.seen.all():
+            return self._familiarity(features)
+        margins = self.closeness(features, np.flatnonzero(~dataset.seen)) - self.unknown_below
+        return np.maximum(margins, self._familiarity(features)) if dataset.seen.any() else margins
+
+    def trusted(self, features: Array, confidence: Array) -> Array:
+        """What a threshold for review is compared with: the answers' probabilities, and NaN, which
+        passes none, for unfamiliar rows.
+        """
+        return np.where(self.familiarity(features) >= 0, confidence, np.nan)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`notes` say what was switched off, and what could not be tuned or measured.
+
+    `parts` has the validation scores as each kept part is added to the baseline.
+    """
+
+    classifier: Classifier
+    validation: Metrics
+    notes: list[str]
+    parts: list[Metrics]
+    steps: int = 0
+    curve: list[Any] = field(default_factory=list)
+
+
+def pile_notes(classifier: Classifier, why_idle: str) -> list[str]:
+    """What a fit says of its pile, if it has one."""
+    rows = len(classifier.evidence.pile)
+    held = f"The model holds the features of {rows:,} rows of the pile." if rows else ""
+    return list(filter(None, [held, why_idle]))

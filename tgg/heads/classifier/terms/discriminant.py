@@ -1,0 +1,103 @@
+"""A second opinion from the rows alone: linear discriminant analysis, with any inner layers.
+
+It knows nothing of names, so its share of the say tells whether they help or mislead. It reorders
+the classes that have rows enough, and leaves the best score among them as it was. So it takes
+nothing from the other classes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve
+
+from tgg.core.base.vectors import Array, class_means, unit
+from tgg.core.data.folds import scarce
+from tgg.core.evidence.evidence import Evidence
+from tgg.heads.classifier.terms.basis import MOST_CLASSES, Queries
+
+# The scatter gains this many times the rows' total variance on its diagonal, so shrinkage fades as
+# rows come. Tuned on training rows of the blood cells, EuroSAT and BANKING77.
+SHRINKAGE = 0.3
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    """`classes` marks those that it judges. Their earlier scores count `kept` times, and its own
+    `gain` times. Its own are in units of a class's squared distance from the centre.
+    """
+
+    weights: Array  # (classes, features and inner layers)
+    biases: Array
+    classes: Array
+    inner: int
+    kept: float = 0.0
+    gain: float = 1.0
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> "Discriminant | None":
+        inner, count = evidence.inner, len(evidence.names)
+        rows = evidence.kept.take(has_inner(evidence.kept.features, inner))
+        classes = ~scarce(np.bincount(rows.labels, minlength=count))
+        if classes.sum() < 2 or count > MOST_CLASSES:
+            return None
+        features = directions(rows.features, inner)
+        centre, scales = features.mean(axis=0), balancing(features, inner)
+        features = (features - centre) * scales
+        means = class_means(features, rows.labels, count)
+        residuals, rest = features - means[rows.labels], evidence.rest.moments
+        if rest.counts.any() and evidence.dataset.named is not None:
+            # Rows that are not kept still say where the last vectors' directions lie.
+            last, share = rest.means.shape[1], rest.counts[:count] / evidence.counts.clip(min=1)
+            theirs = (rest.means[:count] - centre[:last]) * scales[:last]
+            means[:, :last] += share[:, None] * (theirs - means[:, :last])
+        weights = _whitened(means, residuals, len(rows) - classes.sum())
+        squares = (weights * means).sum(axis=1)
+        size = max(float(squares[classes].mean()), 1e-12)
+        weights = weights * scales / size
+        biases = -squares / size / 2 - weights @ centre
+        return cls(weights.astype(np.float32), biases.astype(np.float32), classes, inner)
+
+    def judges(self, features: Array) -> Array:
+        return has_inner(features, self.inner)[:, None] & self.classes
+
+    def alone(self, features: Array) -> Array:
+        return directions(features, self.inner) @ self.weights.T + self.biases
+
+    def __call__(self, queries: Queries) -> Array:
+        before, bars = queries.total, np.where(self.classes, 0, -1e9).astype(np.float32)
+        after = self.kept * before + self.gain * self.alone(queries.features)
+        level = (before + bars).max(axis=1) - (after + bars).max(axis=1)
+        return (after + level[:, None] - before) * self.judges(queries.features)
+
+
+def has_inner(features: Array, inner: int) -> Array:
+    """Whether each row has all that the model's rows have."""
+    return (features[:, features.shape[1] - inner :] ** 2).sum(axis=1) >= 1e-12 * bool(inner)
+
+
+def directions(features: Array, inner: int) -> Array:
+    width = features.shape[1] - inner
+    return np.concatenate([unit(features[:, :width]), features[:, width:]], axis=1)
+
+
+def balancing(features: Array, inner: int) -> Array:
+    """Factors that give the last vector a total variance of one, and the inner layers the same,
+    spread evenly over their columns.
+    """
+    last, layers = np.split(features.var(axis=0), [features.shape[1] - inner])
+    # A few rows say little of one column's variance, so it is drawn towards the usual one.
+    layers = inner * (layers + np.median(layers) / len(features)) if inner else layers
+    return np.r_[np.full(len(last), last.sum()), layers].clip(min=1e-12).astype(np.float32) ** -0.5
+
+
+def _whitened(means: Array, residuals: Array, freedom: int) -> Array:
+    """The means times the inverse of the shrunk scatter, solved among the rows if they are few."""
+    total = float((residuals**2).sum())
+    if total < 1e-9:
+        return means
+    among_rows = len(residuals) < residuals.shape[1]
+    gram = residuals @ residuals.T if among_rows else residuals.T @ residuals
+    gram.flat[:: len(gram) + 1] += SHRINKAGE * total / max(1, freedom)
+    given = residuals @ means.T if among_rows else means.T
+    solved = solve(gram, given, assume_a="pos", overwrite_a=True, check_finite=False).T
+    return means - solved @ residuals if among_rows else solved

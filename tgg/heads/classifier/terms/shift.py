@@ -1,0 +1,46 @@
+"""Softmax regression on rows and dummies, as a penalised shift of the prototypes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tgg.core.base.vectors import Array, softmax, unit
+from tgg.heads.classifier.terms.basis import Basis, Queries
+
+# Tuned on the validation folds of CUB, Grocery and BANKING77.
+SHARPNESS, PENALTY, STEPS = 10.0, 2.0, 6
+
+
+@dataclass(frozen=True)
+class Shift:
+    shift: Array  # (classes, components)
+
+    @classmethod
+    def fit(cls, basis: Basis) -> "Shift | None":
+        """Each class has the same say, of which its dummies have what its anchor is worth."""
+        from scipy.optimize import minimize  # Slow to import, and predicting never needs it.
+
+        if not len(basis.rows):
+            return None
+        rows, dummies, prototypes = basis.rows, basis.dummies, basis.prototypes.vectors
+        worth = basis.anchor_weight / np.bincount(dummies.labels)[dummies.labels]
+        both, weights = rows.joined(dummies), np.append(np.ones(len(rows)), worth)
+        weights /= np.bincount(both.labels, weights)[both.labels] * len(prototypes)
+        features, weights = unit(both.features), weights.astype(np.float32)
+        own, penalty = (np.arange(len(both)), both.labels), PENALTY / len(prototypes)
+
+        def loss(flat: Array) -> tuple[float, Array]:
+            shift = flat.reshape(prototypes.shape).astype(np.float32)
+            errors = softmax(features @ (SHARPNESS * (prototypes + shift)).T)
+            value = -weights @ np.log(errors[own] + 1e-30) + penalty * (shift**2).sum()
+            errors[own] -= 1
+            errors *= SHARPNESS * weights[:, None]
+            slope = errors.T @ features + 2 * penalty * shift
+            return float(value), slope.ravel().astype(np.float64)
+
+        start, options = np.zeros(prototypes.size), {"maxiter": STEPS, "maxcor": 4}
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+        return cls(found.x.reshape(prototypes.shape).astype(np.float32))
+
+    def __call__(self, queries: Queries) -> Array:
+        return queries.rows @ self.shift.T

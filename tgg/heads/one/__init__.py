@@ -1,0 +1,1 @@
+"""The head for one label a row."""

@@ -1,0 +1,1 @@
+"""Choosing a recipe on held-out rows, and building and growing a classifier by it."""

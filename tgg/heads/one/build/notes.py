@@ -1,0 +1,83 @@
+"""What a fit says of itself: the parts that it left out, and what it could not measure."""
+
+from tgg.core.data.dataset import UNLABELLED
+from tgg.core.data.scores import Metrics
+from tgg.heads.classifier.classifier import Classifier, pile_notes
+from tgg.heads.classifier.terms.basis import MOST_CLASSES, PILE
+
+
+def notes_on(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
+    return _on_choices(classifier, validation, parts) + pile_notes(
+        classifier, idle_pile(classifier)
+    )
+
+
+def idle_pile(classifier: Classifier) -> str:
+    """Why the model's pile changes no answer, if it does not."""
+    if PILE in classifier.terms or not (classifier.evidence.pile.labels == UNLABELLED).any():
+        return ""
+    reason = (
+        "it is small, or seems to lack many of the classes or to hold them very unevenly, and "
+        "learning from it could cost those classes. It is weighed again whenever labels are added"
+    )
+    if len(classifier.names) > MOST_CLASSES:
+        reason = f"it serves up to {MOST_CLASSES:,} classes"
+    elif not classifier.recipe.with_pile:
+        reason = "it did harm on held-out rows"
+    return f"The pile changes no answer: {reason}."
+
+
+def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
+    def measured(score: float) -> bool:
+        return score >= 0
+
+    if not classifier.counts.any():
+        basis = "the encoder and the pile" if PILE in classifier.terms else "the encoder alone"
+        return [
+            f"No class has rows, so this model is {basis}. Nothing was tuned or measured, "
+            "and its probabilities are rough."
+        ]
+    if not classifier.recipe.chosen_on:
+        return [
+            "With no validation fold, nothing was tuned or measured in fitting. The settings were "
+            "fixed on other data, the network is off, and probabilities are rough."
+        ]
+    notes = [_on_rows_alone(classifier)] if classifier.encoding.inner else []
+    if not measured(validation["zsl"]):
+        notes.append(
+            "No class could be spared to play unseen, so the network is off, and accuracy on "
+            "classes with no rows was neither tuned nor measured."
+        )
+    elif not measured(validation["network"]["zsl"]):
+        notes.append("The network is off: it was not trained on these rows.")
+    elif not classifier.trained:
+        notes.append("The network is switched off: it did not help on validation.")
+    else:
+        first, before, last = (parts[at]["hm"] for at in (0, -2, -1))
+        notes.append(
+            f"The network is on. On validation it adds {last - before:+.1f} points of hm, of the "
+            f"model's {last - first:+.1f} over the baseline."
+        )
+    if parts and classifier.recipe.offered and not classifier.recipe.weights:
+        notes.append(
+            "The kernel ridge and softmax regressions are switched off: they did not help on "
+            "validation."
+        )
+    if not classifier.calibration.transductive:
+        notes.append(
+            "The transductive step is switched off: it did not help on validation, so rows given "
+            "together are classified one at a time."
+        )
+    return notes
+
+
+def _on_rows_alone(classifier: Classifier) -> str:
+    if say := classifier.recipe.discriminant:
+        return (
+            f"The encoder's inner layers are used: the rows alone, without the names, have "
+            f"{say[1] / sum(say):.0%} of the say."
+        )
+    reason = "they did not help on held-out rows"
+    if not classifier.recipe.offered:
+        reason = f"they need train.rows, and at most {MOST_CLASSES:,} classes"
+    return f"The encoder's inner layers change no answer: {reason}."

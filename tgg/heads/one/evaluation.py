@@ -1,0 +1,147 @@
+"""Scoring a trained TGG on raw test rows, in every setting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tgg.core.base import limits
+from tgg.core.base.errors import warn
+from tgg.core.base.progress import progress
+from tgg.core.base.vectors import Array, blocks, unit
+from tgg.core.data.dataset import Rows
+from tgg.core.data.few_shot import draw_trials
+from tgg.core.data.scores import (
+    Metrics,
+    Ranking,
+    accuracy,
+    harmonic_mean,
+    joined,
+    ranked,
+    summarise,
+    trade_off_area,
+)
+from tgg.core.data.tuning import UNMEASURED
+from tgg.core.space.vote import voted
+from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.classifier.terms.basis import COSINE, VOTE
+from tgg.heads.one.build.growth import taught
+from tgg.heads.one.build.transductive import CANDIDATES, Start, among_all, among_unseen
+
+# Each row's class among the unseen, and among all.
+Guesses = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`guesses` are those of the methods that the metrics set beside the model's own."""
+
+    metrics: Metrics
+    ranking: Ranking
+    offset: float
+    guesses: dict[str, Guesses]
+
+
+def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
+    """Zero-shot and generalised scores, beside the baseline's and the encoder's own."""
+    calibration, seen = classifier.calibration, classifier.counts > 0
+    everyone, named = classifier.everyone, classifier.evidence.dataset.named
+    found: dict[str, list[Ranking]] = {"ours": [], "baseline": [], "encoder": []}
+    surprise = 0.0
+    for block in progress(list(blocks(len(rows), len(seen))), "scoring"):
+        queries = classifier.parts(rows.features[block])
+        terms, total = queries.parts, queries.total
+        found["ours"].append(ranked(total, seen, CANDIDATES))
+        found["baseline"].append(ranked(terms[COSINE] + terms.get(VOTE, 0), seen))
+        if named is not None:
+            found["encoder"].append(ranked(voted(unit(named), rows.features[block]), seen))
+        logits = (total + classifier.offsets(everyone)) / classifier.temperature(everyone)
+        surprise += _surprise(logits, rows.labels[block])
+    ranking = joined(found["ours"], seen)
+    offsets = {"baseline": calibration.baseline_offset} | ({} if named is None else {"encoder": 0})
+    guesses = {name: _guesses(joined(found[name], seen), offsets[name]) for name in offsets}
+    scores = summarise(ranking, rows.labels, calibration.offset)
+    metrics = {
+        "zsl": scores["zsl"],
+        "gzsl": scores["gzsl"] | {"area": trade_off_area(ranking, rows.labels)},
+        "seen_only": scores["seen_only"],
+        "log_loss": surprise / len(rows) if len(rows) else np.nan,
+    }
+    for name in ("baseline", "encoder"):
+        metrics[name] = _headline(guesses.get(name), rows.labels, seen)
+    return Evaluation(metrics, ranking, calibration.offset, guesses)
+
+
+def evaluate(
+    classifier: Classifier, rows: Rows, shots: Sequence[int], draws: int, seed: int
+) -> Evaluation:
+    result = inductive(classifier, rows)
+    together = transductive(classifier, rows, result)
+    more = {
+        "few_shot": few_shot(classifier, rows, shots, draws, seed),
+        "transductive": _headline(together, rows.labels, result.ranking.seen),
+    }
+    guesses = result.guesses | {"transductive": together}
+    return replace(result, metrics=result.metrics | more, guesses=guesses)
+
+
+def few_shot(
+    classifier: Classifier, rows: Rows, shots: Sequence[int], draws: int, seed: int
+) -> dict[str, float]:
+    """Accuracy among the classes that were unseen, once supports are taught as `tgg add` does."""
+    seen, found = classifier.counts > 0, dict.fromkeys(map(str, shots), np.nan)
+    if (
+        shots
+        and np.count_nonzero(seen | np.isin(classifier.everyone, rows.labels)) > limits.SEEN_CLASSES
+    ):
+        warn(f"few-shot is not measured: a model holds {limits.SEEN_CLASSES:,} classes with rows.")
+        return found
+    unseen = np.flatnonzero(~seen)
+    for count in shots:
+        scores = []
+        trials = draw_trials(rows, seen, count, draws, seed)
+        for supports, queries in progress(trials, f"{count}-shot", total=draws):
+            grown = taught(classifier, None, supports)
+            guesses = [
+                unseen[grown.logits(queries.features[block], unseen).argmax(axis=1), None]
+                for block in blocks(len(queries), len(seen))
+            ]
+            scores.append(accuracy(np.concatenate(guesses), queries.labels, queries.labels >= 0))
+        found[str(count)] = float(np.mean(scores or [np.nan]))
+    return found
+
+
+def transductive(classifier: Classifier, rows: Rows, alone: Evaluation) -> Guesses:
+    """The same as one at a time, where validation switched the step off."""
+    known = Start(classifier.prototypes, classifier.counts, classifier.calibration)
+    ranking = alone.ranking
+    asked, guesses = ~ranking.seen[rows.labels], _guesses(ranking, alone.offset)
+    if not known.calibration.transductive or not asked.any():
+        return guesses
+    projected = classifier.projection(rows.features)
+    zero_shot = guesses[0].copy()
+    zero_shot[asked] = among_unseen(projected[asked], ranking.take(asked), known)[:, 0]
+    if not ranking.seen.any():
+        return zero_shot, zero_shot
+    revised = among_all(projected, ranking, known)
+    return zero_shot, revised.among_all(known.calibration.transductive_offset)[:, 0]
+
+
+def _guesses(ranking: Ranking, offset: float) -> Guesses:
+    return ranking.unseen_index[:, 0], ranking.among_all(offset)[:, 0]
+
+
+def _headline(guesses: Guesses | None, labels: Array, seen: Array) -> Metrics:
+    if guesses is None:
+        return UNMEASURED | {"seen": np.nan}
+    is_seen = seen[labels]
+    unseen, known = (accuracy(guesses[1][:, None], labels, half) for half in (~is_seen, is_seen))
+    zsl = accuracy(guesses[0][:, None], labels, ~is_seen)
+    return {"zsl": zsl, "hm": float(harmonic_mean(unseen, known)), "seen": known}
+
+
+def _surprise(logits: Array, labels: Array) -> float:
+    """The sum over rows of minus the log of the true class's probability."""
+    logits = logits - logits.max(axis=1, keepdims=True)
+    true = logits[np.arange(len(logits)), labels]
+    return float((np.log(np.exp(logits).sum(axis=1)) - true).sum(dtype=np.float64))

@@ -1,0 +1,133 @@
+"""The head for one label a row. What needs torch or pandas is imported only when it is used."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tgg.core.base.errors import TggError, many
+from tgg.core.base.settings import Settings
+from tgg.core.base.vectors import Array, largest
+from tgg.core.data.dataset import Dataset, Rows
+from tgg.encoders.encoders import Runtime
+from tgg.heads.classifier.classifier import Classifier, Fitted
+from tgg.heads.explanation import Explanation
+from tgg.heads.head import Head, Loss, Question
+from tgg.heads.one.build import growth, notes
+from tgg.heads.one.build.transductive import most_together, together
+from tgg.heads.one.explanation import explained
+from tgg.heads.one.losses import losses_between
+from tgg.heads.wording import about, thing_of
+from tgg.read.samples.targets import OneTarget
+
+if TYPE_CHECKING:
+    from tgg.score.scores import Scores
+
+ROWS_FOR_A_STEADY_ESTIMATE = 100
+
+
+class OneLabelHead(Head[Classifier]):
+    targets = OneTarget()
+
+    def fit(self, dataset: Dataset, settings: Settings) -> Fitted:
+        from tgg.heads.one.build import pipeline
+        from tgg.read.benchmarks.numberbatch import words_for
+
+        return pipeline.fit(dataset, words_for(dataset.names, settings), settings)
+
+    def teach(
+        self, classifier: Classifier, classes: Dataset, rows: Rows, withdrawn: Rows | None
+    ) -> Classifier:
+        return growth.taught(classifier, classes, rows, withdrawn=withdrawn)
+
+    def remove(self, classifier: Classifier, classes: Array, forget: bool) -> Classifier:
+        return growth.without(classifier, classes, forget)
+
+    def suspects(self, classifier: Classifier) -> list[tuple[int, str]]:
+        from tgg.heads.one.judging import judge_kept
+        from tgg.score.measures.suspects import are_strong
+
+        try:
+            found = judge_kept(classifier).suspects
+        except TggError:  # No row can be held out yet.
+            return []
+        strong = found[are_strong(found, classifier.counts)]
+        return [(row, classifier.names[at]) for row, at in strong[["number", "suggested"]].values]
+
+    def losses(self, before: Classifier, after: Classifier, taught: set[str]) -> list[Loss] | None:
+        return losses_between(before, after, taught)
+
+    def batches(self, classifier: Classifier, rows: Array, question: Question) -> Iterable[Array]:
+        if not (question.together and len(rows)):
+            return super().batches(classifier, rows, question)
+        # Files are often sorted by class, and each batch should be like the whole.
+        shuffled = np.random.default_rng(0).permutation(rows)
+        count = math.ceil(len(rows) / most_together(len(classifier.names)))
+        return map(np.sort, np.array_split(shuffled, count))
+
+    def probabilities(self, classifier: Classifier, features: Array, question: Question) -> Array:
+        if not question.together:
+            return super().probabilities(classifier, features, question)
+        rows = features.astype(np.float32)
+        return together(classifier, rows, question.allowed, question.new_share)
+
+    def columns(self, top: int, classes: int) -> list[tuple[str, str]]:
+        endings = ["", *(f"_{rank}" for rank in range(2, min(top, classes) + 1))]
+        return [(f"prediction{ending}", f"probability{ending}") for ending in endings]
+
+    def decide(
+        self, classifier: Classifier, probabilities: Array, allowed: Array, top: int
+    ) -> tuple[Array, Array]:
+        places, highest = largest(probabilities, top)
+        return np.array(classifier.names, object)[allowed[places]], highest
+
+    def doubt(self, classifier: Classifier, probabilities: Array) -> Array:
+        """One less the gap between the two best probabilities."""
+        highest = largest(probabilities, 2)[1]
+        return 1 - highest[:, 0] + highest[:, 1:].sum(axis=1)
+
+    def explain(
+        self, classifier: Classifier, row: Array, question: Question, top: int
+    ) -> Explanation:
+        return explained(classifier, row, question, top)
+
+    def score(
+        self, classifier: Classifier, runtime: Runtime, source: Any, labels: Any, model: Path | None
+    ) -> "Scores":
+        from tgg.heads.one.scores import score_model
+
+        return score_model(classifier, runtime, source, labels, model)
+
+    def quality(self, classifier: Classifier) -> str:
+        thing, rows, recipe = thing_of(classifier), classifier.evidence.size, classifier.recipe
+        if not rows:
+            return (
+                f"The model has no labelled {thing}s, so it goes by its classes' names. Its "
+                "accuracy is not measured, and its probabilities are rough."
+            )
+        if recipe.accuracy is None:
+            reason = "it has too few labels to hold any out"
+            reason = "an earlier release fitted it" if recipe.chosen_on else reason
+            return (
+                f"The model's accuracy is not measured, as {reason}. Its probabilities may be "
+                "rough."
+            )
+        caution = f" With only {rows:,} labels, that is rough."
+        return (
+            f"{about(recipe.accuracy)} new {thing}s should get the right class, to judge by "
+            "labelled ones that were held out in turn, with each class counting the same."
+        ) + caution * (rows < ROWS_FOR_A_STEADY_ESTIMATE)
+
+    def details(self, classifier: Classifier) -> list[str]:
+        weights = (f"{name} {classifier.weights.get(name, 1):g}" for name in classifier.terms)
+        return [
+            f"Terms of the score, with their weights: {', '.join(weights)}.",
+            f"Settings were chosen on {many(classifier.recipe.chosen_on, 'row')}. The temperature "
+            f"is {classifier.calibration.temperature:.3g}, and --unknown sets in below a cosine of "
+            f"{classifier.unknown_below:.3g}.",
+        ]
+
+    def idle_pile(self, classifier: Classifier) -> str:
+        return notes.idle_pile(classifier)

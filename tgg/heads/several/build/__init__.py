@@ -1,0 +1,1 @@
+"""Building and growing a classifier of several labels a row, in closed form."""

@@ -1,0 +1,86 @@
+"""A classifier that gives a row any number of labels."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from tgg.core.base.vectors import Array, sigmoid
+from tgg.core.data.dataset import UNASKED, Rows, as_cell
+from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.classifier.terms.basis import ROWS
+from tgg.heads.several.build.terms import Regression
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A label is given from its threshold up. `held` has each kept row's probabilities from the
+    model without that row's group.
+    """
+
+    thresholds: Array
+    held: Array
+
+    def __call__(self, shares: Array, allowed: Array) -> tuple[Array, Array]:
+        """Which labels each row gets, and the probability that all of that is right."""
+        given = shares >= self.thresholds[allowed]
+        return given, np.where(given, shares, 1 - shares).prod(axis=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeveralLabels(Classifier):
+    """Its scores are log odds, and its probabilities need not sum to one."""
+
+    decision: Decision
+
+    @property
+    def regression(self) -> Regression | None:
+        return cast(Regression | None, self.terms.get(ROWS))
+
+    @property
+    def uses_inner(self) -> bool:
+        return bool(self.regression and self.regression.likeness.share)
+
+    @property
+    def needs_inner(self) -> bool:
+        return self.uses_inner
+
+    @property
+    def thresholds(self) -> list[float]:
+        return list(self.decision.thresholds.tolist())
+
+    @property
+    def tells_unknown(self) -> bool:
+        return False
+
+    @property
+    def held_where_asked(self) -> Array:
+        """The kept rows' held-out probabilities, and 0 where nobody's answer could be doubted."""
+        return self.decision.held * (self.evidence.kept.marked != UNASKED)
+
+    def logits(self, features: Array, allowed: Array, new_share: float | None = None) -> Array:
+        return self.scores(features).take(allowed, axis=1)
+
+    def probabilities(
+        self, features: Array, allowed: Array, new_share: float | None = None
+    ) -> Array:
+        return sigmoid(self.logits(features, allowed))
+
+    def closeness(self, features: Array, allowed: Array) -> Array:
+        """There are no prototypes, so the best probability stands for it."""
+        return self.probabilities(features, allowed).max(axis=1)
+
+    def familiarity(self, features: Array) -> Array:
+        """No row is below zero, as "none of them" is an answer."""
+        return 0 * features[:, 0]
+
+    def cells(self, given: Array, allowed: Array | None = None) -> list[str]:
+        """Each row's labels as one text, which is empty for none."""
+        names = np.array(self.names, object)[slice(None) if allowed is None else allowed]
+        return [as_cell(names[own].tolist()) if own.any() else "" for own in given]
+
+    def fair_probabilities(self, rows: Rows) -> tuple[Array, Array]:
+        """With any row that the model keeps held out; and which rows it was taught, kept or not."""
+        shares, places = self.probabilities(rows.features, self.everyone), self.evidence.find(rows)
+        shares[places >= 0] = self.decision.held[places[places >= 0]]
+        return shares, (places >= 0) | np.isin(rows.digests, self.evidence.rest.digests)

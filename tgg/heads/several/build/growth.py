@@ -1,0 +1,99 @@
+"""Making a model of several labels, teaching it and dropping labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tgg.core.base import limits
+from tgg.core.base.errors import TggError, some, warn
+from tgg.core.base.settings import Settings
+from tgg.core.base.vectors import Array, firsts
+from tgg.core.data.dataset import UNASKED, UNLABELLED, Dataset, Rows
+from tgg.core.evidence.evidence import Evidence, evidence_of, with_text_ids
+from tgg.core.evidence.names import refilled
+from tgg.core.space.geometry import SpaceChoice
+from tgg.heads.classifier.classifier import Classifier, Fitted, pile_notes
+from tgg.heads.classifier.recipe import USUAL, Recipe
+from tgg.heads.several.build.building import build_several
+from tgg.heads.several.build.classifier import SeveralLabels
+
+# The kernel among so many rows takes 0.6 GB.
+MOST_ROWS = 12_000
+
+
+def fit(dataset: Dataset, settings: Settings) -> Fitted:
+    unused = {"choice": SpaceChoice(False, 1, "unit", 1, 1), "calibration": USUAL, "offered": ()}
+    recipe = Recipe(seed=settings.seed, space=settings.space, with_offset=False, **unused)  # type: ignore[arg-type]
+    evidence = _keeping(replace(dataset, pile=None), dataset.train, ~dataset.seen)
+    if dataset.named is None and (bare := np.array(dataset.names)[~dataset.seen].tolist()):
+        warn(f"no row has {some(bare)}, and names mean nothing here, so those are never given.")
+    classifier = build_several(evidence.with_pile(dataset.pile or evidence.pile), recipe)
+    notes = pile_notes(classifier, idle_pile(classifier))
+    return Fitted(classifier, {"micro_f1": classifier.recipe.accuracy}, notes, [])
+
+
+def idle_pile(classifier: Classifier) -> str:
+    if not (classifier.evidence.pile.labels == UNLABELLED).any():
+        return ""
+    return "With several labels a row, the pile only shows what an ordinary row is like."
+
+
+def taught(
+    classifier: Classifier, classes: Dataset | None, rows: Rows, withdrawn: Rows | None = None
+) -> SeveralLabels:
+    """Earlier rows were not asked about a new label. What is said of a row again replaces what was
+    said before, label by label.
+    """
+    old = classifier.evidence.without_rows(withdrawn) if withdrawn else classifier.evidence
+    pile, rows = replace(rows.take(rows.labels < 0), marks=None), rows.take(rows.labels >= 0)
+    said = rows.marked[firsts(rows.digests)]
+    if len(at_odds := np.flatnonzero((said + rows.marked == 1).any(axis=1))):
+        warn(f"{some(rows.ids[at_odds], 3)} repeat earlier rows with other labels. The last count.")
+    classes, more = classes or old.dataset, rows.marked.shape[1] - len(old.names)
+    limits.check_labels("the model", 0, len(classes.names))
+    marks = np.pad(old.kept.marked, [(0, 0), (0, more)], constant_values=UNASKED)
+    kept, places = replace(old.kept, marks=marks), old.find(rows)
+    rows = replace(
+        rows, digests=np.where(places < 0, rows.digests, np.append(kept.digests, 0)[places])
+    )
+    dataset = replace(classes, pile=old.without_rows(rows).dataset.pile)
+    evidence = _keeping(dataset, kept.joined(rows), np.append(old.new, np.ones(more, bool)), old)
+    return build_several(evidence.with_pile(pile), classifier.recipe)
+
+
+def without(classifier: Classifier, labels: Array) -> SeveralLabels:
+    """The rows stay, as they speak of the other labels too. Nothing else of these does."""
+    old, left = classifier.evidence, np.setdiff1d(classifier.everyone, labels)
+    dataset = refilled(replace(old.dataset.among(left), pile=old.dataset.pile))
+    if not (dataset.seen.any() or (dataset.named is not None and len(left) > 1)):
+        raise TggError("that would leave no label with rows, nor two with names. Keep more.")
+    rows = dataset.train.take((dataset.train.marked != UNASKED).any(axis=1))
+    return build_several(_keeping(dataset, rows, old.new[left], old), classifier.recipe)
+
+
+def _keeping(dataset: Dataset, rows: Rows, new: Array, old: Evidence | None = None) -> Evidence:
+    """Each row once, with the last word on each label. Past the most, rare labels' rows stay, and
+    of the others only digests.
+    """
+    first, marks, groups = firsts(rows.digests), rows.marked.copy(), rows.groups.copy()
+    for row in np.flatnonzero(first != np.arange(len(rows))):
+        np.copyto(marks[first[row]], marks[row], where=marks[row] != UNASKED)
+        if groups[row] != rows.digests[row]:
+            groups[first[row]] = groups[row]
+    once = np.unique(first)
+    order = once[np.argsort(rows.digests[once])]
+    if len(order) > MOST_ROWS:
+        warn(
+            f"with several labels a row, a model learns from {MOST_ROWS:,} rows. Of these "
+            f"{len(order):,} it keeps some of every label, and the rest at random."
+        )
+        has, few = marks[order] > 0, MOST_ROWS // (4 * marks.shape[1])
+        needed = np.zeros(len(order), bool)
+        for column in has.T:
+            needed[np.flatnonzero(column)[:few]] = True
+        order = order[np.sort(np.argsort(~needed, kind="stable")[:MOST_ROWS])]
+    kept = with_text_ids(replace(rows, marks=marks, groups=groups).take(order))
+    evidence = evidence_of(replace(dataset, train=kept))
+    spilt = np.setdiff1d(np.append(rows.digests, (old or evidence).rest.digests), kept.digests)
+    rest = replace(evidence.rest, digests=spilt, labels=np.full(len(spilt), UNLABELLED))
+    return replace(evidence, new=new, rest=rest)

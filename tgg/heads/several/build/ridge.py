@@ -1,0 +1,91 @@
+"""Kernel ridge regression of many labels at once, each on the rows that were asked about it.
+
+With A the inverse of the kernel plus the ridge, the coefficients of targets r are A r, and the
+error on a group g that is left out is A[g, g]^-1 (A r)[g]. One inverse gives every held-out score.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cholesky, get_lapack_funcs, solve_triangular
+
+from tgg.core.base.vectors import Array, blocks, members_by_class
+
+# A label's own constant has a variance of this over the rows, which is as good as free.
+CONSTANT = 100.0
+
+
+@dataclass(frozen=True)
+class Solved:
+    """Both are (targets, rows, labels), and 0 where a row was not asked."""
+
+    coefficients: Array
+    errors: Array
+    constants: Array
+
+
+def are_broad(asked: Array, marks: Array) -> Array:
+    """The labels whose rows show how common they are. Others' may have been picked to show them."""
+    return np.asarray((2 * asked.sum(axis=0) > len(asked)) & (marks == 0).any(axis=0))
+
+
+def solve(
+    kernel: Array,
+    targets: Array,
+    asked: Array,
+    broad: Array,
+    groups: Array,
+    ridge: float,
+) -> Solved:
+    """The `kernel` is used up. Only `broad` labels get a constant."""
+    coefficients, errors = np.zeros((2, *targets.shape), np.float32)
+    everyone, constant = np.arange(len(asked)), min(1.0, CONSTANT / len(asked))
+    whole = None
+    alike: dict[bytes, list[int]] = {}
+    for label in np.flatnonzero(asked.any(axis=0)).tolist():
+        alike.setdefault(np.append(asked[:, label], broad[label]).tobytes(), []).append(label)
+    for labels in sorted(alike.values(), key=lambda own: broad[own[0]]):
+        known = asked[:, labels[0]]
+        if broad[labels[0]]:
+            whole = _inverse(kernel, ridge, constant) if whole is None else whole
+            rows, inverse = everyone, whole
+        else:
+            rows = np.flatnonzero(known)
+            inverse = _inverse(kernel[np.ix_(rows, rows)], ridge, 0)
+        own = np.hstack(list(targets[:, rows][:, :, labels]))
+        found = _without(inverse, ~known[rows], own, groups[rows])
+        for into, values in zip((coefficients, errors), found, strict=True):
+            into[:, rows[:, None], labels] = np.hsplit(values, len(targets))
+    return Solved(coefficients, errors, constant * broad)
+
+
+def _without(inverse: Array, unasked: Array, targets: Array, groups: Array) -> tuple[Array, Array]:
+    """Taking rows out changes the inverse by a product B B', of as many columns as they are."""
+    out, known = np.flatnonzero(unasked), np.flatnonzero(~unasked)
+    change = inverse[:, out]
+    if len(out):
+        lower = cholesky(inverse[np.ix_(out, out)], lower=True, check_finite=False)
+        change = solve_triangular(lower, change.T, lower=True, overwrite_b=True).T
+    targets = targets * ~unasked[:, None]
+    coefficients = (inverse @ targets - change @ (change.T @ targets)) * ~unasked[:, None]
+    diagonal = inverse.diagonal() - np.einsum("ij,ij->i", change, change)
+    errors = coefficients / np.where(unasked, 1, diagonal)[:, None]
+    _, numbers, sizes = np.unique(groups[known], return_inverse=True, return_counts=True)
+    for members in members_by_class(numbers, len(sizes)) if (sizes > 1).any() else ():
+        if len(own := known[members]) > 1:
+            block = inverse[np.ix_(own, own)] - change[own] @ change[own].T
+            errors[own] = np.linalg.solve(block, coefficients[own])
+    return coefficients, errors
+
+
+def _inverse(kernel: Array, ridge: float, constant: float) -> Array:
+    """In the kernel's own memory, which for many rows is most of what a fit takes."""
+    kernel += constant
+    kernel.flat[:: len(kernel) + 1] += ridge
+    lower = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+    (invert,) = get_lapack_funcs(["potri"], [lower])
+    inverse = invert(lower, lower=True, overwrite_c=True)[0].T
+    for block in blocks(len(inverse), len(inverse)):
+        inverse[block, : block.start] = inverse[: block.start, block].T
+        inverse[block, block] += np.triu(inverse[block, block], 1).T
+    return inverse

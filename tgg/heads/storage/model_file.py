@@ -1,0 +1,180 @@
+"""A classifier as a manifest and arrays, in format 3. docs/reference.md describes it.
+
+The terms are stored as they were fitted, so a model gives the same answers in every release.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from tgg.core.base.vectors import Array
+from tgg.core.data.dataset import Dataset, Encoding, Rows, info_for
+from tgg.core.evidence.evidence import Evidence, Rest
+from tgg.core.evidence.moments import Moments
+from tgg.core.space.prototypes import Prototypes
+from tgg.core.space.whitening import Projection
+from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.classifier.recipe import Calibration, Recipe
+from tgg.heads.classifier.terms.basis import (
+    CORRECTIONS,
+    COSINE,
+    DISCRIMINANT,
+    KERNEL,
+    NAME,
+    NETWORK,
+    PILE,
+    ROWS,
+    SHIFT,
+    VOTE,
+)
+from tgg.heads.classifier.terms.corrections import Corrections
+from tgg.heads.classifier.terms.cosine import Cosine
+from tgg.heads.classifier.terms.discriminant import Discriminant
+from tgg.heads.classifier.terms.kernel import Kernel
+from tgg.heads.classifier.terms.network import Propagation
+from tgg.heads.classifier.terms.offset import Offset
+from tgg.heads.classifier.terms.pile import Pile
+from tgg.heads.classifier.terms.shift import Shift
+from tgg.heads.classifier.terms.vote import Vote
+from tgg.heads.classifier.trained import Trained
+from tgg.heads.several.build.classifier import Decision, SeveralLabels
+from tgg.heads.several.build.terms import GaussianKernel, Naming, Regression
+from tgg.heads.storage.model_folder import FORMAT, Manifest, ModelOutput, read_folder, write_folder
+from tgg.paper.graph.class_graph import Neighbours
+from tgg.paper.network.supports import Singles
+
+# Each record's keys in the file, in the order of its fields. A field may be renamed, but no key.
+# After a colon comes the record that a key holds, and a dash is a field that is not stored.
+RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
+    "evidence": (Evidence, "classes:classes new corrections:rows rest:rest removed:classes"),
+    "classes": (Dataset, "- names descriptions kept:rows named pile:rows"),
+    "rows": (Rows, "ids labels features groups digests marks"),
+    "rest": (Rest, "moments:moments digests labels grouped"),
+    "moments": (Moments, "counts means scatter freedom"),
+    "projection": (Projection, "centre matrix by_direction"),
+    "trained": (
+        Trained,
+        "- projection:projection names graph:graph dummies:rows drifts weight "
+        "calibration:calibration reference:calibration",
+    ),
+    "calibration": (
+        Calibration,
+        "offset even_offset baseline_offset temperature unseen_temperature unknown_below "
+        "anchor_weight balance transductive_offset transductive",
+    ),
+    "graph": (Neighbours, "index weight"),
+    "prototypes": (Prototypes, "vectors doubt traits"),
+    "singles": (Singles, "features labels rows"),
+    "offset": (Offset, "lifts unseen halves"),
+    COSINE: (Cosine, "prototypes"),
+    VOTE: (Vote, "votes"),
+    KERNEL: (Kernel, "coefficients -"),
+    NETWORK: (Propagation, "- turn prototypes:prototypes singles:singles graph:graph radius"),
+    SHIFT: (Shift, "shift"),
+    DISCRIMINANT: (Discriminant, "weights biases classes inner kept gain"),
+    PILE: (Pile, "projection:projection means biases share"),
+    CORRECTIONS: (Corrections, "rows:rows boosts reaches"),
+    NAME: (Naming, "names bias alone start"),
+    ROWS: (Regression, "likeness:likeness coefficients biases -"),
+    "likeness": (GaussianKernel, "centre scales by_direction inner share sharpness"),
+    "decision": (Decision, "thresholds held"),
+}
+PARTS = ("evidence", "projection", "offset", "decision")
+
+
+def write_model(output: ModelOutput, classifier: Classifier) -> str:
+    """Returns the checksum."""
+    return write_folder(output, *as_files(classifier))
+
+
+def read_model(folder: Path, device: str = "cpu") -> Classifier:
+    return from_files(*read_folder(folder), device)
+
+
+def as_files(classifier: Classifier) -> tuple[Manifest, bytes]:
+    trained = classifier.trained
+    found: dict[str, Any] = {}
+    records = {name: getattr(classifier, name) for name in PARTS if hasattr(classifier, name)}
+    for kind, record in (records | classifier.terms).items():
+        found |= _flattened(kind, record, kind)
+    if trained:
+        found |= _flattened("trained", trained, "trained")
+        found |= {f"weights.{k}": v.cpu().numpy() for k, v in trained.network.state_dict().items()}
+    found = {
+        k: np.asarray(v, object if type(v) in (list, tuple) else None, "C")
+        for k, v in found.items()
+    }
+    arrays = {key: array for key, array in found.items() if array.dtype != object}
+    manifest = {
+        "format": FORMAT,
+        "classes": classifier.names,
+        "encoding": classifier.encoding.model_dump(),
+        "validation_classes": classifier.evidence.dataset.info.validation_classes,
+        "recipe": classifier.recipe.model_dump(),
+        "network": trained and trained.network.settings.model_dump(),
+        "terms": [[name, classifier.weights.get(name, 1)] for name in classifier.terms],
+        "edited": classifier.edited,
+        "texts": {key: array.tolist() for key, array in found.items() if key not in arrays},
+    }
+    return manifest, save(arrays)
+
+
+def from_files(manifest: Manifest, content: bytes, device: str = "cpu") -> Classifier:
+    arrays = load(content)
+    found = {key: array if array.ndim else array.item() for key, array in arrays.items()}
+    if manifest["format"] < FORMAT:
+        from tgg.heads.storage.released.models import adapted
+
+        return adapted(manifest, found, device)
+    for key, texts in manifest["texts"].items():
+        found[key] = np.array(texts, object) if key.endswith(".ids") else texts
+    info = info_for(Encoding(**manifest["encoding"]), manifest["validation_classes"])
+    evidence = _restored("evidence", found, "evidence", info)
+    projection, trained = _restored("projection", found, "projection"), None
+    weights: dict[str, float] = dict(manifest["terms"])
+    absent: dict[str, Any] = {ROWS: evidence}
+    if manifest["network"]:
+        from tgg.paper.network.network import stored_network  # Only a network needs torch.
+
+        width = found[f"{COSINE}.prototypes"].shape[1]
+        absent[NETWORK] = stored_network(width, manifest["network"], arrays, "weights.", device)
+        trained = _restored("trained", found, "trained", absent[NETWORK])
+    if KERNEL in weights:
+        absent[KERNEL] = projection(evidence.kept.features)
+    terms = {name: _restored(name, found, name, absent.get(name)) for name in weights}
+    offset, recipe = _restored("offset", found, "offset"), Recipe(**manifest["recipe"])
+    parts = (evidence, recipe, trained, projection, terms, weights, offset, manifest["edited"])
+    if "decision.thresholds" in found:
+        return SeveralLabels(*parts, decision=_restored("decision", found, "decision"))
+    return Classifier(*parts)
+
+
+def _flattened(kind: str, record: Any, prefix: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for entry, field in zip(RECORDS[kind][1].split(), fields(record), strict=True):
+        (key, _, inner), value = entry.partition(":"), getattr(record, field.name)
+        if key != "-":
+            place = f"{prefix}.{key}"
+            found |= (
+                _flattened(inner, value, place) if inner and value is not None else {place: value}
+            )
+    return found
+
+
+def _restored(kind: str, found: Mapping[str, Array], prefix: str, absent: Any = None) -> Any:
+    """`absent` stands for any field that is not stored."""
+
+    def value(key: str, _colon: str, inner: str) -> Any:
+        place = f"{prefix}.{key}"
+        if key == "-":
+            return absent
+        if place in found or not any(own.startswith(f"{place}.") for own in found):
+            return found.get(place)  # A key that came after the file was written is None.
+        return _restored(inner, found, place, absent)
+
+    make, keys = RECORDS[kind]
+    return make(*(value(*entry.partition(":")) for entry in keys.split()))

@@ -1,0 +1,1 @@
+"""Everything that opens earlier releases' models and pickles."""

@@ -1,0 +1,1 @@
+"""What Python users hold: `fit`, `Model` and the estimator."""

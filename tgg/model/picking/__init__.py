@@ -1,0 +1,1 @@
+"""Which rows of a pile are worth a person's time."""

@@ -1,0 +1,60 @@
+"""`tgg next`: the rows of a pile that are most worth labelling, as a table to fill in."""
+
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+from tgg.core.base import limits
+from tgg.core.base.errors import TggError, warn
+from tgg.core.writing.outputs import Output
+from tgg.core.writing.spreadsheet import save_csv
+from tgg.encoders.encoders import Runtime
+from tgg.heads.classifier.classifier import Classifier
+from tgg.model.examples import pile_for
+from tgg.model.picking.cover import herd
+from tgg.model.picking.picking import candidates_in
+from tgg.model.picking.sheet import listable, sheet_of
+from tgg.model.ranking import ask, likeliest
+from tgg.read.samples.pile import unlabelled_rows
+from tgg.read.samples.targets import targets_for
+
+
+def next_rows(
+    classifier: Classifier,
+    runtime: Runtime,
+    source: Any,
+    count: int,
+    output: Output | None,
+) -> pd.DataFrame:
+    if not isinstance(count, Integral) or not 1 <= count <= limits.PICKS:
+        raise TggError(f"{count!r} rows were asked for. Ask for 1 to {limits.PICKS:,} at a time.")
+    if output:
+        _check_output(output)
+    pile = listable(pile_for(classifier, source, runtime)[1])
+    rows = unlabelled_rows(pile)
+    with classifier.sharing_cores():
+        candidates = candidates_in(rows, classifier, rows.take(slice(0)))
+    if candidates is None:
+        raise TggError(f"{pile.place}: the model has a label for every row. Give another pile.")
+    picks = herd(candidates.cover, candidates.doubts, int(count))
+    if len(picks) < count:
+        warn(f"{pile.place}: only {len(picks):,} different rows are left to label.")
+    chosen, encoding = pile.take(candidates.places[picks]), classifier.encoding
+    suggested = likeliest(classifier, chosen.features, ask(classifier, None, None), 1)[0][:, 0]
+    table = pd.DataFrame(
+        sheet_of(chosen, suggested.tolist(), encoding.row_columns, targets_for(encoding))
+    )
+    if output:
+        with output.writing() as draft:
+            if output.path.suffix.lower() == ".csv":
+                save_csv(draft, [list(table), *table.itertuples(index=False)])
+            else:
+                table.to_parquet(draft, index=False)
+    return table
+
+
+def _check_output(output: Output) -> None:
+    if output.path.suffix.lower() not in (".csv", ".parquet"):
+        raise TggError(f"{output.path}: rows to label are written as .csv or .parquet. Use either.")
+    output.check()

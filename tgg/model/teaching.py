@@ -1,0 +1,252 @@
+"""Gathers what a user says of classes, and teaches it to a model in one step."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tgg.core.base import limits
+from tgg.core.base.errors import TggError, did_you_mean, some, warn
+from tgg.core.base.slips import MOST_SLIPS, slips
+from tgg.core.base.vectors import Array
+from tgg.core.data.dataset import Dataset, Encoding, Rows
+from tgg.core.writing.spreadsheet import as_typed
+from tgg.encoders.encoders import Runtime
+from tgg.encoders.frames import with_scales
+from tgg.heads.choice import head_for
+from tgg.heads.classifier.classifier import Classifier
+from tgg.model.examples import encoding_to_teach, examples_of, labelled_examples
+from tgg.read.classes.attributes import NOT_ATTRIBUTES, class_names, read_class_table
+from tgg.read.classes.descriptions import describe_classes
+from tgg.read.samples.memory import as_chunk, as_matrix
+from tgg.read.samples.samples import Samples, class_finder, encoded, spelling
+from tgg.read.tables.tables import Chunk, fold_name, frame_chunk
+
+
+class Teaching:
+    """Nothing changes until `finish`, so input that is refused leaves the model as it was."""
+
+    def __init__(
+        self, classifier: Classifier, runtime: Runtime, encoding: Encoding | None = None
+    ) -> None:
+        """`encoding` is that of rows which come encoded, and may have a scale that is new."""
+        self._classifier, self._runtime = classifier, runtime
+        self._encoding = encoding or encoding_to_teach(classifier)
+        self._has_scales = encoding is not None
+        self._names, self._find = list(classifier.names), class_finder(classifier.names)
+        self._head = head_for(classifier.encoding)
+        self._new: dict[str, int] = {}
+        self._descriptions: dict[int, Array] = {}
+        self._named: dict[int, Array] = {}
+        self._examples: list[Samples] = []
+        self._withdrawn: Rows | None = None
+        self.changed: set[str] = set()
+
+    def one_class(self, name: str, description: Any, examples: Any) -> None:
+        name = self._names[label := self._label(name)]
+        if isinstance(description, str):
+            description = {"description": description} if description.strip() else None
+        if hasattr(description, "items"):
+            self._describe(_one_row(name, description))
+        elif description is not None:
+            self._describe_by_vector(label, description)
+        elif examples is None:
+            self.names_alone([name])
+        if examples is not None:
+            self._examples += examples_of(name, examples, self._encoding, self._runtime)
+            if not any(len(part) for part in self._examples):
+                raise TggError(f'class "{name}": there are no examples. Give at least one.')
+
+    def names_alone(self, names: Iterable[str]) -> None:
+        for name in names:
+            if self._label(name) < len(self._classifier.names):
+                warn(f'the model already knows "{name}", and nothing new was given.')
+
+    def table(self, table: Any) -> None:
+        if isinstance(table, str | PathLike):
+            self._describe(read_class_table(Path(table), self._encoding.reading)[0])
+        else:
+            self._describe(as_chunk("the table", table))
+
+    def labelled(self, examples: Any, labels: Any) -> None:
+        given = (examples, labels, list(self._names), self._classifier, self._runtime)
+        self._examples += labelled_examples(*given)
+
+    def samples(self, samples: Samples, withdrawn: Rows | None = None) -> None:
+        """Encoded rows, blank where they are of the pile. `withdrawn` rows lose their labels."""
+        self._examples.append(samples)
+        self._withdrawn = withdrawn or self._withdrawn
+
+    @property
+    def rows_read(self) -> int:
+        return sum(bool(label) for part in self._examples for label in part.labels)
+
+    def finish(self) -> Classifier:
+        if not self._has_scales:
+            self._take_scales()
+        classifier, rows = self._classifier, self._rows()
+        limits.check("the model", "classes", len(self._names), limits.CLASSES)
+        shown = set(np.flatnonzero(rows.counts(len(self._names))).tolist())
+        self._describe_by_name(shown)
+        changed = {*shown, *self._descriptions, *self._named}
+        if not (changed or len(rows)):
+            return classifier
+        suspect = slips(self._names[len(classifier.names) :], classifier.names)
+        for typed, known in list(suspect.items())[:MOST_SLIPS]:
+            warn(f'"{typed}" is added as a new class. Did you mean "{known}"?')
+        if rest := list(suspect)[MOST_SLIPS:]:
+            warn(f"these too are one slip from a known class: {some(rest)}.")
+        grown = self._head.teach(classifier, self._classes(), rows, self._withdrawn)
+        self.changed = {self._names[label] for label in changed}
+        return replace(grown, edited=True)
+
+    def _take_scales(self) -> None:
+        """The first frames that a model is taught give it its scale, and are encoded by that."""
+        photos = (photo for part in self._examples for photo in part.photos.values())
+        if (encoding := with_scales(self._encoding, photos)) != self._encoding:
+            self._examples = [encoded(part, encoding, self._runtime) for part in self._examples]
+            self._encoding = encoding
+
+    def _classes(self) -> Dataset:
+        """Of a new class, what was not said is NaN."""
+        old = self._classifier.evidence.dataset.encoded_as(self._encoding)
+
+        def updated(vectors: Array, given: dict[int, Array]) -> Array:
+            more = len(self._names) - len(vectors)
+            vectors = np.pad(vectors, [(0, more), (0, 0)], constant_values=np.nan)
+            for label, vector in given.items():
+                vectors[label] = vector
+            return vectors
+
+        named = None if old.named is None else updated(old.named, self._named)
+        descriptions = updated(old.descriptions, self._descriptions)
+        return replace(old, names=self._names, descriptions=descriptions, named=named)
+
+    def _label(self, name: str) -> int:
+        """A name that the model lacks gets the next number."""
+        if not (name := as_typed(str(name).strip())):
+            raise TggError("the new class's name is blank. Give it a name.")
+        if (label := self._find(name)) is None:
+            # Single letters may differ by case alone, as in an alphabet.
+            label = self._new.setdefault(spelling(name) if name[1:] else name, len(self._names))
+            self._names += [name] * (label == len(self._names))
+        return label
+
+    def _row_label(self, cell: str) -> int:
+        """A row's label never makes a class called "none": that takes a name."""
+
+        def find(name: str) -> int | None:
+            label = self._find(name)
+            return self._new.get(spelling(name)) if label is None else label
+
+        targets = self._head.targets
+        return targets.label(cell, [self._label(name) for name in targets.names(cell, find)])
+
+    def _rows(self) -> Rows:
+        kept = self._classifier.evidence.kept
+        taken, parts = set(kept.ids), [replace(kept.take(slice(0)), marks=None)]
+        for part in self._examples:
+            alone = (isinstance(key, str) and key and key not in taken for key in part.ids)
+            ids = [
+                k if own else f"{part.place}: {k}" for k, own in zip(part.ids, alone, strict=True)
+            ]
+            number = {name: self._row_label(name) for name in dict.fromkeys(part.labels)}
+            labels = np.array([number[name] for name in part.labels], np.int64)
+            parts.append(replace(part, ids=ids).as_rows(labels))
+        marks = self._head.targets.marks(self._examples, self._names)
+        return replace(Rows.joined(*parts), marks=marks)
+
+    def _describe_by_name(self, shown: set[int]) -> None:
+        """New classes get what their names say. One with nothing else needs that."""
+        encoding = self._encoding
+        told = self._named if encoding.shared == "names" else self._descriptions | self._named
+        bare = [label for label in self._new.values() if label not in told]
+        by_text = encoding.text_encoder and not encoding.columns and encoding.shared == "none"
+        if bare and (by_text or encoding.shared == "names"):
+            given = dict(self._descriptions)
+            names = [self._names[label] for label in bare]
+            table = frame_chunk("the new classes", pa.table({"name": names}))
+            self._keep(bare, *describe_classes(table, encoding, self._runtime))
+            self._descriptions |= given
+        elif lacking := [self._names[label] for label in bare if label not in shown]:
+            known_by, remedy = "their examples", "some examples"
+            if encoding.columns:
+                known_by, remedy = "their attributes", "its attributes, some examples, or both"
+            elif encoding.shared == "columns":
+                known_by, remedy = "vectors", "a --table with its vector, some examples, or both"
+            raise TggError(
+                f'class "{lacking[0]}": this model knows classes by {known_by}, so a name is not '
+                f"enough. Give {remedy}.{did_you_mean(lacking[0], self._classifier.names)}"
+            )
+
+    def _describe_by_vector(self, label: int, values: Any) -> None:
+        name, encoding = self._names[label], self._encoding
+        vector = as_matrix(values, "the description's values").ravel()
+        width = self._classifier.evidence.dataset.descriptions.shape[1]
+        has_attributes = bool(encoding.columns) and len(vector) == width
+        if encoding.shared == "columns" and len(vector) == len(encoding.features):
+            if not has_attributes:
+                self._describe(_one_row(name, dict(zip(encoding.features, vector, strict=True))))
+                return
+        elif len(vector) != width:
+            raise TggError(
+                f'class "{name}": the description has {len(vector)} values, but the model\'s have '
+                f"{width}: {some(encoding.attribute_names(width))}. Give one for each."
+            )
+        self._descriptions[label] = vector
+
+    def _describe(self, table: Chunk) -> None:
+        """What the table does not say of a known class stays as it is."""
+        encoding, known = self._encoding, self._classifier.evidence.dataset.descriptions
+        labels = np.array([self._label(name) for name in class_names(table)])
+        self._check_columns(table)
+        has_columns = bool(table.others(NOT_ATTRIBUTES))
+        if not has_columns and "description" not in table:
+            return  # Names alone are left to `finish`.
+        base = np.full((len(labels), known.shape[1]), np.nan, np.float32)
+        is_known = labels < len(known)
+        base[is_known] = known[labels[is_known]]
+        if encoding.columns and encoding.shared == "names" and is_known.all():
+            encoding = encoding.model_copy(update={"shared": "none"})  # No encoder need load.
+        descriptions, named = describe_classes(table, encoding, self._runtime, base)
+        texts = table.text("description") if "description" in table else [""] * len(labels)
+        told = np.flatnonzero(~is_known | has_columns | np.array(list(map(bool, texts))))
+        self._keep(
+            labels[told].tolist(), descriptions[told], None if named is None else named[told]
+        )
+
+    def _keep(self, labels: list[int], descriptions: Array, named: Array | None) -> None:
+        for row, label in enumerate(labels):
+            if not np.isnan(descriptions[row]).any():
+                self._descriptions[label] = descriptions[row]
+            if named is not None:
+                self._named[label] = named[row]
+
+    def _check_columns(self, table: Chunk) -> None:
+        encoding = self._encoding
+        columns = [column.name for column in encoding.columns]
+        given = table.others(NOT_ATTRIBUTES)
+        if columns and not given and "description" in table:
+            raise TggError(
+                f"{table.path}: this model knows classes by their attributes, not by text. "
+                f"Give values for {some(columns)}."
+            )
+        columns += encoding.features if encoding.shared == "columns" else []
+        expected = set(map(fold_name, columns))
+        for column in given:
+            if fold_name(column) not in expected:
+                hint = did_you_mean(column, columns) or " Remove it."
+                raise TggError(f'{table.path}: the model has no attribute "{column}".{hint}')
+
+
+def _one_row(name: str, values: Any) -> Chunk:
+    cells = {
+        str(key): ["" if value is None else str(value)]
+        for key, value in values.items()
+        if fold_name(str(key)) != "name"
+    }
+    return frame_chunk(f'class "{name}"', pa.table(cells | {"name": [name]}))

@@ -1,0 +1,1 @@
+"""The two papers: the class graph, the WGAN-GP, the TGG network, and SRG."""

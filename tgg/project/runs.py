@@ -1,0 +1,135 @@
+"""Finished runs, read from git and from DVC's cache. Nothing is run, fetched or checked out."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+from dvc.scm import resolve_rev
+from ruamel.yaml import YAML
+
+from tgg.core.base import layout
+from tgg.core.base.errors import TggError, did_you_mean, warn
+from tgg.core.base.settings import flat
+from tgg.core.data.scores import Metrics
+from tgg.core.writing.spreadsheet import as_text
+from tgg.project.commands import attempt
+from tgg.project.studies.outcome import Outcome, TrueLabels
+
+WORKSPACE = "workspace"
+CODE = ("tgg", "stages", layout.STAMP.name)
+
+
+@dataclass(frozen=True)
+class Run:
+    """`params` are those that the stages ran with, and `code` and `data` the digests of what they
+    read. `outcome` is None where the predictions are not in the cache.
+    """
+
+    name: str
+    seed: int
+    params: dict[str, Any]
+    code: frozenset[str]
+    data: frozenset[str]
+    label: str
+    metrics: Metrics
+    outcome: Outcome | None
+
+
+def read_runs(names: Sequence[str]) -> list[Run]:
+    """With no names, the experiments on this commit, oldest first."""
+    try:
+        repo = Repo()
+    except DvcException:
+        raise TggError(
+            f"{Path.cwd()} is not in a DVC project. Change to one, or make one with: tgg init DIR"
+        ) from None
+    with repo:
+        here = _experiments()
+        if not names and not here:
+            raise TggError(
+                "there are no experiments on this commit. Run some with dvc exp run, or name "
+                "commits to compare."
+            )
+        commits = {name: _commit(repo, name, here) for name in names} or here
+        runs = [run for name, commit in commits.items() for run in _run(repo, name, commit, names)]
+    if not runs:
+        raise TggError("no experiment on this commit has finished. Run one with dvc exp run.")
+    return runs
+
+
+def _experiments() -> dict[str, str]:
+    head = attempt(Path(), "git", "rev-parse", "HEAD").stdout.strip()
+    form = ["--sort=committerdate", "--format=%(refname:lstrip=4) %(objectname)"]
+    found = attempt(Path(), "git", "for-each-ref", *form, f"refs/exps/{head[:2]}/{head[2:]}")
+    return {line.split()[0]: line.split()[1] for line in found.stdout.splitlines()}
+
+
+def _commit(repo: Repo, name: str, here: dict[str, str]) -> str:
+    try:
+        return here.get(name) or (name if name == WORKSPACE else resolve_rev(repo.scm, name))
+    except DvcException:
+        hint = did_you_mean(name, here) or " dvc exp list --all-commits shows the experiments."
+        raise TggError(f'there is no one experiment or commit called "{name}".{hint}') from None
+
+
+def _text(commit: str, path: Path) -> str:
+    if commit == WORKSPACE:
+        return path.read_text(encoding="utf-8") if path.exists() else ""
+    return attempt(Path(), "git", "show", f"{commit}:./{path.as_posix()}").stdout
+
+
+def _run(repo: Repo, name: str, commit: str, asked: Sequence[str]) -> Iterator[Run]:
+    stages = (YAML(typ="safe").load(_text(commit, Path("dvc.lock"))) or {}).get("stages", {})
+    if "evaluate" not in stages or not (metrics := _text(commit, layout.TGG_METRICS)):
+        problem = f'"{name}" has no finished run: dvc.lock or {layout.TGG_METRICS} is missing there'
+        if asked:
+            raise TggError(f"{problem}. Leave it out, or run it with dvc exp run.")
+        warn(f"{problem}, so it is left out.")
+        return
+    if "several" in json.loads(metrics):
+        raise TggError(
+            f'"{name}" has several labels a row, to which tgg compare does not apply. Use dvc exp '
+            "show, or dvc metrics diff."
+        )
+    params: dict[str, Any] = {}
+    inputs: dict[str, str] = {}
+    outputs: dict[str, str] = {}
+    for stage in stages.values():
+        params |= flat(stage.get("params", {}).get("params.yaml", {}))
+        inputs |= {own["path"]: own.get("md5") for own in stage.get("deps", [])}
+        outputs |= {own["path"]: own.get("md5") for own in stage.get("outs", [])}
+
+    def cached(path: Path) -> Path | None:
+        found = Path(repo.cache.local.oid_to_path(outputs.get(path.as_posix()) or "none"))
+        return found if found.is_file() else None
+
+    code = {path for path in inputs if path.split("/")[0] in CODE}
+    predictions, classes = cached(layout.PREDICTIONS), cached(layout.PER_CLASS)
+    yield Run(
+        name,
+        params.pop("seed", 0),
+        params,
+        frozenset(inputs[path] for path in code),
+        frozenset(inputs[path] for path in inputs.keys() - code - outputs.keys()),
+        str(params.get("dataset")),
+        json.loads(metrics),
+        _outcome(predictions, classes) if predictions and classes else None,
+    )
+
+
+def _outcome(predictions: Path, classes: Path) -> Outcome:
+    rows = pd.read_parquet(predictions)
+    rows = rows.iloc[np.argsort(rows["id"].astype(str).to_numpy(), kind="stable")]
+    names = pd.Index(sorted(set(rows["label"])))
+    kinds = pd.read_csv(classes, dtype=str, keep_default_na=False).set_index("class")["kind"]
+    seen = np.array([kinds[as_text(name)] == "seen" for name in names], bool)
+    labels, zsl, gzsl = (names.get_indexer(rows[column]) for column in ("label", "zsl", "gzsl"))
+    return Outcome(
+        TrueLabels(list(names), seen, rows["id"].astype(str).to_numpy(), labels), zsl, gzsl
+    )

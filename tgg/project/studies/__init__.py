@@ -1,0 +1,1 @@
+"""What the studies share: baselines, users' own methods, and paired differences."""

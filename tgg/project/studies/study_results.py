@@ -1,0 +1,76 @@
+"""What a study leaves behind: every run's scores, and what they were measured on."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from tgg.core.base import layout
+from tgg.core.base.settings import Settings, flat
+from tgg.core.data.summary import OURS
+from tgg.core.writing.files import read_json
+from tgg.project.studies.outcome import Gap
+
+STUDIES = ["trials", "main_table", "baselines", "ablations", "few_shot", "learning_curve"]
+STUDIES += ["sensitivity"]
+# These say where the data is and where the work runs, and leave the method as it is.
+NOT_THE_METHOD = {"dataset", "source", "seed", "device", "words.url", "words.source"}
+NOT_THE_METHOD |= {"fetch.url", "fetch.scheduler"}
+MOST_CHANGES_NAMED = 2
+
+
+class Comparison(BaseModel):
+    """`runs` gives, for each row, one mapping of scores for each seed.
+
+    Only rows with the same number in `groups` compete. `lines` is for a picture: each method's
+    points, as rows a class and accuracy.
+    """
+
+    name: str
+    title: str
+    note: str
+    runs: dict[str, list[dict[str, float | None]]] = {}
+    gaps: dict[str, dict[str, Gap]] = {}
+    groups: list[int] = []
+    lines: dict[str, list[tuple[float, float]]] = {}
+
+
+class StudyResult(BaseModel):
+    data_stamp: str
+    params_stamp: str
+    comparisons: list[Comparison]
+
+
+def own_label(settings: Settings) -> str:
+    """What to call TGG with these params: our default only if they are."""
+    defaults = flat(Settings().model_dump())
+    changed = [
+        f"{name} = {value if isinstance(value, str) else json.dumps(value)}"
+        for name, value in flat(settings.model_dump()).items()
+        if value != defaults[name] and name not in NOT_THE_METHOD
+    ]
+    if len(changed) > MOST_CHANGES_NAMED or any("/" in text or "\\" in text for text in changed):
+        return f"TGG, with {len(changed)} param{'s' * (len(changed) > 1)} changed"
+    return f"TGG, {', '.join(changed)}" if changed else OURS
+
+
+def result_path(study: str) -> Path:
+    return layout.STUDIES / f"{study}.json"
+
+
+def read_results() -> dict[str, StudyResult]:
+    paths = {study: result_path(study) for study in STUDIES}
+    return {study: StudyResult(**read_json(path)) for study, path in paths.items() if path.exists()}
+
+
+def data_stamp() -> str:
+    stamp = hashlib.sha256()
+    for path in sorted(layout.DATASET.iterdir()):
+        with path.open("rb") as file:
+            stamp.update(hashlib.file_digest(file, "sha256").digest())
+    return stamp.hexdigest()
+
+
+def params_stamp(settings: Settings) -> str:
+    return hashlib.sha256(settings.model_dump_json(exclude={"source"}).encode()).hexdigest()

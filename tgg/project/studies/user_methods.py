@@ -1,0 +1,51 @@
+"""A user's method under our rules: our folds, our offset, and no sight of a test label."""
+
+import inspect
+import random
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import ParameterGrid
+
+from tgg.core.base.devices import seeded
+from tgg.core.base.errors import TggError
+from tgg.core.base.vectors import Array
+from tgg.core.data.folds import Fold
+from tgg.core.data.scores import Scorer
+from tgg.core.data.tuning import Tuned, tune
+from tgg.project.studies.method_loading import Method, blamed, shown
+
+
+def tune_method(method: Method, folds: Mapping[str, Fold], descriptions: Array, seed: int) -> Tuned:
+    """Each combination in the class's `grid` is tried as its constructor's arguments."""
+    with blamed(method.name, method.file):
+        grid = list(ParameterGrid(getattr(method.kind, "grid", {})))
+        takes_seed = "random_state" in inspect.signature(method.kind).parameters
+
+    def fit(name: str, choice: int) -> Scorer:
+        fold = folds[name]
+        random.seed(seed)
+        np.random.seed(seed)
+        with blamed(method.name, method.file), seeded(seed):
+            model = method.kind(**({"random_state": seed} if takes_seed else {}) | grid[choice])
+            # Copies, because a method may change them in place.
+            rows, labels = fold.train.features.copy(), fold.train.labels.copy()
+            model.fit(rows, labels, descriptions[fold.classes])
+        return lambda features: _scores(method, model, features, len(fold.classes), seed)
+
+    return tune(folds, fit, range(len(grid)))
+
+
+def _scores(method: Method, model: Any, features: Array, classes: int, seed: int) -> Array:
+    with blamed(method.name, method.file), seeded(seed):
+        scores = np.asarray(model.decision_function(features.copy()), np.float64)
+    gave = f"{shown(method.file)}: {method.kind.__name__}.decision_function gave"
+    if scores.shape != (len(features), classes):
+        raise TggError(
+            f"{gave} an array of shape {scores.shape}, and {(len(features), classes)} is needed: "
+            "a column for each row of descriptions, classes without training rows included."
+        )
+    if not np.isfinite(scores).all():
+        raise TggError(f"{gave} {scores[~np.isfinite(scores)][0]}. Every score must be finite.")
+    return scores

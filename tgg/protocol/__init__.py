@@ -1,1 +1,0 @@
-"""Data sets as values, folds and scores: what every method shares."""

@@ -1,0 +1,109 @@
+"""Copies of a row, a text or a photo: kept in one group, and never scored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tgg.core.base.digests import number_digests
+from tgg.core.base.errors import warn
+from tgg.core.base.vectors import Array, firsts
+from tgg.core.data.dataset import Fetched, Rows
+from tgg.read.samples.samples import Samples
+
+
+def with_copies_grouped(rows: Rows, is_test: Array) -> Rows:
+    """Groups that share a row become one. Each side is joined alone: test rows shape no fold."""
+    groups = rows.groups.copy()
+    for side in (~is_test, is_test):
+        own, copies = groups[side], firsts(rows.digests[side])
+        if (own != own[copies]).any():
+            from scipy.sparse import coo_matrix
+            from scipy.sparse.csgraph import connected_components
+
+            keys, numbers = np.unique(own, return_inverse=True)
+            links = coo_matrix(
+                (np.ones(len(own), bool), (numbers, numbers[copies])), keys.shape * 2
+            )
+            groups[side] = keys[firsts(connected_components(links, directed=False)[1])][numbers]
+    return replace(rows, groups=groups)
+
+
+def copy_notes(rows: Rows, is_test: Array, names: Sequence[str]) -> list[str]:
+    notes, originals = [], firsts(rows.digests)
+    trained = np.flatnonzero(~is_test)
+    if copies := len(trained) - len(np.unique(originals[trained])):
+        notes.append(f"{copies:,} rows are copies of others, and stay with them in every split.")
+    told = rows.labels if rows.marks is None else number_digests(rows.marks)
+    if len(differing := np.flatnonzero(told != told[originals])):
+        pair = originals[differing[0]], differing[0]
+        example = " and ".join(f'"{rows.ids[at]}" ({_named(rows, at, names)})' for at in pair)
+        notes.append(
+            f"{len(differing):,} rows are copies of a row of another class, such as {example}. "
+            "Keep one label for each."
+        )
+    return notes
+
+
+def without_test_copies(fetched: Fetched, scoring: bool) -> Fetched:
+    """A score is of new rows, each counted once. Repeats that differ in their labels all stay.
+
+    Without `scoring`, the copies are only counted.
+    """
+    dataset, test = fetched.dataset, fetched.test
+    trained = np.isin(test.digests, dataset.train.digests)
+    answers = number_digests(test.marks) if test.marks is not None else test.labels
+    repeated = ~trained
+    repeated[np.unique(np.column_stack([test.digests, answers]), True, axis=0)[1]] = False
+    notes = [
+        f"{copies.sum():,} of the {len(test):,} test rows are copies of {originals}, such as "
+        f'"{test.ids[copies.argmax()]}"{", and are not scored" * scoring}.'
+        for originals, copies in (("training rows", trained), ("other test rows", repeated))
+        if copies.any()
+    ]
+    if not notes:
+        return fetched
+    copies = (trained | repeated) & scoring
+    changes = {"notes": [*dataset.info.notes, *notes], "test_copies": int(copies.sum())}
+    dataset = replace(dataset, info=dataset.info.model_copy(update=changes))
+    return replace(fetched, dataset=dataset, test=test.take(~copies))
+
+
+def _named(rows: Rows, at: int, names: Sequence[str]) -> str:
+    labels = (
+        [rows.labels[at]] if rows.marks is None else np.flatnonzero(rows.marks[at] > 0).tolist()
+    )
+    return ";".join(names[label] for label in labels)
+
+
+class RepeatedIds:
+    """Counts them over a file of any length, at eight bytes a row."""
+
+    def __init__(self) -> None:
+        self._seen, self._count, self._first = np.empty(0, np.int64), 0, ""
+
+    def note(self, samples: Samples) -> None:
+        if isinstance(samples.ids, range):
+            return
+        rows = [row for row, key in enumerate(samples.ids) if key not in ("", None)]
+        keys = np.array([hash(str(samples.ids[row])) for row in rows], np.int64)
+        places = self._seen.searchsorted(keys)
+        again = (firsts(keys) < np.arange(len(keys))) | (np.append(self._seen, -1)[places] == keys)
+        if again.any() and not self._count:
+            row = rows[again.argmax()]
+            self._first = f'{samples.where(row)}: id "{samples.ids[row]}" is repeated'
+        self._count += int(again.sum())
+        self._seen = np.sort(np.append(self._seen, np.sort(keys)), kind="stable")
+
+    def report(self) -> None:
+        if self._count:
+            warn(
+                f"{self._first} (repeats in all: {self._count:,}). Every row is kept, but a join "
+                "on these ids would mix them up."
+            )
+
+
+def distinct_ids(ids: Sequence[str]) -> list[str]:
+    """A blank or repeated id gets its row's number too."""
+    first = {key: row for row, key in reversed(list(enumerate(ids)))}
+    return [k if k and first[k] == row else f"{k} #{row + 1}".strip() for row, k in enumerate(ids)]

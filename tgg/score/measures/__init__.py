@@ -1,0 +1,1 @@
+"""Accuracy, thresholds that hold, and labels in doubt, from arrays alone."""

@@ -1,0 +1,83 @@
+"""Rows as people see them: photos or texts on a page, and the list of suspect labels."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tgg.core.writing.spreadsheet import append_rows
+from tgg.read.samples.labelled import Shown
+from tgg.read.samples.samples import Samples
+from tgg.score.measures.suspects import STRONG_DOUBT, count_strong
+from tgg.score.pages.rendering import LONGEST_TEXT, shortened
+
+SUSPECT_COLUMNS = ["id", "label", "suggested", "doubt"]
+MISTAKE_COLUMNS = ["id", "label", "prediction", "probability"]
+GROUPS, EXAMPLES = 12, 4
+FEWEST_SUSPECTS, MOST_SUSPECTS = 6, 48
+
+
+class Example(NamedTuple):
+    id: object
+    shown: Shown
+    label: str | None = None
+    answer: str | None = None
+    remark: str = ""
+
+
+def examples_of(rows: pd.DataFrame, label: str = "", answer: str = "") -> list[Example]:
+    """`label` and `answer` name the columns to put under each row."""
+    return [
+        Example(row["id"], row.get("shown"), row.get(label), row.get(answer), row.get("remark", ""))
+        for row in rows.to_dict("records")
+    ]
+
+
+def first_suspects(suspects: pd.DataFrame) -> list[Example]:
+    count = np.clip(count_strong(suspects), FEWEST_SUSPECTS, MOST_SUSPECTS)
+    first = suspects.head(count)
+    remarks = np.where(first["doubt"] > STRONG_DOUBT, "strong doubt", "")
+    return examples_of(first.assign(remark=remarks), "label", "suggested")
+
+
+def shown_of(samples: Samples) -> list[Shown]:
+    """What a page can show of each row."""
+    items = [item if isinstance(item, str | Path) else None for item in samples.items]
+    shown = [shortened(item, LONGEST_TEXT) if isinstance(item, str) else item for item in items]
+    return shown or [None] * len(samples)
+
+
+def listed_mistakes(rows: pd.DataFrame) -> pd.DataFrame:
+    table = rows.assign(prediction=rows["guess"], probability=rows["confidence"].astype(float))
+    table = table[MISTAKE_COLUMNS].round({"probability": 6})
+    if any(isinstance(shown, str) for shown in rows["shown"].head(1)):
+        table = table.assign(text=rows["shown"])
+    return table.reset_index(drop=True)
+
+
+def with_names(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    name_of = np.array(names, object)
+    numbered = [column for column in ("label", "guess", "suggested") if column in rows]
+    return rows.assign(**{column: name_of[rows[column].to_numpy(int)] for column in numbered})
+
+
+def suspects_line(strong: int, listed: int) -> str:
+    slight = listed - strong
+    return f"Your labels: {strong:,} in strong doubt, and {slight:,} in slight doubt"
+
+
+def suspects_csv(suspects: pd.DataFrame) -> bytes:
+    return as_csv(suspects[SUSPECT_COLUMNS].round({"doubt": 2}))
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    append_rows(sheet := io.StringIO(), [list(table), *table.itertuples(index=False)])
+    return sheet.getvalue().encode(errors="backslashreplace")
+
+
+def photos_in(*tables: pd.DataFrame) -> list[Path]:
+    """Those that a page may show of these rows."""
+    return [shown for table in tables for shown in table["shown"] if isinstance(shown, Path)]

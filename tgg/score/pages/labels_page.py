@@ -1,0 +1,64 @@
+"""The summary and the page for a model of several labels a row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from tgg.core.base.errors import many, printable, some
+from tgg.score.measures.trust import Record
+from tgg.score.pages.examples import first_suspects, suspects_line
+from tgg.score.pages.rendering import render, shortened
+
+
+def labels_notes(figures: Record, thing: str) -> list[str]:
+    notes = []
+    if figures["rows"] < figures["rows_read"]:
+        notes.append(f"The scores are on the {many(figures['rows'], f'test {thing}')}.")
+    if trained := figures["trained_on"]:
+        notes.append(f"The model was trained on {trained:,}. Each is judged with itself left out.")
+    if None not in (own := figures["held_out"]["micro_f1"], figures["seen"]["micro_f1"]):
+        notes.append(
+            f"Micro F1 is {figures['seen']['micro_f1']:.1f}% on labels with training rows, and "
+            f"{own:.1f}% on those known by name alone."
+        )
+    if strangers := figures["unknown_labels"]:
+        notes.append(f"The model lacks {some(map(shortened, strangers))}: those are not scored.")
+    return notes
+
+
+def labels_summary(figures: Record, thing: str, verbose: bool = False) -> str:
+    lines = [f"Read {many(figures['rows_read'], thing)}."]
+    if figures["micro_f1"] is None:
+        lines.append(
+            "None of those scored has a label that the model knows, so F1 is not measured."
+        )
+    else:
+        lines += [
+            f"The model finds {figures['recall']:.1f}% of their labels, and "
+            f"{figures['precision'] or 0:.1f}% of those that it gives are right. "
+            f"{figures['row_accuracy']:.1f}% of {thing}s get exactly their labels.",
+            f"Micro F1 {figures['micro_f1']:.1f}%, macro F1 {figures['macro_f1']:.1f}%, mean "
+            f"average precision {figures['map']:.1f}%.",
+        ]
+        present = [own for own in figures["labels"] if own["rows"]]
+        lines += ["Each label:" if verbose else "Hardest:"] + [
+            f'  "{shortened(own["name"])}": precision {own["precision"] or 0:.0f}%, recall '
+            f"{own['recall']:.0f}%, in {many(own['rows'], thing)}"
+            for own in present[: None if verbose else 3]
+        ]
+    doubts = suspects_line(figures["strong_suspects"], figures["suspects"])
+    lines.append(f"{doubts}, as missing or wrong. Next: check the first few, in suspects.csv.")
+    return printable("\n".join(lines + labels_notes(figures, thing)))
+
+
+def labels_page(
+    figures: Record, suspects: pd.DataFrame, thing: str, more: Sequence[str] = (), **words: Any
+) -> bytes:
+    """`words` are the page's `title` and `generator`."""
+    rows = [
+        row._replace(label=row.label or None, answer=row.answer or None)
+        for row in first_suspects(suspects)
+    ]
+    notes = [*labels_notes(figures, thing), *more]
+    return render("labels.html", f=figures, doubted=rows, thing=thing, notes=notes, **words)

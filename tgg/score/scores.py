@@ -1,0 +1,92 @@
+"""What `tgg score` gives, whichever head measured it, and the files that it writes."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tgg.core.base.errors import TggError
+from tgg.core.base.reading import UTF8
+from tgg.core.data.dataset import Encoding
+from tgg.core.writing.files import as_json
+from tgg.core.writing.outputs import Output
+from tgg.core.writing.privacy import PUBLIC, Barriers, barriers_of
+from tgg.encoders.encoders import Runtime
+from tgg.read.samples.inputs import as_path
+from tgg.read.samples.samples import THINGS, kind_of
+from tgg.read.tables.roles import LABELS
+from tgg.score.pages.examples import (
+    SUSPECT_COLUMNS,
+    as_csv,
+    listed_mistakes,
+    photos_in,
+    suspects_csv,
+)
+from tgg.score.pages.score_page import ScoreContext
+
+PAGE, FIGURES, SUSPECTS, MISTAKES = "report.html", "scores.json", "suspects.csv", "mistakes.csv"
+RECORD = ".scored.json"
+
+
+class Scores:
+    """`accuracy` is in percent: the mean over classes, or with several labels a row the micro F1.
+    It is None where no label was known.
+
+    `figures` is what scores.json holds, and `suspects` and `mistakes` what their files do.
+    """
+
+    def __init__(
+        self,
+        context: ScoreContext,
+        figures: dict[str, Any],
+        accuracy: float | None,
+        suspects: pd.DataFrame,
+        mistakes: pd.DataFrame,
+        summary: Callable[[bool], str],
+        page: Callable[[], bytes],
+    ) -> None:
+        self.figures, self.accuracy = figures, accuracy
+        self.suspects = suspects[SUSPECT_COLUMNS].reset_index(drop=True)
+        self.mistakes = listed_mistakes(mistakes)
+        self._summary, self._page = summary, page
+        self._barriers = barriers_of(context.input, photos_in(suspects, mistakes))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def summary(self, verbose: bool = False) -> str:
+        return self._summary(verbose)
+
+    def write(self, folder: str | PathLike[str], force: bool = False) -> Path:
+        """Write the figures, the two lists and the page, and return the page's path."""
+        files = {
+            PAGE: self._page(),
+            SUSPECTS: suspects_csv(self.suspects),
+            MISTAKES: as_csv(self.mistakes),
+            FIGURES: as_json(self.figures),
+        }
+        scores_output(folder, force, self._barriers).write(files)
+        return Path(folder, PAGE)
+
+
+def scores_output(folder: str | PathLike[str], force: bool, barriers: Barriers = PUBLIC) -> Output:
+    """Checked, so that a folder which cannot be written is refused before any work."""
+    if Path(folder).is_file():
+        raise TggError(f"{folder}: that is a file. Give a folder for the scores.")
+    output = Output(Path(folder), force, barriers, RECORD)
+    output.check([FIGURES, PAGE, SUSPECTS, MISTAKES])
+    return output
+
+
+def context_of(
+    encoding: Encoding, runtime: Runtime, source: Any, model: Path | None
+) -> ScoreContext:
+    """With the flags that `tgg predict` would need to read the same input."""
+    reading = encoding.reading
+    flags = ["--encoder", runtime.folder] if runtime.folder else []
+    flags += [f"--{r}-column={reading.columns[r][0]}" for r in reading.named if r not in LABELS]
+    flags += [] if reading.encoding == UTF8 else ["--encoding", reading.encoding]
+    thing = THINGS[kind_of(encoding)]
+    return ScoreContext(model, as_path(source, encoding), thing, flags, encoding.scales)
