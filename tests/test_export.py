@@ -120,13 +120,21 @@ def test_a_wrong_export_or_a_strange_folder_changes_nothing(monkeypatch):
     assert "no single row" in model.export("out")[-1]
     assert "Give --unknown-below" in script("test.csv", "--unknown").stderr
     Path("out/notes.md").write_text("mine")
+    Path("out/.git").mkdir(0o500)
+    places = [Path("out", name).stat().st_ino for name in (".", ".git", "notes.md")]
     model.add_unlabelled("pile.csv").export("out")
+    assert places == [Path("out", name).stat().st_ino for name in (".", ".git", "notes.md")]
+    Path("out/.git").rmdir()
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
     assert before[Path("out/notes.md")] == b"mine"
-    with pytest.raises(tgg.TggError, match="is no export that tgg wrote"):
+    with pytest.raises(tgg.TggError, match="holds other things"):
         model.export("names")
     real = predict.Model.predict
     monkeypatch.setattr(predict.Model, "predict", lambda own, rows: real(own, rows[::-1]))
     with pytest.raises(tgg.TggError, match="differs from the model"):
         model.export("out")
     assert before == {path: path.read_bytes() for path in Path("out").iterdir()}
+    with Path("out/predict.py").open("a") as script_file:
+        script_file.write("# Edited.\n")
+    with pytest.raises(tgg.TggError, match=r"predict\.py: .*changed since"):
+        model.export("out")

@@ -14,7 +14,7 @@ import tgg
 from tests.commands import command
 from tests.made_up import named_toy, toy, toy_frames, toy_model
 from tgg.core.base.slips import slips
-from tgg.model import teaching
+from tgg.heads.one.build import growth
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
 pytestmark = pytest.mark.usefixtures("with_model")
@@ -59,9 +59,9 @@ def test_adding_from_the_command_line():
 
 
 def test_labelled_examples_go_to_many_classes_in_one_step(monkeypatch):
-    lessons, taught = [], teaching.taught
+    lessons, taught = [], growth.taught
     monkeypatch.setattr(
-        teaching,
+        growth,
         "taught",
         lambda *given, **more: lessons.append(given[2]) or taught(*given, **more),
     )

@@ -91,7 +91,7 @@ def test_other_writers_lose_nothing(answers):
     other.learn()
     assert sorted(labels_in().values()) == ["kind 3", "kind 5", "kind 5"]
     # A model made anew gets every label.
-    tgg.fit("names", "model", params=QUICK)
+    tgg.fit("names", "model", params=QUICK, force=True)
     one.learn()
     assert sorted(labels_in().values()) == ["kind 1", "kind 2", "kind 3"]
 
@@ -115,7 +115,7 @@ def test_a_label_that_is_taken_back_is_unlearned_with_the_class_that_it_made(ans
 def test_a_label_that_cannot_be_written_is_not_taken(answers):
     labelling = tgg.Labelling("model", "pile.csv")
     row = rows_in(labelling.next_round())[0]
-    with patch("tgg.labelling.journal.write_csv", side_effect=OSError), pytest.raises(OSError):
+    with patch("tgg.labelling.journal.save_csv", side_effect=OSError), pytest.raises(OSError):
         labelling.answer({row.key: "kind 1"})
     assert labelling.answers() == {}
 
@@ -184,7 +184,7 @@ def test_a_photo_that_has_gone_keeps_its_label(tmp_path, monkeypatch):
     [
         (["model", "pile.csv", "test.csv"], "test.csv: it exists, and is not a file of labels"),
         (["model", "pile.csv", "labels.xlsx"], "kept as .csv"),
-        (["names", "pile.csv"], "names: it exists and holds more than a model"),
+        (["names", "pile.csv"], "names: it holds other things"),
     ],
 )
 def test_what_would_be_lost_is_refused(given, message, answers):
@@ -200,6 +200,6 @@ def test_a_second_pile_shares_the_file_and_a_model_of_other_rows_is_refused(answ
     assert "are not used" in caplog.text
     assert tgg.fit("model-labels.csv", params=QUICK)._classifier.counts.sum() == 40
     SAMPLES[:60].iloc[:, 8:].to_csv("narrow.csv", index=False)
-    tgg.fit("narrow.csv", "model", params=QUICK)
+    tgg.fit("narrow.csv", "model", params=QUICK, force=True)
     with pytest.raises(TggError, match="reads its rows in another way"):
         labelling.learn()

@@ -22,8 +22,9 @@ import tgg
 from tests.commands import command
 from tests.made_up import QUICK, toy, toy_frames, toy_model, write_custom
 from tests.projects import ROOT
-from tgg.core.base.devices import torch_has_the_cores
-from tgg.model import predictions, ranking
+from tgg.core.base.threads import torch_has_the_cores
+from tgg.heads.one import head
+from tgg.model import predictions
 from tgg.read.tables import tables
 
 TEST, NAMES = toy().test, np.array(toy().dataset.names)
@@ -84,7 +85,7 @@ def test_a_failed_prediction_loses_nothing(monkeypatch):
     ]:
         with pytest.raises(SystemExit, match=re.escape(message)):
             command(f"predict model {name} -o out.csv")
-    with pytest.raises(SystemExit, match="holds more than a model"):
+    with pytest.raises(SystemExit, match="holds other things"):
         command("add model new --attribute a=1 -o .")
     assert Path("out.csv").read_text() == earlier
     assert not list(Path().glob(".*partial"))
@@ -168,8 +169,8 @@ def test_many_rows_go_together_in_even_mixed_chunks(cells, smallest, monkeypatch
         chunks.append(features)
         return self.probabilities(features, allowed, new_share)
 
-    monkeypatch.setattr(ranking, "together", together)
-    monkeypatch.setattr(ranking, "most_together", lambda classes: 125)
+    monkeypatch.setattr(head, "together", together)
+    monkeypatch.setattr(head, "most_together", lambda classes: 125)
     monkeypatch.setattr(predictions, "SHUFFLED_CELLS", cells)
     monkeypatch.setattr(tables, "CHUNK_CELLS", 500)
     command("predict model rows.csv --together -o out.csv")

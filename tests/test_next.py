@@ -60,7 +60,7 @@ def test_a_partly_filled_table_goes_straight_to_add(name, answers, caplog):
     assert "4 rows have no label yet" in caplog.text
     assert set(answers.index) - set(model.next("pile.csv", 480)["id"]) == set(table["id"][:6])
     assert "only 474 different rows are left" in caplog.text
-    with pytest.raises(SystemExit, match="not an unanswered table"):
+    with pytest.raises(SystemExit, match="changed since"):
         command(f"next model pile.csv -o {name}")
 
 

@@ -94,14 +94,18 @@ def test_many_rows_of_one_group_count_as_one():
 
 @pytest.mark.parametrize("most", [8_192, 300])
 @pytest.mark.parametrize("shared", [False, True])
-def test_the_vector_of_a_name_goes_however_many_its_rows(shared, most, monkeypatch):
+def test_a_names_vector_stays_only_where_anchors_need_it_and_until_forgotten(
+    shared, most, monkeypatch
+):
     monkeypatch.setattr(evidence, "MOST_KEPT_ROWS", most)
     dataset = named_toy().dataset
     vectors = dataset.named if shared else np.hstack([dataset.named, -dataset.named])
     columns = number_columns(numbered_features(vectors.shape[1]), vectors)
     dataset = dataset.encoded_as(dataset.info.encoding.model_copy(update={"columns": columns}))
     dataset = replace(dataset, descriptions=vectors, named=vectors if shared else None)
-    assert not holds(arrays_of(fitted(dataset, 24)[0].remove_classes(NAME)), vectors[0])
+    model = fitted(dataset, 24)[0].remove_classes(NAME)
+    assert holds(arrays_of(model), vectors[0]) != shared
+    assert not holds(arrays_of(model.remove_classes(NAME, forget=True)), vectors[0])
     stored = json.loads(Path("model/model.json").read_text())["encoding"]["columns"]
     np.testing.assert_allclose([c["fill"][0] for c in stored], vectors[1:].mean(axis=0), atol=1e-5)
 

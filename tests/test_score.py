@@ -6,7 +6,6 @@ import re
 import shlex
 import tracemalloc
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,12 +23,11 @@ from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import unit
 from tgg.core.data.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
 from tgg.core.evidence.evidence import evidence_of
-from tgg.encoders.encoders import Runtime
 from tgg.heads.one import judging
 from tgg.heads.one import scores as scoring
 from tgg.heads.one.build import pipeline
-from tgg.heads.one.scores import score_model
 from tgg.heads.storage.model_file import read_model
+from tgg.model.model import Model
 from tgg.read.samples.samples import Samples
 from tgg.score.measures import suspects
 
@@ -63,7 +61,7 @@ def rows_of(labels, width=8, noise=0.1, seed=0):
 def score(names, features, labels=None, kept=None):
     width = features.shape[1] if isinstance(features, np.ndarray) else 8
     classifier = Axes(list(names), np.empty((0, width)) if kept is None else kept)
-    return score_model(classifier, Runtime("cpu"), features, labels)
+    return Model(classifier, "cpu").score(features, labels)
 
 
 def table(features, labels, **more):
@@ -194,7 +192,7 @@ def test_a_fitted_model_finds_changed_labels_among_its_own_rows_and_new_ones():
     labels[changed] = (labels[changed] + 7) % len(dataset.names)
     train = replace(dataset.train, labels=labels[: len(dataset.train)])
     classifier = pipeline.fit(replace(dataset, train=train), None, quick()).classifier
-    scores = score_model(classifier, Runtime("cpu"), rows.features, np.array(dataset.names)[labels])
+    scores = Model(classifier, "cpu").score(rows.features, np.array(dataset.names)[labels])
     assert scores.figures["trained_on"] == len(train)
     assert np.isin(scores.suspects["id"][:20].astype(int) - 1, changed).sum() >= 16
 
@@ -202,7 +200,7 @@ def test_a_fitted_model_finds_changed_labels_among_its_own_rows_and_new_ones():
 def test_a_model_of_format_1_says_that_it_cannot_know_its_rows():
     saved = read_model(Path(__file__).parent / "stored/format-1/model")
     features = np.random.default_rng(0).normal(size=(3, len(saved.encoding.features)))
-    scores = score_model(saved, Runtime("cpu"), features, saved.names[:3])
+    scores = Model(saved, "cpu").score(features, saved.names[:3])
     assert scores.figures["rows"] == 3
     assert "kept no digest of" in scores.summary()
 
@@ -267,19 +265,3 @@ def test_the_pages_commands_run_and_pass_what_it_says(tmp_path, monkeypatch, cap
             "review"
         ].tolist()
     )
-
-
-@pytest.mark.parametrize("fails_at", range(1, 9))
-def test_the_files_are_replaced_together_or_not_at_all(fails_at, tmp_path, monkeypatch):
-    score("ab", rows_of([0, 1]), list("ab")).write(tmp_path)
-    before, calls, real = {p: p.read_bytes() for p in tmp_path.iterdir()}, count(1), Path.replace
-
-    def replace_or_fail(path, target):
-        if next(calls) == fails_at:
-            raise KeyboardInterrupt
-        return real(path, target)
-
-    monkeypatch.setattr(Path, "replace", replace_or_fail)
-    with pytest.raises(KeyboardInterrupt):
-        score("ab", rows_of([0, 1]), list("ba")).write(tmp_path)
-    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}

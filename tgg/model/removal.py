@@ -16,9 +16,7 @@ from tgg.read.samples.samples import class_finder
 
 def without_classes(classifier: Classifier, asked: str | Sequence[str], forget: bool) -> Classifier:
     names = [as_typed(str(name).strip()) for name in ([asked] if np.isscalar(asked) else asked)]
-    trained, evidence = classifier.trained, classifier.evidence
-    has_traces = evidence.removed.names or (trained and set(trained.names) - set(evidence.names))
-    earlier = _removed_earlier(classifier, names) if forget and has_traces else []
+    earlier = _removed_earlier(classifier, names) if forget else []
     present = [name for name in names if name not in earlier]
     labels = labels_of(classifier.names, present) if present or not earlier else np.empty(0, int)
     if len(labels) == len(classifier.names):
