@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import shlex
+import shutil
 import signal
 import stat
 import subprocess
@@ -139,6 +140,11 @@ def test_what_a_model_was_taught_is_not_wiped_by_another_model():
     for _ in range(2):  # Neither a fit nor the same addition loses anything.
         command(f"{fit} fitted")
         command("add fitted new --attribute a=1 -o grown")
+    command("add fitted new --attribute a=0.5 -o grown")
+    shutil.copytree("fitted", "base")
+    command("add grown more --attribute b=1 -o grown")
+    with pytest.raises(SystemExit, match="taught would be lost"):
+        command("add base new --attribute a=1 -o grown")
     command("add fitted new --attribute a=1 -o fitted")
     for folder in ("fitted", "grown"):
         for line in (fit, "add model other --attribute a=1 -o", 'remove model "kind 1" -o'):

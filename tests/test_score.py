@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import tracemalloc
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -42,6 +43,8 @@ class Axes:
         self.encoding = Encoding(features=numbered_features(kept.shape[1]))
         rows, nothing = numbered_rows(kept.argmax(axis=1), kept), np.zeros((len(names), 1))
         self.evidence = evidence_of(Dataset(info_for(self.encoding), names, nothing, rows))
+
+    sharing_cores = nullcontext
 
     def probabilities(self, features, allowed):
         return softmax(8 * features[:, allowed], axis=1)

@@ -78,6 +78,7 @@ def load(
     classifier = classifier.read_with(classifier.encoding.reading.told(columns, encoding))
     model = Model(classifier, device, encoder=encoder, scheduler=scheduler)
     model._checksums[folder.resolve()], model._folder = checksum, folder
+    model._parent = folder.resolve(), checksum
     model._runtime, model._barriers = replace(model._runtime, cache=cache), barriers_of(folder)
     return model
 
@@ -111,6 +112,7 @@ class Model:
 
     __module__ = "tgg"  # Pickles then name it as users do, wherever this file moves.
     _folder: Path | None = None
+    _parent: tuple[Path, str | None] | None = None  # Where it was opened, and that checksum.
     _barriers = PUBLIC  # Of the files that its rows came from.
     _rows_read, _created = 0, tuple[str, ...]()
 
@@ -379,7 +381,9 @@ class Model:
                 )
             if check_kept(folder):  # The mark makes the pipeline stop, rather than replace it.
                 classifier = replace(classifier, edited=True)
-            output = ModelOutput(folder, force, self._barriers, origins=self._checksums.values())
+            parent = self._parent[1] if self._parent and self._parent[0] != place else None
+            origins = self._checksums.values()
+            output = ModelOutput(folder, force, self._barriers, origins=origins, parent=parent)
             self._checksums[place], self._folder = write_model(output, classifier), folder
 
     @property

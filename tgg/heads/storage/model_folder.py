@@ -25,18 +25,23 @@ Manifest = dict[str, Any]
 class ModelOutput(Output):
     """A model that was taught gives way only to one that grew from it: `origins` has the
     checksums of those that the new model was opened from or saved as. None lets any give way.
+
+    A model that is saved apart from the one it was opened from notes that one as its `parent`. So
+    the same command can be run again with other examples, as long as nothing was taught on top.
     """
 
     record: str = MANIFEST
     alone: bool = True
     origins: Collection[str | None] | None = ()
+    parent: str | None = None
 
     def check(self, names: Iterable[str] = (MANIFEST, ARRAYS)) -> None:
         super().check(names)
         if self.force or self.origins is None or not (checksum := checksum_in(self.path)):
             return
-        # Format 1 does not say whether it was taught.
-        if checksum not in self.origins and _read_manifest(self.path).get("edited", True):
+        manifest = _read_manifest(self.path)
+        is_kin = checksum in self.origins or manifest.get("parent", "") == self.parent
+        if not is_kin and manifest.get("edited", True):  # Format 1 does not say.
             raise TggError(
                 f"{self.path}: the model there was changed after it was fitted, by tgg add, remove "
                 "or label, and what it was taught would be lost. Choose another path, teach that "
@@ -60,6 +65,7 @@ class ModelOutput(Output):
 
 def write_folder(output: ModelOutput, manifest: Manifest, arrays: bytes) -> str:
     """Returns the checksum."""
+    manifest = manifest | ({"parent": output.parent} if output.parent else {})
     checksum = _checksum(manifest, arrays)
     # Writing the same model again loses nothing.
     output = replace(output, origins=[*(output.origins or ()), checksum])
