@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import scale, side_by_side, yardstick
+from benchmarks.commands import commands
 from benchmarks.workspace import ROOT
 
 SPEED = [*side_by_side.PARTS, "yardstick"]
@@ -24,6 +25,7 @@ def main() -> None:
     parts: dict[str, Callable[[Path], None]] = {
         "yardstick": lambda _: yardstick.show(),
         "fit": lambda folder: side_by_side.fit(folder, options.repeats),
+        "commands": lambda folder: commands(folder, options.against, options.repeats),
         "encoding": lambda _: encoding(),
         **{name: getattr(scale, name) for name in ("pile", "rows", "sun", "stream", "imagenet")},
     }
@@ -32,8 +34,8 @@ def main() -> None:
     parser.add_argument(
         "parts", nargs="*", help=f"{', '.join(names)} or all; the default, speed, is the first four"
     )
-    parser.add_argument("--against", metavar="COMMIT", help="run the first three on it as well")
-    parser.add_argument("--repeats", type=int, default=1, help="of those three, and of fit")
+    parser.add_argument("--against", metavar="COMMIT", help="run those three, and commands, on it")
+    parser.add_argument("--repeats", type=int, default=1, help="of those, and of fit")
     options = parser.parse_args()
     groups = {"speed": SPEED, "all": names}
     asked = [name for part in options.parts or ["speed"] for name in groups.get(part, [part])]
@@ -46,8 +48,8 @@ def main() -> None:
         verify = ["git", "rev-parse", "--verify", "--quiet", f"{options.against}^{{commit}}"]
         if subprocess.run(verify, cwd=ROOT, capture_output=True).returncode:
             parser.error(f"there is no commit {options.against} in this clone")
-        if not shared:
-            parser.error(f"--against compares only {', '.join(side_by_side.PARTS)}")
+        if not shared and "commands" not in asked:
+            parser.error(f"--against compares only {', '.join(side_by_side.PARTS)} and commands")
     print(
         f"{platform.machine()}, {os.cpu_count()} cores, "
         f"{yardstick.gigaflops():.0f} GFLOP/s in float32 matrix products",

@@ -32,7 +32,7 @@ def pipeline(folder: Path, parts: Collection[str], against: str | None, repeats:
         for name, seconds, _ in run.pythons:
             figures[f"{title}: {name.removeprefix('stages.')}, s"][side].append(seconds)
 
-    for number, side in enumerate(_in_turn(list(commits), repeats)):
+    for number, side in enumerate(in_turn(list(commits), repeats)):
         workspace = Workspace(folder / str(number), commits[side])
         cold = workspace.experiment(dataset=dataset, source=source)
         metrics = read_json(workspace.folder / layout.TGG_METRICS)
@@ -46,7 +46,7 @@ def pipeline(folder: Path, parts: Collection[str], against: str | None, repeats:
         if "lambda1" in parts:
             record(side, "lambda1=0.3", workspace.experiment(lambda1=0.3))
     data = "CUB" if dataset == "CUB" else "generated data of CUB's shape"
-    _show(f"dvc exp run, on {data}", figures, list(commits), repeats)
+    show(f"dvc exp run, on {data}", figures, list(commits), repeats)
 
 
 def fit(folder: Path, repeats: int) -> None:
@@ -55,7 +55,7 @@ def fit(folder: Path, repeats: int) -> None:
         return
     workspace, tgg = Workspace(folder), [sys.executable, "-m", "tgg"]
     figures: Figures = {"seconds": defaultdict(list)}
-    for number, side in enumerate(_in_turn(["tgg fit", "tgg run"], repeats)):
+    for number, side in enumerate(in_turn(["tgg fit", "tgg run"], repeats)):
         place = folder / str(number)
         if side == "tgg fit":
             run = workspace.run(*tgg, "fit", str(source), "-o", str(place))
@@ -63,16 +63,16 @@ def fit(folder: Path, repeats: int) -> None:
             workspace.run(*tgg, "init", str(place), "--source", str(source))
             run = workspace.run(*tgg, "run", at=place)
         figures["seconds"][side].append(run.seconds)
-    _show("On grocery-siglip", figures, ["tgg fit", "tgg run"], repeats)
+    show("On grocery-siglip", figures, ["tgg fit", "tgg run"], repeats)
 
 
-def _in_turn(sides: Sequence[str], repeats: int) -> Iterator[str]:
+def in_turn(sides: Sequence[str], repeats: int) -> Iterator[str]:
     """Forwards, then backwards, so that a drift in the machine's speed favours neither."""
     for repeat in range(repeats):
         yield from reversed(sides) if repeat % 2 else sides
 
 
-def _show(title: str, figures: Figures, sides: list[str], repeats: int) -> None:
+def show(title: str, figures: Figures, sides: list[str], repeats: int) -> None:
     rows = []
     for measure, found in figures.items():
         own = [statistics.median(found[side]) if side in found else None for side in sides]

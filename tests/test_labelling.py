@@ -14,7 +14,7 @@ from tests import tiny_encoders
 from tests.commands import as_flags, command
 from tests.made_up import QUICK, pile_world
 from tgg.core.base.errors import TggError
-from tgg.labelling.tally import estimated
+from tgg.labelling.progress import estimated
 
 SAMPLES = pile_world()[1].set_index("id", drop=False)
 
@@ -115,7 +115,7 @@ def test_a_label_that_is_taken_back_is_unlearned_with_the_class_that_it_made(ans
 def test_a_label_that_cannot_be_written_is_not_taken(answers):
     labelling = tgg.Labelling("model", "pile.csv")
     row = rows_in(labelling.next_round())[0]
-    with patch("tgg.labelling.journal.save_csv", side_effect=OSError), pytest.raises(OSError):
+    with patch("tgg.labelling.labels_file.save_csv", side_effect=OSError), pytest.raises(OSError):
         labelling.answer({row.key: "kind 1"})
     assert labelling.answers() == {}
 

@@ -15,7 +15,7 @@ from tgg.core.base.settings import Settings
 
 MOST_LOSSES = 10
 # As in a,b or "a;b", a list in brackets, or the first word of: a, b
-SEVERAL = re.compile(r"""\D,\S|,[^\d\s]|,$|;|^\[["']""")
+LOOKS_LIKE_A_LIST = re.compile(r"""\D,\S|,[^\d\s]|,$|;|^\[["']""")
 
 
 def fit(options: Namespace) -> None:
@@ -96,7 +96,9 @@ def _check_names(names: list[str], known: set[str]) -> None:
     names = [name for name in names if name not in known]
     for name in names:
         remedy = "If it is one class's name, put it in a table of classes"
-        if SEVERAL.search(name) or known >= {own.strip() for own in re.split("[#|,]", name)}:
+        if LOOKS_LIKE_A_LIST.search(name) or known >= {
+            part.strip() for part in re.split("[#|,]", name)
+        }:
             raise TggError(
                 f'"{name}" looks like several names. Put only spaces between names, and quotation '
                 f"marks round one that has a space. {remedy}."

@@ -38,9 +38,9 @@ def _parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, module: str, purpose: str) -> ArgumentParser:
-        own = commands.add_parser(name, help=purpose, description=purpose)
-        own.set_defaults(module=module, function=name)
-        return own
+        parser = commands.add_parser(name, help=purpose, description=purpose)
+        parser.set_defaults(module=module, function=name)
+        return parser
 
     _model_commands(command)
     _row_commands(command)
@@ -66,8 +66,8 @@ def _model_commands(command: Command) -> None:
     label.add_argument("--no-browser", action="store_true", help="only print the page's address")
     _where_to_run(label)
     _how_to_read(label, ROWS)
-    for own in (fit, label):
-        own.add_argument(
+    for parser in (fit, label):
+        parser.add_argument(
             "-S",
             "--set-param",
             dest="params",
@@ -79,9 +79,9 @@ def _model_commands(command: Command) -> None:
 
     add = command("add", "model_commands", "add classes or examples to a model, in seconds")
     remove = command("remove", "model_commands", "drop classes from a model")
-    for own, count in ((add, "*"), (remove, "+")):
-        own.add_argument("model", type=Path, help=MODEL)
-        own.add_argument("names", nargs=count, metavar="name")
+    for parser, count in ((add, "*"), (remove, "+")):
+        parser.add_argument("model", type=Path, help=MODEL)
+        parser.add_argument("names", nargs=count, metavar="name")
     remove.add_argument(
         "--forget", action="store_true", help="erase every trace, even at a cost in accuracy"
     )
@@ -94,29 +94,31 @@ def _model_commands(command: Command) -> None:
         help="tables, images or folders; with no name, each row goes to its label or folder",
     )
     add.add_argument("--table", type=Path, help="several classes, in the form of classes.csv")
-    for own in (fit, add):
-        _how_to_read(own, LABELLED)
-        own.add_argument("--verbose", action="store_true", help=VERBOSE)
-        own.add_argument("--unlabelled", "--unlabeled", type=Path, metavar="PILE", help=PILE)
-    for own in (fit, add, remove):
-        own.add_argument("-o", "--output", type=Path, required=True, help="the new model's folder")
-        own.add_argument("--force", action="store_true", help=FORCE)
-        _where_to_run(own)
+    for parser in (fit, add):
+        _how_to_read(parser, LABELLED)
+        parser.add_argument("--verbose", action="store_true", help=VERBOSE)
+        parser.add_argument("--unlabelled", "--unlabeled", type=Path, metavar="PILE", help=PILE)
+    for parser in (fit, add, remove):
+        parser.add_argument(
+            "-o", "--output", type=Path, required=True, help="the new model's folder"
+        )
+        parser.add_argument("--force", action="store_true", help=FORCE)
+        _where_to_run(parser)
 
 
 def _row_commands(command: Command) -> None:
     predict = command("predict", "row_commands", "classify a table, an image or a folder")
     explain = command("explain", "row_commands", "show why rows get their classes")
     score = command("score", "row_commands", "measure a model on labelled rows, and write a page")
-    for own in (predict, explain, score):
-        own.add_argument("model", type=Path, help=MODEL)
-        own.add_argument("input", type=Path, help="a table, an image or a folder")
-    for own, top in ((predict, 1), (explain, 5)):
-        own.add_argument("--top-k", type=_count, default=top, metavar="K", help="give K classes")
-        among = own.add_mutually_exclusive_group()
+    for parser in (predict, explain, score):
+        parser.add_argument("model", type=Path, help=MODEL)
+        parser.add_argument("input", type=Path, help="a table, an image or a folder")
+    for parser, top in ((predict, 1), (explain, 5)):
+        parser.add_argument("--top-k", type=_count, default=top, metavar="K", help="give K classes")
+        among = parser.add_mutually_exclusive_group()
         among.add_argument("--unseen", action="store_true", help="choose among unseen classes")
         among.add_argument("--classes", nargs="+", metavar="NAME", help="choose among these")
-        own.add_argument(
+        parser.add_argument(
             "--new-share",
             type=float,
             metavar="P",
@@ -147,21 +149,21 @@ def _row_commands(command: Command) -> None:
     pick.add_argument("input", type=Path, metavar="pile", help=PILE)
     pick.add_argument("-n", type=_count, default=50, help="how many rows; default: 50")
     pick.add_argument("-o", "--output", type=Path, help=".csv or .parquet; else it is printed")
-    for own in (predict, score, pick):
-        own.add_argument("--force", action="store_true", help=FORCE)
-    for own in (predict, score):
-        own.add_argument("--verbose", action="store_true", help=VERBOSE)
-    for own in (predict, explain, score, pick):
-        _where_to_run(own)
-        _how_to_read(own, LABELLED if own is score else ROWS)
+    for parser in (predict, score, pick):
+        parser.add_argument("--force", action="store_true", help=FORCE)
+    for parser in (predict, score):
+        parser.add_argument("--verbose", action="store_true", help=VERBOSE)
+    for parser in (predict, explain, score, pick):
+        _where_to_run(parser)
+        _how_to_read(parser, LABELLED if parser is score else ROWS)
 
 
 def _shipping_commands(command: Command) -> None:
     export = command("export", "row_commands", "write a model as ONNX, to run without tgg or torch")
     serve = command("serve", "row_commands", "answer requests over HTTP, with no log-in")
-    for own in (export, serve):
-        own.add_argument("model", type=Path, help=MODEL)
-        _where_to_run(own)
+    for parser in (export, serve):
+        parser.add_argument("model", type=Path, help=MODEL)
+        _where_to_run(parser)
     export.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     export.add_argument("--force", action="store_true", help=FORCE)
     serve.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine alone")
@@ -187,14 +189,14 @@ def _project_commands(command: Command) -> None:
     preset.add_argument("name", choices=["paper", "default"])
 
 
-def _where_to_run(own: ArgumentParser) -> None:
-    own.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
-    own.add_argument("--encoder", metavar="FOLDER", help="a local copy of the encoder")
-    own.add_argument("--scheduler", metavar="ADDRESS", help="encode on this Dask scheduler")
+def _where_to_run(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
+    parser.add_argument("--encoder", metavar="FOLDER", help="a local copy of the encoder")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="encode on this Dask scheduler")
 
 
-def _how_to_read(own: ArgumentParser, roles: dict[str, str]) -> None:
+def _how_to_read(parser: ArgumentParser, roles: dict[str, str]) -> None:
     for role, what in roles.items():
         purpose = f'the column of {what}, if it is not called "{role}"'
-        own.add_argument(f"--{role}-column", metavar="NAME", help=purpose)
-    own.add_argument("--encoding", metavar="NAME", help="of CSV and text files, such as cp1252")
+        parser.add_argument(f"--{role}-column", metavar="NAME", help=purpose)
+    parser.add_argument("--encoding", metavar="NAME", help="of CSV and text files, such as cp1252")

@@ -15,15 +15,15 @@ from tgg.core.writing.privacy import barriers_of
 from tgg.core.writing.spreadsheet import as_typed
 from tgg.encoders.encoders import Runtime
 from tgg.heads.choice import head_for
-from tgg.labelling.journal import Entries, Entry, Journal, check_journal, rows_of
+from tgg.labelling.labels_file import Entries, Entry, LabelsFile, check_labels_file, rows_of
 from tgg.labelling.learner import Learner
-from tgg.labelling.tally import Progress, classes_in, progress_of
+from tgg.labelling.progress import Progress, classes_in, progress_of
+from tgg.model.deciding import ask, likeliest
 from tgg.model.examples import pile_for
 from tgg.model.fitting import encoder_params, settings_with
 from tgg.model.model import Place
 from tgg.model.picking.picking import GROUPED, Candidates, candidates_in, round_of
 from tgg.model.picking.sheet import listable, sheet_of
-from tgg.model.ranking import ask, likeliest
 from tgg.read.samples.pile import unlabelled_rows
 from tgg.read.samples.samples import (
     CHECKED,
@@ -36,13 +36,13 @@ from tgg.read.samples.targets import OneTarget, Targets
 from tgg.read.sources.custom import from_pile
 from tgg.score.pages.rendering import thumbnail
 
-ROUND, MOST_IN_A_GROUP = 30, 9
+ROWS_A_ROUND, MOST_ROWS_IN_A_GROUP = 30, 9
 Answers = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
 class Row:
-    """`key` stands for its content, and `id` is the pile's own. `guesses` are likeliest first."""
+    """A row to label. `key` is a digest of its content, and `guesses` are likeliest first."""
 
     key: str
     id: str
@@ -53,15 +53,16 @@ class Row:
 
 @dataclass(frozen=True)
 class Group:
-    """With no `suggested` class, the rows are like one another and may be of a new class."""
+    """Rows to answer at once. With no `suggested` class, they may be of a new one."""
 
     suggested: str | None
     rows: list[Row]
 
 
 class Labelling:
-    """The model at `model` is changed in place, or made once two classes have names.
+    """Offers rounds of a pile's rows, saves their answers, and teaches them to a model.
 
+    The model at `model` is changed in place, or made once two classes have names.
     `labels` is the CSV that keeps the answers; by default, the model's name with -labels.csv.
     `params` are those of `fit`, for a model that does not exist yet.
     """
@@ -82,7 +83,7 @@ class Labelling:
         self.model = folder = Path(model)
         beside = folder if folder.name not in ("", "..") else folder.resolve()
         self.labels = Path(labels or beside.with_name(f"{beside.name}-labels.csv"))
-        check_journal(self.labels)
+        check_labels_file(self.labels)
         where = {"device": device, "fetch.scheduler": scheduler or ""}
         where |= reading_params(columns, encoding)
         settings = settings_with(where | encoder_params(encoder) | dict(params or {}))
@@ -98,7 +99,7 @@ class Labelling:
             self._encoding, self._pile = from_pile(pile, settings)
             runtime = Runtime(device, scheduler or "")
         self._pile, self._head = listable(self._pile), head_for(self._encoding)
-        self._journal = Journal(self.labels, self._encoding, runtime, barriers_of(pile))
+        self._file = LabelsFile(self.labels, self._encoding, runtime, barriers_of(pile))
         self._places = {digest: place for place, digest in enumerate(self._pile.digests)}
         self._offered: dict[int, tuple[str, str]] = {}
         self.learn()
@@ -115,23 +116,22 @@ class Labelling:
     @property
     def classes(self) -> list[str]:
         """The model's, and then any that it has yet to learn."""
-        return classes_in(self._journal.entries(), self._learner.classifier, self._head.targets)
+        return classes_in(self._file.entries(), self._learner.classifier, self._head.targets)
 
-    def next_round(self, size: int = ROUND) -> list[Group]:
+    def next_round(self, size: int = ROWS_A_ROUND) -> list[Group]:
         """About `size` rows, of which a fifth are drawn at random, and then groups to name.
 
         It is empty once every row is answered.
         """
         limits.check("a round", "rows", size, limits.PICKS)
-        classifier, entries = self._learner.classifier, self._journal.entries().values()
-        answered = [own for own in entries if len(own.row) and own.answer is not None]
+        classifier, entries = self._learner.classifier, self._file.entries().values()
+        answered = [entry for entry in entries if len(entry.row) and entry.answer is not None]
         rows, done = map(unlabelled_rows, (self._pile, rows_of(answered, self._pile.take([]))))
         if not (candidates := candidates_in(rows, classifier, done)):
             return []
         names, groups, by_class = classifier.names if classifier else [], [], defaultdict(list)
-        for how, picks in round_of(
-            candidates, size, lots(rows.digests[candidates.places], len(done))
-        ):
+        draws = lots(rows.digests[candidates.places], len(done))
+        for how, picks in round_of(candidates, size, draws):
             offered = self._offer(candidates, picks, names, how)
             if how == GROUPED:
                 groups.append(Group(None, offered))
@@ -139,9 +139,9 @@ class Labelling:
             for row in offered:
                 by_class[self._offered[int(row.key)][1]].append(row)
         suggested = [
-            Group(name, own[start : start + MOST_IN_A_GROUP])
-            for name, own in sorted(by_class.items(), key=lambda pair: (-len(pair[1]), pair[0]))
-            for start in range(0, len(own), MOST_IN_A_GROUP)
+            Group(name, members[start : start + MOST_ROWS_IN_A_GROUP])
+            for name, members in sorted(by_class.items(), key=lambda pair: (-len(pair[1]), pair[0]))
+            for start in range(0, len(members), MOST_ROWS_IN_A_GROUP)
         ]
         return suggested + groups
 
@@ -152,49 +152,44 @@ class Labelling:
         been answered elsewhere: it is left alone, and its key is returned.
         """
         names, refused = self.classes, []
-        with self._journal.changing() as entries:
+        with self._file.changing() as entries:
             for key, name in answers.items():
                 digest = self._digest(key)
-                own = entries.get(digest) or self._entry(digest, entries)
-                now = own.answer if digest in entries else None
+                entry = entries.get(digest) or self._entry(digest, entries)
+                now = entry.answer if digest in entries else None
                 if expected is not None and now != expected.get(key):
                     refused.append(key)
-                elif name is None and not own.learned:
+                elif name is None and not entry.learned:
                     entries.pop(digest, None)
                 else:
                     label = _as_answer(name or "", names, self._head.targets)
                     checked = "yes" if label and label == now else ""
-                    entries[digest] = own.but({"label": label, CHECKED: checked})
+                    entries[digest] = entry.but({"label": label, CHECKED: checked})
         return refused
 
     def answers(self) -> dict[str, str]:
         """By row's key, with "" for a skip."""
-        entries = self._journal.entries().items()
-        return {str(digest): own.label for digest, own in entries if own.answer is not None}
+        entries = self._file.entries().items()
+        return {str(digest): entry.label for digest, entry in entries if entry.answer is not None}
 
     def learn(self) -> None:
         """Teach the model the pile and the answers so far, and save it."""
-        self._learner.learn(self._journal, self._pile, self._encoding.scales)
+        self._learner.learn(self._file, self._pile, self._encoding.scales)
 
     def progress(self) -> Progress:
-        return progress_of(self._journal, self._pile, self._learner.classifier, self._head)
+        return progress_of(self._file, self._pile, self._learner.classifier, self._head)
 
     def suspects(self) -> list[Group]:
         """Answers that are likely wrong, likeliest first. Giving one again clears it."""
-        classifier, entries = self._learner.classifier, self._journal.entries()
+        classifier, entries = self._learner.classifier, self._file.entries()
         if not classifier or len(classifier.evidence.kept) < 2:
             return []
         with classifier.sharing_cores():
             groups, doubted = [], self._head.suspects(classifier)
         for number, name in doubted:
             digest = int(classifier.evidence.kept.digests[number])
-            own = entries.get(digest)
-            if (
-                own
-                and digest in self._places
-                and own.label == own.learned
-                and not own.cells[CHECKED]
-            ):
+            entry = entries.get(digest) if digest in self._places else None
+            if entry and entry.label == entry.learned and not entry.cells[CHECKED]:
                 groups.append(Group(name, [self._row(self._places[digest], [name])]))
         return groups
 
@@ -219,7 +214,7 @@ class Labelling:
             question = ask(classifier, None, None)
             answers = likeliest(classifier, self._pile.features[places], question, 1)[0][:, 0]
             suggested = [cell or NONE for cell in answers]
-        self._offered |= {int(r.key): (how, own) for r, own in zip(rows, suggested, strict=True)}
+        self._offered |= {int(r.key): (how, cell) for r, cell in zip(rows, suggested, strict=True)}
         return rows
 
     def _row(self, place: int, guesses: list[str]) -> Row:
@@ -234,13 +229,15 @@ class Labelling:
         sheet = sheet_of(row, [suggested], self._encoding.row_columns, OneTarget())
         cells = {name: str(column[0]) for name, column in sheet.items()}
         # `tgg fit` wants every id once, and another pile may have used this one.
-        if not cells["id"] or any(own.cells.get("id") == cells["id"] for own in entries.values()):
+        if not cells["id"] or any(
+            entry.cells.get("id") == cells["id"] for entry in entries.values()
+        ):
             cells["id"] = f"{cells['id']} #{digest}".strip()
         return Entry(cells | {PICKED: how, LEARNED: "", CHECKED: ""}, row)
 
 
 def _as_answer(typed: str, names: list[str], targets: Targets) -> str:
-    """In the order of `names`, so that the same labels are always the same answer."""
+    """The cell for what was typed. Labels stand in the order of `names`, so equal answers match."""
     if (typed := typed.strip()) in ("", targets.unanswered):
         return ""
     given = {_as_known(name, names) for name in targets.names(typed, class_finder(names))}
@@ -248,7 +245,7 @@ def _as_answer(typed: str, names: list[str], targets: Targets) -> str:
 
 
 def _as_known(typed: str, names: list[str]) -> str:
-    """A name as it is already spelled. One that is new joins `names`."""
+    """The spelling that `names` has of a typed name. A new name is appended to them."""
     name = as_typed(" ".join(str(typed).split()))
     limits.check("the class's name", "characters", len(name), limits.NAME_CHARACTERS)
     if (label := class_finder(names)(name)) is not None:

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from tgg.core.base.errors import TggError, warn
 from tgg.core.base.vectors import Array
+from tgg.model.deciding import Restriction, labels_of
 from tgg.model.fitting import model_of, settings_with
 from tgg.model.model import Place
-from tgg.model.ranking import Restriction, labels_of
 from tgg.read.samples.labels import as_cells, is_indicator, marks_of
 from tgg.read.samples.memory import as_chunk, has_named_columns, label_texts
 from tgg.read.samples.samples import class_finder
@@ -119,7 +119,7 @@ class TGGClassifier(ClassifierMixin, BaseEstimator):
         X = _checked(X, self.n_features_in_)
         names = self.model_.predict(X, classes, together=together, new_share=new_share)
         if self.model_.several:
-            return marks_of([own or "" for own in names], list(self.model_.classes_)).astype(int)
+            return marks_of([cell or "" for cell in names], list(self.model_.classes_)).astype(int)
         places = pd.Index(self.model_.classes_).get_indexer(names)
         return np.where(places < 0, names, labels[places]) if (places < 0).any() else labels[places]
 
@@ -185,7 +185,7 @@ def _targets(y: Any) -> Array:
         targets = np.array([], object) if y is None else column_or_1d(y, warn=True)
     except ValueError as error:
         raise TggError(str(error)) from None
-    if any(isinstance(own, list | tuple | set) for own in targets):
+    if any(isinstance(label, list | tuple | set) for label in targets):
         raise TggError("y holds lists. Make an indicator matrix of them, with MultiLabelBinarizer.")
     return targets
 
@@ -218,7 +218,7 @@ def _several(frame: pd.DataFrame | None, y: Any) -> tuple[pd.DataFrame | None, A
     if frame is None:
         frame = pd.DataFrame({"name": getattr(y, "columns", range(np.shape(y)[1]))})
     elif has_named_columns(y) and len(y.columns) == len(frame):
-        frame = frame.iloc[[labels_of(label_texts(frame["name"]), own)[0] for own in y.columns]]
+        frame = frame.iloc[[labels_of(label_texts(frame["name"]), name)[0] for name in y.columns]]
     return (
         frame,
         np.array(as_cells(y, label_texts(frame["name"])), object),

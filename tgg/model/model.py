@@ -26,16 +26,16 @@ from tgg.heads.head import Head, Loss
 from tgg.heads.storage.model_file import as_files, from_files, read_model, write_model
 from tgg.heads.storage.model_folder import ModelOutput, checksum_in
 from tgg.heads.wording import thing_of
-from tgg.model.examples import pile_for
-from tgg.model.prediction_files import check_output, write_predictions
-from tgg.model.predictions import as_frame, counted, tabulated
-from tgg.model.ranking import (
+from tgg.model.deciding import (
     Restriction,
     ask,
     explanations,
     likeliest,
     probabilities_of,
 )
+from tgg.model.examples import pile_for
+from tgg.model.prediction_files import check_output, write_predictions
+from tgg.model.predictions import as_frame, counted, tabulated
 from tgg.model.removal import without_classes
 from tgg.model.sorting import check_sorting, sorted_into
 from tgg.model.teaching import Teaching
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from tgg.score.scores import Scores
 
 Place = str | PathLike[str]
-MOST_NAMED = 40
+MOST_CLASSES_LISTED = 40
 
 
 def load(
@@ -103,8 +103,9 @@ def check_destination(folder: Path, force: bool, may_be_taught: bool = False) ->
 
 
 class Model:
-    """`rows` may be an array, a data frame, a series, a path, or images or texts.
+    """A classifier that predicts, explains, is scored, learns more, and is saved or exported.
 
+    `rows` may be an array, a data frame, a series, a path, or images or texts.
     `classes` restricts the answers to `"unseen"` classes, or to a list of names. `new_share` is the
     share of rows expected from classes that have no examples. With `together`, the rows inform one
     another.
@@ -261,7 +262,7 @@ class Model:
             lines.append(f"Read {many(self._rows_read, f'labelled {thing_of(classifier)}')}.")
         if created := [name for name in self._created if name in classifier.names]:
             count = many(len(created), head.targets.noun)
-            lines.append(f"Created {count}: {some(created, MOST_NAMED)}.")
+            lines.append(f"Created {count}: {some(created, MOST_CLASSES_LISTED)}.")
         details = head.details(classifier) if verbose else []
         return "\n".join([*lines, head.quality(classifier), *details])
 

@@ -51,16 +51,16 @@ def write_predictions(
 
 
 def _beside_input(samples: Any, columns: dict[str, list[Any]]) -> Named:
-    """A table keeps its own ids, or lack of them. A column called like one of ours is renamed."""
-    (key, *answers), own = columns.items(), samples.own
-    if own is None:
+    """The input's columns and then the answers. One that is called like ours is renamed."""
+    (key, *answers), table = columns.items(), samples.own
+    if table is None:
         return [key, *[("text", samples.items)] * (samples.kind == "texts"), *answers]
     ours, kept = set(map(fold_name, list(columns)[1:])), list[tuple[str, Any]]()
-    for name, cells in zip(own.column_names, own.columns, strict=True):
+    for name, cells in zip(table.column_names, table.columns, strict=True):
         clashes = fold_name(name) in ours
         while clashes:
             name = f"input_{name}"
-            clashes = name in own.column_names
+            clashes = name in table.column_names
         kept.append((name, cells))
     return [*kept, *answers]
 
@@ -78,5 +78,7 @@ def _type(column: str, cells: Any, source: Path) -> pa.DataType:
 
 
 def _rows(batches: Iterable[Named]) -> Iterator[tuple[Any, ...]]:
-    for own in batches:
-        yield from zip(*(c if isinstance(c, list) else c.to_pylist() for _, c in own), strict=True)
+    for batch in batches:
+        yield from zip(
+            *(c if isinstance(c, list) else c.to_pylist() for _, c in batch), strict=True
+        )

@@ -11,7 +11,7 @@ from tgg.core.base.progress import progress
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.head import Question
-from tgg.model.ranking import likeliest
+from tgg.model.deciding import likeliest
 from tgg.read.samples.samples import Samples
 
 if TYPE_CHECKING:
@@ -54,7 +54,8 @@ def as_frame(batches: Iterable[Answered]) -> "DataFrame":
 
     first, *others = (columns for _, columns in batches)
     columns = {
-        name: list(chain(cells, *(own[name] for own in others))) for name, cells in first.items()
+        name: list(chain(cells, *(other[name] for other in others)))
+        for name, cells in first.items()
     }
     kinds = {"probability": float, "prediction": object, "label": object, "review": bool}
     return pd.DataFrame(
@@ -66,11 +67,11 @@ def as_frame(batches: Iterable[Answered]) -> "DataFrame":
 
 
 def _pooled(batches: Iterable[Samples]) -> Iterator[Samples]:
-    """As many rows as are worth holding at once. The last pool is never a small remainder."""
+    """Join batches into pools for `--together`. The last pool is never a small remainder."""
     waiting: list[Samples] = []
     for batch in batches:
         waiting.append(batch)
-        if sum(own.features.size for own in waiting) > 2 * SHUFFLED_CELLS:
+        if sum(held.features.size for held in waiting) > 2 * SHUFFLED_CELLS:
             pool = Samples.joined(*waiting)
             waiting = [pool.take(range(len(pool) // 2, len(pool)))]
             yield pool.take(range(len(pool) // 2))

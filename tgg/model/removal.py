@@ -10,7 +10,7 @@ from tgg.core.evidence.names import NAMELESS
 from tgg.core.writing.spreadsheet import as_typed
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
-from tgg.model.ranking import labels_of
+from tgg.model.deciding import labels_of
 from tgg.read.samples.samples import class_finder
 
 

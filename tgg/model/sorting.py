@@ -5,7 +5,6 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from tgg.core.writing.files import file_digest
 from tgg.core.writing.outputs import Output
 from tgg.core.writing.privacy import barriers_of
 from tgg.heads.classifier.classifier import Classifier
+from tgg.model.deciding import UNKNOWN
 from tgg.model.predictions import Answered
-from tgg.model.ranking import UNKNOWN
 from tgg.read.samples.samples import class_finder, kind_of, spelling
 from tgg.read.samples.targets import targets_for
 
@@ -64,20 +63,23 @@ def sorted_into(
 def _write(output: Output, wanted: dict[Path, list[str]], folders: list[str]) -> None:
     """A photo that the user has filed under another class stays there, and gets no second copy."""
     stale: set[str] = set()
-    passed_over = []
+    alike, passed_over = defaultdict(list), list[str]()
+    for photo in wanted:
+        alike[file_digest(photo)].append(photo)
     with output.writing(stale) as draft:
-        shelf = _Shelf(output, folders)
-        for photo, places in wanted.items():
-            copies = shelf.copies_of(photo)
+        held = _SortedFolder(output, folders)
+        for digest, photos in alike.items():
+            copies, places = held.copies_of(digest, photos[0].stat().st_size), wanted[photos[0]]
             misplaced = [name for name in copies if name.partition("/")[0] not in places]
-            if not output.force and not all(map(shelf.is_ours, misplaced)):
-                passed_over.append(photo.name)
+            if not output.force and not all(held.is_ours(name, digest) for name in misplaced):
+                passed_over += (photo.name for photo in photos)
                 continue
             stale.update(misplaced)
             present = set(map(_without_number, copies))
-            for name in (f"{folder}/{photo.name}" for folder in places):
+            names = {f"{folder}/{photo.name}": photo for photo in photos for folder in places}
+            for name, photo in names.items():
                 if _without_number(name) not in present:
-                    (copy := draft / shelf.free_name(name, photo)).parent.mkdir(exist_ok=True)
+                    (copy := draft / held.free_name(name, photo.suffix)).parent.mkdir(exist_ok=True)
                     shutil.copy2(photo, copy)
     if passed_over:
         warn(
@@ -86,16 +88,15 @@ def _write(output: Output, wanted: dict[Path, list[str]], folders: list[str]) ->
         )
 
 
-class _Shelf:
+class _SortedFolder:
     """What the sorted folder holds. A file is read only if it has the size of a photo to sort."""
 
     def __init__(self, output: Output, folders: list[str]) -> None:
-        root, self._record, self._digest = output.path, output.recorded(), cache(file_digest)
+        root, self._record = output.path, output.recorded()
         self._root, self._taken = root, set[str]()
         self._by_size: dict[int, list[str]] = defaultdict(list)
         self._by_digest: dict[str, list[str]] = defaultdict(list)
         self._numbered: dict[str, Iterator[str]] = {}
-        self._added: dict[tuple[str, str], str] = {}
         for folder in {*folders, *(name.partition("/")[0] for name in self._record)}:
             if (root / folder).resolve().parent != root.resolve():
                 raise TggError(
@@ -108,22 +109,20 @@ class _Shelf:
                 if path.is_file() and not path.is_symlink():
                     self._by_size[path.stat().st_size].append(name)
 
-    def copies_of(self, photo: Path) -> list[str]:
-        for name in self._by_size.pop(photo.stat().st_size, []):
-            self._by_digest[self._digest(self._root / name)].append(name)
-        return self._by_digest[self._digest(photo)]
+    def copies_of(self, digest: str, size: int) -> list[str]:
+        for name in self._by_size.pop(size, []):
+            self._by_digest[file_digest(self._root / name)].append(name)
+        return self._by_digest[digest]
 
-    def is_ours(self, name: str) -> bool:
-        return self._digest(self._root / name) in self._record.get(name, ())
+    def is_ours(self, name: str, digest: str) -> bool:
+        return digest in self._record.get(name, ())
 
-    def free_name(self, name: str, photo: Path) -> str:
-        """The name, numbered if another file has it. Equal photos of one name share a copy."""
-        if (key := (name, self._digest(photo))) not in self._added:
-            stem = name.removesuffix(photo.suffix)
-            names = self._numbered.setdefault(name, _numbered(stem, photo.suffix))
-            self._added[key] = next(free for free in names if free.casefold() not in self._taken)
-            self._taken.add(self._added[key].casefold())
-        return self._added[key]
+    def free_name(self, name: str, suffix: str) -> str:
+        """The name, numbered if another file has it."""
+        names = self._numbered.setdefault(name, _numbered(name.removesuffix(suffix), suffix))
+        free = next(found for found in names if found.casefold() not in self._taken)
+        self._taken.add(free.casefold())
+        return free
 
 
 def _folder_names(names: list[str]) -> list[str]:

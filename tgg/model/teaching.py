@@ -28,7 +28,7 @@ from tgg.read.tables.tables import Chunk, fold_name, frame_chunk
 
 
 class Teaching:
-    """Nothing changes until `finish`, so input that is refused leaves the model as it was."""
+    """Collects names, descriptions and rows. `finish` builds the model that has learned them."""
 
     def __init__(
         self, classifier: Classifier, runtime: Runtime, encoding: Encoding | None = None
@@ -112,7 +112,7 @@ class Teaching:
             self._encoding = encoding
 
     def _classes(self) -> Dataset:
-        """Of a new class, what was not said is NaN."""
+        """The model's classes and the new ones. What was not said of a new class is NaN."""
         old = self._classifier.evidence.dataset.encoded_as(self._encoding)
 
         def updated(vectors: Array, given: dict[int, Array]) -> Array:
@@ -127,7 +127,7 @@ class Teaching:
         return replace(old, names=self._names, descriptions=descriptions, named=named)
 
     def _label(self, name: str) -> int:
-        """A name that the model lacks gets the next number."""
+        """The class's number. A name that the model lacks gets the next one."""
         if not (name := as_typed(str(name).strip())):
             raise TggError("the new class's name is blank. Give it a name.")
         if (label := self._find(name)) is None:
@@ -137,7 +137,7 @@ class Teaching:
         return label
 
     def _row_label(self, cell: str) -> int:
-        """A row's label never makes a class called "none": that takes a name."""
+        """The number for a row's answer. It makes new classes, but none that is called "none"."""
 
         def find(name: str) -> int | None:
             label = self._find(name)
@@ -150,9 +150,10 @@ class Teaching:
         kept = self._classifier.evidence.kept
         taken, parts = set(kept.ids), [replace(kept.take(slice(0)), marks=None)]
         for part in self._examples:
-            alone = (isinstance(key, str) and key and key not in taken for key in part.ids)
+            unique = (isinstance(key, str) and key and key not in taken for key in part.ids)
             ids = [
-                k if own else f"{part.place}: {k}" for k, own in zip(part.ids, alone, strict=True)
+                k if is_unique else f"{part.place}: {k}"
+                for k, is_unique in zip(part.ids, unique, strict=True)
             ]
             number = {name: self._row_label(name) for name in dict.fromkeys(part.labels)}
             labels = np.array([number[name] for name in part.labels], np.int64)
@@ -161,7 +162,7 @@ class Teaching:
         return replace(Rows.joined(*parts), marks=marks)
 
     def _describe_by_name(self, shown: set[int]) -> None:
-        """New classes get what their names say. One with nothing else needs that."""
+        """Describe new classes by their names. Where that cannot be, each must be `shown` a row."""
         encoding = self._encoding
         told = self._named if encoding.shared == "names" else self._descriptions | self._named
         bare = [label for label in self._new.values() if label not in told]
@@ -200,7 +201,7 @@ class Teaching:
         self._descriptions[label] = vector
 
     def _describe(self, table: Chunk) -> None:
-        """What the table does not say of a known class stays as it is."""
+        """Take descriptions from a table of classes. What it does not say of a known one stays."""
         encoding, known = self._encoding, self._classifier.evidence.dataset.descriptions
         labels = np.array([self._label(name) for name in class_names(table)])
         self._check_columns(table)

@@ -1,4 +1,4 @@
-"""Numbers that stand for content, and draws that follow from them and not from any order."""
+"""64-bit digests of rows' content, and random draws that depend on those and not on order."""
 
 import hashlib
 from collections.abc import Iterable
@@ -11,7 +11,9 @@ from tgg.core.base.vectors import Array
 
 def digests_of(contents: Iterable[Any]) -> Array:
     """64 bits for each text, or each buffer of bytes. Models store these, so they never change."""
-    buffers = (own.encode(errors="replace") if isinstance(own, str) else own for own in contents)
+    buffers = (
+        part.encode(errors="replace") if isinstance(part, str) else part for part in contents
+    )
     return np.frombuffer(bytearray().join(hashlib.sha256(b).digest()[:8] for b in buffers), "<i8")
 
 

@@ -11,11 +11,11 @@ from tgg.core.writing.outputs import Output
 from tgg.core.writing.spreadsheet import save_csv
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier
+from tgg.model.deciding import ask, likeliest
 from tgg.model.examples import pile_for
 from tgg.model.picking.cover import herd
 from tgg.model.picking.picking import candidates_in
 from tgg.model.picking.sheet import listable, sheet_of
-from tgg.model.ranking import ask, likeliest
 from tgg.read.samples.pile import unlabelled_rows
 from tgg.read.samples.targets import targets_for
 

@@ -13,7 +13,7 @@ from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import PILE
 from tgg.model.picking.cover import Cover, cover_of, herd
 
-GUESSES, RANDOM_SHARE, GROUPS_A_ROUND = 5, 0.2, 2
+GUESSES_A_ROW, RANDOM_SHARE, GROUPS_A_ROUND = 5, 0.2, 2
 RANDOM, CHOSEN, GROUPED = "random", "chosen", "group"
 # Both were tuned on the piles of BANKING77 and Grocery, with a quarter of the names withheld.
 # A row of a class that the model lacks may look certain, so a strange row gains this much doubt.
@@ -21,7 +21,7 @@ STRANGE_DOUBT = 0.3
 # A group is strange if its rows are among this share that lie furthest from every class.
 STRANGE_SHARE = 0.25
 # Rows belong together where they cover one another this well.
-TOGETHER, FEWEST_TOGETHER, MOST_TOGETHER = 0.35, 3, 6
+LEAST_COVER_IN_A_GROUP, FEWEST_IN_A_GROUP, MOST_IN_A_GROUP = 0.35, 3, 6
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Candidates:
 
 
 def candidates_in(pile: Rows, classifier: Classifier | None, answered: Rows) -> Candidates | None:
-    """`answered` rows are passed over like the model's own, though it may not have learned them."""
+    """The rows that neither the model nor `answered` has a label for, or None if none is left."""
     free, labelled = RowFinder(answered)(pile) < 0, answered.features
     if classifier:
         evidence = classifier.evidence
@@ -71,18 +71,18 @@ def _doubts(classifier: Classifier, rows: Array) -> tuple[Array, Array]:
     """Each row's likeliest classes, and the head's doubt of it."""
     probabilities = classifier.probabilities(rows, classifier.everyone)
     doubts = head_for(classifier.encoding).doubt(classifier, probabilities)
-    return largest(probabilities, GUESSES)[0], doubts
+    return largest(probabilities, GUESSES_A_ROW)[0], doubts
 
 
-def round_of(candidates: Candidates, size: int, luck: Array) -> list[tuple[str, Array]]:
-    """Sets of rows, each with how it was picked. `luck` is a random number for each candidate.
+def round_of(candidates: Candidates, size: int, draws: Array) -> list[tuple[str, Array]]:
+    """Sets of rows, each with how it was picked. `draws` has a random number for each candidate.
 
     With no model to suggest classes there are only groups to name, or rows where there are none.
     """
     has_model, starters = bool(candidates.guesses.shape[1]), max(1, size // 5)
-    drawn = luck.argsort()[: int(RANDOM_SHARE * size) * has_model]
+    drawn = draws.argsort()[: int(RANDOM_SHARE * size) * has_model]
     groups = strange_groups(candidates, GROUPS_A_ROUND if has_model else starters)
-    groups = [own for group in groups if len(own := group[~np.isin(group, drawn)])]
+    groups = [left for group in groups if len(left := group[~np.isin(group, drawn)])]
     taken = np.concatenate([drawn, *groups])
     wanted = size - len(drawn) if has_model else starters - len(groups)
     chosen = herd(candidates.cover.including(taken), candidates.doubts, wanted, taken)
@@ -96,9 +96,9 @@ def strange_groups(candidates: Candidates, count: int) -> list[Array]:
     groups: list[Array] = []
     free = np.ones(len(strange), bool)
     for centre in herd(cover, strange.astype(np.float32), 4 * count, np.flatnonzero(~strange)):
-        (near,), (likeness,) = largest((cover.kernel[centre] * free)[None], MOST_TOGETHER)
-        group = near[likeness > np.maximum(TOGETHER, cover.reached[near])]
-        if len(group) >= FEWEST_TOGETHER and strange[group].mean() > 0.5 and len(groups) < count:
+        (near,), (covers,) = largest((cover.kernel[centre] * free)[None], MOST_IN_A_GROUP)
+        group = near[covers > np.maximum(LEAST_COVER_IN_A_GROUP, cover.reached[near])]
+        if len(group) >= FEWEST_IN_A_GROUP and strange[group].mean() > 0.5 and len(groups) < count:
             groups.append(group)
             free[group] = False
     return groups

@@ -9,19 +9,19 @@ import numpy as np
 
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.head import Head
-from tgg.labelling.journal import Entries, Journal, rows_of
+from tgg.labelling.labels_file import Entries, LabelsFile, rows_of
 from tgg.model.picking.picking import RANDOM
 from tgg.read.samples.pile import unlabelled_rows
 from tgg.read.samples.samples import PICKED, SUGGESTED, Samples, class_finder
 from tgg.read.samples.targets import Targets
 
 # The model improves, so older rows say too little of it.
-LATEST_ROWS, FEWEST_ROWS = 60, 5
+LATEST_ROWS_SCORED, FEWEST_ROWS_FOR_AN_ESTIMATE = 60, 5
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """In percent, with an exact 95% interval (Clopper and Pearson)."""
+    """Accuracy on the pile, in percent, with an exact 95% interval (Clopper and Pearson)."""
 
     accuracy: float
     low: float
@@ -31,7 +31,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Progress:
-    """`counts` are each class's labels, with those that the model had before."""
+    """How far the labelling is. `counts` has each class's labels, the model's earlier ones too."""
 
     counts: dict[str, int]
     labelled: int
@@ -43,7 +43,7 @@ class Progress:
 
 
 def classes_in(entries: Entries, classifier: Classifier | None, targets: Targets) -> list[str]:
-    """The model's, and then any that it has yet to learn."""
+    """The model's classes, and then any that it has yet to learn."""
     find = class_finder(known := classifier.names if classifier else [])
     new = (e.label for e in entries.values() if not classifier or e.label != e.learned)
     names = (name for label in new for name in targets.names(label, find))
@@ -51,9 +51,9 @@ def classes_in(entries: Entries, classifier: Classifier | None, targets: Targets
 
 
 def progress_of(
-    journal: Journal, pile: Samples, classifier: Classifier | None, head: Head[Any]
+    file: LabelsFile, pile: Samples, classifier: Classifier | None, head: Head[Any]
 ) -> Progress:
-    entries, targets = journal.entries(), head.targets
+    entries, targets = file.entries(), head.targets
     names = classes_in(entries, classifier, targets)
     given = Counter(entry.answer for entry in entries.values())
     counts, find = np.zeros(len(names), np.int64), class_finder(names)
@@ -88,10 +88,10 @@ def progress_of(
 
 
 def estimated(right: Sequence[bool]) -> Estimate | None:
-    """`right` is oldest first."""
+    """From whether each random row's suggestion was `right`, oldest first."""
     from scipy.stats import binomtest  # Slow to import.
 
-    if len(latest := right[-LATEST_ROWS:]) < FEWEST_ROWS:
+    if len(latest := right[-LATEST_ROWS_SCORED:]) < FEWEST_ROWS_FOR_AN_ESTIMATE:
         return None
     low, high = binomtest(sum(latest), len(latest)).proportion_ci()
     return Estimate(100 * sum(latest) / len(latest), 100 * low, 100 * high, len(latest))

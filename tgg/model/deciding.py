@@ -29,8 +29,9 @@ def ask(
     unknown: bool | float | None = False,
     review_below: float | None = None,
 ) -> Question:
+    """Check a caller's options against the model, and fill in its own thresholds."""
     if review_below is not None:
-        within("the probability below which a row is reviewed", review_below, 0, 1)
+        _within("the probability below which a row is reviewed", review_below, 0, 1)
     allowed = _allowed(classifier, classes)
     is_given = {
         "--new-share": new_share is not None,
@@ -43,7 +44,7 @@ def ask(
             "label on its own, and may give none. Leave it off."
         )
     if new_share is not None:
-        new_share = within("the share of new classes", new_share, 0, 1)
+        new_share = _within("the share of new classes", new_share, 0, 1)
         has_rows = classifier.counts[allowed] > 0
         if has_rows.all() or not has_rows.any():
             which = "all" if has_rows.all() else "none"
@@ -58,7 +59,7 @@ def ask(
                 "--examples), or set your own threshold with --unknown-below."
             )
     else:
-        below = within("the cosine below which a row is unknown", unknown, -1, 1)
+        below = _within("the cosine below which a row is unknown", unknown, -1, 1)
     if below is not None and UNKNOWN in classifier.names:
         raise TggError(f'the model has a class called "{UNKNOWN}". Leave that option off.')
     if is_together and not classifier.calibration.transductive:
@@ -66,7 +67,7 @@ def ask(
     return Question(allowed, new_share, bool(is_together), below, review_below)
 
 
-def within(what: str, value: Any, low: float, high: float) -> float:
+def _within(what: str, value: Any, low: float, high: float) -> float:
     if not isinstance(value, Real) or not low <= float(value) <= high:
         raise TggError(f"{what} is {value!r}. Give a number from {low} to {high}.")
     return float(value)

@@ -23,7 +23,18 @@ from tgg.read.samples.targets import targets_for
 from tgg.read.tables.roles import LABELS
 from tgg.read.tables.tables import fold_name, read_chunks
 
-OURS = ("id", "text", "path", SUGGESTED, "label", "labels", "group", PICKED, LEARNED, CHECKED)
+KNOWN_COLUMNS = (
+    "id",
+    "text",
+    "path",
+    SUGGESTED,
+    "label",
+    "labels",
+    "group",
+    PICKED,
+    LEARNED,
+    CHECKED,
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +66,8 @@ class Entry:
 Entries = dict[int, Entry]
 
 
-class Journal:
-    """Entries are found by their rows' digests, and stand in the order in which they were made.
+class LabelsFile:
+    """The file's lines, by their rows' digests, in the order in which they were answered.
 
     `barriers` are those of the pile, whose rows the file copies.
     """
@@ -71,7 +82,7 @@ class Journal:
         self._lock = RLock()
 
     def entries(self) -> Entries:
-        """As they are on disk now. They are never changed in place."""
+        """The lines as they are on disk now. The result is never changed in place."""
         with self._lock:
             if (stamp := self._stamp_now()) != self._stamp:
                 self._entries, self._stamp = dict(self._read()) if stamp else {}, stamp
@@ -82,12 +93,12 @@ class Journal:
         with self._lock, locked(self.path):
             yield (entries := dict(self.entries()))
             before, lines = (
-                [own.cells for own in side.values()] for side in (self._entries, entries)
+                [entry.cells for entry in side.values()] for side in (self._entries, entries)
             )
             if lines == before:
                 return
             before, lines = (list(map(self._as_written, side)) for side in (before, lines))
-            header = list({name: 0 for own in lines or before for name in own})
+            header = list({name: 0 for cells in lines or before for name in cells})
             rows = ([cells.get(name, "") for name in header] for cells in lines)
             with atomic(self.path, self.barriers) as draft:
                 save_csv(draft, [header, *rows])
@@ -98,7 +109,7 @@ class Journal:
         return (found.st_ino, found.st_mtime_ns, found.st_size) if found and found.st_size else None
 
     def _read(self) -> Iterator[tuple[int, Entry]]:
-        ours = {fold_name(name): name for name in (*self._encoding.row_columns, *OURS)}
+        ours = {fold_name(name): name for name in (*self._encoding.row_columns, *KNOWN_COLUMNS)}
         for chunk in read_chunks(self.path, LABELS, empty=True):
             if next((name for name in LABELS if name in chunk), None) != self._targets.column:
                 raise TggError(
@@ -124,10 +135,10 @@ class Journal:
             table |= dict(zip(columns, samples.features.T.astype(str).tolist(), strict=False))
             for row in range(len(chunk)):
                 cells = {name: column[row] for name, column in table.items()}
-                own = read.take([places[row]] if row in places else [])
-                key = own.digests[0] if len(own) else digests_of([ascii(cells)])[0]
+                sample = read.take([places[row]] if row in places else [])
+                key = sample.digests[0] if len(sample) else digests_of([ascii(cells)])[0]
                 lacking = {name: "" for name in (PICKED, CHECKED) if name not in cells}
-                yield int(key), Entry(cells | lacking, own)
+                yield int(key), Entry(cells | lacking, sample)
 
     def _as_written(self, cells: dict[str, str]) -> dict[str, str]:
         """An entry keeps its answer under "label". The file has the head's column and its skip."""
@@ -135,8 +146,8 @@ class Journal:
         return dict(answer if key == "label" else (key, cell) for key, cell in cells.items())
 
 
-def check_journal(path: Path) -> None:
-    """It is rewritten at every label, so it must be ours."""
+def check_labels_file(path: Path) -> None:
+    """Refuse a file that `tgg label` did not start, since it is rewritten at every answer."""
     if path.suffix.lower() != ".csv":
         raise TggError(f"{path}: labels are kept as .csv. Give a name with that ending.")
     is_written = path.exists() and path.stat().st_size
@@ -147,14 +158,14 @@ def check_journal(path: Path) -> None:
         )
 
 
-def rows_of(entries: list[Entry], nothing: Samples) -> Samples:
-    """With their labels. `nothing` is no rows, of the same width."""
-    rows = [own.row for own in entries]
+def rows_of(entries: list[Entry], no_rows: Samples) -> Samples:
+    """The entries' rows as one batch, with their labels. `no_rows` is an empty batch like it."""
+    rows = [entry.row for entry in entries]
     return replace(
-        nothing,
-        ids=[own.ids[0] for own in rows],
-        labels=[own.label for own in entries],
-        groups=[own.cells.get("group", "") for own in entries],
-        digests=[own.digests[0] for own in rows],
-        features=np.concatenate([nothing.features, *(own.features for own in rows)]),
+        no_rows,
+        ids=[row.ids[0] for row in rows],
+        labels=[entry.label for entry in entries],
+        groups=[entry.cells.get("group", "") for entry in entries],
+        digests=[row.digests[0] for row in rows],
+        features=np.concatenate([no_rows.features, *(row.features for row in rows)]),
     )
