@@ -28,13 +28,13 @@ from tgg.core.data.dataset import Encoding
 from tgg.encoders.encoders import Runtime, choose_encoders, encode_images, encode_texts
 from tgg.encoders.speed import runs_in_bfloat16
 
-SMALL, LARGE = (256, 256), (4_000, 3_000)
-ROUNDS, TEXTS = 3, 1_500
+SMALL_SIZE, LARGE_SIZE = (256, 256), (4_000, 3_000)
+ROUNDS, TEXT_COUNT = 3, 1_500
 Encode = Callable[[Sequence[Any]], Array]
 
 
 def write_photos(folder: Path, size: tuple[int, int], count: int) -> list[Path]:
-    """Crops of two real photos, with a sensor's grain so that they decode as slowly as any."""
+    """Write crops of two real photos, with a sensor's grain so that they decode slowly."""
     folder.mkdir()
     random, scenes = np.random.default_rng(0), load_sample_images().images
     grain = random.integers(-6, 7, (size[1], size[0], 1), dtype=np.int16)
@@ -51,8 +51,8 @@ def empty_cache(folder: Path) -> None:
     os.environ["TGG_CACHE"] = tempfile.mkdtemp(dir=folder)
 
 
-def race(folder: Path, ways: dict[str, Encode], items: Sequence[Any], title: str) -> list[Any]:
-    """Each way's best seconds, taking turns, against the first's; and their lowest cosine to it."""
+def compare(folder: Path, ways: dict[str, Encode], items: Sequence[Any], title: str) -> list[Any]:
+    """Time the ways in turns. Give each one's best time, and its speed and cosine to the first."""
     seconds, vectors = np.empty((ROUNDS, len(ways))), {}
     for turn, (side, way) in product(range(ROUNDS), enumerate(ways.values())):
         empty_cache(folder)
@@ -60,7 +60,7 @@ def race(folder: Path, ways: dict[str, Encode], items: Sequence[Any], title: str
         vectors[side] = way(items)
         seconds[turn, side] = time.perf_counter() - start
     best, width = seconds.min(axis=0), vectors[0].shape[1]
-    cosines = [(vectors[0] * own[:, :width]).sum(axis=1).min() for own in vectors.values()]
+    cosines = [(vectors[0] * found[:, :width]).sum(axis=1).min() for found in vectors.values()]
     return [
         [f"{len(items):,} {title}", name, best[side], best[0] / best[side], cosines[side]]
         for side, name in enumerate(ways)
@@ -70,25 +70,25 @@ def race(folder: Path, ways: dict[str, Encode], items: Sequence[Any], title: str
 def our_ways(options: FetchSettings, images: bool) -> dict[str, Encode]:
     def way(precision: Precision) -> Encode:
         kinds = {"images": images, "text_rows": not images, "text_descriptions": True}
-        own = options.model_copy(update={"precision": precision})
-        encoding = choose_encoders(Encoding(features=[]), own, **kinds)
+        settings = options.model_copy(update={"precision": precision})
+        encoding = choose_encoders(Encoding(features=[]), settings, **kinds)
         if images:
             return lambda photos: encode_images(photos, encoding, Runtime("cpu"))[1]
         return lambda texts: encode_texts(texts, encoding, Runtime("cpu"))
 
-    halved = {"tgg, bfloat16": way("auto")} if runs_in_bfloat16("cpu") else {}
-    return {"tgg, float32": way("float32")} | halved
+    in_bfloat16 = {"tgg, bfloat16": way("auto")} if runs_in_bfloat16("cpu") else {}
+    return {"tgg, float32": way("float32")} | in_bfloat16
 
 
 def sentences(count: int) -> list[str]:
-    """Of four to forty words, from the descriptions that come with scikit-learn."""
+    """Make sentences of four to forty words, from a description that comes with scikit-learn."""
     random, words = np.random.default_rng(0), re.findall(r"\b[a-z]+\b", load_digits().DESCR)
     lengths = random.lognormal(2.4, 0.5, count).clip(4, 40).astype(int)
     return [" ".join(random.choice(words, length)) for length in lengths]
 
 
 def from_cold(folder: Path, commands: list[list[str]]) -> Array:
-    """The least seconds and peak bytes of each Python command, each time in a new process."""
+    """Give the least seconds and peak bytes of each Python command, run in new processes."""
     log = folder / "timings.jsonl"
     for command in commands * ROUNDS:
         empty_cache(folder)
@@ -106,19 +106,18 @@ def main(folder: Path, name: str, text_name: str, count: int) -> None:
     options = FetchSettings(image_encoder=name, text_encoder=text_name)
     ways = {"plain loop": plain_loop.plain_loop(name)} | our_ways(options, True)
     rows = []
-    for title, size, part in [("small photos", SMALL, 1), ("12-megapixel JPEGs", LARGE, 4)]:
-        rows += race(folder, ways, write_photos(folder / title, size, count // part), title)
+    photo_sets = [("small photos", SMALL_SIZE, 1), ("12-megapixel JPEGs", LARGE_SIZE, 4)]
+    for title, size, part in photo_sets:
+        rows += compare(folder, ways, write_photos(folder / title, size, count // part), title)
     plain = partial(SentenceTransformer(text_name).encode, normalize_embeddings=True)
     ways = {"sentence-transformers": plain} | our_ways(options, False)
-    rows += race(folder, ways, sentences(TEXTS), "texts")
+    rows += compare(folder, ways, sentences(TEXT_COUNT), "texts")
     header = [processor(), "way", "seconds", "times as fast", "lowest cosine"]
     print(tabulate(rows, header, floatfmt=("", "", ".2f", ".2f", ".4f")), end="\n\n")
     photo = str(folder / "small photos" / "0.jpg")
     predict = [sys.executable, "-m", "tgg", "predict", model, photo, "--device", "cpu"]
-    costs = from_cold(folder, [[sys.executable, plain_loop.__file__, name, photo], predict]) / [
-        1,
-        1e9,
-    ]
+    plain_predict = [sys.executable, plain_loop.__file__, name, photo]
+    costs = from_cold(folder, [plain_predict, predict]) / [1, 1e9]
     rows = [[way, *cost] for way, cost in zip(["plain loop", "tgg"], costs, strict=True)]
     print(tabulate(rows, ["one photo from cold", "seconds", "peak GB"], floatfmt=".2f"))
 

@@ -37,7 +37,7 @@ def sent(monkeypatch, tmp_path):
     monkeypatch.setenv("TGG_CACHE", str(tmp_path / "client"))
     items, content = [], cluster._content
     monkeypatch.setattr(cluster, "_content", lambda item: items.append(item) or content(item))
-    monkeypatch.setattr(encoders, "load", None)
+    monkeypatch.setattr(encoders, "load_model", None)
     return items
 
 
@@ -89,13 +89,13 @@ def test_a_killed_worker_loses_nothing(encoding, expected, workers, sent, monkey
 
 
 def test_a_scheduler_that_is_silent_or_has_no_workers_is_named(encoding, sent, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         for address in (f"tcp://127.0.0.1:{closed.getsockname()[1]}", "nonsense://"):
             with pytest.raises(TggError, match=f"{address} cannot be reached"):
                 encode_images(noise(1), encoding, Runtime("cpu", address))
     monkeypatch.undo()
-    monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 0.5)
+    monkeypatch.setattr(cluster, "SECONDS_TO_WAIT_FOR_WORKERS", 0.5)
     with LocalCluster(n_workers=0, **LOOPBACK) as idle, pytest.raises(TggError, match="no workers"):
         encode_images(noise(1, seed=99), encoding, Runtime("cpu", idle.scheduler_address))

@@ -67,8 +67,8 @@ def test_single_letters_are_no_words(vocabulary, unread):
 
 def test_code_in_a_models_folder_is_never_run(folder, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "model")
-    (copy / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass Module: ...")
-    modules = [{"idx": 0, "name": "0", "path": "", "type": "own.Module"}]
+    (copy / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass Module: ...")
+    modules = [{"idx": 0, "name": "0", "path": "", "type": "custom.Module"}]
     (copy / "modules.json").write_text(json.dumps(modules))
     with pytest.raises(TggError, match="needs code of its own"):
         encode_texts(["red"], tiny.for_texts(copy), HERE)
@@ -85,8 +85,8 @@ def test_a_damaged_cache_gives_the_right_vectors_and_is_mended(damage, cached, m
         with closing(sqlite3.connect(file)) as database, database:
             keys, values = zip(*database.execute("SELECT key, value FROM kept"), strict=True)
             values = {
-                "a bit": [own[:-1] + bytes([own[-1] ^ 128]) for own in values],
-                "cut": [own[:-4] for own in values],
+                "a bit": [value[:-1] + bytes([value[-1] ^ 128]) for value in values],
+                "cut": [value[:-4] for value in values],
                 "swapped": values[1:] + values[:1],
             }[damage]
             database.executemany(
@@ -94,15 +94,30 @@ def test_a_damaged_cache_gives_the_right_vectors_and_is_mended(damage, cached, m
             )
     for _ in range(2):
         assert encode_texts(TEXTS, encoding, HERE) == pytest.approx(vectors, abs=1e-5)
-    monkeypatch.setattr(encoders, "load", None)
+    monkeypatch.setattr(encoders, "load_model", None)
     assert encode_texts(TEXTS, encoding, HERE) == pytest.approx(vectors, abs=1e-5)
 
 
+def test_a_cache_on_a_full_disk_is_still_read(cached, monkeypatch, caplog):
+    (encoding, vectors, _), connect = cached, sqlite3.connect
+
+    def connect_with_no_room(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.execute("PRAGMA max_page_count = 1")
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", connect_with_no_room)
+    assert len(encode_texts([f"blue {text}" for text in TEXTS], encoding, HERE)) == len(TEXTS)
+    assert caplog.text.count("disk is full") == 1
+    monkeypatch.setattr(encoders, "load_model", None)
+    assert np.array_equal(encode_texts(TEXTS, encoding, HERE), vectors)
+
+
 def test_the_cache_can_be_switched_off(cached, monkeypatch):
-    (encoding, vectors, file), load = cached, Mock(wraps=encoders.load)
+    (encoding, vectors, file), load = cached, Mock(wraps=encoders.load_model)
     before = file.read_bytes()
     monkeypatch.setenv("TGG_NO_CACHE", "1")
-    monkeypatch.setattr(encoders, "load", load)
+    monkeypatch.setattr(encoders, "load_model", load)
     assert np.allclose(encode_texts(TEXTS, encoding, HERE), vectors, atol=1e-5) and load.called
     encode_texts(["new"], encoding, HERE)
     assert file.read_bytes() == before
@@ -117,7 +132,7 @@ def test_the_cache_can_be_switched_off(cached, monkeypatch):
     ],
 )
 def test_a_full_device_is_not_blamed_on_the_model(error, message, cached, monkeypatch):
-    monkeypatch.setattr(batches, "_files", Mock(side_effect=error))
+    monkeypatch.setattr(batches, "model_files", Mock(side_effect=error))
     with pytest.raises(TggError, match=message):
         encode_texts(["never cached"], cached[0], HERE)
 
@@ -127,7 +142,7 @@ def test_a_download_that_fills_the_disk_says_so(folder, monkeypatch):
     hub = sys.modules["huggingface_hub"]
     monkeypatch.setattr(hub, "snapshot_download", Mock(side_effect=OSError(errno.ENOSPC, "Full")))
     with pytest.raises(TggError, match="the disk is full"):
-        batches.load(batches.Encoder("text", "maker/large", pin), "cpu")
+        batches.load_model(batches.Encoder("text", "maker/large", pin), "cpu")
 
 
 def test_a_wrong_device_and_a_full_gpu_get_one_line(with_model, monkeypatch):

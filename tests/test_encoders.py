@@ -3,6 +3,7 @@
 import gc
 import json
 import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +16,7 @@ from safetensors.torch import load_file, save_file
 
 import tgg
 from tests import tiny_encoders as tiny
+from tests.commands import command
 from tests.tiny_encoders import SIZE, WORDS, for_images, for_texts, noise
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError
@@ -313,8 +315,22 @@ def test_a_missing_package_or_hub_model_is_named(pair, hub, monkeypatch):
 def test_nothing_is_encoded_twice(pair, monkeypatch):
     encoding = for_images(pair[0])
     first = features(encoding)
-    monkeypatch.setattr(encoders, "load", None)
+    monkeypatch.setattr(encoders, "load_model", None)
     np.testing.assert_array_equal(features(encoding), first)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="only torch knows the processor there")
+def test_predicting_a_cached_text_imports_no_torch(pair, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TGG_PRECISION")
+    tgg.fit(output="model", classes=["red", "blue"], text=True, encoder=pair[1])
+    Path("one.txt").write_text("red otter")
+    capsys.readouterr()
+    command(line := "predict model one.txt --device cpu")
+    code = "import sys, tgg.cli; tgg.cli.main(); assert 'torch' not in sys.modules"
+    done = subprocess.run([sys.executable, "-c", code, *line.split()], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.decode().splitlines() == capsys.readouterr().out.splitlines()
 
 
 def test_threads_and_a_cache_that_cannot_be_used_change_nothing(tmp_path, monkeypatch, caplog):

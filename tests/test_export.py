@@ -130,7 +130,7 @@ def test_a_wrong_export_or_a_strange_folder_changes_nothing(monkeypatch):
     with pytest.raises(tgg.TggError, match="holds other things"):
         model.export("names")
     real = predict.Model.predict
-    monkeypatch.setattr(predict.Model, "predict", lambda own, rows: real(own, rows[::-1]))
+    monkeypatch.setattr(predict.Model, "predict", lambda self, rows: real(self, rows[::-1]))
     with pytest.raises(tgg.TggError, match="differs from the model"):
         model.export("out")
     assert before == {path: path.read_bytes() for path in Path("out").iterdir()}

@@ -174,10 +174,11 @@ def test_an_earlier_releases_model_gets_another_ground_only_for_what_was_blank()
 
 
 def test_of_an_earlier_releases_cache_only_plain_photos_are_used(encoding, monkeypatch):
-    files = [saved(own, "PNG") for own in (GREYS.T, icon("triangle", "white"), GREYS.astype("u2"))]
+    images = (GREYS.T, icon("triangle", "white"), GREYS.astype("u2"))
+    files = [saved(image, "PNG") for image in images]
     with monkeypatch.context() as earlier:
         earlier.setattr("tgg.encoders.encoders.peculiarity", lambda _: "")
-        earlier.setattr("tgg.encoders.pixels.shown", lambda *_: Image.new("RGB", (8, 8), "white"))
+        earlier.setattr("tgg.encoders.pixels.as_rgb", lambda *_: Image.new("RGB", (8, 8), "white"))
         stale = encode_images(files, encoding, Runtime())[1]
     fresh = encode_images(files, encoding, Runtime())[1]
     assert (fresh == stale).all(axis=1).tolist() == [True, False, False]

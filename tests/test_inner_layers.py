@@ -16,9 +16,8 @@ from tgg.core.base.errors import warn_once
 from tgg.core.base.vectors import unit
 from tgg.core.data.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
 from tgg.core.evidence.evidence import evidence_of
-from tgg.encoders import batches
+from tgg.encoders import batches, speed
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts, encoder_of
-from tgg.encoders.packing import FAMILIES, Packed, pack
 from tgg.encoders.speed import in_streams
 from tgg.heads.classifier.terms import discriminant
 from tgg.heads.classifier.terms.basis import DISCRIMINANT
@@ -46,7 +45,7 @@ def accuracies(dataset, test, **changes):
     """With the discriminant, and without."""
     model = pipeline.fit(dataset, None, quick(**changes)).classifier
     both = (model, model.weighted({DISCRIMINANT: 0}))
-    return [(own.scores(test.features).argmax(axis=1) == test.labels).mean() for own in both]
+    return [(m.scores(test.features).argmax(axis=1) == test.labels).mean() for m in both]
 
 
 @pytest.mark.parametrize("each", [4, 30])  # Fewer rows than columns, and more.
@@ -59,7 +58,7 @@ def test_the_discriminant_is_shrunk_linear_discriminant_analysis(each):
     gaps = unit(test.features)[:, None] - means
     expected = -np.einsum("ncd,de,nce->nc", gaps, np.linalg.inv(scatter + ridge * np.eye(24)), gaps)
     found = discriminant.Discriminant.fit(evidence_of(dataset)).alone(test.features)
-    centred = [(own - own.mean(axis=1, keepdims=True)).ravel() for own in (found, expected)]
+    centred = [(side - side.mean(axis=1, keepdims=True)).ravel() for side in (found, expected)]
     assert np.corrcoef(*centred)[0, 1] > 0.99999
 
 
@@ -164,7 +163,7 @@ def test_streams_keep_the_order_and_give_the_threads_back():
 
 
 @pytest.mark.parametrize("family", ["siglip", "clip", "vit", "bert", "mpnet"])
-def test_each_family_whose_weights_are_packed_gives_its_vectors(family, tmp_path, monkeypatch):
+def test_each_family_gives_its_vectors_in_bfloat16(family, tmp_path, monkeypatch):
     sizes = tiny.SIZE | {"intermediate_size": 16}
     if is_text := family in ("bert", "mpnet"):
         config = hf.AutoConfig.for_model(family, **sizes, vocab_size=len(tiny.WORDS))
@@ -181,14 +180,27 @@ def test_each_family_whose_weights_are_packed_gives_its_vectors(family, tmp_path
         given = (["red otter", "blue"] if is_text else tiny.noise(3), encoding, HERE)
         found.append(encode_texts(*given) if is_text else encode_images(*given)[1])
     assert 0 < np.linalg.norm(found[1] - found[0]) < 0.03 * np.linalg.norm(found[0])
-    if torch.backends.mkldnn.is_available():  # Float32 can be packed on any such processor.
-        encoder = encoder_of("text" if is_text else "image", encoding, HERE)
-        model = batches._loaded.__wrapped__(encoder, str(tmp_path), torch.device("cpu"))
-        item = b"red otter" if is_text else b"P6 2 2 255 " + bytes(range(12))
-        with torch.inference_mode():
-            before = model.encode([model.prepare(item)[0]], encoder.pin.layers)
-            pack(model.network, torch.float32, laid_out=True)
-            after = model.encode([model.prepare(item)[0]], encoder.pin.layers)
-        assert model.family in FAMILIES
-        assert any(isinstance(layer, Packed) for layer in model.network.modules())
-        assert np.allclose(before, after, atol=1e-4)
+    if not is_text:  # The sums between its layers stay in float32.
+        encoder = replace(encoder_of("image", encoding, HERE), in_bfloat16=True)
+        model = batches.load_model(encoder, "cpu")
+        output = model.network(**model.prepare(tiny.noise(1)[0])[0], output_hidden_states=True)
+        assert {state.dtype for state in output.hidden_states} == {torch.float32}
+        assert torch.bfloat16 in {weight.dtype for weight in model.network.parameters()}
+
+
+@pytest.mark.parametrize(
+    ("has_bfloat16", "device", "has_gpu", "expected"),
+    [
+        (False, "cpu", False, False),
+        (True, "cpu", True, True),
+        (True, "cuda:0", True, False),
+        (True, "auto", True, False),
+        (True, "auto", False, True),
+    ],
+)
+def test_bfloat16_is_for_a_cpu_that_has_it(has_bfloat16, device, has_gpu, expected, monkeypatch):
+    monkeypatch.delenv("TGG_PRECISION")
+    monkeypatch.setattr(speed, "_cpu_has_bfloat16", lambda: has_bfloat16)
+    monkeypatch.setattr(speed, "GPU_DRIVER_FILES", [__file__] * has_gpu)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
+    assert speed.runs_in_bfloat16(device) == expected

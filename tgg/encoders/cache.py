@@ -1,4 +1,8 @@
-"""What is costly to work out again, kept between runs. Work goes on where it cannot be kept."""
+"""Keeping vectors and the digests of files between runs, in SQLite. A failure never stops a run.
+
+diskcache took 8.8 CPU-seconds to write 100,000 small vectors, where this takes 1.9, and read them
+no faster. It would also need the same checksums and handling of damage, and a guard against pickle.
+"""
 
 import hashlib
 import os
@@ -13,108 +17,95 @@ from pathlib import Path
 from tgg.core.base.errors import warn
 from tgg.core.writing.files import cache_folder, file_digest
 
+TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value BLOB, note TEXT)"
 SECONDS_BETWEEN_WRITES = 0.5
-SEAL = 4  # Bytes of checksum before each value.
-# A clock may tick too seldom to tell two writes apart, so younger files are always read.
-SETTLED_SECONDS = 2
+CHECKSUM_BYTES = 4
+# A file's times may be too coarse to tell two writes apart, so a newer file is always read.
+SECONDS_UNTIL_TIMES_ARE_TRUSTED = 2
 
 
 class Cache:
-    """Bytes and a note under each key, in one SQLite file. What is damaged counts as absent."""
+    """Bytes and a note under each key. A damaged entry counts as absent, and a damaged file is
+    deleted on closing. With no name, or where the disk fails, nothing is kept.
+    """
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-        self._waiting: list[tuple[str, bytes, str]] = []
-        self._written = 0.0
-        self.is_corrupt = False
+    def __init__(self, name: str | None) -> None:
+        self._database: sqlite3.Connection | None = None
+        self._is_damaged = False
+        self._unwritten: list[tuple[str, bytes, str]] = []
+        self._written_at = 0.0
+        if name:
+            self._connect(name)
 
     def get(self, key: str) -> tuple[bytes, str] | None:
+        query = "SELECT value, note FROM kept WHERE key = ?"
         try:
-            found = self._database.execute("SELECT value, note FROM kept WHERE key = ?", [key])
-            for stored, note in found:
-                if isinstance(stored, bytes) and stored == _sealed(key, stored[SEAL:], note):
-                    return stored[SEAL:], note
+            found = self._database.execute(query, [key]).fetchall() if self._database else []
         except sqlite3.Error as error:
-            self.is_corrupt |= _says_corrupt(error)
+            self._is_damaged |= _means_damage(error)
+            return None
+        for stored, note in found:
+            value = stored[CHECKSUM_BYTES:] if isinstance(stored, bytes) else b""
+            if stored == _with_checksum(key, value, note):
+                return value, note
         return None
 
     def put(self, key: str, value: bytes, note: str = "") -> None:
-        self._waiting.append((key, _sealed(key, value, note), note))
-        if time.monotonic() - self._written > SECONDS_BETWEEN_WRITES:
-            self.write()
+        self._unwritten.append((key, _with_checksum(key, value, note), note))
+        if time.monotonic() - self._written_at > SECONDS_BETWEEN_WRITES:
+            self._write()
 
-    def write(self) -> None:
-        rows, self._waiting = self._waiting, []
-        try:
-            if rows:
-                with self._database:
-                    self._database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows)
-        except sqlite3.Error as error:
-            self.is_corrupt |= _says_corrupt(error)
-            if not self.is_corrupt:
-                _warn_once(str(error))
-        self._written = time.monotonic()
-
-
-def _sealed(key: str, value: bytes, note: str) -> bytes:
-    return zlib.crc32(value, zlib.crc32(ascii((key, note)).encode())).to_bytes(SEAL) + value
-
-
-def _says_corrupt(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 255 in (
-        sqlite3.SQLITE_CORRUPT,
-        sqlite3.SQLITE_NOTADB,
-    )
-
-
-@contextmanager
-def open_cache(name: str, on_disk: bool = True) -> Iterator[Cache]:
-    """A corrupt file is thrown away, so that the work is kept again."""
-    database, path = _connected(name, on_disk)
-    kept = Cache(database)
-    try:
-        with closing(database):
-            try:
-                yield kept
-            finally:
-                kept.write()
-    finally:
-        if kept.is_corrupt and path:
+    def close(self) -> None:
+        self._write()
+        if self._database:
+            self._database.close()
+        if self._is_damaged:
             with suppress(OSError):
-                _discard(path)
+                self._path.unlink(missing_ok=True)
+                warn(f"{self._path}: this cache was damaged, and is started again.")
 
+    def _connect(self, name: str) -> None:
+        with self._noting_failure():
+            self._path = cache_folder("encoded") / f"{name}.sqlite"
+            self._path.touch(0o600)
+            with ExitStack() as on_failure:
+                database = sqlite3.connect(self._path, timeout=600)
+                on_failure.callback(database.close)
+                database.execute(TABLE)
+                on_failure.pop_all()
+            self._database = database
 
-def _connected(name: str, on_disk: bool) -> tuple[sqlite3.Connection, Path | None]:
-    """In memory, where the cache is switched off or cannot be used."""
-    if on_disk and os.environ.get("TGG_NO_CACHE", "").lower() in ("", "0", "false", "no"):
+    def _write(self) -> None:
+        rows, self._unwritten = self._unwritten, []
+        if rows and self._database:
+            with self._noting_failure(), self._database:
+                self._database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows)
+        self._written_at = time.monotonic()
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
         try:
-            path = cache_folder("encoded") / f"{name}.sqlite"
-            path.touch(0o600)
-            try:
-                return _with_table(path), path
-            except sqlite3.Error as error:
-                if not _says_corrupt(error):
-                    raise
-            _discard(path)
-            return _with_table(path), path
+            yield
         except (OSError, sqlite3.Error) as error:
-            _warn_once(str(error))
-    return _with_table(":memory:"), None
+            self._is_damaged |= _means_damage(error)
+            if not self._is_damaged:
+                _warn_once(str(error))
 
 
-def _with_table(path: Path | str) -> sqlite3.Connection:
-    with ExitStack() as on_failure:
-        database = on_failure.enter_context(closing(sqlite3.connect(path, timeout=600)))
-        database.execute(
-            "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value BLOB, note TEXT)"
-        )
-        on_failure.pop_all()
-    return database
+def open_cache(name: str, wanted: bool = True) -> closing[Cache]:
+    """Open the user's cache of that name. If it is switched off, it keeps nothing."""
+    allowed = os.environ.get("TGG_NO_CACHE", "").lower() in ("", "0", "false", "no")
+    return closing(Cache(name if wanted and allowed else None))
 
 
-def _discard(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    warn(f"{path}: this cache was damaged, and is started again.")
+def _with_checksum(key: str, value: bytes, note: str) -> bytes:
+    checksum = zlib.crc32(value, zlib.crc32(ascii((key, note)).encode()))
+    return checksum.to_bytes(CHECKSUM_BYTES) + value
+
+
+def _means_damage(error: Exception) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 255
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @cache
@@ -132,22 +123,23 @@ def digest(content: Path | bytes) -> str:
 
 
 def remembered_digests(paths: Sequence[Path]) -> list[str]:
-    """Each file's digest. A file is read again only if its size or times have changed."""
+    """Give each file's digest. A file is read again only if its size or times have changed."""
     digests = []
-    with open_cache("digests-2") as kept:  # An earlier release could not read these values.
+    with open_cache("digests-2") as kept:
         for path in paths:
-            found = path.stat()
-            key = ascii((str(path.absolute()), found.st_ino))
-            stamp = f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+            status = path.stat()
+            key = ascii((str(path.absolute()), status.st_ino))
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
             known, known_stamp = kept.get(key) or (b"", "")
             if known_stamp != stamp:
-                settled = time.time() - found.st_ctime > SETTLED_SECONDS
+                is_trusted = time.time() - status.st_ctime > SECONDS_UNTIL_TIMES_ARE_TRUSTED
                 known = digest(path).encode()
-                if settled:
+                if is_trusted:
                     kept.put(key, known, stamp)
             digests.append(known.decode())
     return digests
 
 
 def joint_digest(names: Sequence[str], digests: Sequence[str]) -> str:
+    """Give one digest for a set of named files, whatever their order."""
     return "sha256:" + digest(ascii(sorted(zip(names, digests, strict=True))).encode())

@@ -15,7 +15,7 @@ from tgg.core.base.progress import progress
 from tgg.core.base.settings import FetchSettings
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Encoding, Pin
-from tgg.encoders.batches import Encoded, encode_here, last_only, load, probe_input, probe_of
+from tgg.encoders.batches import Encoded, Items, encode_here, load_model, probe_input, probe_of
 from tgg.encoders.cache import digest, open_cache
 from tgg.encoders.cluster import encode_on_cluster
 from tgg.encoders.images import Photo, as_bytes, peculiarity
@@ -23,9 +23,8 @@ from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, p
 from tgg.encoders.pixels import FRAMES
 from tgg.encoders.speed import runs_in_bfloat16
 
-BATCH = {"image": 8, "text": 256}
-# Blocks 3, 6 and 9 of 12 for photos. Texts also keep their words, as they are before any block.
-LAYERS = {"image": (0.25, 0.5, 0.75), "text": (0.0, 0.33, 0.67)}
+# Shares of the way through the blocks. At 0 are a text's words, as they are before any block.
+INNER_LAYER_DEPTHS = {"image": (0.25, 0.5, 0.75), "text": (0.0, 0.33, 0.67)}
 # Raise this when decoding or pooling changes what a pinned encoder gives.
 CACHE_VERSION = 3
 PHOTO_PROMPT = "a photo of a NAME"
@@ -44,7 +43,7 @@ class Runtime:
 def needed_encoders(
     options: FetchSettings, *, images: bool, text_rows: bool, text_descriptions: bool
 ) -> dict[Kind, Encoder]:
-    """A joint model describes the classes with its own text tower."""
+    """Pin the encoders that such data needs. A joint image model also encodes the texts."""
     needed: dict[Kind, Encoder] = {}
     if images:
         needed["image"] = pinned("image", options.image_encoder)
@@ -54,9 +53,8 @@ def needed_encoders(
         needed["text"] = pinned("text", options.text_encoder)
     if images or text_rows:  # Only the rows are many, and only they need inner layers.
         rows = needed["image" if images else "text"]
-        layers = LAYERS[rows.kind] if options.inner_layers else ()
-        pin = rows.pin.model_copy(update={"layers": layers, "precision": options.precision})
-        needed[rows.kind] = replace(rows, pin=pin)
+        layers = INNER_LAYER_DEPTHS[rows.kind] if options.inner_layers else ()
+        needed[rows.kind] = rows.with_pin(layers=layers, precision=options.precision)
     return needed
 
 
@@ -74,15 +72,16 @@ def choose_encoders(
     needed = needed_encoders(
         options, images=images, text_rows=text_rows, text_descriptions=text_descriptions
     )
+    runtime = Runtime("cpu", options.scheduler)
     for kind, encoder in needed.items():
-        pin, runtime = encoder.pin, Runtime("cpu", options.scheduler)
+        pin, last_only = encoder.pin, encoder.with_pin(layers=())
         if pin.layers:
-            inner = len(_probe(encoder, runtime)) - len(_probe(last_only(encoder), runtime))
+            inner = len(_probe_vector(encoder, runtime)) - len(_probe_vector(last_only, runtime))
             chosen["inner"] = inner
             if not inner:
                 warn(f'"{encoder.name}" shows no inner layers, so only its last vector is used.')
         if not encoder.in_folder:  # A local copy of it has no commit to be known by.
-            pin = pin.model_copy(update={"probe": probe_of(_probe(last_only(encoder), runtime))})
+            pin = pin.model_copy(update={"probe": probe_of(_probe_vector(last_only, runtime))})
         chosen |= {f"{kind}_encoder": encoder.name, f"{kind}_pin": pin}
     if images:
         chosen["scales"] = ()
@@ -102,12 +101,13 @@ def _prompt(prompt: str, images: bool, text_rows: bool) -> str:
 
 
 def feature_width(encoding: Encoding, runtime: Runtime) -> int:
+    """Give the length of the rows' vectors, without their inner layers."""
     kind: Kind = "image" if encoding.image_encoder else "text"
-    return len(_probe(last_only(encoder_of(kind, encoding, runtime)), runtime))
+    return len(_probe_vector(encoder_of(kind, encoding, runtime).with_pin(layers=()), runtime))
 
 
 def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> Array:
-    """Vectors of unit length, and then any inner layers."""
+    """Give a row for each text: its vector, of unit length, and then any inner layers."""
     for text in texts:
         if len(text) > limits.CHARACTERS:
             raise TggError(
@@ -115,14 +115,14 @@ def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> 
                 f"is {limits.CHARACTERS:,}. Shorten it: an encoder reads only its start."
             )
     items = {at: text.encode(errors="replace") for at, text in enumerate(texts)}
-    encoder = _fastest(encoder_of("text", encoding, runtime), runtime)
+    encoder = _with_precision(encoder_of("text", encoding, runtime), runtime)
     return _encode(encoder, items, runtime, lambda at: " ".join(texts[at][:30].split()) + "...")[1]
 
 
 def encode_images(
     images: Sequence[Photo], encoding: Encoding, runtime: Runtime
 ) -> tuple[Array, Array, Array]:
-    """The positions, features and digests of the images that could be read. The rest are named."""
+    """Give the positions, features and digests of the readable images, and warn of the rest."""
 
     def name(at: int) -> str:
         return str(image) if isinstance(image := images[at], Path) else f"image {at + 1}"
@@ -134,27 +134,27 @@ def encode_images(
                 as_bytes(image, encoding.scales) if isinstance(image, Image.Image) else image
             )
         except TggError as reason:
-            _left_out(name(at), str(reason))
+            _warn_left_out(name(at), str(reason))
     encoder = replace(encoder_of("image", encoding, runtime), scales=encoding.scales)
-    return _encode(_fastest(encoder, runtime), items, runtime, name)
+    return _encode(_with_precision(encoder, runtime), items, runtime, name)
 
 
-def _left_out(name: str, reason: str) -> None:
+def _warn_left_out(name: str, reason: str) -> None:
     warn(f"{name} cannot be read as an image ({reason}), and is left out.")
 
 
-def _probe(encoder: Encoder, runtime: Runtime) -> Array:
+def _probe_vector(encoder: Encoder, runtime: Runtime) -> Array:
     return _encode(encoder, {0: probe_input(encoder.kind)}, runtime, str)[1][0]
 
 
-def _fastest(encoder: Encoder, runtime: Runtime) -> Encoder:
-    """A scheduler's workers may have other processors than ours."""
-    is_free = encoder.pin.precision == "auto" and not runtime.scheduler
-    return replace(encoder, halved=is_free and runs_in_bfloat16(runtime.device))
+def _with_precision(encoder: Encoder, runtime: Runtime) -> Encoder:
+    """Use bfloat16 where it is allowed and faster. A scheduler's processors are not known."""
+    is_allowed = encoder.pin.precision == "auto" and not runtime.scheduler
+    return replace(encoder, in_bfloat16=is_allowed and runs_in_bfloat16(runtime.device))
 
 
 def encoder_of(kind: Kind, encoding: Encoding, runtime: Runtime) -> Encoder:
-    """The encoder that the model was made with, or a copy that will be held to it."""
+    """Give the model's encoder, or the user's local copy, which must be the same encoder."""
     name, pin = getattr(encoding, f"{kind}_encoder"), getattr(encoding, f"{kind}_pin")
     if not name:
         raise TggError(f"this model has no {kind} encoder. Give it rows like its training rows.")
@@ -175,8 +175,7 @@ def encoder_of(kind: Kind, encoding: Encoding, runtime: Runtime) -> Encoder:
             f"{folder}: this is not the {kind} encoder that the model was made with, for its files "
             "differ. Give --encoder an unchanged copy, or fit the model again."
         )
-    pin = encoder.pin.model_copy(update={"revision": revision})
-    return Encoder(kind, str(folder.resolve()), pin)
+    return replace(encoder, name=str(folder.resolve())).with_pin(revision=revision)
 
 
 def takes_images(folder: Path) -> bool:
@@ -184,7 +183,7 @@ def takes_images(folder: Path) -> bool:
 
 
 def _is_copy_of(kind: Kind, folder: Path, encoding: Encoding) -> bool:
-    """Of two encoders, a folder with an image processor is the one for images."""
+    """Say whether the folder stands for this kind of encoder, where a model may have two."""
     if len({encoding.image_encoder, encoding.text_encoder} - {None}) < 2 or not folder.is_dir():
         return True
     return takes_images(folder) == (kind == "image")
@@ -196,26 +195,30 @@ def _encode(
     runtime: Runtime,
     name: Callable[[int], str],
 ) -> tuple[Array, Array, Array]:
+    """Encode each distinct item once, with results as `encode_images` gives them.
+
+    `items` are by position, and `name` gives what a warning calls the item at a position.
+    """
     copies = defaultdict(list)
     for at, item in items.items():
         try:
-            copies[_key(encoder, item)].append(at)
+            copies[_cache_key(encoder, item)].append(at)
         except OSError as error:
             broken = isinstance(item, Path) and item.is_symlink() and not item.exists()
-            _left_out(name(at), "it is a broken link" if broken else str(error.strerror))
+            _warn_left_out(name(at), "it is a broken link" if broken else str(error.strerror))
     size = max(items, default=-1) + 1
     features, read = np.empty((size, 0), np.float32), np.zeros(size, bool)
     digests = np.zeros(size, np.int64)
     noted: dict[str, list[int]] = defaultdict(list)
     distinct = {key: items[positions[0]] for key, positions in copies.items()}
-    for key, (vector, note, pixels) in _through_cache(encoder, distinct, runtime):
+    for key, (vector, note, pixel_digest) in _through_cache(encoder, distinct, runtime):
         if vector is None:
             for at in copies[key]:
-                _left_out(name(at), note)
+                _warn_left_out(name(at), note)
             continue
         if not features.shape[1]:
             features = np.empty((size, len(vector)), np.float32)
-        features[copies[key]], read[copies[key]], digests[copies[key]] = vector, True, pixels
+        features[copies[key]], read[copies[key]], digests[copies[key]] = vector, True, pixel_digest
         if note:
             noted[note] += copies[key]
     for note, positions in noted.items():
@@ -223,43 +226,44 @@ def _encode(
     return np.flatnonzero(read), features if read.all() else features[read], digests[read]
 
 
-def _key(encoder: Encoder, item: Path | bytes) -> str:
-    """An item's content, and whatever else decides its pixels."""
+def _cache_key(encoder: Encoder, item: Path | bytes) -> str:
+    """Digest an item. A frame or a transparent image also depends on how the model shows it."""
     if encoder.kind == "text" or not (found := peculiarity(item)):
         return digest(item)
     return f"{digest(item)} {encoder.scales if found in FRAMES else encoder.scales is None}"
 
 
 def _through_cache(
-    encoder: Encoder, items: dict[str, Path | bytes], runtime: Runtime
+    encoder: Encoder, items: Items, runtime: Runtime
 ) -> Iterator[tuple[str, Encoded]]:
+    """Yield what the cache has, and then encode and keep the rest.
+
+    Each encoder has a cache of its own. A value is 8 bytes of the pixels' digest, then the vector.
+    """
     kind, pin = encoder.kind, encoder.pin
-    # A folder is known by its content wherever it lies, and a copy by what it was held to.
+    # A folder is known by its content wherever it lies, and a copy by the probe that it must match.
     source = pin.probe if encoder.in_folder else encoder.name
-    made_by = (kind, source, pin.revision, pin.pooling, pin.layers, encoder.halved)
+    made_by = (kind, source, pin.revision, pin.pooling, pin.layers, encoder.in_bfloat16)
     identity = ascii((CACHE_VERSION, *made_by))
     with open_cache(digest(identity.encode())[:32], runtime.cache) as cache:
-        missing = []
-        for key in items:
+        missing = {}
+        for key, item in items.items():
             if kept := cache.get(key):
-                pixels = int.from_bytes(kept[0][:8], signed=True)
-                yield key, Encoded(np.frombuffer(kept[0][8:], np.float32), kept[1], pixels)
+                value, note = kept
+                pixel_digest = int.from_bytes(value[:8], signed=True)
+                yield key, Encoded(np.frombuffer(value[8:], np.float32), note, pixel_digest)
             else:
-                missing.append(key)
+                missing[key] = item
         if not missing:
             return
         if kind == "text":  # Texts of like length need little padding.
-            missing.sort(key=lambda key: len(str(items[key])), reverse=True)
-        batches = (
-            {key: items[key] for key in missing[start : start + BATCH[kind]]}
-            for start in range(0, len(missing), BATCH[kind])
-        )
+            missing = dict(sorted(missing.items(), key=lambda pair: -len(str(pair[1]))))
         if runtime.scheduler:
-            made = encode_on_cluster(runtime.scheduler, encoder, runtime.device, batches)
+            batches = encode_on_cluster(runtime.scheduler, encoder, runtime.device, missing)
         else:
-            made = encode_here(encoder, load(encoder, runtime.device), batches)
-        with closing(made), progress(None, f"encoding {kind}s", total=len(missing)) as bar:
-            for batch in made:
+            batches = encode_here(encoder, load_model(encoder, runtime.device), missing)
+        with closing(batches), progress(None, f"encoding {kind}s", total=len(missing)) as bar:
+            for batch in batches:
                 for key, encoded in batch.items():
                     if encoded.vector is not None:
                         value = encoded.digest.to_bytes(8, signed=True) + encoded.vector.tobytes()

@@ -1,4 +1,4 @@
-"""Finding a model's one scale for frames of more than 8 bits, from those that it learns from."""
+"""Choosing black and white for a model's frames (images of over 8 bits) from its training data."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,21 +7,21 @@ from contextlib import suppress
 from tgg.core.base.errors import TggError
 from tgg.core.data.dataset import Encoding
 from tgg.encoders import pixels
-from tgg.encoders.images import Photo, load, peculiarity
+from tgg.encoders.images import Photo, open_photo, peculiarity
 
 # One frame in so many, at each end, may be faulty as a whole without moving the scale.
 FRAMES_TO_A_FAULTY_ONE = 100
 
 
 def with_scales(encoding: Encoding, photos: Iterable[Photo]) -> Encoding:
-    """With a scale for each kind of frame among the photos. A scale that it has never changes."""
+    """Add a scale for each kind of frame among the photos. An existing scale never changes."""
     if not encoding.image_encoder or encoding.scales is None:
         return encoding
     ranges, lacking = defaultdict(list), {*pixels.FRAMES} - {kind for kind, *_ in encoding.scales}
     for photo in photos:
         if isinstance(photo, Photo) and peculiarity(photo) in lacking:
             with suppress(TggError):  # It is named when it is encoded.
-                frame = load(photo)
+                frame = open_photo(photo)
                 ranges[frame.kind].append(pixels.range_of(frame))
     scales = list(encoding.scales)
     for kind, found in ranges.items():

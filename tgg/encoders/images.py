@@ -1,4 +1,4 @@
-"""Opening a photo within our limits, and knowing it by its content."""
+"""Opening a photo's file within our limits, and making a digest of its pixels."""
 
 import io
 import warnings
@@ -16,7 +16,7 @@ from tgg.core.base import limits
 from tgg.core.base.digests import digests_of
 from tgg.core.base.errors import TggError
 from tgg.encoders import pixels
-from tgg.encoders.pixels import SHORTEST_SIDE, Loaded, Scales
+from tgg.encoders.pixels import SHORTEST_SIDE, Pixels, Scales
 
 Photo = Path | bytes | Image.Image
 
@@ -25,11 +25,11 @@ IMAGE_SUFFIXES |= {".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".hif", 
 IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".psd", ".qoi", ".ico"}
 HEIC_STARTS = {b"ftyp" + brand for brand in (b"heic", b"heix", b"hevc", b"mif1", b"msf1")}
 
-_opening = Lock()
+_opening_lock = Lock()
 
 
 class Decoded(NamedTuple):
-    """`note` says what was lost. `digest` is of its content, whichever scale it is shown by."""
+    """An RGB image, a warning of what was lost, and a digest that no scale changes."""
 
     image: Image.Image
     note: str
@@ -37,10 +37,10 @@ class Decoded(NamedTuple):
 
 
 def decode(source: Photo, scales: Scales = ()) -> Decoded:
-    """Raises a TggError whose message is the reason alone."""
-    loaded, note = load(source), ""
-    with _explained():
-        image = pixels.shown(loaded, scales)
+    """Decode a photo for an encoder, or raise a TggError whose message is the reason alone."""
+    loaded, note = open_photo(source), ""
+    with _with_plain_reason():
+        image = pixels.as_rgb(loaded, scales)
     if loaded.values is None or scales is None:
         content = b"%d " % image.width + image.tobytes()
     else:
@@ -57,21 +57,21 @@ def decode(source: Photo, scales: Scales = ()) -> Decoded:
     return Decoded(image, note, int(digests_of([content])[0]))
 
 
-def load(source: Photo) -> Loaded:
-    with _explained():
-        if isinstance(source := _unread(source), Image.Image):
+def open_photo(source: Photo) -> Pixels:
+    with _with_plain_reason():
+        if isinstance(source := _file_of_unloaded_frame(source), Image.Image):
             _check_size(source)
-            return pixels.load(source)
+            return pixels.read_pixels(source)
         with _as_stream(source) as file:
             with _opened(file) as (image, is_past_pillows_limit):
                 if is_past_pillows_limit:
-                    return pixels.load(image)
-            return pixels.load(image)
+                    return pixels.read_pixels(image)
+            return pixels.read_pixels(image)
 
 
 def peculiarity(source: Photo) -> str:
-    """Its kind of frame, "transparent" or nothing, by its header alone. Nothing is refused."""
-    with suppress(TggError), _explained():
+    """Give the photo's kind of frame, "transparent" or "", from its header. This never raises."""
+    with suppress(TggError), _with_plain_reason():
         if isinstance(source, Image.Image):
             return _peculiarity(source)
         with _as_stream(source) as file, _opened(file) as (image, _):
@@ -80,15 +80,16 @@ def peculiarity(source: Photo) -> str:
 
 
 def as_bytes(image: Image.Image, scales: Scales) -> bytes:
-    """A file that decodes as the image does, for the cache's key and for workers."""
-    with _explained():
-        if isinstance(content := _unread(image), bytes):
+    """Give a file that decodes as the image does, for the cache's key and for workers."""
+    with _with_plain_reason():
+        if isinstance(content := _file_of_unloaded_frame(image), bytes):
             return content
         if pixels.kind_of_frame(image) and scales is not None:
-            values = np.asarray(load(image).values, np.float32 if image.mode == "F" else np.int32)
+            dtype = np.float32 if image.mode == "F" else np.int32
+            values = np.asarray(open_photo(image).values, dtype)
             Image.fromarray(values).save(file := io.BytesIO(), "TIFF")
         else:
-            pixels.shown(load(image), scales).save(file := io.BytesIO(), "PPM")
+            pixels.as_rgb(open_photo(image), scales).save(file := io.BytesIO(), "PPM")
     return file.getvalue()
 
 
@@ -96,8 +97,8 @@ def _peculiarity(image: Image.Image) -> str:
     return pixels.kind_of_frame(image) or "transparent" * image.has_transparency_data
 
 
-def _unread(source: Photo) -> Photo:
-    """The file of a frame that is yet to be loaded, which would forget its depth."""
+def _file_of_unloaded_frame(source: Photo) -> Photo:
+    """Swap a frame that Pillow has not yet loaded for its file, since loading loses its depth."""
     image: Any = source
     if getattr(image, "tile", None) and pixels.kind_of_frame(image) and not image.tell():
         image.fp.seek(0)
@@ -110,7 +111,7 @@ def _as_stream(source: Path | bytes) -> io.BufferedIOBase:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _with_plain_reason() -> Iterator[None]:
     try:
         yield
     except (TggError, MemoryError):
@@ -128,20 +129,20 @@ def _formats() -> list[str]:
 
         pillow_heif.register_heif_opener()
     Image.init()
-    return [name for name in Image.ID if name != "EPS"]  # That one is a program, and is run.
+    return [name for name in Image.ID if name != "EPS"]  # Opening EPS runs it as a program.
 
 
 @contextmanager
 def _opened(file: io.BufferedIOBase) -> Iterator[tuple[Image.Image, bool]]:
-    """The image, and whether it is so large that Pillow loads it only in here."""
-    with _opening, warnings.catch_warnings(action="ignore"):
+    """Open an image under our limit. Also say if it is past Pillow's, and so must load in here."""
+    with _opening_lock, warnings.catch_warnings(action="ignore"):
         # Pillow's own limit is global, and below a 200-megapixel phone's. Ours stands in for it.
-        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, limits.PIXELS
+        pillows_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, limits.PIXELS
         try:
             image = Image.open(file, formats=_formats())  # type: ignore[arg-type]
             _check_size(image)
             image.draft(None, (SHORTEST_SIDE, SHORTEST_SIDE))
-            yield image, bool(theirs and image.width * image.height > theirs)
+            yield image, bool(pillows_limit and image.width * image.height > pillows_limit)
         except Image.DecompressionBombError:
             raise _too_large() from None
         except UnidentifiedImageError:
@@ -150,7 +151,7 @@ def _opened(file: io.BufferedIOBase) -> Iterator[tuple[Image.Image, bool]]:
                 raise TggError('it is a HEIC photo; for those, run pip install ".[heic]"') from None
             raise
         finally:
-            Image.MAX_IMAGE_PIXELS = theirs
+            Image.MAX_IMAGE_PIXELS = pillows_limit
 
 
 def _check_size(image: Image.Image) -> None:

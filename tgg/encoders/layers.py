@@ -1,4 +1,4 @@
-"""An encoder's inner layers, which see the textures and the words that its last vector sums up."""
+"""Pooling an encoder's inner layers, which see textures and words that its last vector loses."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from torch import Tensor
 def with_inner_layers(
     last: Tensor, states: Sequence[Tensor], depths: Sequence[float], mask: Tensor | None = None
 ) -> Tensor:
-    """Each row's `last` vector, and then the mean normalised token at each depth, in float32.
+    """Append to each row's `last` vector its mean normalised token at each depth, in float32.
 
     `states` are (rows, tokens, width), or maps of (rows, width, height, breadth), from the
     embedding to the last block. `mask` is (rows, tokens), and 0 for padding.

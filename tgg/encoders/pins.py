@@ -1,10 +1,10 @@
-"""Which encoder a name means today: its revision or its content, and how it is to be pooled."""
+"""Pinning an encoder to exact weights and a way of pooling, and explaining why one is unusable."""
 
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import RLock
 from typing import Any, Literal
@@ -17,6 +17,7 @@ from tgg.encoders.pixels import Scales
 
 Kind = Literal["image", "text"]
 
+# The ways of pooling, as model.json stores them. A joint model has an image and a text tower.
 JOINT = "joint"
 CLASS_TOKEN = "class token"
 TOKEN_MEAN = "token mean"
@@ -30,34 +31,37 @@ JOINT_TYPES = ("clip", "siglip", "siglip2")
 IMAGE_POOLING = dict.fromkeys(("vit", "deit", "vit_mae", "vit_msn", "pvt"), CLASS_TOKEN)
 IMAGE_POOLING |= {"ijepa": TOKEN_MEAN}
 # E5 needs "query: " before a text, which only its model card says.
-E5 = re.compile(r"\be5-(small|base|large)\b(?!.*instruct)")
+E5_NAME = re.compile(r"\be5-(small|base|large)\b(?!.*instruct)")
 MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")
 CONFIG_FILES = ("config.json", "modules.json")
 
-_silencing = RLock()
+_silencing_lock = RLock()
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """All that a process needs to load one. `name` is a hub name, or a folder.
+    """All that a process needs to load and run an encoder.
 
-    `halved` runs it in bfloat16. `scales` are those of the frames that it is given.
+    `name` is a hub name or a folder. `scales` say how to show images of more than 8 bits.
     """
 
     kind: Kind
     name: str
     pin: Pin
-    halved: bool = False
+    in_bfloat16: bool = False
     scales: Scales = ()
 
     @property
     def in_folder(self) -> bool:
         return self.pin.revision.startswith("sha256:")
 
+    def with_pin(self, **changes: object) -> "Encoder":
+        return replace(self, pin=self.pin.model_copy(update=changes))
+
 
 @contextmanager
-def explained(kind: Kind, name: str) -> Iterator[None]:
-    """One message for whatever the libraries raise."""
+def explaining_errors(kind: Kind, name: str) -> Iterator[None]:
+    """Turn whatever the libraries raise into one message with a remedy."""
     try:
         yield
     except (TggError, MemoryError):
@@ -81,16 +85,15 @@ def explained(kind: Kind, name: str) -> Iterator[None]:
                 f'the GPU has too little free memory for the {kind} encoder "{name}". Stop other '
                 "work on it, or set the device to cpu."
             ) from None
-        if isinstance(error, OSError):
-            remedy = "Check the name and the connection, give a local copy with --encoder"
-            raise unusable(kind, name, brief_reason(error), remedy) from None
-        raise unusable(kind, name, brief_reason(error)) from None
+        remedy = "Check the name and the connection, give a local copy with --encoder"
+        is_file_error = isinstance(error, OSError)
+        raise unusable(kind, name, brief_reason(error), remedy if is_file_error else "") from None
 
 
 @contextmanager
 def silenced(library: str) -> Iterator[None]:
     """Keep a library's log of retries and defaults from burying our own message."""
-    with _silencing:
+    with _silencing_lock:
         log = logging.getLogger(library)
         level = log.level
         log.setLevel(logging.CRITICAL)
@@ -114,8 +117,8 @@ def brief_reason(error: Exception) -> str:
 
 
 def pinned(kind: Kind, given: str) -> Encoder:
-    """From a folder, a hub name or `name@revision`. No weights are downloaded."""
-    with explained(kind, given):
+    """Pin the encoder of a folder, a hub name or `name@revision`, without downloading weights."""
+    with explaining_errors(kind, given):
         if (folder := Path(given).expanduser()).is_dir():
             name, revision = str(folder.resolve()), folder_revision(kind, folder)
         elif given.startswith((".", "~")) or folder.anchor or folder.exists():
@@ -129,6 +132,7 @@ def pinned(kind: Kind, given: str) -> Encoder:
 
 
 def folder_revision(kind: Kind, folder: Path, remember: bool = True) -> str:
+    """Give a digest of a model's files. Without `remember`, the cache is left alone."""
     if not any((folder / name).exists() for name in CONFIG_FILES):
         raise unusable(kind, str(folder), "it has no config.json", "Give the model's own folder")
     found = (*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*"))
@@ -138,7 +142,7 @@ def folder_revision(kind: Kind, folder: Path, remember: bool = True) -> str:
 
 
 def _hub_folder(name: str, revision: str | None) -> Path:
-    """The hub's cache keeps each commit's files in a folder named for it."""
+    """Fetch a model's config into the hub's cache. Give its folder, which the commit names."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
@@ -156,4 +160,4 @@ def _pooling(kind: Kind, name: str, config: dict[str, Any]) -> str:
         return JOINT
     if kind == "image":
         return IMAGE_POOLING.get(config.get("model_type", ""), POOLER)
-    return SENTENCE_QUERY if E5.search(Path(name).name.lower()) else SENTENCE
+    return SENTENCE_QUERY if E5_NAME.search(Path(name).name.lower()) else SENTENCE

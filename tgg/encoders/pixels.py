@@ -1,4 +1,4 @@
-"""An opened image of any depth or mode as an encoder should see it: upright, 8-bit RGB, and small.
+"""Turning an opened image of any depth or mode into what an encoder takes: upright 8-bit RGB.
 
 A frame is an image of more than 8 bits. Its file does not say which values are black and white, so
 a model keeps a scale for frames of integers, and one for frames of floats.
@@ -22,19 +22,19 @@ FRAMES = INTEGERS, FLOATS = "integers", "floats"
 # Three times what most encoders see, so that their own resizing decides the pixels.
 SHORTEST_SIDE = 672
 # Encoders that scale the short side would blow a thin strip up past any memory.
-MOST_ASPECT = 32
-DEPTHS = (8, 10, 12, 14, 16)
-# Filters leave floats a little outside 0 to 1. A picture dimmer than that share is in other units.
-OVERSHOOT, DIMMEST = 0.25, 0.125
+MOST_ASPECT_RATIO = 32
+USUAL_BIT_DEPTHS = (8, 10, 12, 14, 16)
+MOST_OVERSHOOT = 0.25  # Filters leave floats up to this far outside 0 to 1.
+LEAST_SPAN = 0.125  # Values that span less than this share of a usual scale are in other units.
 # A frame's range leaves out this share of its pixels at each end, for clusters of faulty ones.
-FAULTY_SHARE = 1e-4
+FAULTY_PIXEL_SHARE = 1e-4
 # A colour with every channel at this level or above can hardly be seen on white.
 PALE_LEVEL = 232
-# With more colour than this, as the photo of a white thing has in its shading, white will do.
-MOST_COLOUR_TO_PALE = 1 / 3
+# A shape shows on white if its coloured area is this share of its pale area, as with shading.
+VISIBLE_COLOUR_SHARE = 1 / 3
 GROUND_FOR_PALE_SHAPES = (96, 96, 96)
-BITS_PER_SAMPLE, ORIENTATION = 258, 274
-TURNS = {
+BITS_PER_SAMPLE_TAG, ORIENTATION_TAG = 258, 274
+TURN_BY_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -45,7 +45,7 @@ TURNS = {
 }
 
 
-class Loaded(NamedTuple):
+class Pixels(NamedTuple):
     """An upright image. A frame also has its full `values`, and any depth that its file states."""
 
     image: Image.Image
@@ -55,48 +55,49 @@ class Loaded(NamedTuple):
 
 
 def has_deep_colour(image: Image.Image) -> bool:
-    """Whether a file has 16 bits of colour. It can be told only until the image is loaded."""
+    """Say whether a file has 16 bits of colour. Pillow forgets this once the image is loaded."""
     return bool(re.search(r"(RGB|LA|CMYK)\w*;16[BLN]", str(getattr(image, "tile", ""))))
 
 
 def kind_of_frame(image: Image.Image) -> str:
-    """One of FRAMES, or nothing for an image of 8 bits."""
+    """Give INTEGERS or FLOATS for a frame, and "" for an image of 8 bits."""
     if image.mode == "F":
         return FLOATS
     return INTEGERS if image.mode.startswith("I") or has_deep_colour(image) else ""
 
 
-def load(image: Image.Image) -> Loaded:
+def read_pixels(image: Image.Image) -> Pixels:
     kind = kind_of_frame(image)
     if has_deep_colour(image):
         lower = _lower_bytes(image)
         upper = np.asarray((image := _upright(image)).convert("RGB"))
         values = upper.astype(np.uint16) << 8 | (upper if lower is None else lower)
-        return Loaded(image, values, kind)
-    bits = 12 if getattr(image, "tag_v2", {}).get(BITS_PER_SAMPLE) == (12,) else None
+        return Pixels(image, values, kind)
+    bits = 12 if getattr(image, "tag_v2", {}).get(BITS_PER_SAMPLE_TAG) == (12,) else None
     image = _upright(image)
-    return Loaded(image, np.asarray(image) if kind else None, kind, bits)
+    return Pixels(image, np.asarray(image) if kind else None, kind, bits)
 
 
-def shown(loaded: Loaded, scales: Scales) -> Image.Image:
+def as_rgb(loaded: Pixels, scales: Scales) -> Image.Image:
+    """Scale a frame to 8 bits, fill what is transparent, and shrink a large or very long image."""
     image = loaded.image
     if loaded.values is not None:
-        image = _as_earlier_releases(loaded) if scales is None else _scaled(loaded, scales)
+        image = _scaled_by_brightest(loaded) if scales is None else _scaled(loaded, scales)
     if image.has_transparency_data:
         image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
-        ground = GROUND_FOR_PALE_SHAPES if _is_lost_on_white(image, scales is None) else "white"
+        ground = GROUND_FOR_PALE_SHAPES if _is_pale_shape(image, scales is None) else "white"
         image = Image.alpha_composite(Image.new("RGBA", image.size, ground), image)
     if image.mode != "RGB":
         image = image.convert("RGB")
     if (factor := min(image.size) // SHORTEST_SIDE) > 1:
         image = image.reduce(factor)
-    if max(image.size) > (longest := MOST_ASPECT * min(image.size)):
+    if max(image.size) > (longest := MOST_ASPECT_RATIO * min(image.size)):
         image = image.resize((min(image.width, longest), min(image.height, longest)))
     return image
 
 
-def range_of(frame: Loaded) -> tuple[float, float]:
-    """The lowest and highest values that fill two pixels by two, as no hot pixel or column does."""
+def range_of(frame: Pixels) -> tuple[float, float]:
+    """Give the lowest and highest values that fill 2 by 2 pixels, so hot pixels do not count."""
     if frame.bits:
         return 0, 2**frame.bits - 1
     ends = []
@@ -106,29 +107,30 @@ def range_of(frame: Loaded) -> tuple[float, float]:
         blocks = inner(blocks[:, 1:], blocks[:, :-1]) if blocks.shape[1] > 1 else blocks
         if not len(blocks := blocks[np.isfinite(blocks)]):
             return 0, 0
-        faulty = int(FAULTY_SHARE * len(blocks))
+        faulty = int(FAULTY_PIXEL_SHARE * len(blocks))
         rank = faulty if side > 0 else -1 - faulty
         ends.append(float(np.partition(blocks, rank)[rank]))
     return min(ends), max(ends)
 
 
 def scale_for(kind: str, low: float, high: float) -> tuple[float, float]:
-    """Black and white for values in that range: a usual depth's, or else round numbers around it.
+    """Choose black and white for that range: a usual depth's, or else round numbers around it.
 
     Either way they have room to spare, and a few more frames seldom change them.
     """
-    whites = [2.0**bits for bits in DEPTHS if high < 2**bits]
-    if kind == FLOATS and high <= 1 + OVERSHOOT:
+    whites = [2.0**bits for bits in USUAL_BIT_DEPTHS if high < 2**bits]
+    if kind == FLOATS and high <= 1 + MOST_OVERSHOOT:
         whites = [1.0]
-    if whites and low >= -OVERSHOOT * high and (high - low >= DIMMEST * whites[0] or low == high):
+    starts_near_zero = low >= -MOST_OVERSHOOT * high
+    if whites and starts_near_zero and (high - low >= LEAST_SPAN * whites[0] or low == high):
         return 0.0, whites[0]
     step = 2.0 ** math.floor(math.log2((high - low or abs(high)) / 4))
     black, white = (math.floor(low / step) - 1) * step, (math.ceil(high / step) + 1) * step
     return max(black, 0.0) if low >= 0 else black, white
 
 
-def scale_of(frame: Loaded, scales: Scales) -> tuple[float, float]:
-    """The model's. Where it has none, the frame's own range decides, from zero."""
+def scale_of(frame: Pixels, scales: Scales) -> tuple[float, float]:
+    """Give the model's black and white for this kind of frame, or else choose from its range."""
     for kind, black, white in scales or ():
         if kind == frame.kind:
             return black, white
@@ -136,7 +138,7 @@ def scale_of(frame: Loaded, scales: Scales) -> tuple[float, float]:
     return scale_for(frame.kind, min(low, 0), high)
 
 
-def _scaled(frame: Loaded, scales: Scales) -> Image.Image:
+def _scaled(frame: Pixels, scales: Scales) -> Image.Image:
     black, white = scale_of(frame, scales)
     with np.errstate(all="ignore"):
         levels = (np.asarray(frame.values, np.float32) - black) * (256 / (white - black))
@@ -146,8 +148,8 @@ def _scaled(frame: Loaded, scales: Scales) -> Image.Image:
     return image
 
 
-def _as_earlier_releases(frame: Loaded) -> Image.Image:
-    """Their models learned from frames that were each scaled by their own brightest pixel."""
+def _scaled_by_brightest(frame: Pixels) -> Image.Image:
+    """Scale a frame by its brightest pixel, as models of releases without scales expect."""
     values: Any = frame.values
     if values.ndim == 3:
         if values.max() >= 2**14:
@@ -155,40 +157,41 @@ def _as_earlier_releases(frame: Loaded) -> Image.Image:
         values = values & 0xFF00
     values = np.nan_to_num(values, posinf=0, neginf=0)
     low, high, is_float = float(values.min()), float(values.max()), frame.kind == FLOATS
-    if is_float and low >= -OVERSHOOT * high and DIMMEST <= high <= 1 + OVERSHOOT:
+    if is_float and low >= -MOST_OVERSHOOT * high and LEAST_SPAN <= high <= 1 + MOST_OVERSHOOT:
         levels = (values.clip(0, 1) * 255).round()
-    elif low < 0 or high >= 2**16 or (is_float and 0 < high < 255 * DIMMEST):
+    elif low < 0 or high >= 2**16 or (is_float and 0 < high < 255 * LEAST_SPAN):
         levels = ((values.astype(np.float64) - low) * (255 / (high - low or 1))).round()
     else:
-        bits = frame.bits or next(depth for depth in DEPTHS if high < 2**depth)
+        bits = frame.bits or next(depth for depth in USUAL_BIT_DEPTHS if high < 2**depth)
         levels = values.astype(np.uint16) >> bits - 8
     return Image.fromarray(levels.astype(np.uint8))
 
 
-def _is_lost_on_white(image: Image.Image, only_if_blank: bool) -> bool:
-    """Whether most of a shape and of its outline is pale. A page with clear corners is no shape.
+def _is_pale_shape(image: Image.Image, only_if_blank: bool) -> bool:
+    """Say whether an RGBA image is a shape that is mostly pale, as its outline is.
 
-    Models of earlier releases learned from whatever could be seen on white, however faint.
+    A page with clear corners is no shape. `only_if_blank` is for models of earlier releases, which
+    learned from whatever could be seen on white, however faint.
     """
     pixels = np.asarray(image)
     alpha, darkest = pixels[..., 3], np.minimum.reduce([pixels[..., at] for at in range(3)])
     is_pale = darkest >= (255 if only_if_blank else PALE_LEVEL)
     pale, coloured = (int(alpha[where].sum()) for where in (is_pale, ~is_pale))
     clear = 255 * alpha.size - pale - coloured
-    if coloured >= min(MOST_COLOUR_TO_PALE * pale, clear) or (only_if_blank and coloured):
+    if coloured >= min(VISIBLE_COLOUR_SHARE * pale, clear) or (only_if_blank and coloured):
         return False
-    lead = 0  # Of the pale outline over the coloured one.
+    pale_outline = 0  # Its length, less that of the coloured outline.
     for opacity, pales in ((alpha, is_pale), (alpha.T, is_pale.T)):
         steps = np.diff(opacity.astype(np.int16), axis=0)
         inside_is_pale = np.where(steps > 0, pales[1:], pales[:-1])
-        lead += int(np.where(inside_is_pale, abs(steps), -abs(steps)).sum())
-    return lead > 0
+        pale_outline += int(np.where(inside_is_pale, abs(steps), -abs(steps)).sum())
+    return pale_outline > 0
 
 
 def _lower_bytes(image: Any) -> NDArray[Any] | None:
-    """Pillow keeps the upper 8 of 16 bits of colour. Told the other byte order, it has the rest."""
-    twin: Any = Image.open(image.fp, formats=[image.format])
-    for at, tile in enumerate(twin.tile):
+    """Read the lower 8 of 16 bits of colour, which Pillow drops, by swapping the byte order."""
+    reopened: Any = Image.open(image.fp, formats=[image.format])
+    for at, tile in enumerate(reopened.tile):
         layout, *more = [tile[3]] if isinstance(tile[3], str) else tile[3]
         if is_grey := layout == "LA;16B":
             layout = "RGBA"  # Its four bytes as they lie, of which the second is wanted.
@@ -198,12 +201,12 @@ def _lower_bytes(image: Any) -> NDArray[Any] | None:
         else:
             return None
         arguments = (layout, *more) if more else layout
-        twin.tile[at] = getattr(tile, "_make", tuple)([*tile[:3], arguments])
-    return np.asarray(_upright(twin))[..., [1, 1, 1] if is_grey else [0, 1, 2]]
+        reopened.tile[at] = getattr(tile, "_make", tuple)([*tile[:3], arguments])
+    return np.asarray(_upright(reopened))[..., [1, 1, 1] if is_grey else [0, 1, 2]]
 
 
 def _upright(image: Image.Image) -> Image.Image:
-    """Pillow's `exif_transpose` rewrites every tag, and fails on any that is oddly typed."""
+    """Undo the camera's turn. Pillow's `exif_transpose` would fail on any oddly typed tag."""
     image.load()  # A TIFF turns itself here, and then drops the tag.
-    turn = TURNS.get(image.getexif().get(ORIENTATION, 1))
+    turn = TURN_BY_ORIENTATION.get(image.getexif().get(ORIENTATION_TAG, 1))
     return image.copy() if turn is None else image.transpose(turn)

@@ -4,21 +4,21 @@ import unicodedata
 from collections.abc import Callable
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-UNREAD = (
+UNKNOWN_SCRIPT_NOTE = (
     "the encoder has no words in that script, so its answers there mean little. Fit with a "
     f"multilingual one, such as -S fetch.text_encoder={MULTILINGUAL}"
 )
 # Everyday words. A tokenizer that knows their script needs at most about a token a character.
-WIDE_SAMPLES = {"CJK": "银行退款订单包裹", "HANGUL": "은행환불주문배송"}
-WIDE_SAMPLES |= dict.fromkeys(("HIRAGANA", "KATAKANA"), "銀行の返金と注文")
-MOST_WIDE_TOKENS = 1.5
+SAMPLE_WORDS = {"CJK": "银行退款订单包裹", "HANGUL": "은행환불주문배송"}
+SAMPLE_WORDS |= dict.fromkeys(("HIRAGANA", "KATAKANA"), "銀行の返金と注文")
+MOST_TOKENS_A_SAMPLE_CHARACTER = 1.5
 # An alphabet is unknown if it takes so many tokens a letter. A few letters cannot show that.
-SPELLED_OUT, FEWEST_LETTERS = 0.85, 5
+UNKNOWN_FROM_TOKENS_A_LETTER, FEWEST_LETTERS_TO_JUDGE = 0.85, 5
 Tokenise = Callable[[str], list[int]]
 
 
 def cannot_read(text: str, tokenise: Tokenise, unknown: int | None) -> bool:
-    """Whether most of its letters are of such a script. `unknown` is the unknown token."""
+    """Say whether the text is mostly in such a script. `unknown` is the unknown token's id."""
     if text.isascii():
         return False
     letters = [char for char in unicodedata.normalize("NFKC", text[:500]) if char.isalpha()]
@@ -26,11 +26,11 @@ def cannot_read(text: str, tokenise: Tokenise, unknown: int | None) -> bool:
     if 2 * scripts.count("LATIN") >= len(letters):
         return False
     script = max(sorted(set(scripts) - {"LATIN"}), key=scripts.count)
-    if sample := WIDE_SAMPLES.get(script):
+    if sample := SAMPLE_WORDS.get(script):
         tokens = tokenise(sample)
-        return unknown in tokens or len(tokens) > MOST_WIDE_TOKENS * len(sample)
+        return unknown in tokens or len(tokens) > MOST_TOKENS_A_SAMPLE_CHARACTER * len(sample)
     words = " ".join(word for word in text[:500].split() if not word.isascii())
     tokens, size = tokenise(words), scripts.count(script)
-    return 2 * sum(token == unknown for token in tokens) >= len(tokens) or (
-        size >= FEWEST_LETTERS and len(tokens) >= SPELLED_OUT * len(words.replace(" ", ""))
-    )
+    is_spelled_out = len(tokens) >= UNKNOWN_FROM_TOKENS_A_LETTER * len(words.replace(" ", ""))
+    is_mostly_unknown = 2 * sum(token == unknown for token in tokens) >= len(tokens)
+    return is_mostly_unknown or (is_spelled_out and size >= FEWEST_LETTERS_TO_JUDGE)

@@ -1,4 +1,4 @@
-"""Text models: sentence-transformers, a joint model's text tower, and the mean of format 1."""
+"""Running a text model: a sentence-transformer, a joint model's text tower, or format 1's."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,25 +15,27 @@ from tgg.core.writing.files import read_json
 from tgg.encoders import pins
 from tgg.encoders.layers import with_inner_layers
 from tgg.encoders.pins import Encoder, unusable
-from tgg.encoders.scripts import UNREAD, cannot_read
-from tgg.encoders.weights import joint_vectors, load_tower, load_whole, ready
+from tgg.encoders.pixels import Scales
+from tgg.encoders.scripts import UNKNOWN_SCRIPT_NOTE, cannot_read
+from tgg.encoders.weights import for_inference, joint_vectors, load_tower, load_whole
 
 MOST_TOKENS = 8_192
 FORMAT_1_TOKENS = 384
 # Tokenising is cut short here, far past what the model reads.
 MOST_CHARACTERS_A_TOKEN = 64
-QUERY = "query: "
+QUERY_PROMPT = "query: "
 # Texts run together up to so many tokens, of which at most this share are padding.
-TOKENS_AT_ONCE, MOST_PADDING = {"cpu": 1_024, "cuda": 16_384}, {"cpu": 0.05, "cuda": 0.5}
+TOKENS_AT_ONCE = {"cpu": 1_024, "cuda": 16_384}
+MOST_PADDING_SHARE = {"cpu": 0.05, "cuda": 0.5}
 Tokens = dict[str, Any]
 
 
 class TextModel:
-    """A tokenizer serves one thread at a time, hence the lock."""
+    """A loaded text encoder, used as an ImageModel is. A lock guards the tokenizer from threads."""
 
     network: Any
     prompt: str | None = None
-    lower_case, family = False, ""
+    lower_case = False
 
     def __init__(self, encoder: Encoder, tokenizer: Any, most_tokens: int) -> None:
         if hasattr(tokenizer, "all_special_ids") and len(tokenizer) <= len(
@@ -43,15 +45,17 @@ class TextModel:
         self.tokenizer, self.most_tokens, self._lock = tokenizer, most_tokens, Lock()
         self.device = self.network.device
 
-    def prepare(self, source: bytes) -> tuple[str, str]:
+    def prepare(self, source: bytes, scales: Scales = ()) -> tuple[str, str, int]:
+        """Give the text and any warning. Only photos have scales, and a digest other than 0."""
         text, note = source.decode()[: self.most_tokens * MOST_CHARACTERS_A_TOKEN], ""
-        if len(source) > self.most_tokens and callable(self.tokenizer):  # Static models read all.
-            with self._lock:
-                if len(self.tokenizer.encode(text, verbose=False)) > self.most_tokens:
-                    note = f"the encoder reads only the first {self.most_tokens:,} tokens of a text"
+        # A static model, whose tokenizer cannot be called, reads all of a text.
+        may_be_cut = len(source) > self.most_tokens and callable(self.tokenizer)
         with self._lock:
-            unknown = getattr(self.tokenizer, "unk_token_id", None)
-            return text, UNREAD if cannot_read(text, self._tokenise, unknown) else note
+            if cannot_read(text, self._tokenise, getattr(self.tokenizer, "unk_token_id", None)):
+                note = UNKNOWN_SCRIPT_NOTE
+            elif may_be_cut and len(self.tokenizer.encode(text, verbose=False)) > self.most_tokens:
+                note = f"the encoder reads only the first {self.most_tokens:,} tokens of a text"
+        return text, note, 0
 
     def _tokenise(self, text: str) -> list[int]:
         tokens = self.tokenizer.encode(text, add_special_tokens=False)
@@ -61,12 +65,12 @@ class TextModel:
         with self._lock:
             tokens = self.tokens(prepared)
         if "attention_mask" not in tokens:
-            return self.vectors(_on(self.device, tokens), layers).cpu().numpy()
+            return self.vectors(_to_device(self.device, tokens), layers).cpu().numpy()
         mask, found, order = tokens["attention_mask"], [], []
-        for rows in _of_like_length(mask.sum(dim=1).tolist(), self.device.type):
+        for rows in _groups_of_like_length(mask.sum(dim=1).tolist(), self.device.type):
             used = mask[rows].any(dim=0)
-            part = {k: _cut(values, rows, used) for k, values in tokens.items()}
-            found.append(self.vectors(_on(self.device, part), layers))
+            part = {name: _cut(values, rows, used) for name, values in tokens.items()}
+            found.append(self.vectors(_to_device(self.device, part), layers))
             order += rows
         return torch.cat(found).cpu()[torch.tensor(order).argsort()].numpy()
 
@@ -79,7 +83,7 @@ class TextModel:
         return self._padded(texts, "longest")
 
     def _forward(self, tokens: Tokens) -> tuple[Any, Sequence[Any]]:
-        """The pooled vectors, and every layer's tokens."""
+        """Give the pooled vectors, and every layer's tokens."""
         raise NotImplementedError
 
     def _padded(self, texts: list[str], padding: str) -> Tokens:
@@ -87,9 +91,11 @@ class TextModel:
         return dict(self.tokenizer(texts, padding=padding, **options))
 
 
-def _of_like_length(lengths: list[int], device: str) -> Iterator[list[int]]:
+def _groups_of_like_length(lengths: list[int], device: str) -> Iterator[list[int]]:
+    """Group the texts' positions so that little of each run of the network goes on padding."""
     rows: list[int] = []
-    filled, most, padding = 0, TOKENS_AT_ONCE.get(device, 1_024), MOST_PADDING.get(device, 0.5)
+    most, padding = TOKENS_AT_ONCE.get(device, 1_024), MOST_PADDING_SHARE.get(device, 0.5)
+    filled = 0
     for row in sorted(range(len(lengths)), key=lengths.__getitem__):
         size, filled = (len(rows) + 1) * lengths[row], filled + lengths[row]
         if rows and (size > most or (size > most / 4 and filled < (1 - padding) * size)):
@@ -103,11 +109,11 @@ def _cut(values: Any, rows: list[int], columns: Any) -> Any:
     return values[rows][:, columns] if getattr(values, "ndim", 0) == 2 else values
 
 
-def _on(device: torch.device, tokens: Tokens) -> Tokens:
+def _to_device(device: torch.device, tokens: Tokens) -> Tokens:
     return {k: v.to(device) if torch.is_tensor(v) else v for k, v in tokens.items()}
 
 
-class Sentences(TextModel):
+class SentenceModel(TextModel):
     def __init__(self, encoder: Encoder, files: str, device: torch.device) -> None:
         from sentence_transformers import SentenceTransformer
 
@@ -122,7 +128,7 @@ class Sentences(TextModel):
             trust_remote_code=False,
             model_kwargs={"use_safetensors": True, "ignore_mismatched_sizes": True},
         )
-        self.network = ready(encoder, model)
+        self.network = for_inference(encoder, model)
         if (inner := getattr(model[0], "auto_model", None)) is not None:
             if inner.main_input_name != "input_ids":
                 reason = f"it is a {inner.config.model_type} model, which does not encode texts"
@@ -130,12 +136,12 @@ class Sentences(TextModel):
             # sentence-transformers does not pass on which weights were missing.
             folder = Path(files, modules[0]["path"] if modules else "")
             load_whole(encoder, type(inner), str(folder), "pooler.", config=inner.config)
-            inner.config.output_hidden_states, self.family = True, inner.config.model_type
+            inner.config.output_hidden_states = True
         as_query = encoder.pin.pooling == pins.SENTENCE_QUERY or (
-            model.prompts.get("query") == QUERY
+            model.prompts.get("query") == QUERY_PROMPT
         )
         default = model.prompts.get(model.default_prompt_name)
-        self.prompt = QUERY if as_query and not model.default_prompt_name else default
+        self.prompt = QUERY_PROMPT if as_query and not model.default_prompt_name else default
         if (model.max_seq_length or math.inf) > MOST_TOKENS and inner is not None:
             model.max_seq_length = MOST_TOKENS
         most = min(model.max_seq_length or MOST_TOKENS, limits.CHARACTERS)
@@ -172,7 +178,9 @@ class TextTower(TextModel):
         return joint_vectors(output), output.hidden_states
 
 
-class MaskedMean(TextModel):
+class Format1Model(TextModel):
+    """Pools by the mean of the last layer's tokens, as models of format 1 were trained with."""
+
     def __init__(self, encoder: Encoder, files: str, device: torch.device) -> None:
         self.network = load_whole(encoder, transformers.AutoModel, files, "pooler.").to(device)
         positions = getattr(self.network.config, "max_position_embeddings", FORMAT_1_TOKENS)
@@ -188,5 +196,5 @@ def text_model(encoder: Encoder, files: str, device: torch.device) -> TextModel:
     if encoder.pin.pooling == pins.JOINT:
         return TextTower(encoder, files, device)
     if encoder.pin.pooling == pins.FORMAT_1:
-        return MaskedMean(encoder, files, device)
-    return Sentences(encoder, files, device)
+        return Format1Model(encoder, files, device)
+    return SentenceModel(encoder, files, device)

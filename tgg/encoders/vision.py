@@ -1,4 +1,4 @@
-"""An image model, pooled as its makers intend."""
+"""Running an image model, and pooling its output as its makers intend."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,23 +11,27 @@ from tgg.core.base.vectors import Array
 from tgg.encoders import pins
 from tgg.encoders.images import decode
 from tgg.encoders.layers import with_inner_layers
-from tgg.encoders.packing import FAMILIES
 from tgg.encoders.pins import Encoder, unusable
 from tgg.encoders.pixels import Scales
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
 
+# In bfloat16, these convert only their linear layers. Rounding the sums between layers too would
+# change over one answer in a hundred where photos are alike, as cells are. Other families are
+# converted whole, since some of them read a layer's weights without calling it.
+FAMILIES_WITH_FLOAT32_SUMS = ("siglip", "clip", "dinov2", "vit")
+
 
 class ImageModel:
+    """A loaded image encoder. `prepare` takes one photo, and `encode` a batch of prepared ones."""
+
     def __init__(self, encoder: Encoder, files: str, device: torch.device) -> None:
         self._encoder, pooling = encoder, encoder.pin.pooling
         config = transformers.AutoConfig.from_pretrained(files, trust_remote_code=False)
         self._unmasked = config.model_type == "vit_mae" and pooling != pins.FORMAT_1
         if self._unmasked:
             config.mask_ratio = 0.0
-        if config.model_type in FAMILIES:
-            # Only the linear layers are halved, later. Rounding the sums between them too would
-            # change over one answer in a hundred where photos are alike, as cells are.
-            encoder = replace(encoder, halved=False)
+        if is_mixed := encoder.in_bfloat16 and config.model_type in FAMILIES_WITH_FLOAT32_SUMS:
+            encoder = replace(encoder, in_bfloat16=False)
         if pooling == pins.JOINT:
             model = load_tower(encoder, files, config)
         else:
@@ -36,22 +40,25 @@ class ImageModel:
         if model.main_input_name != "pixel_values":
             reason = f"it is a {config.model_type} model, which does not encode images alone"
             raise unusable("image", encoder.name, reason)
-        self.network, self.device, self.family = model.to(device), device, config.model_type
+        if is_mixed:
+            _convert_linear_layers(model)
+        self.network, self.device = model.to(device), device
         self.processor = transformers.AutoImageProcessor.from_pretrained(
             files, trust_remote_code=False
         )
 
     def prepare(self, source: Any, scales: Scales = ()) -> tuple[Any, str, int]:
+        """Give the network's inputs, any warning, and the digest of the pixels."""
         image, note, digest = decode(source, scales)
         inputs = self.processor([image], return_tensors="pt", input_data_format="channels_last")
         return inputs, note, digest
 
     def encode(self, prepared: list[Any], layers: Sequence[float]) -> Array:
         # Some processors keep each image's shape, and such images cannot share a batch.
-        same = len({one["pixel_values"].shape for one in prepared}) == 1
+        is_one_shape = len({photo["pixel_values"].shape for photo in prepared}) == 1
         found = []
-        for batch in [prepared] if same else [[one] for one in prepared]:
-            inputs = {name: torch.cat([one[name] for one in batch]) for name in batch[0]}
+        for batch in [prepared] if is_one_shape else [[photo] for photo in prepared]:
+            inputs = {name: torch.cat([photo[name] for photo in batch]) for name in batch[0]}
             found.append(self.vectors({k: v.to(self.device) for k, v in inputs.items()}, layers))
         return torch.cat(found).cpu().numpy()
 
@@ -78,3 +85,10 @@ class ImageModel:
             reason = f"a {self.network.config.model_type} model gives no one vector for an image"
             raise unusable("image", self._encoder.name, reason)
         return states.mean(dim=1) if pooling == pins.TOKEN_MEAN else states[:, 0]
+
+
+def _convert_linear_layers(network: torch.nn.Module) -> None:
+    """Have the linear layers take their input in bfloat16, and leave the rest in float32."""
+    for layer in network.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.bfloat16().register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16())

@@ -1,23 +1,26 @@
-"""Getting an encoder's files, and loading its weights whole."""
+"""Getting an encoder's files, and loading its weights with none missing."""
 
 import gc
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from tgg.core.base.errors import is_disk_full, some
 from tgg.encoders.pins import CONFIG_FILES, FORMAT_1, JOINT, Encoder, silenced, unusable
 
-WANTED = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors", "[0-9]_*/*"]
-UNWANTED = ["onnx/*", "openvino/*", "coreml/*"]
+FILES_TO_FETCH = ["*.json", "*.txt", "*.model", "[0-9]_*/*"]
+FILES_TO_FETCH += ["model.safetensors", "model-*.safetensors"]
+FILES_TO_SKIP = ["onnx/*", "openvino/*", "coreml/*"]
 # The first is never used, and the second is computed, though some versions also save it.
-NOT_NEEDED = ("mask_token", "relative_position_index")
+OPTIONAL_WEIGHTS = ("mask_token", "relative_position_index")
 
 
-def files_of(encoder: Encoder) -> str:
-    """What to give `from_pretrained`. A revision that is in the hub's cache needs no network."""
+@lru_cache
+def model_files(encoder: Encoder) -> str:
+    """Give the place to load from, and download the revision if the hub's cache lacks it."""
     if encoder.in_folder or encoder.pin.pooling == FORMAT_1:
         return encoder.name
     from huggingface_hub import snapshot_download, try_to_load_from_cache
@@ -32,11 +35,8 @@ def files_of(encoder: Encoder) -> str:
     if folder and (folder / "model.safetensors").exists() and any(folder.glob(needed)):
         return str(folder)
     try:
-        return str(
-            snapshot_download(
-                name, revision=revision, allow_patterns=WANTED, ignore_patterns=UNWANTED
-            )
-        )
+        patterns = {"allow_patterns": FILES_TO_FETCH, "ignore_patterns": FILES_TO_SKIP}
+        return str(snapshot_download(name, revision=revision, **patterns))
     except OSError as error:
         if is_disk_full(error):
             raise
@@ -48,31 +48,29 @@ def files_of(encoder: Encoder) -> str:
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def loading_quietly() -> Iterator[None]:
     """Load with no reports or bars, and leave the process's settings as they were."""
     # Without this, a model with no safetensors file gets a pull request opened on its hub page.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    collecting = gc.isenabled()
-    gc.disable()  # These imports make a million objects, and no garbage.
-    try:
+    with ExitStack() as afterwards:
+        if gc.isenabled():
+            gc.disable()  # These imports make a million objects, and no garbage.
+            afterwards.callback(gc.enable)
         from transformers.utils import logging
 
         logging.get_verbosity()  # Its first use sets the log's level, so that must come first.
-        bars = logging.is_progress_bar_enabled()
-        logging.disable_progress_bar()
-        try:
-            with silenced("transformers"), silenced("sentence_transformers"):
-                yield
-        finally:
-            if bars:
-                logging.enable_progress_bar()
-    finally:
-        if collecting:
-            gc.enable()
+        if logging.is_progress_bar_enabled():
+            logging.disable_progress_bar()
+            afterwards.callback(logging.enable_progress_bar)
+        with silenced("transformers"), silenced("sentence_transformers"):
+            yield
 
 
 def load_whole(encoder: Encoder, model_class: Any, files: str, unused: str, **options: Any) -> Any:
-    """transformers fills missing weights at random. Only those under `unused` may be missing."""
+    """Load a model, and refuse it if weights are missing, which transformers would fill at random.
+
+    Those whose names start with `unused` may be missing.
+    """
     model, report = model_class.from_pretrained(
         files,
         use_safetensors=True,
@@ -85,23 +83,23 @@ def load_whole(encoder: Encoder, model_class: Any, files: str, unused: str, **op
     absent = sorted(
         key
         for key in {*report["missing_keys"], *wrong}
-        if not (unused and key.startswith(unused)) and not key.endswith(NOT_NEEDED)
+        if not (unused and key.startswith(unused)) and not key.endswith(OPTIONAL_WEIGHTS)
     )
     if absent:
         reason = f"weights are missing or of the wrong shape: {some(absent, 3)}"
         raise unusable(encoder.kind, encoder.name, reason, "Get a whole copy")
-    return ready(encoder, model)
+    return for_inference(encoder, model)
 
 
-def ready(encoder: Encoder, model: Any) -> Any:
-    """In the encoder's precision. With gradients switched off, torch would copy a weight for each
-    token of an input that is not contiguous.
+def for_inference(encoder: Encoder, model: Any) -> Any:
+    """Put the model in the encoder's precision. Its weights keep `requires_grad`: without it, torch
+    would copy a weight for each token of an input that is not contiguous.
     """
-    return (model.bfloat16() if encoder.halved else model.float()).eval()
+    return (model.bfloat16() if encoder.in_bfloat16 else model.float()).eval()
 
 
 def load_tower(encoder: Encoder, files: str, config: Any) -> Any:
-    """One half of a joint model. The other half is never read."""
+    """Load the image half or the text half of a joint model, without reading the other."""
     import transformers
 
     side = "vision" if encoder.kind == "image" else "text"
@@ -115,7 +113,7 @@ def load_tower(encoder: Encoder, files: str, config: Any) -> Any:
 
 
 def joint_vectors(output: Any) -> Any:
-    """A tower's output in the space that both share, at unit length."""
+    """Give a tower's output in the space that both towers share, at unit length."""
     name = next(name for name in ("image_embeds", "text_embeds", "pooler_output") if name in output)
     vectors = output[name].float()
     return vectors / vectors.norm(dim=1, keepdim=True)

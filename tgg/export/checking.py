@@ -11,16 +11,19 @@ from tgg.core.base.vectors import Array, lengths, spaced, unit
 from tgg.export import predict
 from tgg.heads.classifier.classifier import Classifier
 
-ROWS, SAME_PROBABILITY, SAME_VECTOR, SAME_SHARE = 400, 0.01, 0.01, 0.99
-TEXTS = ["Two  Words, and a café.", "A long text, which the encoder may have to cut short. " * 70]
+TRIAL_ROWS = 400
+MOST_PROBABILITY_GAP, MOST_RELATIVE_VECTOR_GAP = 0.01, 0.01
+# Not all, because a row between two of the network's neighbours may fall to either.
+LEAST_SHARE_AGREEING = 0.99
 
 
 def trial_texts(classifier: Classifier) -> list[str]:
-    return [TEXTS[0], *spaced(np.array(classifier.names, object), 14), TEXTS[1]]
+    long_text = "A long text, which the encoder may have to cut short. " * 70
+    return ["Two  Words, and a café.", *spaced(np.array(classifier.names, object), 14), long_text]
 
 
 def trial_photos(folder: Path) -> list[Path]:
-    """Two real photos that come with scikit-learn: one wide, and one tall and large."""
+    """Write two real photos that come with scikit-learn: one wide, and one tall and large."""
     from sklearn.datasets import load_sample_images
 
     wide, other = map(Image.fromarray, load_sample_images().images)
@@ -30,34 +33,39 @@ def trial_photos(folder: Path) -> list[Path]:
 
 
 def trial_rows(classifier: Classifier) -> Array:
-    """The model's own rows, or its names, each mixed with another so that many are in doubt."""
+    """Make rows to check on: the model's rows or names, mixed in pairs so that many are unsure."""
     evidence, random = classifier.evidence, np.random.default_rng(0)
-    rows = np.concatenate([spaced(own.features, ROWS) for own in (evidence.kept, evidence.pile)])
+    parts = (evidence.kept, evidence.pile)
+    rows = np.concatenate([spaced(part.features, TRIAL_ROWS) for part in parts])
     if not len(rows):
         named, width = evidence.dataset.named, len(classifier.encoding.features)
-        rows = random.normal(size=(ROWS, width)) if named is None else unit(np.nan_to_num(named))
+        shape = (TRIAL_ROWS, width)
+        rows = random.normal(size=shape) if named is None else unit(np.nan_to_num(named))
         rows = np.pad(rows, [(0, 0), (0, evidence.inner)])
-    first, second = rows[random.integers(len(rows), size=(2, ROWS))]
-    return (first + random.uniform(0, 0.45, (ROWS, 1)) * (second - first)).astype(np.float32)
+    first, second = rows[random.integers(len(rows), size=(2, TRIAL_ROWS))]
+    return (first + random.uniform(0, 0.45, (TRIAL_ROWS, 1)) * (second - first)).astype(np.float32)
 
 
 def check(folder: Path, classifier: Classifier, items: list[Any], vectors: Array) -> str:
-    """`vectors` are the model's own, of the `items`. Gives a sentence on what was checked."""
+    """Raise unless the export answers as the model does, and say what was checked.
+
+    `items` are photos or texts, and `vectors` are what the model's encoder makes of them.
+    """
     exported, rows, everyone = predict.Model(folder), trial_rows(classifier), classifier.everyone
     shares, closeness = exported.predict(list(rows))
     gaps = np.maximum(
         np.abs(shares - classifier.probabilities(rows, everyone)).max(axis=1),
         np.abs(closeness - classifier.closeness(rows, everyone)),
     )
-    # A row between two of the network's neighbours may fall to either.
-    if (same := int((gaps <= SAME_PROBABILITY).sum())) < SAME_SHARE * len(rows):
+    if (same := int((gaps <= MOST_PROBABILITY_GAP).sum())) < LEAST_SHARE_AGREEING * len(rows):
         raise _differs(f"the probabilities of {len(rows) - same} of {len(rows)} rows")
-    said = f"Checked against the model: the same probabilities for {same} of {len(rows)} rows"
+    report = f"Checked against the model: the same probabilities for {same} of {len(rows)} rows"
     if not items:
-        return said + "."
-    if not (lengths(exported.features(items) - vectors) <= SAME_VECTOR * lengths(vectors)).all():
+        return report + "."
+    vector_gaps = lengths(exported.features(items) - vectors)
+    if not (vector_gaps <= MOST_RELATIVE_VECTOR_GAP * lengths(vectors)).all():
         raise _differs("the encoder's vectors")
-    return f"{said}, and the same vectors for {len(items)} {exported.about['takes']}."
+    return f"{report}, and the same vectors for {len(items)} {exported.about['takes']}."
 
 
 def _differs(what: str) -> TggError:

@@ -14,7 +14,7 @@ from tgg.core.base.vectors import Array
 from tgg.core.writing.files import as_json
 from tgg.core.writing.outputs import Output
 from tgg.encoders import pixels
-from tgg.encoders.batches import load
+from tgg.encoders.batches import load_model
 from tgg.encoders.encoders import Runtime, encoder_of
 from tgg.encoders.pins import Kind, brief_reason
 from tgg.export.graphs import write_classifier, write_encoder
@@ -24,36 +24,38 @@ from tgg.heads.classifier.terms.basis import CORRECTIONS, KERNEL, NETWORK, ROWS
 from tgg.heads.storage.model_file import as_files, from_files
 from tgg.read.samples.samples import ITEM_COLUMN, kind_of
 
-ABOUT, WRITER, RECORD = "export.json", "tgg export", ".exported.json"
-FILES = [ABOUT, "predict.py", "requirements.txt", "classifier.onnx"]  # Every export has these.
-NEEDS = {"features": [], "photos": ["pillow"], "texts": ["tokenizers"]}
+FILES_OF_EVERY_EXPORT = ["export.json", "predict.py", "requirements.txt", "classifier.onnx"]
+EXTRA_REQUIREMENTS = {"features": [], "photos": ["pillow"], "texts": ["tokenizers"]}
 
 
 def export_model(classifier: Classifier, runtime: Runtime, output: Output) -> list[str]:
+    """Export the classifier to a folder, and give the sentences to tell the user."""
     if lacking := [name for name in ("onnxruntime", "onnxscript") if not find_spec(name)]:
         raise TggError(f'exporting needs {lacking[0]}. In the clone, run: pip install ".[export]"')
     from tgg.export.checking import check
 
     if output.path.is_file():
         raise TggError(f"{output.path}: that is a file. Give a folder for the export.")
-    (output := replace(output, record=RECORD, alone=True)).check(FILES)
+    output = replace(output, record=".exported.json", alone=True)
+    output.check(FILES_OF_EVERY_EXPORT)
     classifier = from_files(*as_files(classifier))
     with output.writing() as draft:
         about, items, vectors = _write_encoder(classifier, runtime, draft, scratch=draft.parent)
         classifier, remarks = _write_classifier(classifier, draft / "classifier.onnx")
-        (draft / ABOUT).write_bytes(as_json(_about(classifier) | about))
+        (draft / "export.json").write_bytes(as_json(_about(classifier) | about))
         shutil.copyfile(Path(__file__).with_name("predict.py"), draft / "predict.py")
         if classifier.encoding.image_encoder:
             shutil.copyfile(pixels.__file__, draft / "pixels.py")
-        needs = ["numpy", "onnxruntime", *NEEDS[kind_of(classifier.encoding)]]
+        needs = ["numpy", "onnxruntime", *EXTRA_REQUIREMENTS[kind_of(classifier.encoding)]]
         (draft / "requirements.txt").write_text("".join(map(_requirement, needs)))
-        return [*remarks, check(draft, classifier, items, vectors), *_held_rows(classifier)]
+        return [*remarks, check(draft, classifier, items, vectors), _privacy_remark(classifier)]
 
 
 def _about(classifier: Classifier) -> About:
+    """Give what export.json says of every model."""
     encoding = classifier.encoding
     return {
-        "written_by": WRITER,
+        "written_by": "tgg export",
         "takes": (takes := kind_of(encoding)),
         "classes": classifier.names,
         "unknown_below": classifier.unknown_below if classifier.tells_unknown else None,
@@ -69,7 +71,7 @@ def _about(classifier: Classifier) -> About:
 
 
 def _requirement(package: str) -> str:
-    """The versions that are compatible with the one that was checked."""
+    """Give a line of requirements.txt that allows versions compatible with the installed one."""
     major, minor, *_ = version(package).split(".")
     return f"{package}~={major}.{minor}{'.0' * (major == '0')}\n"
 
@@ -77,7 +79,7 @@ def _requirement(package: str) -> str:
 def _write_encoder(
     classifier: Classifier, runtime: Runtime, folder: Path, scratch: Path
 ) -> tuple[About, list[Any], Array]:
-    """Its settings, some items to check it on, and the model's own vectors of those."""
+    """Write any encoder. Give its settings, items to check it on, and their true vectors."""
     import torch
 
     from tgg.export.checking import trial_photos, trial_texts
@@ -85,7 +87,7 @@ def _write_encoder(
     if (takes := kind_of(classifier.encoding)) == "features":
         return {}, [], np.empty(0)
     kind: Kind = "image" if takes == "photos" else "text"
-    model = load(encoder := encoder_of(kind, classifier.encoding, runtime), "cpu")
+    model = load_model(encoder := encoder_of(kind, classifier.encoding, runtime), "cpu")
     items: list[Any] = trial_photos(scratch) if kind == "image" else trial_texts(classifier)
     try:
         if kind == "image":
@@ -98,13 +100,13 @@ def _write_encoder(
             f'the encoder "{encoder.name}" cannot be exported: {brief_reason(error)}. '
             "Fit with another encoder, or use tgg serve."
         ) from None
-    prepared = [model.prepare(own if kind == "image" else own.encode())[0] for own in items]
+    prepared = [model.prepare(item if kind == "image" else item.encode())[0] for item in items]
     with torch.inference_mode():
         return about, items, model.encode(prepared, encoder.pin.layers)
 
 
 def _write_classifier(classifier: Classifier, path: Path) -> tuple[Classifier, list[str]]:
-    """What was written, which may lack the network, and a remark if so."""
+    """Write the classifier, without its network if need be. Give what was written, and remarks."""
     import torch
 
     from tgg.export.checking import trial_rows
@@ -117,7 +119,7 @@ def _write_classifier(classifier: Classifier, path: Path) -> tuple[Classifier, l
         bare, rows = classifier.weighted({NETWORK: 0}), trial_rows(classifier)
         write_classifier(bare, path)
         first, second = (
-            own.logits(rows, own.everyone).argmax(axis=1) for own in (classifier, bare)
+            model.logits(rows, model.everyone).argmax(axis=1) for model in (classifier, bare)
         )
         return bare, [
             f"The network cannot be exported, and is left out. That changes the answer for "
@@ -127,12 +129,14 @@ def _write_classifier(classifier: Classifier, path: Path) -> tuple[Classifier, l
     return classifier, []
 
 
-def _held_rows(classifier: Classifier) -> list[str]:
-    said = "The export holds {}. Share it only with people who may see those."
+def _privacy_remark(classifier: Classifier) -> str:
+    """Say whether single rows' features can be read from the export."""
+    warning = (
+        "The export holds the features of training rows{}. "
+        "Share it only with people who may see those."
+    )
     if {KERNEL, NETWORK, CORRECTIONS, ROWS} & set(classifier.terms):
-        return [said.format("the features of training rows")]
-    if few := int(((classifier.counts > 0) & (classifier.counts < 3)).sum()):
-        return [
-            said.format(f"the features of training rows, as the means of {few:,} small classes")
-        ]
-    return ["The export holds no single row's features: only class means and sums over rows."]
+        return warning.format("")
+    if small := int(((classifier.counts > 0) & (classifier.counts < 3)).sum()):
+        return warning.format(f", as the means of {small:,} small classes")
+    return "The export holds no single row's features: only class means and sums over rows."

@@ -1,4 +1,4 @@
-"""The classifier and the encoder as ONNX graphs."""
+"""Writing the classifier and the encoder as ONNX graphs."""
 
 import warnings
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from tgg.encoders.pins import silenced
 from tgg.export.tracing import Traced
@@ -15,11 +15,11 @@ from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import NETWORK
 from tgg.heads.classifier.terms.network import Propagation
 
-ANY = torch.export.Dim.AUTO
-OUTPUTS = ["probabilities", "closeness", "familiarity"]
+ANY_SIZE = torch.export.Dim.AUTO
+CLASSIFIER_OUTPUTS = ["probabilities", "closeness", "familiarity"]
 
 
-class _Function(torch.nn.Module):
+class _FunctionAsModule(nn.Module):
     def __init__(self, function: Callable[..., Any], weights: Any) -> None:
         super().__init__()
         self.function, self.weights = function, weights
@@ -29,7 +29,7 @@ class _Function(torch.nn.Module):
 
 
 def write_classifier(classifier: Classifier, path: Path) -> None:
-    """From `features` to the `OUTPUTS`. With a network, a row at a time."""
+    """Write the graph from `features` to the outputs. With a network, it takes one row a call."""
     everyone, network = classifier.everyone, None
     if isinstance(term := classifier.terms.get(NETWORK), Propagation):
         inference, network = term.inference, term.network
@@ -43,11 +43,14 @@ def write_classifier(classifier: Classifier, path: Path) -> None:
         return tuple(part.tensor for part in found)
 
     rows = torch.ones(1 if network else 2, len(classifier.encoding.row_columns))
-    free = {"features": {} if network else {0: ANY}}
-    _write(_Function(answers, network), {"features": rows}, free, OUTPUTS, path)
+    free_axes = {"features": {} if network else {0: ANY_SIZE}}
+    module = _FunctionAsModule(answers, network)
+    _write(module, {"features": rows}, free_axes, CLASSIFIER_OUTPUTS, path)
 
 
 class _TracedInference:
+    """Stands in for the network's inference, and passes it tensors where it would get arrays."""
+
     def __init__(self, inference: Any) -> None:
         self._logits, self.sharpness = inference.logits, inference.sharpness
 
@@ -58,16 +61,19 @@ class _TracedInference:
 def write_encoder(
     model: Any, layers: tuple[float, ...], example: dict[str, Any], path: Path
 ) -> None:
-    """From a batch like the `example`, of pixels or tokens, to `features`."""
+    """Write the graph from pixels or tokens, in a batch like the `example`, to `features`."""
     inputs = {name: value for name, value in example.items() if torch.is_tensor(value)}
     others = {name: value for name, value in example.items() if name not in inputs}
-    free = {name: dict.fromkeys(range(1 + (own.dim() == 2)), ANY) for name, own in inputs.items()}
-    function = _Function(lambda given: model.vectors(given | others, layers), model.network)
-    _write(function, inputs, free, ["features"], path)
+    free_axes = {  # Any number of rows, and of tokens.
+        name: {0: ANY_SIZE, 1: ANY_SIZE} if tensor.dim() == 2 else {0: ANY_SIZE}
+        for name, tensor in inputs.items()
+    }
+    function = _FunctionAsModule(lambda given: model.vectors(given | others, layers), model.network)
+    _write(function, inputs, free_axes, ["features"], path)
 
 
 def _write(
-    module: _Function, inputs: dict[str, Tensor], free: Any, outputs: list[str], path: Path
+    module: nn.Module, inputs: dict[str, Tensor], free_axes: Any, outputs: list[str], path: Path
 ) -> None:
     quiet = warnings.catch_warnings(action="ignore")
     with quiet, silenced("torch.onnx"), silenced("onnxscript"), torch.no_grad():
@@ -76,7 +82,7 @@ def _write(
             kwargs={"inputs": inputs},
             input_names=list(inputs),
             output_names=outputs,
-            dynamic_shapes={"inputs": free},
+            dynamic_shapes={"inputs": free_axes},
             dynamo=True,
             verbose=False,
         )

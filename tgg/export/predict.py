@@ -25,11 +25,14 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
-HERE, BATCH = Path(__file__).parent, 16
+EXPORT_FOLDER = Path(__file__).parent
+ROWS_A_BATCH = 16
 
 
 class Model:
-    def __init__(self, folder: Path = HERE) -> None:
+    """An exported model. `about` is its export.json."""
+
+    def __init__(self, folder: Path = EXPORT_FOLDER) -> None:
         self.about = json.loads((folder / "export.json").read_bytes())
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
@@ -46,12 +49,12 @@ class Model:
             self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
     def predict(self, items: Sequence[Any]) -> tuple[Any, Any]:
-        """Each item's probabilities for `about["classes"]`, and its best cosine to any."""
+        """Give each item's probabilities for `about["classes"]`, and its best cosine to any."""
         probabilities, closeness, _ = self.outputs(items)
         return probabilities, closeness
 
     def outputs(self, items: Sequence[Any]) -> list[Any]:
-        """Those two, and its familiarity: below zero, it is unlike all that the model knows."""
+        """Give what `predict` does, and familiarity, which is negative for an unfamiliar item."""
         rows = self.features(items)
         step = 1 if self.classifier.get_inputs()[0].shape[0] == 1 else len(rows)
         parts = (rows[at : at + step] for at in range(0, len(rows), step))
@@ -67,13 +70,13 @@ class Model:
         else:
             texts = [self.about["prompt"] + str(text).strip() for text in items]
             texts = [text.lower() for text in texts] if self.about["lower"] else texts
-            found = self.tokenizer.encode_batch(texts)
+            batch = self.tokenizer.encode_batch(texts)
             inputs = {
-                "input_ids": np.array([own.ids for own in found], np.int64),
-                "attention_mask": np.array([own.attention_mask for own in found], np.int64),
-                "token_type_ids": np.array([own.type_ids for own in found], np.int64),
+                "input_ids": np.array([tokens.ids for tokens in batch], np.int64),
+                "attention_mask": np.array([tokens.attention_mask for tokens in batch], np.int64),
+                "token_type_ids": np.array([tokens.type_ids for tokens in batch], np.int64),
             }
-        wanted = {own.name: inputs[own.name] for own in self.encoder.get_inputs()}
+        wanted = {node.name: inputs[node.name] for node in self.encoder.get_inputs()}
         return self.encoder.run(None, wanted)[0]
 
     def pixels(self, path: Path) -> Any:
@@ -82,7 +85,7 @@ class Model:
         how, preparation = self.about["pixels"], self.preparation
         with Image.open(path) as opened:
             opened.draft(None, (preparation.SHORTEST_SIDE,) * 2)
-            image = preparation.shown(preparation.load(opened), self.about["scales"])
+            image = preparation.as_rgb(preparation.read_pixels(opened), self.about["scales"])
         size = how["size"] or [int(how["shortest"] * side / min(image.size)) for side in image.size]
         image = image.resize((size[0], size[1]), how["resample"])
         width, height = how["crop"] or size
@@ -92,7 +95,7 @@ class Model:
 
 
 def read(path: Path, about: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
-    """Each row's id, and its text, photo or numbers."""
+    """Yield each row's id, and its text, photo or numbers."""
     takes, suffix = about["takes"], path.suffix.lower()
     if takes == "texts" and path.is_dir():
         for file in sorted(
@@ -116,8 +119,8 @@ def read(path: Path, about: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
         first = lines.readline()
         separator = max("\x1f,;\t|", key=first.count)  # One column has none.
         header = [folded(name) for name in next(csv.reader([first], delimiter=separator))]
-        names = ([folded(own) for own in about["names"][role]] for role in ("item", "id"))
-        item, key = (next((name for name in own if name in header), own[0]) for own in names)
+        choices = ([folded(name) for name in about["names"][role]] for role in ("item", "id"))
+        item, key = (next((n for n in names if n in header), names[0]) for names in choices)
         numbers = [name for name in map(folded, about["columns"]) if name in header]
         if len(numbers) < about["width"] and item not in header:
             lacking = item or next(n for n in about["columns"] if folded(n) not in header)
@@ -134,7 +137,7 @@ def read(path: Path, about: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
 
 
 def cells_in(lines: list[str], separator: str, width: int) -> Iterator[list[str]]:
-    """Where every line of a tab-separated file is a whole row, a stray quotation mark is text."""
+    """Split lines into cells. In a TSV with a whole row a line, a stray quotation mark is text."""
     if separator != "\t" or any(line.count("\t") + 1 != width for line in lines if line.strip()):
         yield from csv.reader(lines, delimiter=separator, strict=True)
         return
@@ -150,21 +153,21 @@ def folded(name: str) -> str:
     return " ".join(name.replace("_", " ").casefold().split())
 
 
-def as_text(cell: Any) -> Any:
-    """So that no spreadsheet runs it."""
+def spreadsheet_safe(cell: Any) -> Any:
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     runs = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
     return "'" + cell if runs and not re.fullmatch(r"[-+]?\d+(\.\d+)?(e[-+]\d+)?", cell) else cell
 
 
-def answer(about: dict[str, Any], shares: Any, closeness: float, far: float | None) -> list[Any]:
-    """A prediction, and the probability that it is right."""
+def answer(about: dict[str, Any], shares: Any, closeness: float, cutoff: float | None) -> list[Any]:
+    """Give a prediction and its probability, or "unknown" if `closeness` is below the `cutoff`."""
     if about["thresholds"]:  # Several labels a row.
         given = shares >= np.array(about["thresholds"], np.float32)
         names = [about["classes"][at] for at in np.flatnonzero(given)]
         is_plain = not any(";" in name or name[0] in "[({" for name in names)
         joined = ";".join(names) if is_plain else json.dumps(names, ensure_ascii=False)
         return [joined, float(np.where(given, shares, 1 - shares).prod())]
-    if far is not None and closeness < far:
+    if cutoff is not None and closeness < cutoff:
         return ["unknown", None]
     return [about["classes"][shares.argmax()], float(shares.max())]
 
@@ -176,23 +179,25 @@ def main() -> None:
     parser.add_argument("--unknown-below", type=float, metavar="COSINE", help='answer "unknown"')
     parser.add_argument("--unknown", action="store_true", help="the same, by the model's threshold")
     options, model = parser.parse_args(), Model()
-    far, below = options.unknown_below, options.review_below
-    if model.about["thresholds"] and (options.unknown or far is not None):
+    about, cutoff, review_below = model.about, options.unknown_below, options.review_below
+    if about["thresholds"] and (options.unknown or cutoff is not None):
         raise ValueError("--unknown and --unknown-below make no sense with several labels a row")
-    if options.unknown and far is None and (far := model.about["unknown_below"]) is None:
+    if options.unknown and cutoff is None and (cutoff := about["unknown_below"]) is None:
         raise ValueError("this model has no threshold of its own. Give --unknown-below")
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    rows, out = read(options.input, model.about), csv.writer(sys.stdout)
-    if not (batch := list(islice(rows, BATCH))):
+    rows, out = read(options.input, about), csv.writer(sys.stdout)
+    if not (batch := list(islice(rows, ROWS_A_BATCH))):
         raise ValueError(f"{options.input}: there is nothing to classify here")
-    out.writerow(["id", "prediction", "probability"] + ["review"] * (below is not None))
+    out.writerow(["id", "prediction", "probability"] + ["review"] * (review_below is not None))
     while batch:
         results = zip(*model.outputs([item for _, item in batch]), strict=True)
         for (key, item), (shares, cosine, familiarity) in zip(batch, results, strict=True):
-            name, share = [None, None] if item == "" else answer(model.about, shares, cosine, far)
-            review = [] if below is None else [share is None or share < below or familiarity < 0]
-            out.writerow([as_text(key), as_text(name), share and round(share, 6), *review])
-        batch = list(islice(rows, BATCH))
+            name, share = [None, None] if item == "" else answer(about, shares, cosine, cutoff)
+            cells = [spreadsheet_safe(key), spreadsheet_safe(name), share and round(share, 6)]
+            if review_below is not None:
+                cells.append(share is None or share < review_below or familiarity < 0)
+            out.writerow(cells)
+        batch = list(islice(rows, ROWS_A_BATCH))
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from torch import Tensor
 
-# Where torch's name is another.
-RENAMED = {"bitwise_and": "logical_and", "power": "pow", "equal": "eq", "invert": "logical_not"}
+# The NumPy operations that torch calls something else.
+TORCH_NAMES = {"bitwise_and": "logical_and", "power": "pow", "equal": "eq", "invert": "logical_not"}
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -39,7 +39,7 @@ class Traced(NDArrayOperatorsMixin):
             values, columns = _tensor(given[2]), torch.tensor(given[1][1])
             self.tensor = self.tensor.scatter_reduce(1, columns.expand_as(values), values, "amax")
             return None
-        operation = getattr(torch, RENAMED.get(ufunc.__name__, ufunc.__name__))
+        operation = getattr(torch, TORCH_NAMES.get(ufunc.__name__, ufunc.__name__))
         found = out[0] if out else Traced(self.tensor)
         tensors = list(map(_tensor, given))
         if ufunc is np.multiply:  # ONNX has no arithmetic on truth values.
