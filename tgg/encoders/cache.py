@@ -1,6 +1,6 @@
 """Keeping vectors and the digests of files between runs, in SQLite. A failure never stops a run.
 
-diskcache took 8.8 CPU-seconds to write 100,000 small vectors, where this takes 1.9, and read them
+diskcache took 6 to 9 CPU-seconds to write 100,000 small vectors, where this takes 2, and read them
 no faster. It would also need the same checksums and handling of damage, and a guard against pickle.
 """
 
