@@ -1,7 +1,7 @@
 """TGG without each of its parts, with each of our departures undone, and SRG's regularisations."""
 
-from studies.bench import KEPT_ON, KEPT_ON_NOTE, NETWORK_ALONE, Bench, Changes, Runs
 from studies.results import Findings, run_study
+from studies.runner import KEPT_ON, KEPT_ON_NOTE, NETWORK_ALONE, Changes, Runner, Runs
 from tgg.paper.srg.fitting import can_fit_srg
 
 Variants = dict[str, Changes]
@@ -67,25 +67,27 @@ DEPARTURES_NOTE = (
 )
 
 
-def study(bench: Bench) -> list[Findings]:
+def study(runner: Runner) -> list[Findings]:
     def section(first: str, base: Changes, variants: Variants) -> Runs:
-        kept = {n: own for n, own in variants.items() if n in LEAN or not bench.options.lean}
+        kept = {
+            name: variants[name] for name in variants if name in LEAN or not runner.options.lean
+        }
         rows = {first: base} | {name: {**base, **changes} for name, changes in kept.items()}
-        return bench.variants(bench.tgg, rows)
+        return runner.variants(runner.tgg, rows)
 
     tables, departures = [], MODEL_DEPARTURES
-    if bench.dataset.named is not None:
+    if runner.dataset.named is not None:
         departures = departures | SHARED_SPACE_DEPARTURES
-    sections = [section(bench.label, {}, departures)]
-    if bench.has_network():
+    sections = [section(runner.label, {}, departures)]
+    if runner.has_network():
         parts = section(NETWORK_ALONE, KEPT_ON, PARTS)
         tables.append(Findings("parts", "Ablations: the parts of TGG", PARTS_NOTE, [parts]))
         sections.append(section(NETWORK_ALONE, KEPT_ON, NETWORK_DEPARTURES))
     title = "Ablations: our departures from the paper"
     tables.append(Findings("departures", title, DEPARTURES_NOTE, sections))
-    if can_fit_srg(bench.dataset):
+    if can_fit_srg(runner.dataset):
         note = "Lambda and gamma are chosen by cross-validation for each row."
-        runs = bench.variants(bench.srg, REGULARISATIONS)
+        runs = runner.variants(runner.srg, REGULARISATIONS)
         tables.append(Findings("regularisations", "Ablations: SRG", note, [runs]))
     return tables
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from studies.bench import Bench, by_method
 from studies.results import Findings, run_study
+from studies.runner import Runner, by_method
 from tgg.core.base.errors import warn
 from tgg.core.base.settings import Settings
 from tgg.core.data.folds import FINAL, Fold, make_folds
@@ -17,41 +17,41 @@ from tgg.project.studies.outcome import Outcome
 from tgg.project.studies.user_methods import tune_method
 
 
-def study(bench: Bench) -> list[Findings]:
-    descriptions = bench.dataset.descriptions
+def study(runner: Runner) -> list[Findings]:
+    descriptions = runner.dataset.descriptions
 
     @lru_cache(1)
     def folds(seed: int) -> dict[str, Fold]:
-        return make_folds(bench.dataset.plain, seed)
+        return make_folds(runner.dataset.plain, seed)
 
-    def own(method: Method) -> Callable[[Settings], Outcome]:
-        return lambda s: bench.tested(tune_method(method, folds(s.seed), descriptions, s.seed))
+    def users_method(method: Method) -> Callable[[Settings], Outcome]:
+        return lambda s: runner.tested(tune_method(method, folds(s.seed), descriptions, s.seed))
 
     def eszsl(settings: Settings) -> Outcome:
-        return bench.tested(baselines.eszsl(folds(settings.seed), descriptions))
+        return runner.tested(baselines.eszsl(folds(settings.seed), descriptions))
 
     def softmax(settings: Settings) -> Outcome:
-        spaces = bench.spaces(settings)
+        spaces = runner.spaces(settings)
         dummies = {
             fold: make_dummies(synthesizer, spaces[fold], settings.dummies, settings.seed)
-            for fold, synthesizer in bench.synthesizers(settings).items()
+            for fold, synthesizer in runner.synthesizers(settings).items()
         }
         tuned = baselines.softmax_on_dummies({n: s.fold for n, s in spaces.items()}, dummies)
-        return bench.tested(tuned, spaces[FINAL].geometry.projection(bench.test.features))
+        return runner.tested(tuned, spaces[FINAL].geometry.projection(runner.test.features))
 
     methods: dict[str, Callable[[Settings], Outcome]] = {}
-    if bench.has_network():
+    if runner.has_network():
         methods["Softmax on the dummies"] = softmax
-    if can_fit_srg(bench.dataset):
-        methods |= {"SRG": bench.srg, "ESZSL": eszsl}
-    names = bench.options.methods
-    if names and not len(bench.dataset.train):
+    if can_fit_srg(runner.dataset):
+        methods |= {"SRG": runner.srg, "ESZSL": eszsl}
+    names = runner.options.methods
+    if names and not len(runner.dataset.train):
         warn("there are no training rows to fit studies.methods on, so they are left out.")
         names = []
     # Users' methods go first, so that an error in one is not waited for.
-    users = bench.runs({name: own(load_method(name)) for name in names})
-    ours = by_method(bench.beside(bench.at(seed)) for seed in bench.seeds)
-    others = bench.runs(methods)
+    users = runner.runs({name: users_method(load_method(name)) for name in names})
+    ours = by_method(runner.with_baselines(runner.at(seed)) for seed in runner.seeds)
+    others = runner.runs(methods)
     note = "Each is tuned on the same validation folds, its offset against seen classes included."
     note += f" {ENCODER} has no offset." if ENCODER in ours else ""
     return [Findings("baselines", "Baselines", note, [ours | users | others])]

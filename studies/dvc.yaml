@@ -9,7 +9,7 @@ stages:
     cmd: python -m studies.method_files
     always_changed: true
     outs: [data/method_files.json: {cache: false}]
-    deps: [tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/method_files.py]
+    deps: [tgg, stages/__init__.py, studies/__init__.py, studies/method_files.py]
 
   seeds:
     desc: Fit the default for the further seeds, once for all studies
@@ -18,7 +18,7 @@ stages:
     params: [params.yaml: null, studies/params.yaml: [studies.seeds]]
     outs: [data/seeds: {cache: false}]
     deps: [data/dataset, data/words.parquet,
-      tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/bench.py,
+      tgg, stages/__init__.py, studies/__init__.py, studies/runner.py,
       studies/seeds.py]
 
   trials:
@@ -30,7 +30,7 @@ stages:
       data/study_predictions/trials.parquet: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
       data/trained, data/validation.json, data/seeds,
-      tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/bench.py,
+      tgg, stages/__init__.py, studies/__init__.py, studies/runner.py,
       studies/results.py, studies/trials.py]
 
   main_table:
@@ -42,7 +42,7 @@ stages:
       data/study_predictions/main_table.parquet: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
       data/trained, data/validation.json, data/seeds, "${source}", "${words.source}",
-      tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/bench.py,
+      tgg, stages/__init__.py, studies/__init__.py, studies/runner.py,
       studies/results.py, studies/main_table.py]
 
   baselines:
@@ -54,7 +54,7 @@ stages:
       data/study_predictions/baselines.parquet: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
       data/trained, data/validation.json, data/seeds, data/method_files.json,
-      tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/bench.py,
+      tgg, stages/__init__.py, studies/__init__.py, studies/runner.py,
       studies/results.py, studies/baselines.py]
 
   ablations:
@@ -66,7 +66,7 @@ stages:
       data/study_predictions/ablations.parquet: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
       data/trained, data/validation.json, data/seeds,
-      tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/bench.py,
+      tgg, stages/__init__.py, studies/__init__.py, studies/runner.py,
       studies/results.py, studies/ablations.py]
 
   few_shot:
@@ -78,7 +78,7 @@ stages:
       data/study_predictions/few_shot.parquet: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
       data/trained, data/validation.json, data/seeds,
-      tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/bench.py,
+      tgg, stages/__init__.py, studies/__init__.py, studies/runner.py,
       studies/results.py, studies/few_shot.py]
 
   learning_curve:
@@ -90,7 +90,7 @@ stages:
       data/study_predictions/learning_curve.parquet: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
       data/trained, data/validation.json, data/seeds,
-      tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/bench.py,
+      tgg, stages/__init__.py, studies/__init__.py, studies/runner.py,
       studies/results.py, studies/learning_curve.py]
 
   sensitivity:
@@ -102,5 +102,5 @@ stages:
       data/study_predictions/sensitivity.parquet: {cache: false}]
     deps: [data/dataset, data/words.parquet, data/test.parquet, data/space, data/synthesizer,
       data/trained, data/validation.json, data/seeds,
-      tgg, stages/__init__.py, studies/__init__.py, studies/options.py, studies/bench.py,
+      tgg, stages/__init__.py, studies/__init__.py, studies/runner.py,
       studies/results.py, studies/sensitivity.py]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from studies.bench import Bench, Runs, Trained, by_method, exam_of, show
 from studies.results import Findings, run_study
+from studies.runner import Runner, Runs, Trained, by_method, show, true_labels
 from tgg.core.data.dataset import Fetched
 from tgg.core.data.summary import data_label
 from tgg.heads.one.build import pipeline
@@ -13,29 +13,34 @@ from tgg.read.benchmarks.numberbatch import words_for
 from tgg.read.sources.sources import load_dataset
 
 
-def study(bench: Bench) -> list[Findings]:
-    names = dict.fromkeys(bench.options.datasets or [bench.settings.dataset])
-    note = "Each row names its own data. studies.datasets lists the data sets."
-    return [Findings("main_table", "Main table", note, [_section(bench, name) for name in names])]
+def study(runner: Runner) -> list[Findings]:
+    names = dict.fromkeys(runner.options.datasets or [runner.settings.dataset])
+    note = "Each row names its outcomes data. studies.datasets lists the data sets."
+    return [Findings("main_table", "Main table", note, [_section(runner, name) for name in names])]
 
 
-def _section(bench: Bench, name: str) -> Runs:
-    if name.lower() == bench.settings.dataset.lower():
-        info, runs = bench.dataset.info, by_method(bench.beside(bench.at(s)) for s in bench.seeds)
+def _section(runner: Runner, name: str) -> Runs:
+    if name.lower() == runner.settings.dataset.lower():
+        info, runs = (
+            runner.dataset.info,
+            by_method(runner.with_baselines(runner.at(s)) for s in runner.seeds),
+        )
     else:
-        fetched = load_dataset(bench.settings.changed({"dataset": name}))
-        info, runs = fetched.dataset.info, by_method(_fitted(bench, fetched))
-    return {f"{data_label(info)}: {method}": own for method, own in runs.items()}
+        fetched = load_dataset(runner.settings.changed({"dataset": name}))
+        info, runs = fetched.dataset.info, by_method(_fitted(runner, fetched))
+    return {f"{data_label(info)}: {method}": outcomes for method, outcomes in runs.items()}
 
 
-def _fitted(bench: Bench, fetched: Fetched) -> Iterator[dict[str, Outcome]]:
-    dataset, exam = fetched.dataset, exam_of(fetched.dataset, fetched.test)
-    words = words_for(dataset.names, bench.settings)
-    for settings in map(bench.at, bench.seeds):
+def _fitted(runner: Runner, fetched: Fetched) -> Iterator[dict[str, Outcome]]:
+    dataset, truth = fetched.dataset, true_labels(fetched.dataset, fetched.test)
+    words = words_for(dataset.names, runner.settings)
+    for settings in map(runner.at, runner.seeds):
         fitted = pipeline.fit(dataset, words, settings)
         result = inductive(fitted.classifier, fetched.test)
-        outcomes = Trained(fitted.classifier, fitted.validation).outcomes(exam, result, bench.label)
-        show(dataset.info.name, settings.seed, outcomes[bench.label])
+        outcomes = Trained(fitted.classifier, fitted.validation).outcomes(
+            truth, result, runner.label
+        )
+        show(dataset.info.name, settings.seed, outcomes[runner.label])
         yield outcomes
 
 

@@ -10,10 +10,10 @@ from tgg.core.data.store import read_classes
 from tgg.core.data.summary import data_label
 from tgg.core.writing.files import write_bytes, write_text
 from tgg.project.report.contents import study_tables
-from tgg.project.report.learning_curve import curve_figure
-from tgg.project.report.tables import SPREAD_RULE, markdown
+from tgg.project.report.figures import curve_figure
+from tgg.project.report.tables import SPREAD_NOTE, markdown
 
-PAGE = Path("docs/results.md")
+RESULTS_PAGE = Path("docs/results.md")
 
 
 def main(settings: Settings) -> None:
@@ -27,16 +27,16 @@ def main(settings: Settings) -> None:
         f"Data: {data_label(info)}; descriptions: {info.descriptions}; splits: {info.splits}. "
         "Every figure was measured by this project, on the CPU, with each choice made on "
         "validation. [The method](method.md#what-earns-its-place) says what they mean.",
-        SPREAD_RULE,
+        SPREAD_NOTE,
     ]
     for table in tables:
         data = "" if table.name == "main_table" else f"{data_label(info)}. "
         parts += [f"## {table.title}", data + table.note]
         if table.lines:
-            write_bytes(PAGE.with_name(f"{table.name}.png"), curve_figure(table.lines))
+            write_bytes(RESULTS_PAGE.with_name(f"{table.name}.png"), curve_figure(table.lines))
             parts.append(f"![{table.title}]({table.name}.png)")
         parts.append(markdown(table).rstrip())
-    write_text(PAGE, "\n\n".join(parts) + "\n")
+    write_text(RESULTS_PAGE, "\n\n".join(parts) + "\n")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stages import run
-from studies.bench import Bench, Runs
+from studies.runner import Runner, Runs
 from tgg.core.base import layout
 from tgg.core.base.settings import Settings
 from tgg.core.writing.files import atomic, write_json
@@ -38,9 +38,9 @@ class Findings:
     lines: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
 
 
-def run_study(name: str, study: Callable[[Bench], list[Findings]]) -> None:
+def run_study(name: str, study: Callable[[Runner], list[Findings]]) -> None:
     def main(settings: Settings) -> None:
-        tables = study(Bench(settings))
+        tables = study(Runner(settings))
         path = layout.STUDY_PREDICTIONS / f"{name}.parquet"
         with atomic(path) as draft, pq.ParquetWriter(draft, SCHEMA) as writer:
             for table in tables:
@@ -72,8 +72,8 @@ def _predictions(findings: Findings, first_seed: int) -> Iterator[pa.Table]:
     for section in findings.sections:
         for method, outcomes in section.items():
             for seed, outcome in enumerate(outcomes, first_seed):
-                exam, names = outcome.exam, pa.array(outcome.exam.names)
-                keys = [pa.repeat(key, len(exam.ids)) for key in (findings.name, method, seed)]
-                classes = (exam.labels, outcome.zsl, outcome.gzsl)
-                named = [names.take(pa.array(own, mask=own < 0)) for own in classes]
-                yield pa.table([*keys, pa.array(exam.ids.astype(str)), *named], SCHEMA)
+                truth, names = outcome.truth, pa.array(outcome.truth.names)
+                keys = [pa.repeat(key, len(truth.ids)) for key in (findings.name, method, seed)]
+                classes = (truth.labels, outcome.zsl, outcome.gzsl)
+                named = [names.take(pa.array(numbers, mask=numbers < 0)) for numbers in classes]
+                yield pa.table([*keys, pa.array(truth.ids.astype(str)), *named], SCHEMA)

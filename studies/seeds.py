@@ -1,7 +1,7 @@
 """Fit the default for the seeds after the main one, once, for all the studies to share."""
 
 from stages import run
-from studies.bench import Bench
+from studies.runner import Runner
 from tgg.core.base import layout
 from tgg.core.base.settings import Settings
 from tgg.core.data.scores import rounded
@@ -13,20 +13,20 @@ from tgg.heads.storage.model_folder import ModelOutput
 
 
 def main(main_settings: Settings) -> None:
-    bench = Bench(main_settings)
-    dataset = bench.dataset
-    for seed in bench.seeds[1:]:
-        settings = bench.at(seed)
+    runner = Runner(main_settings)
+    dataset = runner.dataset
+    for seed in runner.seeds[1:]:
+        settings = runner.at(seed)
         spaces = pipeline.spaces_of(dataset, settings)
-        write_spaces(bench.output(seed, layout.SPACE), spaces)
+        write_spaces(runner.output(seed, layout.SPACE), spaces)
         synthesizers = pipeline.synthesizers_of(spaces, settings)
         for fold, synthesizer in synthesizers.items():
-            write_record(bench.output(seed, layout.SYNTHESIZER) / fold, synthesizer)
-        fitted = pipeline.fit_from(dataset, bench.words, spaces, synthesizers, settings)
-        write_model(ModelOutput(bench.output(seed, layout.TRAINED)), fitted.classifier)
-        write_json(bench.output(seed, layout.VALIDATION), {"scores": rounded(fitted.validation)})
+            write_record(runner.output(seed, layout.SYNTHESIZER) / fold, synthesizer)
+        fitted = pipeline.fit_from(dataset, runner.words, spaces, synthesizers, settings)
+        write_model(ModelOutput(runner.output(seed, layout.TRAINED)), fitted.classifier)
+        write_json(runner.output(seed, layout.VALIDATION), {"scores": rounded(fitted.validation)})
         print(f"Fitted seed {seed}", flush=True)
-    write_json(layout.SEEDS / "seeds.json", list(bench.seeds))
+    write_json(layout.SEEDS / "seeds.json", list(runner.seeds))
 
 
 if __name__ == "__main__":

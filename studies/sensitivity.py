@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from studies.bench import KEPT_ON, KEPT_ON_NOTE, NETWORK_ALONE, Bench, Changes
 from studies.results import Findings, run_study
+from studies.runner import KEPT_ON, KEPT_ON_NOTE, NETWORK_ALONE, Changes, Runner
 
 
-def study(bench: Bench) -> list[Findings]:
-    if not bench.has_network():
+def study(runner: Runner) -> list[Findings]:
+    if not runner.has_network():
         print("There are too few labels to train the network, so it has nothing to vary.")
         return []
-    options, settings = bench.options, bench.settings
+    options, settings = runner.options, runner.settings
     sweeps: dict[str, tuple[float, Sequence[float]]] = {
         "graph.threshold": (settings.graph.threshold, options.thresholds),
         "lambda1": (settings.lambda1, options.lambdas),
@@ -22,7 +22,7 @@ def study(bench: Bench) -> list[Findings]:
         variants |= {f"{param} = {value}": {**KEPT_ON, param: value} for value in values}
     present = ", ".join(f"{param} = {value}" for param, (value, _) in sweeps.items())
     note = f"The first row has {present}. {KEPT_ON_NOTE}"
-    return [Findings("sensitivity", "Sensitivity", note, [bench.variants(bench.tgg, variants)])]
+    return [Findings("sensitivity", "Sensitivity", note, [runner.variants(runner.tgg, variants)])]
 
 
 if __name__ == "__main__":

@@ -2,24 +2,24 @@
 
 from dataclasses import replace
 
-from studies.bench import Bench, by_method, show
 from studies.results import Findings, run_study
+from studies.runner import Runner, by_method, show
 from tgg.heads.one.evaluation import evaluate
 from tgg.project.studies.outcome import Outcome
 
 
-def study(bench: Bench) -> list[Findings]:
+def study(runner: Runner) -> list[Findings]:
     def trial(seed: int) -> dict[str, Outcome]:
-        settings, exam, label = bench.at(seed), bench.exam, bench.label
-        trained, draws = bench.trained(settings), settings.evaluate.draws
-        result = evaluate(trained.classifier, bench.test, settings.shots, draws, seed)
-        outcomes = trained.outcomes(exam, result, label)
+        settings, truth, label = runner.at(seed), runner.truth, runner.label
+        trained, draws = runner.trained(settings), settings.evaluate.draws
+        result = evaluate(trained.classifier, runner.test, settings.shots, draws, seed)
+        outcomes = trained.outcomes(truth, result, label)
         shots = {f"{k}-shot": score for k, score in result.metrics["few_shot"].items()}
         show(label, seed, outcomes[label])
         return outcomes | {label: replace(outcomes[label], more=shots)}
 
-    first = bench.settings.seed
-    runs = by_method(map(trial, range(first, first + bench.options.trials)))
+    first = runner.settings.seed
+    runs = by_method(map(trial, range(first, first + runner.options.trials)))
     note = "The transductive row uses the unlabelled test rows together: another task."
     return [Findings("trials", "Trials", note, [runs], apart=list(runs)[-1:])]
 

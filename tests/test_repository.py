@@ -11,15 +11,15 @@ import grimp
 import pytest
 
 from studies.ablations import PARTS
-from studies.options import StudyParams
 from tests.projects import ROOT
 from tgg.cli.parser import _parser
 from tgg.core.base import layout
 from tgg.core.base.errors import TggError
 from tgg.core.base.params_file import check_sources, read_settings, read_yaml
-from tgg.core.base.settings import Settings, flat
+from tgg.core.base.settings import Settings, StudyParams
 from tgg.project.presets import PAPER
 from tgg.project.template import entries_of
+from tgg.project.yaml_text import params_text
 
 STAGES = read_yaml(ROOT / "dvc.yaml")["stages"]
 del STAGES["watch"]  # It runs every time, and so needs no deps.
@@ -70,14 +70,19 @@ def outputs(stage):
     return entries_of({key: stage.get(key) for key in ("outs", "metrics")})
 
 
-def test_the_params_files_hold_the_defaults_each_with_a_comment():
-    for name, kind in (("params.yaml", Settings), ("studies/params.yaml", StudyParams)):
-        found, defaults = read_yaml(ROOT / name), kind().model_dump()
-        assert set(flat(found)) == set(flat(defaults))
-        # Top-level values are left out: `dvc exp run -S` leaves its overrides in the file.
-        assert all(found[key] == value for key, value in defaults.items() if type(value) is dict)
-        lines = (ROOT / name).read_text().splitlines()
-        assert all("  # " in line for line in lines if line and not line.endswith(":"))
+@pytest.mark.parametrize(
+    ("name", "kind"), [("params.yaml", Settings), ("studies/params.yaml", StudyParams)]
+)
+def test_the_params_files_are_generated_from_the_settings(name, kind):
+    """If this fails, write `params_text` of the defaults to the file."""
+    # Top-level values may differ: `dvc exp run -S` leaves its overrides in the file.
+    top = {key: value for key, value in read_yaml(ROOT / name).items() if type(value) is not dict}
+    found, expected = (ROOT / name).read_text(), params_text(kind(**top))
+    assert [" ".join(line.split()) for line in found.splitlines()] == [
+        " ".join(line.split()) for line in expected.splitlines()
+    ]
+    assert kind(**read_yaml(ROOT / name)) == kind(**top)
+    assert "# None" not in expected
 
 
 def test_every_param_reruns_some_stage():
@@ -85,9 +90,11 @@ def test_every_param_reruns_some_stage():
     assert used == set(Settings.model_fields)
 
 
-def test_the_reference_names_every_param():
-    reference = (ROOT / "docs/reference.md").read_text()
-    assert [n for n in flat(Settings().model_dump()) if f"`{n}`" not in reference] == []
+def test_a_retired_param_is_passed_over(caplog):
+    assert Settings().changed({"train.patience": 5}) == Settings()
+    assert not caplog.records  # Every earlier params.yaml has the old default.
+    assert Settings().changed({"train.patience": 3}) == Settings()
+    assert "train.patience is no longer a param" in caplog.text
 
 
 def test_links_between_the_docs_lead_somewhere():
@@ -112,9 +119,9 @@ def test_every_ablation_changes_a_real_param():
 
 
 def test_light_stages_and_the_help_do_not_import_torch():
-    light = ["watch", "fetch", "words", "space", "reconstruct", "srg", "graph", "dummies", "export"]
+    light = ["fetch", "words", "space", "reconstruct", "srg", "graph", "dummies", "export"]
     code = (
-        "import sys, tgg.cli.parser; assert 'numpy' not in sys.modules\n"
+        "import sys, tgg.cli.parser, stages.watch; assert 'numpy' not in sys.modules\n"
         f"import {', '.join('stages.' + name for name in light)}; assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

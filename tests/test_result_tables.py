@@ -11,10 +11,10 @@ from tgg.core.base.settings import Settings
 from tgg.project.report.published import published_table
 from tgg.project.report.tables import Table, comparison_table, export
 from tgg.project.studies.outcome import Outcome, TrueLabels, paired_gaps
-from tgg.project.studies.study_results import Comparison, own_label
+from tgg.project.studies.study_results import Comparison, tgg_label
 
 LABELS = np.repeat(np.arange(60), np.arange(60) % 7 + 10)
-EXAM = TrueLabels([f"c{n}" for n in range(60)], np.arange(60) < 30, np.arange(len(LABELS)), LABELS)
+TRUTH = TrueLabels([f"c{n}" for n in range(60)], np.arange(60) < 30, np.arange(len(LABELS)), LABELS)
 # Classes differ far more than methods do, so only a paired interval is narrow.
 EASE = np.random.default_rng(0).uniform(0.1, 0.9, 60)[LABELS]
 
@@ -22,7 +22,7 @@ EASE = np.random.default_rng(0).uniform(0.1, 0.9, 60)[LABELS]
 def outcome(seed, gain=0.0, validation=None):
     luck = np.random.default_rng(seed).random(len(LABELS))
     zsl, gzsl = (np.where(luck < EASE + gain + more, LABELS, -1) for more in (0.05, 0))
-    return Outcome(EXAM, zsl, gzsl, validation or {})
+    return Outcome(TRUTH, zsl, gzsl, validation or {})
 
 
 def recalls(guesses, classes):
@@ -30,21 +30,21 @@ def recalls(guesses, classes):
 
 
 def test_scores_are_means_over_classes():
-    own = outcome(1, validation={"zsl": 5.0, "hm": None})
-    seen, unseen = (recalls(own.gzsl, range(at, at + 30)).mean() for at in (0, 30))
-    expected = {"zsl": recalls(own.zsl, range(30, 60)).mean(), "unseen": unseen, "seen": seen}
+    ours = outcome(1, validation={"zsl": 5.0, "hm": None})
+    seen, unseen = (recalls(ours.gzsl, range(at, at + 30)).mean() for at in (0, 30))
+    expected = {"zsl": recalls(ours.zsl, range(30, 60)).mean(), "unseen": unseen, "seen": seen}
     expected |= {"hm": 2 / (1 / seen + 1 / unseen), "val zsl": 5.0}
-    assert own.scores() == pytest.approx(expected, abs=1e-3)
+    assert ours.scores() == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_interval_is_scipys_paired_bootstrap_over_classes():
-    own, other = outcome(1, 0.05), outcome(2)
-    found = {name: gap.interval for name, gap in paired_gaps([own], [other]).items()}
+    ours, other = outcome(1, 0.05), outcome(2)
+    found = {name: gap.interval for name, gap in paired_gaps([ours], [other]).items()}
     options = {"method": "percentile", "random_state": 1}
-    gaps = recalls(own.zsl, range(30, 60)) - recalls(other.zsl, range(30, 60))
+    gaps = recalls(ours.zsl, range(30, 60)) - recalls(other.zsl, range(30, 60))
     expected = bootstrap([gaps], np.mean, **options).confidence_interval
     assert found["zsl"] == pytest.approx(tuple(expected), abs=0.6)
-    a, b = (recalls(one.gzsl, range(60)) for one in (own, other))
+    a, b = (recalls(one.gzsl, range(60)) for one in (ours, other))
 
     def hm_gap(seen, unseen):
         a_hm, b_hm = (2 / (1 / x[seen].mean() + 1 / x[unseen].mean()) for x in (a, b))
@@ -52,15 +52,17 @@ def test_the_interval_is_scipys_paired_bootstrap_over_classes():
 
     expected = bootstrap([np.arange(30), np.arange(30, 60)], hm_gap, **options)
     assert found["hm"] == pytest.approx(tuple(expected.confidence_interval), abs=0.5)
-    assert paired_gaps([own, other], [own, other])["hm"].interval == (0, 0)
+    assert paired_gaps([ours, other], [ours, other])["hm"].interval == (0, 0)
 
 
 def test_seeds_that_disagree_widen_the_interval_as_students_t_does():
     """Every class moves alike, so all the noise is the seeds'."""
-    exam = TrueLabels(list("abcd"), np.ones(4, bool), np.arange(400), np.arange(400) % 4)
+    truth = TrueLabels(list("abcd"), np.ones(4, bool), np.arange(400), np.arange(400) % 4)
 
     def right(rows):
-        return Outcome(exam, exam.labels * 0 - 1, np.where(exam.ids < 4 * rows, exam.labels, -1))
+        return Outcome(
+            truth, truth.labels * 0 - 1, np.where(truth.ids < 4 * rows, truth.labels, -1)
+        )
 
     gains = np.array([1, 2, 6, 3, 4])
     (gap,) = paired_gaps([right(50 + gain) for gain in gains], [right(50)] * 5).values()
@@ -126,7 +128,7 @@ def test_exports_escape_names():
     ],
 )
 def test_only_the_defaults_are_called_our_default(changes, label):
-    assert own_label(Settings().changed(changes)) == label
+    assert tgg_label(Settings().changed(changes)) == label
 
 
 def test_published_rows_are_marked_and_carry_their_own_setting():

@@ -144,9 +144,9 @@ def test_draws_are_nested_even_and_keep_groups_on_one_side(pairs, seed):
         drawn = draw.first(count)
         assert set(drawn.ids) <= set(draw.first(2 * count).ids)
         for label in set(labels):
-            own, usable = drawn.labels == label, set(groups[(labels == label) & ~draw.aside])
-            assert own.sum() == min(count, (labels == label).sum())
-            assert len(set(drawn.groups[own]) & usable) == min(count, len(usable))
+            in_class, usable = drawn.labels == label, set(groups[(labels == label) & ~draw.aside])
+            assert in_class.sum() == min(count, (labels == label).sum())
+            assert len(set(drawn.groups[in_class]) & usable) == min(count, len(usable))
 
 
 def test_gda_is_a_gaussian_with_one_shrunk_covariance():

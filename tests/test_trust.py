@@ -13,8 +13,8 @@ from sklearn.metrics import balanced_accuracy_score
 from tgg.core.data.dataset import numbered_rows
 from tgg.core.evidence.finding import RowFinder
 from tgg.score.measures import promise, suspects, trust
-from tgg.score.measures.agreement import Neighbours
-from tgg.score.measures.suspects import Highest, Suspects, against_labels
+from tgg.score.measures.agreement import NeighbourVotes
+from tgg.score.measures.suspects import Suspects, TopRows, against_labels
 
 
 @pytest.mark.parametrize(("hits", "rows"), [(0, 1), (3, 12), (12, 12), (700, 1_000)])
@@ -42,8 +42,8 @@ def test_calibration_matches_scikit_learns():
     right = random.random(2_000) < confidence - 0.2
     found = trust.calibration(confidence, right)
     accuracy, said = calibration_curve(right, confidence, n_bins=10)
-    assert [own["accuracy"] for own in found["bins"]] == pytest.approx(100 * accuracy, abs=1e-3)
-    assert [own["probability"] for own in found["bins"]] == pytest.approx(100 * said, abs=1e-3)
+    assert [b["accuracy"] for b in found["bins"]] == pytest.approx(100 * accuracy, abs=1e-3)
+    assert [b["probability"] for b in found["bins"]] == pytest.approx(100 * said, abs=1e-3)
     assert found["error"] == pytest.approx(20, abs=2)
 
 
@@ -57,12 +57,12 @@ def test_every_promise_passes_the_exact_test_on_the_rows_that_predict_would_pass
     random = np.random.default_rng(seed)
     confidence = (random.random(rows) ** 0.2).round(digits).astype(np.float32)
     right = random.random(rows) < confidence
-    for own in promised(confidence, right):
-        assert (own["threshold"] is None) == (own["rows"] == 0)
-        if own["rows"]:
-            passing = right[confidence.astype(float) >= float(f"{own['threshold']:.4f}")]
-            assert len(passing) == own["rows"]
-            test = binomtest(passing.sum(), len(passing), own["precision"] / 100, "greater")
+    for level in promised(confidence, right):
+        assert (level["threshold"] is None) == (level["rows"] == 0)
+        if level["rows"]:
+            passing = right[confidence.astype(float) >= float(f"{level['threshold']:.4f}")]
+            assert len(passing) == level["rows"]
+            test = binomtest(passing.sum(), len(passing), level["precision"] / 100, "greater")
             assert test.pvalue <= 0.05
 
 
@@ -70,9 +70,9 @@ def test_a_promise_holds_nineteen_times_in_twenty_and_passes_most_of_what_it_cou
     random, held, shares = np.random.default_rng(0), [], []
     for _ in range(300):  # Rows above t are right (1 + t) / 2 of the time, so 95% needs 0.9.
         confidence = random.uniform(0.75, 1, 2_000)
-        own = promised(confidence, random.random(2_000) < confidence)[1]
-        held.append(own["threshold"] is None or own["threshold"] >= 0.9)
-        shares.append(own["share"])
+        level = promised(confidence, random.random(2_000) < confidence)[1]
+        held.append(level["threshold"] is None or level["threshold"] >= 0.9)
+        shares.append(level["share"])
     assert 0.94 <= np.mean(held) < 1
     assert np.mean(shares) > 0.6 * 40
 
@@ -82,7 +82,7 @@ def test_too_few_rows_get_no_threshold_but_the_number_that_is_needed():
         right = np.ones(rows, bool)
         right[wrong] = False
         found = promised(np.linspace(1, 0.5, rows), right)
-        return [own["more_rows"] if own["threshold"] is None else "yes" for own in found]
+        return [level["more_rows"] if level["threshold"] is None else "yes" for level in found]
 
     assert asked(7) == [22, 52, 292]
     assert asked(58) == ["yes", 1, 241]
@@ -102,8 +102,8 @@ def test_rows_that_are_not_trusted_pass_no_threshold_and_count_in_the_share():
 def test_unknown_thresholds_count_rows_below_them():
     found = trust.unknown_thresholds(np.linspace(0.5, 1, 101), np.array([0.1, 0.4, 0.56, 0.9]), 0.3)
     assert found[0] == {"threshold": 0.3, "default": True, "caught": 25, "lost": 0}
-    assert [own["caught"] for own in found[1:]] == [50, 50, 50, 75]
-    assert [own["lost"] for own in found[1:]] == pytest.approx([1, 5, 10, 20], abs=1)
+    assert [level["caught"] for level in found[1:]] == [50, 50, 50, 75]
+    assert [level["lost"] for level in found[1:]] == pytest.approx([1, 5, 10, 20], abs=1)
 
 
 def test_rows_are_found_by_their_features_despite_rounding_and_a_huge_column():
@@ -112,7 +112,7 @@ def test_rows_are_found_by_their_features_despite_rounding_and_a_huge_column():
     others[:, 0] = kept[:, 0]
 
     def found(rows, among):
-        rows, among = (numbered_rows(np.zeros(len(own), int), own) for own in (rows, among))
+        rows, among = (numbered_rows(np.zeros(len(part), int), part) for part in (rows, among))
         return RowFinder(among)(rows).tolist()
 
     assert found(kept[::-1].round(4), kept) == list(range(299, -1, -1))
@@ -124,16 +124,16 @@ def test_neighbours_vote_without_the_row_itself():
     features = (features - features.mean(axis=0)) / features.std(axis=0)
     labels = np.array([4, 1, 4, 1, 1, 2, 2, 4, 7])
     rows = pd.DataFrame({"label": labels, "number": range(9)})
-    neighbours = Neighbours(rows, features)
+    neighbours = NeighbourVotes(rows, features)
     rivals, odds = neighbours.against_labels(rows, features)
     units = features / np.linalg.norm(features, axis=1, keepdims=True)
     for row in range(8):
         weights = pd.Series(np.exp(units @ units[row] / neighbours.temperature)).drop(row)
         votes = weights.groupby(np.delete(labels, row)).mean()
-        own = votes.pop(labels[row])
+        for_label = votes.pop(labels[row])
         assert (rivals[row], odds[row]) == (
             votes.idxmax(),
-            pytest.approx(np.log(votes.max() / own)),
+            pytest.approx(np.log(votes.max() / for_label)),
         )
     assert odds[8] == 0
 
@@ -141,12 +141,12 @@ def test_neighbours_vote_without_the_row_itself():
 def test_neighbours_that_know_little_accuse_little():
     features, labels = np.random.default_rng(0).normal(size=(300, 12)), np.arange(300) % 100
     rows = pd.DataFrame({"label": labels, "number": range(300)})
-    assert np.median(Neighbours(rows, features).against_labels(rows, features)[1]) < 2.5
+    assert np.median(NeighbourVotes(rows, features).against_labels(rows, features)[1]) < 2.5
 
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=8), st.integers(1, 20))
 def test_the_highest_rows_do_not_depend_on_the_batches(sizes, most):
-    keys, highest = np.random.default_rng(0).random(sum(sizes)), Highest(most)
+    keys, highest = np.random.default_rng(0).random(sum(sizes)), TopRows(most)
     for part in np.split(keys, np.cumsum(sizes)[:-1]):
         highest.add(pd.DataFrame({"key": part}), part[:, None], part)
     rows, features = highest.kept()

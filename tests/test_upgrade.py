@@ -155,7 +155,8 @@ def test_params_and_encoders_stay_as_they_were(old, removed):
         before = [line for line in before if not line.startswith(("  image_enc", "  prompt"))]
         (old / "params.yaml").write_text("\n".join(before))
     main(["run"])
-    assert set(before) < set((old / "params.yaml").read_text().splitlines())
+    lost = set(before) - set((old / "params.yaml").read_text().splitlines())
+    assert lost == {"  patience: 5  # checks without gain before stopping"}
     settings = read_settings()
     assert settings.lambda1 == 0.001
     assert settings.fetch.image_encoder == "facebook/dinov2-small"

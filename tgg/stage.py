@@ -6,25 +6,21 @@ from pathlib import Path
 
 from tgg.core.base import layout
 from tgg.core.base.errors import plain_errors, warn
-from tgg.core.base.template_root import TEMPLATE
-from tgg.project.template import given_entries, library_digest, read_stamp
+from tgg.project.template import given_entries, read_stamp
 
 REMEDY = "Bring the project up to date with: tgg run"
 
 if __name__ == "__main__":
     with plain_errors():
         stamp = read_stamp(Path())
-        is_stale = (
-            stamp
-            and stamp["library"]["sha256"] != library_digest()
-            and stamp.get("given") != given_entries()  # Otherwise `watch` sees every change.
-        )
+        # A change to the code alone leaves nothing stale, since `watch` shows it to DVC.
+        is_stale = stamp and stamp.get("given") != given_entries()
     if is_stale:
         warn(
             f"{layout.STAMP} is stale: another version of tgg wrote it, so stages that DVC "
             f"skips may be out of date. {REMEDY}"
         )
-    sys.path.insert(0, str(TEMPLATE))
+    sys.path.insert(0, str(layout.TEMPLATE))
     module = sys.argv.pop(1)
     try:
         runpy.run_module(module, run_name="__main__")

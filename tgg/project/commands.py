@@ -11,7 +11,8 @@ from pathlib import Path
 from tgg.core.base.errors import TggError, warn
 
 
-def attempt(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
+def try_command(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
+    """Run a command in `folder` and capture its output. A failure raises nothing."""
     environment = os.environ | {"DVC_NO_ANALYTICS": "1"}
     return subprocess.run(
         command,
@@ -20,30 +21,24 @@ def attempt(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        check=False,
     )
 
 
-def must(folder: Path, *command: str) -> None:
-    if (result := attempt(folder, *command)).returncode:
+def run_or_fail(folder: Path, *command: str) -> None:
+    if (result := try_command(folder, *command)).returncode:
         raise TggError(f"{folder}: `{shlex.join(command)}` failed: {result.stderr.strip()}")
 
 
-def untrack(folder: Path, output: Path) -> None:
-    """DVC refuses an output that git tracks. The file itself, and its history, stay."""
-    if shutil.which("git"):
-        attempt(folder, "git", "rm", "--cached", "--force", "--ignore-unmatch", output.as_posix())
-
-
 def check_git(folder: Path) -> None:
+    """Warn if git lacks what `dvc exp` needs."""
     if not shutil.which("git"):
         return
-    if attempt(folder, "git", "var", "GIT_AUTHOR_IDENT").returncode:
+    if try_command(folder, "git", "var", "GIT_AUTHOR_IDENT").returncode:
         warn(
             "git does not know who you are, so `dvc exp` will not work. Set user.name and "
             "user.email with `git config --global`, then commit."
         )
-    elif attempt(folder, "git", "rev-parse", "HEAD").returncode:
+    elif try_command(folder, "git", "rev-parse", "HEAD").returncode:
         warn("there is no git commit yet, so `dvc exp` will not work. Commit the project first.")
 
 
@@ -55,4 +50,4 @@ def dvc_repro(targets: list[str]) -> int:
             (scripts := Path(spare)).joinpath("python").symlink_to(sys.executable)
         environment = os.environ | {"PATH": f"{scripts}{os.pathsep}{os.environ.get('PATH', '')}"}
         command = [sys.executable, "-m", "dvc", "repro", *targets]
-        return subprocess.run(command, env=environment, check=False).returncode
+        return subprocess.run(command, env=environment).returncode

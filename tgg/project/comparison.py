@@ -1,4 +1,4 @@
-"""`tgg compare`: runs gathered by their settings, and whether their differences can be believed."""
+"""`tgg compare`: runs grouped by their settings, and whether their differences exceed noise."""
 
 import json
 from collections import defaultdict
@@ -16,9 +16,9 @@ from tgg.project.runs import Run, read_runs
 from tgg.project.studies.outcome import Gap, Outcome, paired_gaps
 from tgg.project.studies.study_results import Comparison
 
-FORMATS = {"text": "", "csv": "csv", "markdown": "md", "latex": "tex"}
+FORMAT_SUFFIXES = {"text": "", "csv": "csv", "markdown": "md", "latex": "tex"}
 MOST_PARAMS_NAMED = 3
-NOTE = (
+RANKING_NOTE = (
     "Mean accuracy over classes in percent, ± the standard deviation over seeds. Settings are "
     "ranked by validation (val), which is the score to choose by. A gap is the test score less "
     "that of the first setting, with its 95% paired interval over test classes and seeds."
@@ -42,16 +42,16 @@ class Setting:
 
     @property
     def validation(self) -> float:
-        found = [own.get("val hm", own.get("val accuracy")) for own in self.scores]
+        found = [scores.get("val hm", scores.get("val accuracy")) for scores in self.scores]
         return float(np.mean([score for score in found if score is not None] or [-1]))
 
 
 def compare(experiments: Sequence[str] = (), format: str = "text") -> str:
     """A table of DVC experiments or commits; by default, of all the experiments on this commit."""
-    if format not in FORMATS:
-        raise TggError(f'the format is "{format}". Give one of {", ".join(FORMATS)}.')
+    if format not in FORMAT_SUFFIXES:
+        raise TggError(f'the format is "{format}". Give one of {", ".join(FORMAT_SUFFIXES)}.')
     runs = read_runs([experiments] if isinstance(experiments, str) else experiments)
-    (first, *others), remarks = _gathered(runs)
+    (first, *others), remarks = _settings_of(runs)
     gaps, verdicts = {}, {first.name: "the first"}
     for setting in others:
         gaps[setting.name], verdicts[setting.name] = _against(setting, first)
@@ -67,11 +67,11 @@ def compare(experiments: Sequence[str] = (), format: str = "text") -> str:
     if format == "text":
         return _as_text(table, about, data, remarks + _advice([first, *others]))
     rows = [[*row, *more] for row, more in zip(table.rows, about, strict=True)]
-    note = " ".join([NOTE, *remarks])
+    note = " ".join([RANKING_NOTE, *remarks])
     if format == "latex":  # It leaves out columns of words.
         note += "".join(f" {name}: {words}." for name, words in verdicts.items())
     table = replace(table, header=["setting", *table.header[1:], "runs", "verdict"], rows=rows)
-    return export(replace(table, note=note), data)[f"runs.{FORMATS[format]}"]
+    return export(replace(table, note=note), data)[f"runs.{FORMAT_SUFFIXES[format]}"]
 
 
 def _as_text(table: Table, about: list[list[str]], data: str, remarks: list[str]) -> str:
@@ -80,20 +80,20 @@ def _as_text(table: Table, about: list[list[str]], data: str, remarks: list[str]
     lines += [
         f"{r[0]} ({runs}): {words}." for r, (runs, words) in zip(table.rows, about, strict=True)
     ]
-    return "\n".join([f"On {data}.", "", *lines, *remarks, "", NOTE, ""])
+    return "\n".join([f"On {data}.", "", *lines, *remarks, "", RANKING_NOTE, ""])
 
 
 def _as_csv(
     ranked: list[Setting], gaps: dict[str, dict[str, Gap]], verdicts: dict[str, str]
 ) -> str:
-    """One number a cell, for a program to read."""
+    """The table with one number a cell, for a program to read."""
     rows = []
-    for own in ranked:
-        row: dict[str, object] = {"setting": own.name, "runs": own.run_names}
-        row |= {"seeds": len(own.runs), "verdict": verdicts[own.name]}
-        for score, values in pd.DataFrame(own.scores, dtype=float).items():
+    for setting in ranked:
+        row: dict[str, object] = {"setting": setting.name, "runs": setting.run_names}
+        row |= {"seeds": len(setting.runs), "verdict": verdicts[setting.name]}
+        for score, values in pd.DataFrame(setting.scores, dtype=float).items():
             row |= {str(score): values.mean(), f"{score} sd": values.std()}
-        for score, gap in gaps.get(own.name, {}).items():
+        for score, gap in gaps.get(setting.name, {}).items():
             low, high = gap.interval or (np.nan, np.nan)
             row |= {f"{score} gap": gap.points, f"{score} gap low": low, f"{score} gap high": high}
         rows.append(row)
@@ -101,15 +101,15 @@ def _as_csv(
 
 
 def _scores(run: Run) -> dict[str, float | None]:
-    own, validation = run.metrics, run.metrics.get("val") or {}
-    if own["zsl"] is None:
-        return {"val accuracy": validation.get("seen_only"), "accuracy": own["gzsl"]["seen"]}
+    test, validation = run.metrics, run.metrics.get("val") or {}
+    if test["zsl"] is None:
+        return {"val accuracy": validation.get("seen_only"), "accuracy": test["gzsl"]["seen"]}
     on_validation = {f"val {name}": validation.get(name) for name in ("zsl", "hm")}
-    return on_validation | {"zsl": own["zsl"], "hm": own["gzsl"]["hm"]}
+    return on_validation | {"zsl": test["zsl"], "hm": test["gzsl"]["hm"]}
 
 
-def _gathered(runs: list[Run]) -> tuple[list[Setting], list[str]]:
-    """The settings in the order of their first runs, and what the table cannot say of them."""
+def _settings_of(runs: list[Run]) -> tuple[list[Setting], list[str]]:
+    """Group runs into settings, in order, each named by what differs. Also gives any remarks."""
     alike: dict[object, dict[int, Run]] = defaultdict(dict)
     remarks = []
     for run in runs:
@@ -125,13 +125,13 @@ def _gathered(runs: list[Run]) -> tuple[list[Setting], list[str]]:
         [key for key in first.params | run.params if run.params.get(key) != first.params.get(key)]
         for run in leaders
     ]
-    changes[0] = list(dict.fromkeys(key for own in changes for key in own))
+    changes[0] = list(dict.fromkeys(key for keys in changes for key in keys))
     for run, keys, seeds in zip(leaders, changes, alike.values(), strict=True):
         words = [f"{key}={_shown(run.params.get(key))}" for key in keys]
         words += ["other code"] * (run.code != first.code)
         words += ["other data"] * (run.data != first.data and "source" not in keys)
         name = ", ".join(words)
-        if not 0 < len(words) <= MOST_PARAMS_NAMED or name in (own.name for own in settings):
+        if not 0 < len(words) <= MOST_PARAMS_NAMED or name in (other.name for other in settings):
             remarks += [f'"{run.name}" has {name}.'] * bool(words)
             name = run.name
         settings.append(Setting(name, dict(sorted(seeds.items()))))
@@ -153,12 +153,12 @@ def _against(setting: Setting, first: Setting) -> tuple[dict[str, Gap], str]:
             f"it cannot be paired with the first, as the predictions of {some(lacking, 3)} are not "
             "in DVC's cache. Get them with dvc pull or dvc exp pull, or run again on this machine"
         )
-    own, other = ([run.outcome for run in side if run.outcome] for side in both)
-    if not all(map(_same_rows, own, other)):
+    ours, theirs = ([run.outcome for run in side if run.outcome] for side in both)
+    if not all(map(_same_rows, ours, theirs)):
         return {}, "it cannot be paired with the first, as their data differs: other test rows"
-    if not len(own[0].exam.ids):
+    if not len(ours[0].truth.ids):
         return {}, "there are no test rows to compare on"
-    gaps = paired_gaps(own, other)
+    gaps = paired_gaps(ours, theirs)
     words = "; ".join(_verdict(score, gap) for score, gap in gaps.items())
     if len(seeds) == 1:
         words += ". There is only one seed, so the noise from seed to seed is not in the interval"
@@ -168,7 +168,7 @@ def _against(setting: Setting, first: Setting) -> tuple[dict[str, Gap], str]:
 
 
 def _same_rows(one: Outcome, other: Outcome) -> bool:
-    return all(map(np.array_equal, vars(one.exam).values(), vars(other.exam).values()))
+    return all(map(np.array_equal, vars(one.truth).values(), vars(other.truth).values()))
 
 
 def _verdict(score: str, gap: Gap) -> str:

@@ -8,25 +8,18 @@ from pathlib import Path
 
 from tgg.core.base import layout
 from tgg.core.base.errors import TggError, warn
+from tgg.core.base.params_file import PARAMS, STUDY_PARAMS
 from tgg.core.base.reading import PLAIN, ROLES, Roles
-from tgg.core.base.settings import NO_SOURCE
-from tgg.core.base.template_root import TEMPLATE
+from tgg.core.base.settings import NO_SOURCE, Settings, StudyParams
 from tgg.core.writing.files import write_text
-from tgg.project.commands import attempt, check_git, must
+from tgg.core.writing.outputs import WRITTEN, Output
+from tgg.project.commands import check_git, run_or_fail, try_command
 from tgg.project.outputs import check_outputs
-from tgg.project.report.folder import strangers_in_reports
-from tgg.project.template import (
-    IGNORED,
-    PIPELINES,
-    dump_yaml,
-    editable_yaml,
-    installed_pipeline,
-    read_stamp,
-    stamp_text,
-)
+from tgg.project.template import GIT_IGNORED, PIPELINES, installed_pipeline, read_stamp, stamp_text
+from tgg.project.yaml_text import dump_yaml, params_text
 from tgg.read.sources.sources import recognise
 
-COPIED = [".dvcignore", ".gitattributes", NO_SOURCE, "studies/params.yaml"]
+COPIED_FILES = [".dvcignore", ".gitattributes", NO_SOURCE]
 
 
 def init_project(
@@ -49,12 +42,13 @@ def init_project(
             "Choose a folder beside it."
         )
     pipelines = {name: installed_pipeline(name) for name in PIPELINES}
-    others = [] if read_stamp(folder) else strangers_in_reports(folder / layout.REPORTS)
+    others = [] if read_stamp(folder) else _users_files_in_reports(folder / layout.REPORTS)
     check_outputs(folder, pipelines, [source] if source else [], others)
-    files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in COPIED}
+    files = {name: (layout.TEMPLATE / name).read_text(encoding="utf-8") for name in COPIED_FILES}
     files |= {name: dump_yaml(pipeline) for name, pipeline in pipelines.items()}
-    files["params.yaml"] = _params(source, dataset, columns, encoding)
-    files[".gitignore"] = "".join(f"/{path.as_posix()}\n" for path in IGNORED)
+    files[PARAMS.as_posix()] = params_text(_settings(source, dataset, columns, encoding))
+    files[STUDY_PARAMS.as_posix()] = params_text(StudyParams())
+    files[".gitignore"] = "".join(f"/{path.as_posix()}\n" for path in GIT_IGNORED)
     files[layout.WATCHED.as_posix()] = "{}\n"
     files[layout.STAMP.as_posix()] = stamp_text()
     made = []
@@ -67,26 +61,31 @@ def init_project(
     _commit(folder, made)
 
 
-def _params(source: Path | None, dataset: str | None, columns: Roles, encoding: str | None) -> str:
-    params = editable_yaml(TEMPLATE / "params.yaml")
-    # Set either way, because a clone's own file may hold an experiment's override.
-    params["source"] = source.as_posix() if source else NO_SOURCE
+def _users_files_in_reports(folder: Path) -> list[Path]:
+    tables = (path.relative_to(folder) for path in (folder / layout.REPORT_TABLES).rglob("*"))
+    names = [layout.REPORT_PAGE, layout.REPORT_SUSPECTS, *map(Path.as_posix, tables)]
+    return [folder / name for name in Output(folder, record=WRITTEN).users_files(names)]
+
+
+def _settings(
+    source: Path | None, dataset: str | None, columns: Roles, encoding: str | None
+) -> Settings:
     reading = PLAIN.told(columns, encoding)
-    params["dataset"] = recognise(source, dataset, reading) if source else dataset or "digits"
-    params["fetch"]["encoding"] = encoding or "utf-8"
-    for role in ROLES:
-        params["fetch"][f"{role}_column"] = (columns or {}).get(role) or ""
-    return dump_yaml(params)
+    given = {f"fetch.{role}_column": (columns or {}).get(role) for role in ROLES}
+    given |= {"dataset": dataset, "fetch.encoding": encoding}
+    if source:
+        given |= {"dataset": recognise(source, dataset, reading), "source": source.as_posix()}
+    return Settings().changed({name: value for name, value in given.items() if value})
 
 
 def _commit(folder: Path, made: list[str]) -> None:
     if not (folder / ".git").exists():
-        must(folder, "git", "init", "--quiet")
+        run_or_fail(folder, "git", "init", "--quiet")
     if not (folder / ".dvc").exists():
-        must(folder, sys.executable, "-m", "dvc", "init", "--quiet")
-        must(folder, sys.executable, "-m", "dvc", "config", "core.analytics", "false")
+        run_or_fail(folder, sys.executable, "-m", "dvc", "init", "--quiet")
+        run_or_fail(folder, sys.executable, "-m", "dvc", "config", "core.analytics", "false")
         made = [*made, ".dvc/config", ".dvc/.gitignore"]
     if made:
-        must(folder, "git", "add", "--force", "--", *made)
-        attempt(folder, "git", "commit", "--message", "Create the project", "--", *made)
+        run_or_fail(folder, "git", "add", "--force", "--", *made)
+        try_command(folder, "git", "commit", "--message", "Create the project", "--", *made)
     check_git(folder)

@@ -1,6 +1,7 @@
 # What projects of the first layout were given, and the defaults that have changed since.
 defaults:
-  fetch: {image_encoder: facebook/dinov2-small, prompt: a photo of a NAME}
+  fetch.image_encoder: facebook/dinov2-small
+  fetch.prompt: a photo of a NAME
 given:
   dvc.yaml:
     fetch: [dataset, source, seed, fetch, '${source}', library.yaml, data/dataset, data/test.parquet, data/held_out.parquet]

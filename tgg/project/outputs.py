@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from tgg.core.base import layout
 from tgg.core.base.errors import TggError, some
 from tgg.core.base.params_file import read_yaml
@@ -17,12 +15,16 @@ from tgg.core.writing.files import file_digest, read_json
 from tgg.core.writing.privacy import barriers_of, close_folder
 from tgg.heads.storage.model_folder import refuse_taught
 from tgg.project.template import PIPELINES, installed_pipeline, stages_in
+from tgg.project.yaml_text import editable_yaml
 
 DVC_CACHE = Path(".dvc/cache")
 
 
 def check_project(settings: Settings, upgrade: Mapping[Path, str] | None = None) -> None:
-    """For the working directory. `upgrade` has the text of the files that are about to change."""
+    """Refuse to run the project in the working directory if that would lose a user's file.
+
+    `upgrade` has the text of the files that are about to change.
+    """
     sources = [Path(path) for path in (settings.source, settings.words.source) if path != NO_SOURCE]
     names = [name for name in PIPELINES if Path(name).is_file()]
     check_outputs(Path(), {name: _our_stages(name, upgrade or {}) for name in names}, sources)
@@ -32,10 +34,9 @@ def check_project(settings: Settings, upgrade: Mapping[Path, str] | None = None)
 
 
 def _our_stages(name: str, upgrade: Mapping[Path, str]) -> dict[str, Any]:
-    """Those of tgg's stages that the project's owner has not removed."""
+    """A pipeline of the stages of tgg's that the project's owner has not removed."""
     path = Path(name)
-    theirs = YAML(typ="safe").load(upgrade[path]) if path in upgrade else read_yaml(path)
-    kept = stages_in(name, theirs)
+    kept = stages_in(name, editable_yaml(upgrade[path]) if path in upgrade else read_yaml(path))
     return {"stages": {k: s for k, s in installed_pipeline(name)["stages"].items() if k in kept}}
 
 
@@ -48,20 +49,20 @@ def check_outputs(
     """
     folder = folder.resolve()
     _refuse_overlap(folder / layout.REPORTS, sources)
-    strangers: list[Path] = []
+    at_risk: list[Path] = []
     for name, pipeline in pipelines.items():
-        written = _written((folder / name).with_suffix(".lock"), pipeline)
+        written = _locked_outputs((folder / name).with_suffix(".lock"), pipeline)
         for key, output, _ in outputs_of(pipeline, (folder / name).parent):
             _refuse_overlap(output, sources)
             refuse_taught(output)
             was_started = (folder / layout.STARTED / key).exists()
-            strangers += _strangers(output, was_started or output in written)
+            at_risk += _users_files(output, was_started or output in written)
             if _was_edited(output, written.get(output), folder, key):
-                strangers.append(output)
-    if strangers := [*strangers, *others]:
+                at_risk.append(output)
+    if at_risk := [*at_risk, *others]:
         names = (
             str(path.relative_to(folder) if path.is_relative_to(folder) else path)
-            for path in strangers
+            for path in at_risk
         )
         raise TggError(
             f"{folder}: the pipeline writes where {some(names, 20)} lie, and they would be lost. "
@@ -78,7 +79,7 @@ def _refuse_overlap(output: Path, sources: list[Path]) -> None:
             )
 
 
-def _written(lock: Path, pipeline: Any) -> dict[Path, str | None]:
+def _locked_outputs(lock: Path, pipeline: Any) -> dict[Path, str | None]:
     """Each output that the lock file has, with its MD5."""
     records = (read_yaml(lock) or {}).get("stages", {}) if lock.exists() else {}
     return {
@@ -101,20 +102,21 @@ def _was_edited(output: Path, locked: str | None, folder: Path, stage: str) -> b
     )
 
 
-def _strangers(output: Path, was_written: bool) -> list[Path]:
+def _users_files(output: Path, was_written: bool) -> list[Path]:
+    """The files at an output's path that tgg did not write."""
     if not output.is_dir():
-        return [output] if output.exists() and not was_written and not _is_own(output) else []
+        return [output] if output.exists() and not (was_written or _is_ours(output)) else []
     return [
         path
         for path in sorted(output.rglob("*"))
         if not path.is_dir()
         and not (is_scratch(path) or path.name == ".DS_Store")
-        and not (was_written and any(map(path.match, layout.OWN_FILES)))
+        and not (was_written and any(map(path.match, layout.STAGE_FILE_PATTERNS)))
     ]
 
 
-def _is_own(path: Path) -> bool:
-    """Two files that tgg writes even where an earlier dvc.yaml does not declare them."""
+def _is_ours(path: Path) -> bool:
+    """Recognise by their content the two outputs that tgg may write without DVC noting it."""
     if path.name == layout.WATCHED.name:
         with suppress(ValueError, AttributeError):
             return bool(read_json(path).keys() <= {"encoders", "photos"})

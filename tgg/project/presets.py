@@ -1,19 +1,16 @@
 """`tgg preset`: the method's params in params.yaml, as the TGG paper has them or as we do."""
 
-import json
 import re
 from typing import Any
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.params_file import PARAMS, read_settings
 from tgg.core.base.settings import Settings, flat
-from tgg.core.base.template_root import TEMPLATE
 from tgg.core.writing.files import write_text
-from tgg.project.template import dump_yaml, editable_yaml
+from tgg.project.yaml_text import add_missing_params, dump_yaml, editable_yaml, one_line
 
-# The others say what the data is, where the work runs and how it is scored, or are SRG's.
-METHOD = ("lambda1", "lambda2", "space", "graph", "synthesizer", "dummies", "train")
-NOT_METHOD = {"graph.kind"}  # The paper's ConceptNet is a download.
+# The params that a preset sets. The others are about the data, the machine, the scoring or SRG.
+METHOD_PARAMS = ("lambda1", "lambda2", "space", "graph", "synthesizer", "dummies", "train")
 PAPER: dict[str, Any] = {
     # Our departures, undone.
     "space.whiten": False,
@@ -52,32 +49,24 @@ def apply_preset(name: str) -> dict[str, tuple[Any, Any]]:
     """Write `paper` or `default` into params.yaml. Gives each changed param's old and new value."""
     if name not in PRESETS:
         raise TggError(f'there is no preset "{name}". Give paper or default.')
-    before, wanted = (flat(own.model_dump()) for own in (read_settings(), Settings()))
-    wanted = {
-        key: value
-        for key, value in (wanted | PRESETS[name]).items()
-        if key.split(".")[0] in METHOD and key not in NOT_METHOD
-    }
-    params, ours = editable_yaml(PARAMS), editable_yaml(TEMPLATE / PARAMS)
-    for key, value in wanted.items():
-        group, _, own = key.rpartition(".")
-        if group and group not in params:
-            params[group] = type(params)()
-        _set(params[group] if group else params, ours.get(group, ours), own, value)
+    settings, params, changes = read_settings(), editable_yaml(PARAMS), {}
+    add_missing_params(params, settings)
+    before = flat(settings.model_dump())
+    for key, value in (flat(Settings().model_dump()) | PRESETS[name]).items():
+        # graph.kind stays as it is, since the paper's ConceptNet is a download.
+        if key.split(".")[0] in METHOD_PARAMS and key != "graph.kind" and value != before[key]:
+            _set_param(params, key, value)
+            changes[key] = before[key], value
     # A comment keeps its column when the value before it changes, so the gap is set again.
     write_text(PARAMS, re.sub(r"(?m)^( *\w+: [^#'\"\n]*?\S) +#", r"\1  #", dump_yaml(params)))
-    return {key: (before[key], value) for key, value in wanted.items() if before[key] != value}
+    return changes
 
 
-def _set(group: Any, ours: Any, key: str, value: Any) -> None:
-    """A comment of the user's stays, and a param with none gets ours."""
-    if group.get(key) != value:
-        new = editable_yaml(json.dumps(value).replace('"', ""))
-        if isinstance(old := group.get(key), list):  # It keeps its style: on one line, or on many.
-            old.clear()
-            old.extend(new)
-        else:
-            group[key] = new
-    comment = ours.ca.items.get(key, [None] * 3)[2]
-    if comment and not group.ca.items.get(key, [None] * 3)[2]:
-        group.yaml_add_eol_comment(comment.value.strip(), key, column=0)
+def _set_param(params: Any, name: str, value: Any) -> None:
+    group_name, _, key = name.rpartition(".")
+    group = params[group_name] if group_name else params
+    if isinstance(value, list):  # In place, so that it keeps its style: one line, or many.
+        group[key].clear()
+        group[key].extend(value)
+    else:
+        group[key] = editable_yaml(one_line(value))

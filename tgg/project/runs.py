@@ -1,7 +1,7 @@
 """Finished runs, read from git and from DVC's cache. Nothing is run, fetched or checked out."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,19 +15,21 @@ from ruamel.yaml import YAML
 
 from tgg.core.base import layout
 from tgg.core.base.errors import TggError, did_you_mean, warn
-from tgg.core.base.settings import flat
+from tgg.core.base.settings import RETIRED_PARAMS, flat
 from tgg.core.data.scores import Metrics
 from tgg.core.writing.spreadsheet import as_text
-from tgg.project.commands import attempt
+from tgg.project.commands import try_command
 from tgg.project.studies.outcome import Outcome, TrueLabels
 
 WORKSPACE = "workspace"
-CODE = ("tgg", "stages", layout.STAMP.name)
+CODE_FOLDERS = ("tgg", "stages", layout.STAMP.name)
 
 
 @dataclass(frozen=True)
 class Run:
-    """`params` are those that the stages ran with, and `code` and `data` the digests of what they
+    """One finished experiment or commit.
+
+    `params` are those that the stages ran with, and `code` and `data` the digests of what they
     read. `outcome` is None where the predictions are not in the cache.
     """
 
@@ -42,7 +44,7 @@ class Run:
 
 
 def read_runs(names: Sequence[str]) -> list[Run]:
-    """With no names, the experiments on this commit, oldest first."""
+    """Read the named runs or, with no names, the experiments on this commit, oldest first."""
     try:
         repo = Repo()
     except DvcException:
@@ -57,16 +59,16 @@ def read_runs(names: Sequence[str]) -> list[Run]:
                 "commits to compare."
             )
         commits = {name: _commit(repo, name, here) for name in names} or here
-        runs = [run for name, commit in commits.items() for run in _run(repo, name, commit, names)]
-    if not runs:
+        found = [_read_run(repo, name, commit, bool(names)) for name, commit in commits.items()]
+    if not (runs := list(filter(None, found))):
         raise TggError("no experiment on this commit has finished. Run one with dvc exp run.")
     return runs
 
 
 def _experiments() -> dict[str, str]:
-    head = attempt(Path(), "git", "rev-parse", "HEAD").stdout.strip()
+    head = try_command(Path(), "git", "rev-parse", "HEAD").stdout.strip()
     form = ["--sort=committerdate", "--format=%(refname:lstrip=4) %(objectname)"]
-    found = attempt(Path(), "git", "for-each-ref", *form, f"refs/exps/{head[:2]}/{head[2:]}")
+    found = try_command(Path(), "git", "for-each-ref", *form, f"refs/exps/{head[:2]}/{head[2:]}")
     return {line.split()[0]: line.split()[1] for line in found.stdout.splitlines()}
 
 
@@ -81,17 +83,17 @@ def _commit(repo: Repo, name: str, here: dict[str, str]) -> str:
 def _text(commit: str, path: Path) -> str:
     if commit == WORKSPACE:
         return path.read_text(encoding="utf-8") if path.exists() else ""
-    return attempt(Path(), "git", "show", f"{commit}:./{path.as_posix()}").stdout
+    return try_command(Path(), "git", "show", f"{commit}:./{path.as_posix()}").stdout
 
 
-def _run(repo: Repo, name: str, commit: str, asked: Sequence[str]) -> Iterator[Run]:
+def _read_run(repo: Repo, name: str, commit: str, was_named: bool) -> Run | None:
     stages = (YAML(typ="safe").load(_text(commit, Path("dvc.lock"))) or {}).get("stages", {})
     if "evaluate" not in stages or not (metrics := _text(commit, layout.TGG_METRICS)):
         problem = f'"{name}" has no finished run: dvc.lock or {layout.TGG_METRICS} is missing there'
-        if asked:
+        if was_named:
             raise TggError(f"{problem}. Leave it out, or run it with dvc exp run.")
         warn(f"{problem}, so it is left out.")
-        return
+        return None
     if "several" in json.loads(metrics):
         raise TggError(
             f'"{name}" has several labels a row, to which tgg compare does not apply. Use dvc exp '
@@ -102,19 +104,19 @@ def _run(repo: Repo, name: str, commit: str, asked: Sequence[str]) -> Iterator[R
     outputs: dict[str, str] = {}
     for stage in stages.values():
         params |= flat(stage.get("params", {}).get("params.yaml", {}))
-        inputs |= {own["path"]: own.get("md5") for own in stage.get("deps", [])}
-        outputs |= {own["path"]: own.get("md5") for own in stage.get("outs", [])}
+        inputs |= {entry["path"]: entry.get("md5") for entry in stage.get("deps", [])}
+        outputs |= {entry["path"]: entry.get("md5") for entry in stage.get("outs", [])}
 
     def cached(path: Path) -> Path | None:
         found = Path(repo.cache.local.oid_to_path(outputs.get(path.as_posix()) or "none"))
         return found if found.is_file() else None
 
-    code = {path for path in inputs if path.split("/")[0] in CODE}
+    code = {path for path in inputs if path.split("/")[0] in CODE_FOLDERS}
     predictions, classes = cached(layout.PREDICTIONS), cached(layout.PER_CLASS)
-    yield Run(
+    return Run(
         name,
         params.pop("seed", 0),
-        params,
+        {key: value for key, value in params.items() if key not in RETIRED_PARAMS},
         frozenset(inputs[path] for path in code),
         frozenset(inputs[path] for path in inputs.keys() - code - outputs.keys()),
         str(params.get("dataset")),

@@ -1,36 +1,38 @@
 """The files that a project gets from the library, and the stamp that says which library."""
 
 import hashlib
-import io
 from collections.abc import Iterable
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from tgg.core.base import layout
 from tgg.core.base.errors import TggError
+from tgg.core.base.layout import LIBRARY, TEMPLATE
 from tgg.core.base.params_file import read_yaml
 from tgg.core.base.pipeline_file import entry_names
-from tgg.core.base.template_root import LIBRARY, TEMPLATE
 from tgg.core.writing.files import file_digest
+from tgg.project.yaml_text import dump_yaml
 
 PIPELINES = ["dvc.yaml", "studies/dvc.yaml"]
-PARAMS_FILES = ["params.yaml", "studies/params.yaml"]
-IGNORED = [layout.REPORTS, layout.SEEDS, layout.STUDY_PREDICTIONS, layout.METHOD_FILES]
-IGNORED += [Path("dvc_plots")]
-WATCH = "watch"
-LISTS = ("params", "deps", "outs", "metrics")
+GIT_IGNORED = [layout.REPORTS, layout.SEEDS, layout.STUDY_PREDICTIONS, layout.METHOD_FILES]
+GIT_IGNORED += [Path("dvc_plots")]
+STAGE_LISTS = ("params", "deps", "outs", "metrics")
+
+
+@cache
+def _template(name: str) -> Any:
+    return read_yaml(TEMPLATE / name)
 
 
 def installed_pipeline(name: str) -> dict[str, Any]:
     """A dvc.yaml whose stages run from the installed package. In place of its code, each depends
-    on a digest of that code, which `watch` writes.
+    on a digest of that code, which the stage `watch` writes.
     """
-    pipeline = read_yaml(TEMPLATE / name)
+    pipeline = deepcopy(_template(name))
     for key, stage in pipeline["stages"].items():
-        if key == WATCH:
+        if key == "watch":
             stage["outs"].append(layout.CODE.as_posix())
         else:
             inputs = [path for path in stage["deps"] if not _is_code(path)]
@@ -40,13 +42,13 @@ def installed_pipeline(name: str) -> dict[str, Any]:
 
 
 def code_digests() -> dict[str, str]:
-    """By each stage's script, a digest of the installed code that it runs."""
-    stages = (
-        stage for name in PIPELINES for stage in read_yaml(TEMPLATE / name)["stages"].values()
-    )
+    """A digest of the installed code that each stage runs, by the name of the stage's script."""
+    stages = (stage for name in PIPELINES for stage in _template(name)["stages"].values())
     digest_of = cache(_code_digest)
     return {
-        _script_of(stage): _joint(digest_of(path) for path in stage["deps"] if _is_code(path))
+        _script_of(stage): _joint_digest(
+            digest_of(path) for path in stage["deps"] if _is_code(path)
+        )
         for stage in stages
         if "deps" in stage
     }
@@ -57,15 +59,16 @@ def _script_of(stage: dict[str, Any]) -> str:
 
 
 def _code_digest(name: str) -> str:
-    """Of a file or a package, as dvc.yaml names it. A new version number alone changes nothing."""
-    path = (LIBRARY.parent if name.split("/")[0] == "tgg" else TEMPLATE) / name
-    files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
-    if path.is_relative_to(LIBRARY) and not path.is_relative_to(LIBRARY / "template"):
-        files = [file for file in files if not file.is_relative_to(LIBRARY / "template")]
-    return _joint(file_digest(file) for file in files if file != LIBRARY / "__init__.py")
+    """A digest of a file or package that dvc.yaml names. The version number is left out."""
+    root = LIBRARY.parent if name.split("/")[0] == "tgg" else TEMPLATE
+    files = sorted((root / name).rglob("*.py")) if (root / name).is_dir() else [root / name]
+    if name == "tgg":  # In an installed package, it also holds the stages.
+        files = [file for file in files if file.parts[len(LIBRARY.parts)] != "template"]
+    version_file = LIBRARY / "__init__.py"
+    return _joint_digest(file_digest(file) for file in files if file != version_file)
 
 
-def _joint(digests: Iterable[str]) -> str:
+def _joint_digest(digests: Iterable[str]) -> str:
     return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
@@ -74,6 +77,7 @@ def _is_code(path: str) -> bool:
 
 
 def stages_in(name: str, pipeline: Any) -> dict[str, Any]:
+    """The stages of a user's dvc.yaml, which is refused if it is malformed."""
     stages = pipeline.get("stages") if isinstance(pipeline, dict) else None
     if not isinstance(stages, dict):
         raise TggError(f"{name}: it has no stages. Restore it from git.")
@@ -84,12 +88,14 @@ def stages_in(name: str, pipeline: Any) -> dict[str, Any]:
 
 
 def entries_of(stage: dict[str, Any]) -> list[str]:
-    return [name for key in LISTS for item in stage.get(key) or [] for name in entry_names(item)]
+    """All the params, deps and outputs that a stage lists."""
+    items = (item for key in STAGE_LISTS for item in stage.get(key) or [])
+    return [name for item in items for name in entry_names(item)]
 
 
 def library_digest() -> str:
-    """The same for one release wherever, and however, it is installed."""
-    return _joint(map(_code_digest, ["tgg", "stages", "studies", *PIPELINES]))
+    """A digest of all of tgg's code, which is the same wherever and however it is installed."""
+    return _joint_digest(map(_code_digest, ["tgg", "stages", "studies", *PIPELINES]))
 
 
 def given_entries() -> dict[str, dict[str, list[str]]]:
@@ -101,15 +107,13 @@ def given_entries() -> dict[str, dict[str, list[str]]]:
 
 
 def stamp_text() -> str:
-    """It lists what the pipelines were given, so that an upgrade changes only what is new."""
-    library = dump_yaml({"library": {"sha256": library_digest()}})
-    return (
-        "# Kept up to date by `tgg run`.\n" + library + dump_yaml({"given": given_entries()}, None)
-    )
+    """The text of library.yaml. It lists what the stages were given, for the next upgrade."""
+    stamp = {"library": {"sha256": library_digest()}, "given": given_entries()}
+    return "# Kept up to date by `tgg run`.\n" + dump_yaml(stamp)
 
 
 def read_stamp(folder: Path) -> dict[str, Any] | None:
-    """None in a clone, where the stages depend on the code itself."""
+    """A project's library.yaml. A clone has none, since its stages depend on the code itself."""
     path = folder / layout.STAMP
     if not path.exists():
         return None
@@ -120,19 +124,3 @@ def read_stamp(folder: Path) -> dict[str, Any] | None:
             f"{path}: tgg keeps its stamp there, and did not write this file. Rename it."
         )
     return stamp
-
-
-def editable_yaml(source: Path | str) -> Any:
-    """A file or a text, with its comments and quotes, to be written back as it was."""
-    if isinstance(source, Path):
-        read_yaml(source)
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    return yaml.load(source)
-
-
-def dump_yaml(content: Any, flow: bool | None = False) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.width, yaml.default_flow_style = 4_096, flow
-    yaml.dump(content, text)
-    return text.getvalue()

@@ -27,14 +27,15 @@ from tgg.score.pages.examples import (
 from tgg.score.pages.score_page import ScoreContext
 
 PAGE, FIGURES, SUSPECTS, MISTAKES = "report.html", "scores.json", "suspects.csv", "mistakes.csv"
-RECORD = ".scored.json"
+SCORES_RECORD = ".scored.json"
 
 
 class Scores:
-    """`accuracy` is in percent: the mean over classes, or with several labels a row the micro F1.
-    It is None where no label was known.
+    """How a model did on labelled rows.
 
-    `figures` is what scores.json holds, and `suspects` and `mistakes` what their files do.
+    `accuracy` is in percent: the mean over classes, or with several labels a row the micro F1. It
+    is None where no label was known. `figures` is what scores.json holds, and `suspects` and
+    `mistakes` what their files do.
     """
 
     def __init__(
@@ -72,10 +73,10 @@ class Scores:
 
 
 def scores_output(folder: str | PathLike[str], force: bool, barriers: Barriers = PUBLIC) -> Output:
-    """Checked, so that a folder which cannot be written is refused before any work."""
+    """The folder for scores. Call it before the work too, to refuse one that cannot be written."""
     if Path(folder).is_file():
         raise TggError(f"{folder}: that is a file. Give a folder for the scores.")
-    output = Output(Path(folder), force, barriers, RECORD)
+    output = Output(Path(folder), force, barriers, SCORES_RECORD)
     output.check([FIGURES, PAGE, SUSPECTS, MISTAKES])
     return output
 
@@ -83,7 +84,7 @@ def scores_output(folder: str | PathLike[str], force: bool, barriers: Barriers =
 def context_of(
     encoding: Encoding, runtime: Runtime, source: Any, model: Path | None
 ) -> ScoreContext:
-    """With the flags that `tgg predict` would need to read the same input."""
+    """What was scored, with the flags that `tgg predict` would need to read the same input."""
     reading = encoding.reading
     flags = ["--encoder", runtime.folder] if runtime.folder else []
     flags += [f"--{r}-column={reading.columns[r][0]}" for r in reading.named if r not in LABELS]

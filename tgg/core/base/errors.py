@@ -15,8 +15,8 @@ from typing import Any
 from tgg.core.base.slips import slips
 
 # These could move a terminal's cursor, or turn its text round. Line ends and tabs cannot.
-CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+CONTROL_CHARACTERS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+DISK_FULL_CODES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 warn = logging.getLogger("tgg").warning
 warn_once = lru_cache(64)(warn)
 
@@ -26,7 +26,8 @@ class TggError(ValueError):
 
 
 def printable(text: object) -> str:
-    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    """The text with its control characters escaped."""
+    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def print_safely(*lines: object, **options: Any) -> None:
@@ -49,15 +50,16 @@ def some(names: Iterable[str], most: int = 8) -> str:
 
 
 def many(count: int, thing: str) -> str:
+    """A count and its noun, as "1 row" or "2,000 classes"."""
     return f"{count:,} {thing}" + ("" if count == 1 else "es" if thing.endswith("s") else "s")
 
 
 def disk_full_code(error: BaseException | None) -> int | None:
-    """The system's number for a full disk or quota, which libraries wrap or only quote."""
+    """The errno of a full disk or quota behind an error, even if a library wrapped or quoted it."""
     if error is None:
         return None
     number = getattr(error, "errno", None)
-    found = (code for code in DISK_FULL if code == number or os.strerror(code) in str(error))
+    found = (code for code in DISK_FULL_CODES if code == number or os.strerror(code) in str(error))
     return next(found, None) or disk_full_code(error.__cause__ or error.__context__)
 
 
@@ -66,11 +68,11 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def is_out_of_gpu_memory(error: BaseException) -> bool:
-    """By its words, since torch is not always loaded and has several errors for this."""
+    """Checks the message, since torch is not always loaded and has several errors for this."""
     return isinstance(error, RuntimeError) and "out of memory" in str(error).lower()
 
 
-class _Warnings(logging.StreamHandler[Any]):
+class _WarningHandler(logging.StreamHandler[Any]):
     def format(self, record: logging.LogRecord) -> str:
         return printable(f"warning: {record.getMessage()}")
 
@@ -78,7 +80,7 @@ class _Warnings(logging.StreamHandler[Any]):
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """End a command with one line in place of a traceback."""
-    logging.basicConfig(handlers=[_Warnings()])
+    logging.basicConfig(handlers=[_WarningHandler()])
     if current_thread() is main_thread():  # Exiting in order removes any draft.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -92,7 +94,7 @@ def plain_errors() -> Iterator[None]:
         sys.exit("error: memory ran out. Use fewer rows or columns, or a larger machine.")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        remedy = " Free some space, or write to another disk." * (error.errno in DISK_FULL)
+        remedy = " Free some space, or write to another disk." * (error.errno in DISK_FULL_CODES)
         sys.exit(printable(f"error: {place}{error.strerror or error}.{remedy}"))
     except RuntimeError as error:
         if not is_out_of_gpu_memory(error):

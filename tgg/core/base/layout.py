@@ -1,6 +1,10 @@
-"""Where the stages keep their outputs, relative to the project's root."""
+"""Where the library is, and where the stages keep their outputs within a project."""
 
 from pathlib import Path
+
+LIBRARY = Path(__file__).resolve().parents[2]
+# The stages' scripts and dvc.yaml are inside an installed package, or beside it in a clone.
+TEMPLATE = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
 
 STAMP = Path("library.yaml")
 DATA = Path("data")
@@ -32,11 +36,12 @@ SRG_METRICS = Path("metrics/srg.json")
 DUMMY_METRICS = Path("metrics/dummies.json")
 STUDIES = Path("metrics/studies")
 REPORTS = Path("reports")
+REPORT_PAGE, REPORT_SUSPECTS, REPORT_TABLES = "report.html", "suspects.csv", "tables"
 # An empty file for each stage that DVC has started here, and for each whose last run ended well.
 STARTED, ENDED = Path(".dvc/tmp/tgg"), Path(".dvc/tmp/tgg/ended")
 
 # What the stages write, or once wrote, inside the outputs that are folders.
-OWN_FILES = [
+STAGE_FILE_PATTERNS = [
     "dataset/info.json",
     "dataset/classes.parquet",
     "dataset/train.parquet",

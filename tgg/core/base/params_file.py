@@ -1,18 +1,22 @@
 """Settings from a YAML file, read as DVC reads it (YAML 1.2)."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
 from tgg.core.base.errors import TggError, some
-from tgg.core.base.settings import Settings, parse
+from tgg.core.base.settings import Settings, StudyParams, StudySettings, parse
 
-PARAMS = Path("params.yaml")
+PARAMS, STUDY_PARAMS = Path("params.yaml"), Path("studies/params.yaml")
 
 
 def read_yaml(path: Path) -> Any:
+    # The C parser is far quicker, but refuses some valid YAML and misplaces some errors.
+    with suppress(YAMLError):
+        return YAML(typ="safe").load(path)
     try:
         return YAML(typ="safe", pure=True).load(path)
     except YAMLError as error:
@@ -31,6 +35,10 @@ def read_settings() -> Settings:
     return parse(Settings, read_yaml(PARAMS), PARAMS)
 
 
+def read_study_settings() -> StudySettings:
+    return parse(StudyParams, read_yaml(STUDY_PARAMS), STUDY_PARAMS).studies
+
+
 def check_sources(settings: Settings) -> None:
     for name, source in (("source", settings.source), ("words.source", settings.words.source)):
         if source and Path(source).exists():
@@ -42,7 +50,7 @@ def check_sources(settings: Settings) -> None:
 
 
 def check_links(source: Path) -> None:
-    """Hidden ones count too. Those behind a link to a folder do not, for DVC never looks there."""
+    """Refuse broken links, hidden ones too. Like DVC, this does not follow links to folders."""
     paths = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
     if broken := sorted(path for path in paths if path.is_symlink() and not path.exists()):
         raise TggError(

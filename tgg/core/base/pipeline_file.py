@@ -10,7 +10,7 @@ from tgg.core.base.params_file import read_yaml
 
 
 class StageOutput(NamedTuple):
-    """DVC deletes it before the stage runs, unless it is to `persist`."""
+    """A file or folder that a stage writes. DVC deletes it first, unless it is to `persist`."""
 
     stage: str
     path: Path
@@ -29,7 +29,7 @@ def entry_names(item: Any) -> list[str]:
 
 
 def outputs_of(pipeline: Any, folder: Path) -> Iterator[StageOutput]:
-    """Those of a dvc.yaml that lies in `folder`."""
+    """The outputs of every stage in `pipeline`, a parsed dvc.yaml that lies in `folder`."""
     for key, stage in ((pipeline or {}).get("stages") or {}).items():
         for item in [*(stage.get("outs") or []), *(stage.get("metrics") or [])]:
             for name in entry_names(item):
@@ -39,7 +39,7 @@ def outputs_of(pipeline: Any, folder: Path) -> Iterator[StageOutput]:
 
 
 def check_kept(model: Path) -> bool:
-    """Whether a model's folder is a project's output. It is refused if DVC would delete it."""
+    """Whether a model's folder is a project's output. Raises if DVC would delete it."""
     place = model.resolve()
     project = place.parent.parent
     if place.parent.name != layout.DATA.name or not (project / "dvc.yaml").is_file():

@@ -44,7 +44,7 @@ class Rows:
         return Rows(*(part[index] for part in self._parts))
 
     def joined(self, *others: "Rows") -> "Rows":
-        """A pile has no marks, and what is joined to one loses its own."""
+        """These rows and then the others. If any have no marks, as in a pile, all lose theirs."""
         columns = zip(*(rows._parts for rows in (self, *others)), strict=False)
         return Rows(*map(np.concatenate, columns))
 
@@ -147,7 +147,7 @@ class Encoding(BaseModel):
 
     @property
     def describes(self) -> bool:
-        """Otherwise the classes are known by their rows alone."""
+        """Whether classes have descriptions. Otherwise they are known by their rows alone."""
         return bool(self.columns or self.text_encoder or self.shared != "none")
 
     def attribute_names(self, width: int) -> list[str]:
@@ -177,7 +177,7 @@ class Info(BaseModel):
 
 
 def info_for(encoding: Encoding, validation_classes: Sequence[int] = ()) -> Info:
-    """As much as a model needs to know of its data set."""
+    """The little that a stored model knows of its data set: no words for a report."""
     words: dict[str, Any] = dict.fromkeys(("name", "features", "descriptions", "splits"), "")
     return Info(**words, encoding=encoding, validation_classes=list(validation_classes))
 
@@ -219,7 +219,7 @@ class Dataset:
 
     @property
     def plain(self) -> "Dataset":
-        """As it would be with no inner layers and no pile, for methods that know of neither."""
+        """This data set without inner layers and without its pile, for methods that use neither."""
         plain = self.encoded_as(self.info.encoding.model_copy(update={"inner": 0}))
         return replace(plain, train=self.without_inner(self.train), pile=None)
 
@@ -238,7 +238,7 @@ class Dataset:
         )
 
     def with_classes(self, other: "Dataset") -> "Dataset":
-        """The other's classes come after these. Its rows do not."""
+        """This data set with the other's classes appended, but not its rows."""
         named = None if other.named is None else np.concatenate([self.named, other.named])
         descriptions = np.concatenate([self.descriptions, other.descriptions])
         return replace(self, names=self.names + other.names, descriptions=descriptions, named=named)
@@ -246,7 +246,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Fetched:
-    """`held_out` is the rows that we kept from fitting, as against those marked for testing.
+    """A data set and its test rows. `held_out` has those that we drew, not the user.
 
     `photos` has each row's photo, by its digest.
     """
@@ -268,5 +268,5 @@ def number_columns(names: list[str], descriptions: Array) -> list[Column]:
 
 def as_cell(names: Sequence[str]) -> str:
     """Several labels as one text. It is a JSON list where joining would be ambiguous."""
-    is_plain = names and not any(JOINED_BY in own or own[0] in "[({" for own in names)
+    is_plain = names and not any(JOINED_BY in name or name[0] in "[({" for name in names)
     return JOINED_BY.join(names) if is_plain else json.dumps(list(names), ensure_ascii=False)

@@ -9,7 +9,7 @@ from tgg.core.base.vectors import Array, ranks_in_class
 from tgg.core.data.dataset import Rows
 from tgg.core.data.folds import thinned
 
-MOST_QUERIES = 5_000
+MOST_QUERIES_A_TRIAL = 5_000
 
 
 def draw_trials(
@@ -23,4 +23,4 @@ def draw_trials(
         order = np.lexsort([lots(keys, seed, shots, draw) for keys in (rows.digests, rows.groups)])
         supports = rows.take(ranks_in_class(rows.labels, np.argsort(order)) < shots)
         if len(queries := np.flatnonzero(~np.isin(rows.groups, supports.groups))):
-            yield supports, thinned(rows, MOST_QUERIES, queries)
+            yield supports, thinned(rows, MOST_QUERIES_A_TRIAL, queries)

@@ -21,7 +21,7 @@ MOST_PARTS = 8
 VALIDATION_FOLDS = ("validation", *(f"validation{at}" for at in range(2, MOST_PARTS + 1)))
 FINAL = "final"
 ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 40, 20_000
-# The offset depends on which classes play unseen. On so few rows, all can take a turn.
+# The offset depends on which classes play unseen. Up to this many rows, each class takes a turn.
 FEW_ROWS = 1_500
 FEWEST_HELD_CLASSES = 2
 FEWEST_SEEN_CLASSES = 2 + FEWEST_HELD_CLASSES
@@ -30,7 +30,7 @@ FEWEST_SHARED_CLASSES, FEWEST_SHARED_ROWS = 10, 3
 FEWEST_HELD_ROWS = 10
 # A fold holds one of so many parts of the rows, and of the classes.
 ROW_PARTS, CLASS_PARTS = 5, 4
-MOST_DEALS = 16
+MOST_SHUFFLES = 16  # Of rows and classes, in looking for divisions that can be used.
 # Where every class has rows, accuracy among those is most of what a choice is judged by.
 ALL_SEEN_WEIGHT = 0.75
 SEARCH_TRAIN_ROWS, SEARCH_HELD_ROWS = 12_000, 4_000
@@ -50,18 +50,8 @@ class Fold:
         return np.bincount(self.train.labels, minlength=len(self.classes)) > 0
 
 
-def check_learnable(seen_classes: int, place: object, fewest: int = FEWEST_SEEN_CLASSES) -> None:
-    limits.check(place, "classes with training rows", seen_classes, limits.SEEN_CLASSES)
-    if seen_classes < fewest:
-        raise TggError(
-            f"{place}: only {seen_classes} classes have training rows, and at least {fewest} are "
-            "needed to learn what the descriptions mean. Give rows to more classes (twenty or "
-            "more work far better), or to every class."
-        )
-
-
 def check_dataset(dataset: Dataset, place: object) -> None:
-    """Descriptions outside the rows' space mean nothing until enough classes have rows."""
+    """Refuse a data set that has too few classes or rows to fit, or too many."""
     if dataset.info.encoding.several:
         limits.check_labels(place, len(dataset.train), len(dataset.names))
         if not (dataset.seen.any() or (dataset.named is not None and len(dataset.names) > 1)):
@@ -72,8 +62,15 @@ def check_dataset(dataset: Dataset, place: object) -> None:
         return
     if len(dataset.names) < 2:
         raise TggError(f"{place}: there is only one class, so nothing to choose. Give two or more.")
-    needs_rows = dataset.named is None and not dataset.seen.all()
-    check_learnable(int(dataset.seen.sum()), place, FEWEST_SEEN_CLASSES * needs_rows)
+    seen = int(dataset.seen.sum())
+    limits.check(place, "classes with training rows", seen, limits.SEEN_CLASSES)
+    # Descriptions outside the rows' space mean nothing until enough classes have rows.
+    if dataset.named is None and seen < min(FEWEST_SEEN_CLASSES, len(dataset.names)):
+        raise TggError(
+            f"{place}: only {seen} classes have training rows, and at least "
+            f"{FEWEST_SEEN_CLASSES} are needed to learn what the descriptions mean. Give rows to "
+            "more classes (twenty or more work far better), or to every class."
+        )
 
 
 def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
@@ -123,6 +120,7 @@ def scarce(counts: Array) -> Array:
 
 
 def ample_rows(counts: Array) -> float:
+    """The number of rows below which a class is scarce: half of the upper quartile."""
     return float(np.quantile(counts[counts > 0], 0.75) / 2)
 
 
@@ -137,21 +135,21 @@ def _part_count(dataset: Dataset) -> int:
     return int(np.clip(np.ceil(np.quantile(counts, 0.75)), 2, MOST_PARTS)) if len(counts) else 2
 
 
-def _parts_of_rows_alone(dataset: Dataset, seed: int, deal: int = 0) -> Array:
-    """Few rows all take a turn, so the seed has nothing to add but noise."""
+def _parts_of_rows_alone(dataset: Dataset, seed: int, shuffle: int = 0) -> Array:
+    """Each row's part where no class plays unseen. Few rows ignore the seed, as all are held."""
     if len(dataset.train) > FEW_ROWS:
-        return row_parts(dataset, seed, deal)
-    return row_parts(dataset, 0, deal, _part_count(dataset))
+        return row_parts(dataset, seed, shuffle)
+    return row_parts(dataset, 0, shuffle, _part_count(dataset))
 
 
-def row_parts(dataset: Dataset, seed: int, deal: int = 0, count: int = ROW_PARTS) -> Array:
-    """Each row's part. Whole groups are dealt, and each class's as evenly as they can be."""
+def row_parts(dataset: Dataset, seed: int, shuffle: int = 0, count: int = ROW_PARTS) -> Array:
+    """Give each row one of `count` parts. Groups stay whole, and classes are spread evenly."""
     rows = dataset.train
     keys, groups, sizes = np.unique(rows.groups, return_inverse=True, return_counts=True)
-    # A group of several classes is dealt with one of them.
-    starts, homes = lots(dataset.keys, seed, deal, 0)[rows.labels], np.ones(len(keys))
+    # A group of several classes is spread as if it had only one of them.
+    starts, homes = lots(dataset.keys, seed, shuffle, 0)[rows.labels], np.ones(len(keys))
     np.minimum.at(homes, groups, starts)
-    order = np.lexsort([lots(keys, seed, deal, 1), homes])
+    order = np.lexsort([lots(keys, seed, shuffle, 1), homes])
     ends = np.concatenate([[0], sizes[order].cumsum()])
     first, last = (
         ends[np.searchsorted(homes[order], homes[order], side)] for side in ("left", "right")
@@ -162,7 +160,9 @@ def row_parts(dataset: Dataset, seed: int, deal: int = 0, count: int = ROW_PARTS
 
 
 def can_play_unseen(dataset: Dataset) -> Array:
-    """None among few classes, nor where each description only tells its class from the rest."""
+    """The classes that validation may treat as unseen. There are none among few classes, nor
+    where descriptions share nothing, and so could not carry over from one class to another.
+    """
     able = np.flatnonzero(~scarce(dataset.counts) & dataset.described)
     fewest = FEWEST_SEEN_CLASSES if dataset.named is None else FEWEST_SHARED_CLASSES
     marks = dataset.descriptions[able] != 0
@@ -194,14 +194,14 @@ def _turns(dataset: Dataset, able: Array, seed: int) -> Iterator[tuple[Array, in
     """Every row's part, the part that is held, and the classes that play unseen."""
     given = np.intersect1d(dataset.info.validation_classes, able).astype(np.int64)
     count = min(CLASS_PARTS, len(able) // FEWEST_HELD_CLASSES)
-    for deal in range(MOST_DEALS):
+    for shuffle in range(MOST_SHUFFLES):
         if not count:
-            parts = _parts_of_rows_alone(dataset, seed, deal)
+            parts = _parts_of_rows_alone(dataset, seed, shuffle)
             yield from ((parts, part, able) for part in np.unique(parts))
             continue
-        order = able[np.argsort(lots(dataset.keys[able], seed, deal, 2))]
-        turns, parts = np.array_split(order, count), row_parts(dataset, seed, deal)
-        if not deal and FEWEST_HELD_CLASSES <= len(given) <= len(able) - 2:
+        order = able[np.argsort(lots(dataset.keys[able], seed, shuffle, 2))]
+        turns, parts = np.array_split(order, count), row_parts(dataset, seed, shuffle)
+        if not shuffle and FEWEST_HELD_CLASSES <= len(given) <= len(able) - 2:
             others = order[~np.isin(order, given)]
             turns = [given, *np.array_split(others, max(2, count - 1))]
         used = np.unique(parts)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tgg.core.base.vectors import Array, column_scales
 
-RIDGE = 0.3
+MIXTURE_RIDGE = 0.3
 # Each end of the interval is wrong this often.
 INTERVAL_TAIL = 0.05
 
@@ -26,7 +26,10 @@ class Share:
 
 
 def share_like_labelled(labelled: Array, marks: Array, others: Array) -> Share:
-    """`labelled` and `others` are features. `marks` is (labelled rows, labels), true where held."""
+    """Estimate the share of the `others` that would have a label.
+
+    `labelled` and `others` are features. `marks` is (labelled rows, labels), true where held.
+    """
     from scipy.special import betaincinv  # Slow to import, and most data never needs it.
 
     targets = np.pad(np.column_stack([marks.any(axis=1), marks]), [(0, len(others)), (0, 0)])
@@ -47,5 +50,5 @@ def _held_out_fit(features: Array, targets: Array) -> Array:
     squares = (points**2).sum(axis=1)
     distances = squares[:, None] + squares - 2 * points @ points.T
     kernel = np.exp(-distances / (distances.mean() or 1))
-    inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(points)))
+    inverse = np.linalg.inv(kernel + MIXTURE_RIDGE * np.eye(len(points)))
     return np.asarray(targets - inverse @ targets / inverse.diagonal()[:, None])

@@ -12,7 +12,8 @@ from tgg.core.base.vectors import Array, blocks, largest
 # From (rows, features) to (rows, classes); a higher score is a likelier class.
 Scorer = Callable[[Array], Array]
 Metrics = dict[str, Any]
-PLATEAU = 0.5
+# Offsets whose harmonic mean is within this many points of the best count as equally good.
+OFFSET_TOLERANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,14 @@ class Ranking:
         return Ranking(self.seen, *(part[rows] for part in list(vars(self).values())[1:]))
 
     def among_all(self, offset: float, count: int = 1) -> Array:
+        """Each row's best classes of either kind, once `offset` is taken from the seen ones."""
         index = np.hstack([self.seen_index, self.unseen_index])
         scores = np.hstack([self.seen_scores - offset, self.unseen_scores])
         return np.take_along_axis(index, largest(scores, count)[0], axis=1)
 
 
 def by_cosine(prototypes: Array) -> Scorer:
-    """For rows and prototypes of unit length."""
+    """Score by the cosine to each prototype. Rows and prototypes must have unit length."""
     return lambda rows: rows @ prototypes.T
 
 
@@ -63,9 +65,15 @@ def _best(scores: Array, classes: Array, count: int) -> tuple[Array, Array]:
 
 
 def class_weights(labels: Array) -> Array:
-    """Row weights that sum to one and give every class present the same say."""
+    """Row weights that sum to one and weigh every class that is present the same."""
     counts = np.bincount(labels)
     return 1 / (counts[labels] * np.count_nonzero(counts))
+
+
+def class_accuracy(labels: Array, right: Array, classes: int = 0) -> tuple[Array, Array]:
+    """Each class's number of rows, and the share of them that are right, or 0 if it has none."""
+    rows = np.bincount(labels, minlength=classes)
+    return rows, np.bincount(labels, right, classes) / rows.clip(1)
 
 
 def accuracy(guesses: Array, labels: Array, where: Array) -> float:
@@ -73,7 +81,8 @@ def accuracy(guesses: Array, labels: Array, where: Array) -> float:
     if not where.any():
         return float("nan")
     right = (guesses[where] == labels[where, None]).any(axis=1)
-    return float(100 * class_weights(labels[where]) @ right)
+    rows, shares = class_accuracy(labels[where], right)
+    return float(100 * shares[rows > 0].mean())
 
 
 def harmonic_mean(unseen: Any, seen: Any) -> Any:
@@ -81,7 +90,7 @@ def harmonic_mean(unseen: Any, seen: Any) -> Any:
 
 
 def summarise(ranking: Ranking, labels: Array, offset: float, top: int = 1) -> Metrics:
-    """The four settings: each half of the rows, among its own classes and among all."""
+    """Accuracy on seen rows and on unseen rows, among classes of their kind and among all."""
     is_seen = ranking.seen[labels]
     guesses = ranking.among_all(offset, top)
     unseen, seen = accuracy(guesses, labels, ~is_seen), accuracy(guesses, labels, is_seen)
@@ -131,18 +140,18 @@ def has_both_kinds(ranking: Ranking, labels: Array) -> bool:
 
 
 def best_offset(ranking: Ranking, labels: Array) -> float:
-    """The middle of the offsets that come near the best harmonic mean: steadier than its peak."""
+    """The middle of the offsets with nearly the best harmonic mean. The peak itself is noisy."""
     if not has_both_kinds(ranking, labels):
         return 0.0
     offsets, unseen, seen = trade_off(ranking, labels)
     means = harmonic_mean(unseen, seen)
-    near = np.flatnonzero(means >= means.max() - PLATEAU)
+    near = np.flatnonzero(means >= means.max() - OFFSET_TOLERANCE)
     return float(offsets[near[0]] + offsets[min(near[-1] + 1, len(offsets) - 1)]) / 2
 
 
 def merit(ranking: Ranking, labels: Array, seen_weight: float = 0.0) -> float:
-    """What choices on validation maximise: the mean of zsl and the best harmonic mean, blended
-    with the accuracy among seen classes, which is all there is where none plays unseen.
+    """The score that choices on validation maximise: the mean of zsl and the best harmonic mean,
+    blended with the accuracy among seen classes. Where no class plays unseen, it is the latter.
     """
     is_seen = ranking.seen[labels]
     among_seen = accuracy(ranking.seen_index[:, :1], labels, is_seen)
@@ -154,7 +163,7 @@ def merit(ranking: Ranking, labels: Array, seen_weight: float = 0.0) -> float:
 
 
 def rounded(metrics: Metrics) -> Metrics:
-    """For a metrics file. A score that had no rows to measure it is null."""
+    """Round nested scores for a metrics file. One that had no rows to measure it becomes None."""
 
     def number(name: str, value: float | None) -> float | None:
         # A loss must show even the small changes that lambda1 and lambda2 make.

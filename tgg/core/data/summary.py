@@ -9,7 +9,7 @@ from tgg.core.base.errors import printable
 from tgg.core.data.dataset import Info
 from tgg.core.data.scores import Metrics
 
-HEADERS = ["", "zsl", "unseen", "seen", "hm"]
+SCORE_HEADERS = ["", "zsl", "unseen", "seen", "hm"]
 OURS, NEAREST_ANCHOR = "TGG, our default", "Nearest anchor"
 NO_SCORES = {"zsl": None, "gzsl": dict.fromkeys(["unseen", "seen", "hm"]), "seen_only": None}
 ENCODER = "The encoder alone"
@@ -20,7 +20,7 @@ def data_label(info: Info) -> str:
 
 
 def copies_metric(info: Info) -> dict[str, int]:
-    """Nothing, where every test row is scored."""
+    """The count of test rows that were left out as copies, as a metric, if there are any."""
     return {"copies_not_scored": info.test_copies} if info.test_copies else {}
 
 
@@ -29,6 +29,8 @@ def four_scores(metrics: Metrics) -> list[Any]:
 
 
 def tgg_rows(metrics: Metrics) -> list[list[Any]]:
+    """metrics/tgg.json as rows under SCORE_HEADERS."""
+
     def pair(name: str, key: str) -> list[Any]:
         return [name, metrics[key]["zsl"], None, metrics[key].get("seen"), metrics[key]["hm"]]
 
@@ -48,7 +50,7 @@ def tgg_summary(info: Info, metrics: Metrics, notes: Sequence[str] = ()) -> str:
 
 def several_summary(info: Info, scores: Metrics) -> str:
     kinds = {"All labels": scores, "With rows": scores["seen"], "Held out": scores["held_out"]}
-    rows = [[k, own["micro_f1"], own["macro_f1"], own["map"]] for k, own in kinds.items()]
+    rows = [[kind, f["micro_f1"], f["macro_f1"], f["map"]] for kind, f in kinds.items()]
     headers = ["", "micro F1", "macro F1", "mAP"]
     return printable("\n".join([_table(info, rows, headers, "several labels a row"), *info.notes]))
 
@@ -60,7 +62,7 @@ def srg_summary(info: Info, metrics: Metrics) -> str:
 def _table(
     info: Info,
     rows: list[list[Any]],
-    headers: list[str] = HEADERS,
+    headers: list[str] = SCORE_HEADERS,
     what: str = "mean accuracy over classes",
 ) -> str:
     rows = [row for row in rows if any(score is not None for score in row[1:])]

@@ -1,4 +1,4 @@
-"""Tune on the validation folds, choose the offset, refit: how every method is fitted."""
+"""How every method is fitted: tune on the validation folds, choose the offset, and refit."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ UNMEASURED = {"zsl": np.nan, "hm": np.nan}
 
 @dataclass(frozen=True)
 class Validated:
-    """One choice on the held rows of all validation folds. Scores are at its own offset."""
+    """How one choice scores on the held rows of all validation folds, at its best offset."""
 
     offset: float
     merit: float
@@ -32,7 +32,7 @@ class Validated:
 
 @dataclass(frozen=True)
 class Tuned(Generic[Choice, Fitted]):
-    """`scorer` is fitted on the final fold. `tried` is empty with no validation fold."""
+    """The best choice, with its `scorer` fitted on the final fold. `tried` has all the choices."""
 
     choice: Choice
     offset: float
@@ -47,9 +47,9 @@ class Tuned(Generic[Choice, Fitted]):
 def tune(
     folds: Mapping[str, Fold], fit: Callable[[str, Choice], Fitted], choices: Iterable[Choice]
 ) -> Tuned[Choice, Fitted]:
-    """`fit` takes a fold's name and a choice, and gives a scorer of that fold's rows.
+    """Find the choice with the best merit on validation, or take the first if there is no fold.
 
-    With nothing to validate on, the first choice is taken.
+    `fit` takes a fold's name and a choice, and gives a scorer of that fold's rows.
     """
     choices = list(choices)
     trials = {name: fold for name, fold in folds.items() if name != FINAL}
@@ -82,8 +82,8 @@ def pooled(rankings: Sequence[Ranking], labels: Sequence[Array]) -> tuple[Rankin
     rankings = [ranking.take(np.s_[:, :1]) for ranking in rankings]
     starts = np.cumsum([0, *(len(ranking.seen) for ranking in rankings)])[:-1]
     parts = [
-        (r.seen, r.seen_index + at, r.seen_scores, r.unseen_index + at, r.unseen_scores, own + at)
-        for r, own, at in zip(rankings, labels, starts, strict=True)
+        (r.seen, r.seen_index + at, r.seen_scores, r.unseen_index + at, r.unseen_scores, true + at)
+        for r, true, at in zip(rankings, labels, starts, strict=True)
     ]
     *joined, truth = map(np.concatenate, zip(*parts, strict=True))
     return Ranking(*joined), truth

@@ -8,12 +8,12 @@ import pandas as pd
 from tgg.core.base import layout
 from tgg.core.base.settings import Settings
 from tgg.core.data.scores import Metrics
-from tgg.core.data.summary import HEADERS, four_scores, tgg_rows
-from tgg.project.report.tables import Table, cell, comparison_table
+from tgg.core.data.summary import SCORE_HEADERS, four_scores, tgg_rows
+from tgg.project.report.tables import Table, cell, comparison_table, signed
 from tgg.project.studies.study_results import data_stamp, params_stamp, read_results
 
-HARDEST = 15
-OTHER_TASK = re.compile("-shot|transductive|validation")
+HARDEST_CLASSES_LISTED = 15
+OTHER_TASK_ROWS = re.compile("-shot|transductive|validation")
 MOST_NAMES_IN_A_CLUSTER = 40
 SCORE_NAMES = {"zsl": "val zsl", "hm": "val hm", "seen_only": "val, among seen classes"}
 PART_NAMES = {
@@ -25,8 +25,8 @@ PART_NAMES = {
 }
 
 
-def headline(tgg: Metrics) -> list[tuple[str, str, str]]:
-    """The main scores that were measured: a figure, what it is, and the encoder's own."""
+def main_scores(tgg: Metrics) -> list[tuple[str, str, str]]:
+    """For each main score that was measured: the figure, what it is, and the encoder's score."""
     alone, gzsl = tgg.get("encoder") or {}, tgg["gzsl"]
     scores = [
         (gzsl["seen"], "on seen classes, among all", alone.get("seen")),
@@ -51,8 +51,10 @@ def scores_table(tgg: Metrics, srg: Metrics | None) -> Table | None:
         "transductive row uses the unlabelled test rows together, which is another task. The "
         "baseline gives each row to the nearest prototype. SRG is another paper's method."
     )
-    groups = [at if OTHER_TASK.search(row[0]) else 0 for at, row in enumerate(rows)]
-    return Table("scores", "Scores", note, HEADERS, [list(map(cell, row)) for row in rows], groups)
+    groups = [at if OTHER_TASK_ROWS.search(row[0]) else 0 for at, row in enumerate(rows)]
+    return Table(
+        "scores", "Scores", note, SCORE_HEADERS, [list(map(cell, row)) for row in rows], groups
+    )
 
 
 def gains_table(parts: list[Metrics]) -> Table | None:
@@ -61,12 +63,11 @@ def gains_table(parts: list[Metrics]) -> Table | None:
     keys = [key for key in SCORE_NAMES if parts[0][key] is not None]
     header = ["", "weight", *(name for key in keys for name in (SCORE_NAMES[key], "gain"))]
     rows = []
-    for before, own in zip([None, *parts], parts, strict=False):
-        gains = (f"{round(own[key] - before[key], 1) + 0:+.1f}" if before else "" for key in keys)
-        cells = (
-            text for key, gain in zip(keys, gains, strict=True) for text in (cell(own[key]), gain)
-        )
-        rows.append([PART_NAMES[own["part"]], f"{own['weight']:.2f}" if before else "", *cells])
+    for before, part in zip([None, *parts], parts, strict=False):
+        row = [PART_NAMES[part["part"]], f"{part['weight']:.2f}" if before else ""]
+        for key in keys:
+            row += [cell(part[key]), signed(part[key] - before[key]) if before else ""]
+        rows.append(row)
     note = (
         "On the validation folds, in percent. Each row adds one part to the row above, and a part "
         "that is not listed is off. The weights were chosen on these same rows, for their "
@@ -78,8 +79,8 @@ def gains_table(parts: list[Metrics]) -> Table | None:
 def srg_table(srg: Metrics) -> Table:
     header = ["", "unseen among unseen", "seen among seen", "unseen among all", "seen among all"]
     rows = [
-        [f"top {k}", own["zsl"], own["seen_only"], own["gzsl"]["unseen"], own["gzsl"]["seen"]]
-        for k, own in ({"1": srg} | srg["top_k"]).items()
+        [f"top {k}", top["zsl"], top["seen_only"], top["gzsl"]["unseen"], top["gzsl"]["seen"]]
+        for k, top in ({"1": srg} | srg["top_k"]).items()
     ]
     note = (
         "SRG is a second method, run for comparison. It writes each class as a sparse mix of "
@@ -96,7 +97,9 @@ def srg_table(srg: Metrics) -> Table:
 
 def hardest_table(classes: pd.DataFrame) -> Table:
     header = ["class", "kind", "test rows", "accuracy", "most often taken for", "times"]
-    rows = [list(map(cell, row)) for row in classes.head(HARDEST).itertuples(index=False)]
+    rows = [
+        list(map(cell, row)) for row in classes.head(HARDEST_CLASSES_LISTED).itertuples(index=False)
+    ]
     note = "Test rows among all classes, in percent."
     return Table("hardest", "The hardest classes", note, header, rows)
 

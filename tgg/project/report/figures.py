@@ -1,32 +1,69 @@
-"""The report's own pictures: PNG bytes, or a drawing where users' names appear."""
+"""The report's pictures: PNG bytes, or a drawing where users' names appear."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tgg.core.base import layout
 from tgg.core.data.dataset import Rows
 from tgg.core.data.scores import Metrics
-from tgg.paper.graph.drawing import (
-    NEUTRAL,
-    PALETTE,
-    SEEN,
-    UNSEEN,
-    Drawing,
-    Mark,
-    Shape,
-    fitted,
-    short_name,
-)
-from tgg.paper.graph.pictures import new_figure
+from tgg.core.data.store import read_rows
+from tgg.core.writing.files import read_json
+from tgg.paper.graph import drawing
+from tgg.paper.graph.drawing import NEUTRAL, PALETTE, SEEN, UNSEEN, Drawing, Mark, Shape
+from tgg.paper.graph.graph_file import read_graph
+from tgg.paper.graph.instance_drawing import instance_drawing
+from tgg.paper.graph.pictures import drawing_beside, new_figure
 
-CLASSES_SHOWN, ROWS_SHOWN, WIDTH, HEIGHT = 5, 50, 640, 440
+SCATTER_CLASSES, SCATTER_ROWS_A_CLASS = 5, 50
+SCATTER_WIDTH, SCATTER_HEIGHT = 640, 440
 
 
-def trade_off_figure(curve: pd.DataFrame, gzsl: Metrics) -> bytes:
+def run_pictures(tgg: Metrics) -> dict[str, Drawing | bytes | None]:
+    """The pictures of the project's last run. One whose outputs are missing is None."""
+    curve, rounds = _read_csv(layout.TRADE_OFF), _read_csv(layout.SRG / "convergence.csv")
+    instances = read_graph(layout.INSTANCE_GRAPH) if layout.INSTANCE_GRAPH.exists() else None
+    return {
+        "graph": _stored_picture(layout.GRAPH / "graph.png"),
+        "instances": instance_drawing(instances) if instances else None,
+        "clusters": _stored_picture(layout.SRG / "clusters.png"),
+        "dummies": _dummies_drawing(),
+        "trade_off": _trade_off_figure(curve, tgg["gzsl"]) if len(curve) else None,
+        "convergence": _convergence_figure(rounds) if len(rounds) else None,
+    }
+
+
+def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]], title: str = "") -> bytes:
+    """Each method's accuracy against training rows a class."""
+    figure = new_figure(6.4, 4.2)
+    axes = figure.add_subplot(xlabel="training rows a class", ylabel="accuracy, %", title=title)
+    axes.set_xscale("symlog", base=2, linthresh=1, linscale=0.5)  # Leaves a place for 0.
+    for (name, points), colour, marker in zip(lines.items(), PALETTE, cycle("os^D")):
+        axes.plot(*zip(*points, strict=True), color=colour, marker=marker, label=name)
+    ticks = sorted({rows for points in lines.values() for rows, _ in points})
+    axes.set_xticks(ticks, [f"{rows:.0f}" for rows in ticks])
+    axes.legend(frameon=False)
+    return _png(figure)
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path) if path.exists() else pd.DataFrame()
+
+
+def _stored_picture(picture: Path) -> Drawing | bytes | None:
+    """The drawing that a stage left beside a PNG. The first release wrote the PNG alone."""
+    if (path := drawing_beside(picture)).exists():
+        return Drawing.model_validate_json(path.read_bytes())
+    return picture.read_bytes() if picture.exists() else None
+
+
+def _trade_off_figure(curve: pd.DataFrame, gzsl: Metrics) -> bytes:
     figure = new_figure(5.2, 4.4)
     axes = figure.add_subplot(xlabel="unseen accuracy, %", ylabel="seen accuracy, %")
     axes.fill_between(curve["unseen"], curve["seen"], color=SEEN, alpha=0.12)
@@ -34,43 +71,54 @@ def trade_off_figure(curve: pd.DataFrame, gzsl: Metrics) -> bytes:
     axes.plot(gzsl["unseen"], gzsl["seen"], "D", color=UNSEEN, label="offset chosen on validation")
     axes.set(xlim=(0, 100), ylim=(0, 100))
     axes.legend(loc="lower left", frameon=False)
-    return png(figure)
+    return _png(figure)
 
 
-def convergence_figure(curve: pd.DataFrame) -> bytes:
+def _convergence_figure(curve: pd.DataFrame) -> bytes:
     figure = new_figure(5.2, 3.2)
     axes = figure.add_subplot(xlabel="round", ylabel="objective")
     axes.plot(curve["round"], curve["objective"], "o-", color=SEEN)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return png(figure)
+    return _png(figure)
 
 
-def dummies_drawing(real: Rows, dummies: Rows, names: Sequence[str]) -> Drawing | None:
-    """A few classes that have both kinds of rows, in the plane that best separates their means."""
+def _dummies_drawing() -> Drawing | None:
+    """Real rows and dummies of a few classes, in the plane that best separates their means.
+
+    The classes play unseen in validation: the synthesizer never saw them, and no test row is used.
+    """
+    fold, dummies_file = layout.SPACE / "validation", layout.DUMMIES / "validation.parquet"
+    if not (fold.exists() and dummies_file.exists()):
+        return None
+    names = read_json(fold / "names.json")
+    real, dummies = read_rows(fold / "held.parquet", names), read_rows(dummies_file, names)
+    seen = set(pd.read_parquet(fold / "train.parquet", columns=["label"])["label"])
     labels = np.intersect1d(real.labels, dummies.labels)
+    labels = labels[[names[label] not in seen for label in labels]]
     if not len(labels) or real.features.shape[1] < 2:
         return None
-    labels = labels[np.unique(np.linspace(0, len(labels) - 1, CLASSES_SHOWN, dtype=int))]
+    labels = labels[np.unique(np.linspace(0, len(labels) - 1, SCATTER_CLASSES, dtype=int))]
     kinds: list[tuple[Shape, Rows]] = [("cross", dummies), ("circle", real)]
     clouds, styles, legend = [], [], []
     for label, colour in zip(labels, PALETTE, strict=False):
         for shape, rows in kinds:
-            clouds.append(rows.features[rows.labels == label][:ROWS_SHOWN])
+            clouds.append(rows.features[rows.labels == label][:SCATTER_ROWS_A_CLASS])
             styles += [(colour, shape, names[label])] * len(clouds[-1])
-        legend.append((colour, shape, short_name(names[label])))
+        legend.append((colour, shape, drawing.short_name(names[label])))
     means = np.array([cloud.mean(axis=0) for cloud in clouds])
     plane = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)[2][:2]
-    points = fitted(np.vstack(clouds).astype(float) @ plane.T, WIDTH, HEIGHT).tolist()
+    projected = np.vstack(clouds).astype(float) @ plane.T
+    points = drawing.fitted(projected, SCATTER_WIDTH, SCATTER_HEIGHT).tolist()
     return Drawing(
         title="Real and dummy features in two dimensions",
-        width=WIDTH,
-        height=HEIGHT,
+        width=SCATTER_WIDTH,
+        height=SCATTER_HEIGHT,
         marks=[Mark(x, y, 3.5, *style) for (x, y), style in zip(points, styles, strict=True)],
         legend=[*legend, (NEUTRAL, "circle", "real row"), (NEUTRAL, "cross", "dummy")],
     )
 
 
-def png(figure: Figure) -> bytes:
+def _png(figure: Figure) -> bytes:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     figure.tight_layout()

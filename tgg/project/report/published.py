@@ -32,8 +32,8 @@ PUBLISHED: dict[str, dict[str, tuple[float | None, ...]]] = {
         "TGG": (68.9, 65.8, 88.2, 75.4),
     },
 }
-SETTING = ["ResNet-101, 2048 columns", "the official attributes", "before the 2020 release"]
-NOTE = (
+THEIR_SETTING = ["ResNet-101, 2048 columns", "the official attributes", "before the 2020 release"]
+PUBLISHED_NOTE = (
     "Published rows are as printed in Table 2 of the TGG paper, on ResNet-101 features and splits "
     "from before 2020; we did not measure them. Compare "
     "two rows only where features, descriptions and splits agree. The TGG authors' code picks a "
@@ -50,10 +50,10 @@ def published_table(info: Info, tgg: Metrics, srg: Metrics | None) -> Table | No
     if srg:
         rows.append(["SRG", "measured here", *four_scores(srg), *ours])
     rows += [
-        [f"{method} (published)", "published", *scores, *SETTING]
+        [f"{method} (published)", "published", *scores, *THEIR_SETTING]
         for method, scores in PUBLISHED[info.name].items()
     ]
     header = ["", "origin", "zsl", "unseen", "seen", "hm", "features", "descriptions", "splits"]
     body = [list(map(cell, row)) for row in rows]
     groups = [int(row[1] == "published") for row in body]
-    return Table("published", "Beside published figures", NOTE, header, body, groups)
+    return Table("published", "Beside published figures", PUBLISHED_NOTE, header, body, groups)

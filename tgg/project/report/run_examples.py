@@ -8,8 +8,8 @@ import pandas as pd
 
 from tgg.core.base import layout
 from tgg.core.base.errors import TggError, warn
-from tgg.core.base.params_file import read_settings
 from tgg.core.base.reading import reading_of
+from tgg.core.base.settings import Settings
 from tgg.core.data.dataset import Info
 from tgg.heads.one.judging import judge_kept
 from tgg.heads.storage.model_file import read_model
@@ -18,13 +18,13 @@ from tgg.score.measures.suspects import count_strong
 from tgg.score.pages.examples import EXAMPLES, Example, examples_of, first_suspects, with_names
 from tgg.score.pages.rendering import LONGEST_TEXT, many, shortened
 
-CLASSES_SHOWN = 6
+HARDEST_CLASSES_WITH_EXAMPLES = 6
 Hardest = list[tuple[dict[str, Any], list[Example]]]
 
 
 @dataclass(frozen=True)
 class TrainingSuspects:
-    """`scope` says which rows were checked."""
+    """The training labels in doubt, how many are in strong doubt, and which rows were checked."""
 
     listed: pd.DataFrame
     strong: int
@@ -32,7 +32,7 @@ class TrainingSuspects:
 
 
 def training_suspects() -> TrainingSuspects | None:
-    """None where the model keeps no rows that can be judged."""
+    """Judge the rows that the project's model keeps. None where it has none that can be."""
     folder = layout.MODEL if layout.MODEL.exists() else layout.TRAINED
     if not folder.exists():
         return None
@@ -51,33 +51,36 @@ def training_suspects() -> TrainingSuspects | None:
 
 def run_examples(
     info: Info,
-    source: str,
+    settings: Settings,
     classes: pd.DataFrame,
     predictions: pd.DataFrame,
     suspects: TrainingSuspects | None,
 ) -> tuple[Hardest, list[Example]]:
     """Each of the hardest classes with a few of its mistakes, and the first suspects."""
     wrong = predictions[predictions["label"] != predictions["gzsl"]]
-    hardest = classes[classes["accuracy"] < 100].head(CLASSES_SHOWN).to_dict("records")
+    hardest = (
+        classes[classes["accuracy"] < 100].head(HARDEST_CLASSES_WITH_EXAMPLES).to_dict("records")
+    )
     groups = [
-        examples_of(wrong[wrong["label"] == own["class"]].head(EXAMPLES), answer="gzsl")
-        for own in hardest
+        examples_of(wrong[wrong["label"] == hard["class"]].head(EXAMPLES), answer="gzsl")
+        for hard in hardest
     ]
     groups.append(first_suspects(suspects.listed) if suspects else [])
-    found = shown_in(info, source, [str(row.id) for group in groups for row in group])
+    found = shown_in_source(info, settings, [str(row.id) for group in groups for row in group])
     *mistakes, doubted = (
         [row._replace(shown=found.get(str(row.id))) for row in group] for group in groups
     )
     # Bare row numbers would add nothing to the table of classes.
-    shown = [(own, rows if found else []) for own, rows in zip(hardest, mistakes, strict=True)]
+    shown = [(hard, rows if found else []) for hard, rows in zip(hardest, mistakes, strict=True)]
     return shown, doubted
 
 
-def shown_in(info: Info, source: str, ids: list[str]) -> dict[str, Path | str]:
+def shown_in_source(info: Info, settings: Settings, ids: list[str]) -> dict[str, Path | str]:
+    """Each of these rows' photo or text, read from the source again, by its id."""
     if not (ids and (info.encoding.image_encoder or info.encoding.text_rows)):
         return {}
     try:
-        found = shown_for(Path(source), ids, reading_of(read_settings().fetch))
+        found = shown_for(Path(settings.source), ids, reading_of(settings.fetch))
     except (TggError, OSError) as error:
         warn(f"the report shows no photos or texts, as the source cannot be read: {error}")
         return {}

@@ -10,21 +10,23 @@ from tgg.core.writing.spreadsheet import append_rows
 from tgg.project.studies.outcome import Gap
 from tgg.project.studies.study_results import Comparison
 
-SPREAD_RULE = (
+SPREAD_NOTE = (
     "Cells are the mean ± the standard deviation over seeds, in percent; val is on the validation "
     "folds, where every choice was made. A gap is against the nearest row above that has none, "
     "with its 95% paired interval over test classes and seeds. An interval that holds 0 shows no "
     "difference."
 )
-SCORE = re.compile(r"(val )?(zsl|hm)|val accuracy|unseen|seen|\d+-shot")
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
-LATEX |= {"[": "{[}", "*": "{*}"} | {character: "\\" + character for character in "&%$#_{}"}
+SCORE_COLUMN = re.compile(r"(val )?(zsl|hm)|val accuracy|unseen|seen|\d+-shot")
+LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+LATEX_ESCAPES |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+LATEX_ESCAPES |= {"[": "{[}", "*": "{*}"} | {character: "\\" + character for character in "&%$#_{}"}
 
 
 @dataclass(frozen=True)
 class Table:
-    """`groups` has a number for each row, and only rows that share one compete for the best."""
+    """A table of results, as text. `groups` has a number for each row, and only rows that share
+    one compete for the best. `lines` has the points of a picture to go with it, if any.
+    """
 
     name: str
     title: str
@@ -45,7 +47,7 @@ class Table:
         """The row and column of each group's highest scores."""
         groups, best = self.groups or [0] * len(self.rows), set()
         for column, name in enumerate(self.header):
-            is_score = SCORE.fullmatch(name) or (name == "accuracy" and self.groups)
+            is_score = SCORE_COLUMN.fullmatch(name) or (name == "accuracy" and self.groups)
             for group in set(groups) if is_score and self.is_numeric(column) else ():
                 values = {
                     at: float(row[column].split()[0])
@@ -61,20 +63,25 @@ def cell(value: object) -> str:
     return "" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
 
 
+def signed(points: float) -> str:
+    """A difference with its sign, to one decimal. Adding 0 turns -0.0 into +0.0."""
+    return f"{round(points, 1) + 0:+.1f}"
+
+
 def comparison_table(comparison: Comparison) -> Table:
     runs, gaps = comparison.runs, comparison.gaps
-    scores = list(dict.fromkeys(s for own in runs.values() for run in own for s in run))
-    scores = [s for s in scores if any(_spread(own, s) for own in runs.values())]
-    compared = list(dict.fromkeys(score for own in gaps.values() for score in own))
+    scores = list(dict.fromkeys(s for seeds in runs.values() for run in seeds for s in run))
+    scores = [s for s in scores if any(_spread(seeds, s) for seeds in runs.values())]
+    compared = list(dict.fromkeys(score for by_score in gaps.values() for score in by_score))
     header = ["", "seeds", *scores, *(f"{score} gap" for score in compared)]
     rows = [
         [
             name,
-            str(len(own)),
-            *(_spread(own, score) for score in scores),
+            str(len(seeds)),
+            *(_spread(seeds, score) for score in scores),
             *(_gap(gaps.get(name, {}).get(score)) for score in compared),
         ]
-        for name, own in runs.items()
+        for name, seeds in runs.items()
     ]
     about = comparison.name, comparison.title, comparison.note
     return Table(*about, header, rows, comparison.groups, comparison.lines)
@@ -90,7 +97,7 @@ def _spread(runs: list[dict[str, float | None]], score: str) -> str:
 def _gap(gap: Gap | None) -> str:
     if gap is None:
         return ""
-    points, *interval = (f"{round(v, 1) + 0:+.1f}" for v in (gap.points, *(gap.interval or ())))
+    points, *interval = map(signed, (gap.points, *(gap.interval or ())))
     return f"{points} [{', '.join(interval)}]" if interval else points
 
 
@@ -104,7 +111,7 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table, caption: str) -> str:
-    """With booktabs: the rows' names and the columns of numbers, with the best in bold."""
+    """A booktabs table of the rows' names and the columns of numbers, with the best in bold."""
     columns = [0, *table.number_columns()]
     best, groups = table.best(), table.groups
 
@@ -130,14 +137,14 @@ def latex(table: Table, caption: str) -> str:
 
 
 def _escape(text: str) -> str:
-    return "".join(LATEX.get(character, character) for character in " ".join(text.split()))
+    return " ".join(text.split()).translate(str.maketrans(LATEX_ESCAPES))
 
 
 def export(table: Table, data: str) -> dict[str, str]:
-    """Each file's name and text. `data` says what the figures were measured on."""
+    """The table as CSV, Markdown and LaTeX, by file name. `data` names what was measured."""
     caption = f"{table.title}. Data: {data}. {table.note}"
     if "seeds" in table.header and "verdict" not in table.header:
-        caption += f" {SPREAD_RULE}"
+        caption += f" {SPREAD_NOTE}"
     append_rows(sheet := io.StringIO(), [table.header, *table.rows])
     files = {"csv": sheet.getvalue(), "md": f"{caption}\n\n{markdown(table)}"}
     if table.number_columns():

@@ -36,7 +36,7 @@ def eszsl_solver(features: Array, labels: Array, descriptions: Array) -> Callabl
 
 
 def eszsl(folds: Mapping[str, Fold], descriptions: Array) -> Tuned:
-    """On raw features and descriptions, both at unit length."""
+    """ESZSL on raw features and descriptions, both at unit length."""
     described = {name: unit(descriptions[fold.classes]) for name, fold in folds.items()}
     solvers = {
         name: eszsl_solver(unit(fold.train.features), fold.train.labels, described[name])
@@ -61,7 +61,7 @@ def softmax_on_dummies(folds: Mapping[str, Fold], dummies: Mapping[str, Rows]) -
 
 
 def logistic(train: Rows, classes: int, strength: float, iterations: int) -> Scorer:
-    """On rows at unit length. A class with no rows never wins."""
+    """Logistic regression on rows at unit length. A class with no rows never wins."""
     present = np.unique(train.labels)
     weights = np.zeros((train.features.shape[1], classes), np.float32)
     biases = np.where(np.isin(np.arange(classes), present), 0, -np.inf).astype(np.float32)

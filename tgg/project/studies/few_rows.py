@@ -13,15 +13,16 @@ from tgg.core.data.scores import Scorer, class_weights
 from tgg.project.studies.baselines import encoder_alone, logistic
 
 # The first of each is taken where no rows can be set aside to choose on.
-STRENGTHS = [100.0, 10.0, 1000.0]
+LOGISTIC_STRENGTHS = [100.0, 10.0, 1000.0]
 GDA_WEIGHTS = [1.0, 0.001, 0.01, 0.03, 0.1, 0.3, 3.0, 10.0, 30.0, 100.0, 1000.0, 10_000.0]
-ENCODER_SCALE = 100
+ENCODER_LOGIT_SCALE = 100
+# A method: given training rows, and then the value of its one setting, it gives a scorer.
 Family = Callable[[Rows], Callable[[float], Scorer]]
 
 
 @dataclass(frozen=True)
 class Draw:
-    """An order of each class's training rows. `aside` marks whole groups, which come last."""
+    """Each training row's `place` in its class. `aside` marks whole groups, which come last."""
 
     rows: Rows
     place: Array
@@ -45,7 +46,7 @@ class Draw:
 
 
 def draw_rows(rows: Rows, seed: int) -> Draw:
-    """A class takes one row from each of its groups before a second, which may be a copy."""
+    """Order each class's rows at random, with one from every group before any group's second."""
     random = np.random.default_rng([seed, 7])
     groups = random.permutation(np.unique(rows.groups))
     aside = np.isin(rows.groups, groups[: int(len(groups) / ROW_PARTS + 0.5)])
@@ -68,7 +69,7 @@ def logistic_regression(draw: Draw, count: int, classes: int) -> Scorer:
     def family(rows: Rows) -> Callable[[float], Scorer]:
         return lambda strength: logistic(rows, classes, strength, 100)
 
-    return draw.chosen(family, STRENGTHS, count)
+    return draw.chosen(family, LOGISTIC_STRENGTHS, count)
 
 
 def gda(draw: Draw, count: int, classes: int, named: Array | None) -> Scorer:
@@ -79,7 +80,7 @@ def gda(draw: Draw, count: int, classes: int, named: Array | None) -> Scorer:
         if named is None:
             return lambda _: gaussian
         encoder = encoder_alone(named)
-        return lambda weight: lambda x: ENCODER_SCALE * encoder(x) + weight * gaussian(x)
+        return lambda weight: lambda x: ENCODER_LOGIT_SCALE * encoder(x) + weight * gaussian(x)
 
     return draw.chosen(family, GDA_WEIGHTS if named is not None else [1.0], count)
 

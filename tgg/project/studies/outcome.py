@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from tgg.core.base.vectors import Array, blocks
-from tgg.core.data.scores import Metrics, Ranking, harmonic_mean, rounded
+from tgg.core.data.scores import Metrics, Ranking, class_accuracy, harmonic_mean, rounded
 
-RESAMPLES = 2_000
-COMPARED = ("zsl", "hm", "accuracy")
+BOOTSTRAP_RESAMPLES = 2_000
+COMPARED_SCORES = ("zsl", "hm", "accuracy")
 
 
 class Gap(BaseModel):
@@ -35,7 +35,7 @@ class TrueLabels:
 class Outcome:
     """Each row's predicted class: `zsl` among the unseen (-1 with none), and `gzsl` among all."""
 
-    exam: TrueLabels
+    truth: TrueLabels
     zsl: Array
     gzsl: Array
     validation: Mapping[str, float | None] = field(default_factory=dict)
@@ -43,29 +43,29 @@ class Outcome:
 
     def by_class(self) -> tuple[Array, Array]:
         """Accuracies: (unseen classes, 2) among the unseen and among all, and (seen classes,)."""
-        labels, seen = self.exam.labels, self.exam.seen
-        counts = np.bincount(labels, minlength=len(seen))
-        right = [np.bincount(labels, own == labels, len(seen)) for own in (self.zsl, self.gzsl)]
-        accuracy = 100 * np.column_stack(right) / counts.clip(1)[:, None]
-        return accuracy[~seen & (counts > 0)], accuracy[seen & (counts > 0), 1]
+        labels, seen = self.truth.labels, self.truth.seen
+        rows, zsl = class_accuracy(labels, self.zsl == labels, len(seen))
+        _, gzsl = class_accuracy(labels, self.gzsl == labels, len(seen))
+        accuracy = 100 * np.column_stack([zsl, gzsl])
+        return accuracy[~seen & (rows > 0)], accuracy[seen & (rows > 0), 1]
 
     def scores(self) -> Metrics:
-        """Those that could be measured."""
-        own = _scores(*self.by_class())
-        keys = {"accuracy": "seen_only"} if "accuracy" in own else {"zsl": "zsl", "hm": "hm"}
+        """The scores on the test rows and on validation, less those that could not be measured."""
+        tested = _scores(*self.by_class())
+        keys = {"accuracy": "seen_only"} if "accuracy" in tested else {"zsl": "zsl", "hm": "hm"}
         on_validation = {f"val {name}": self.validation.get(key) for name, key in keys.items()}
-        scores = rounded(own | dict(self.more) | on_validation)
+        scores = rounded(tested | dict(self.more) | on_validation)
         return {name: score for name, score in scores.items() if score is not None}
 
 
 def predicted(
-    exam: TrueLabels, ranking: Ranking, offset: float, validation: Mapping[str, float | None]
+    truth: TrueLabels, ranking: Ranking, offset: float, validation: Mapping[str, float | None]
 ) -> Outcome:
-    return Outcome(exam, ranking.unseen_index[:, 0], ranking.among_all(offset)[:, 0], validation)
+    return Outcome(truth, ranking.unseen_index[:, 0], ranking.among_all(offset)[:, 0], validation)
 
 
 def _scores(unseen: Array, seen: Array) -> Metrics:
-    """From `by_class`, or from several of them stacked along leading axes."""
+    """The means of what `by_class` gives. Resamples may be stacked along leading axes."""
     if not unseen.size:
         return {"accuracy": seen.mean(axis=-1)}
     zsl, among_all = np.moveaxis(unseen.mean(axis=-2), -1, 0)
@@ -75,26 +75,26 @@ def _scores(unseen: Array, seen: Array) -> Metrics:
     return {"zsl": zsl, "unseen": among_all, "seen": seen, "hm": harmonic_mean(among_all, seen)}
 
 
-def paired_gaps(own: Sequence[Outcome], other: Sequence[Outcome]) -> dict[str, Gap]:
-    """`own` less `other`, seed by seed, as means over the seeds.
+def paired_gaps(runs: Sequence[Outcome], reference: Sequence[Outcome]) -> dict[str, Gap]:
+    """The scores of `runs` less those of `reference`, paired by seed and averaged over seeds.
 
     Seen and unseen test classes are resampled apart, alike for both methods and for every seed.
     A few seeds are too few to resample, so Student's t gives the error of their mean.
     """
-    pairs = [(a.by_class(), b.by_class()) for a, b in zip(own, other, strict=True)]
+    pairs = [(a.by_class(), b.by_class()) for a, b in zip(runs, reference, strict=True)]
     sizes = np.array([[len(half) for half in ours] for ours, _ in pairs])
     random, exact, drawn = np.random.default_rng(0), defaultdict(list), defaultdict(list)
     for ours, theirs in pairs:
         for name, gap in _gaps(ours, theirs).items():
             exact[name].append(gap)
-    for block in blocks(RESAMPLES, 2 * int(sizes.sum())):
+    for block in blocks(BOOTSTRAP_RESAMPLES, 2 * int(sizes.sum())):
         draws = [random.random((block.stop - block.start, most)) for most in sizes.max(axis=0)]
         found = []
         for pair, counts in zip(pairs, sizes, strict=True):
             picks = [(at[:, :n] * n).astype(int) for at, n in zip(draws, counts, strict=True)]
             found.append(_gaps(*((unseen[picks[0]], seen[picks[1]]) for unseen, seen in pair)))
         for name in exact:
-            drawn[name].append(np.mean([own[name] for own in found if name in own], axis=0))
+            drawn[name].append(np.mean([gap[name] for gap in found if name in gap], axis=0))
     gaps = {}
     for name, by_seed in exact.items():
         means, count = np.concatenate(drawn[name]), len(by_seed)
@@ -109,4 +109,4 @@ def paired_gaps(own: Sequence[Outcome], other: Sequence[Outcome]) -> dict[str, G
 
 def _gaps(ours: tuple[Array, Array], theirs: tuple[Array, Array]) -> Metrics:
     first, second = _scores(*ours), _scores(*theirs)
-    return {name: first[name] - second[name] for name in COMPARED if name in first}
+    return {name: first[name] - second[name] for name in COMPARED_SCORES if name in first}

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from tgg.core.base import layout
 from tgg.core.base.settings import Settings, flat
 from tgg.core.data.summary import OURS
-from tgg.core.writing.files import read_json
+from tgg.core.writing.files import file_digest, read_json
 from tgg.project.studies.outcome import Gap
 
 STUDIES = ["trials", "main_table", "baselines", "ablations", "few_shot", "learning_curve"]
@@ -21,7 +21,7 @@ MOST_CHANGES_NAMED = 2
 
 
 class Comparison(BaseModel):
-    """`runs` gives, for each row, one mapping of scores for each seed.
+    """One table of a study. `runs` gives, for each row, a mapping of scores for each seed.
 
     Only rows with the same number in `groups` compete. `lines` is for a picture: each method's
     points, as rows a class and accuracy.
@@ -42,8 +42,8 @@ class StudyResult(BaseModel):
     comparisons: list[Comparison]
 
 
-def own_label(settings: Settings) -> str:
-    """What to call TGG with these params: our default only if they are."""
+def tgg_label(settings: Settings) -> str:
+    """TGG's name in a table: "our default", or else with the params that are changed."""
     defaults = flat(Settings().model_dump())
     changed = [
         f"{name} = {value if isinstance(value, str) else json.dumps(value)}"
@@ -65,10 +65,10 @@ def read_results() -> dict[str, StudyResult]:
 
 
 def data_stamp() -> str:
+    """A digest of the fetched data set, to tell whether a study was run on it."""
     stamp = hashlib.sha256()
     for path in sorted(layout.DATASET.iterdir()):
-        with path.open("rb") as file:
-            stamp.update(hashlib.file_digest(file, "sha256").digest())
+        stamp.update(bytes.fromhex(file_digest(path)))
     return stamp.hexdigest()
 
 

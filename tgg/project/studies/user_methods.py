@@ -14,12 +14,12 @@ from tgg.core.base.vectors import Array
 from tgg.core.data.folds import Fold
 from tgg.core.data.scores import Scorer
 from tgg.core.data.tuning import Tuned, tune
-from tgg.project.studies.method_loading import Method, blamed, shown
+from tgg.project.studies.method_loading import Method, as_user_error, short_path
 
 
 def tune_method(method: Method, folds: Mapping[str, Fold], descriptions: Array, seed: int) -> Tuned:
-    """Each combination in the class's `grid` is tried as its constructor's arguments."""
-    with blamed(method.name, method.file):
+    """Tune and fit a user's method, with each combination in its `grid` as its arguments."""
+    with as_user_error(method.name, method.file):
         grid = list(ParameterGrid(getattr(method.kind, "grid", {})))
         takes_seed = "random_state" in inspect.signature(method.kind).parameters
 
@@ -27,7 +27,7 @@ def tune_method(method: Method, folds: Mapping[str, Fold], descriptions: Array, 
         fold = folds[name]
         random.seed(seed)
         np.random.seed(seed)
-        with blamed(method.name, method.file), seeded(seed):
+        with as_user_error(method.name, method.file), seeded(seed):
             model = method.kind(**({"random_state": seed} if takes_seed else {}) | grid[choice])
             # Copies, because a method may change them in place.
             rows, labels = fold.train.features.copy(), fold.train.labels.copy()
@@ -38,9 +38,9 @@ def tune_method(method: Method, folds: Mapping[str, Fold], descriptions: Array, 
 
 
 def _scores(method: Method, model: Any, features: Array, classes: int, seed: int) -> Array:
-    with blamed(method.name, method.file), seeded(seed):
+    with as_user_error(method.name, method.file), seeded(seed):
         scores = np.asarray(model.decision_function(features.copy()), np.float64)
-    gave = f"{shown(method.file)}: {method.kind.__name__}.decision_function gave"
+    gave = f"{short_path(method.file)}: {method.kind.__name__}.decision_function gave"
     if scores.shape != (len(features), classes):
         raise TggError(
             f"{gave} an array of shape {scores.shape}, and {(len(features), classes)} is needed: "

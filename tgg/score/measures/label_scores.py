@@ -1,4 +1,4 @@
-"""How well several labels a row are given, and which of a person's are probably wrong."""
+"""Scores for several labels a row, and the labels that are probably wrong or missing."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from tgg.core.base.vectors import Array
-from tgg.score.measures.agreement import TINY
+from tgg.score.measures.agreement import log_odds
 from tgg.score.measures.suspects import MOST_SUSPECTS
 from tgg.score.measures.trust import Record
 
 
 def each_label(names: Sequence[str], truth: Array, shares: Array, given: Array) -> list[Record]:
-    """In percent, with None for what has no rows to be measured on. All are (rows, labels)."""
+    """Each label's scores in percent, or None with no rows. The arrays are (rows, labels)."""
     counts = zip(truth.sum(axis=0), given.sum(axis=0), (truth & given).sum(axis=0), strict=True)
     return [
         {
@@ -34,20 +34,20 @@ def each_label(names: Sequence[str], truth: Array, shares: Array, given: Array) 
 
 
 def overall(labels: Sequence[Record]) -> Record:
-    """The two means are over the labels that some row has."""
-    rows, given, right = (sum(own[key] for own in labels) for key in ("rows", "given", "right"))
-    present = [own for own in labels if own["rows"]]
+    """Scores over these labels together. The two means leave out labels that no row has."""
+    rows, given, right = (sum(label[key] for label in labels) for key in ("rows", "given", "right"))
+    present = [label for label in labels if label["rows"]]
     return {
         "micro_f1": _percent(2 * right, rows + given) if rows else None,
-        "macro_f1": _percent(sum(own["f1"] for own in present), 100 * len(present)),
-        "map": _percent(sum(own["average_precision"] for own in present), 100 * len(present)),
+        "macro_f1": _percent(sum(label["f1"] for label in present), 100 * len(present)),
+        "map": _percent(sum(label["average_precision"] for label in present), 100 * len(present)),
         "precision": _percent(right, given),
         "recall": _percent(right, rows),
     }
 
 
 def by_kind(labels: Sequence[Record], has_rows: Array) -> Record:
-    """Over all labels, and apart for those with training rows and those held out."""
+    """Scores over all labels, and apart for those with training rows and those held out."""
     sides = {"seen": has_rows, "held_out": ~has_rows}
     return overall(labels) | {
         kind: overall(list(compress(labels, side))) for kind, side in sides.items()
@@ -62,11 +62,9 @@ def doubted(truth: Array, shares: Array) -> pd.DataFrame:
     """
     usual = np.minimum(0.5, (truth.sum(axis=0) + 1) / (len(truth) + 2))
     rows, labels = np.nonzero(np.where(truth, shares < usual, shares > 0.5))
-    own, even = (
-        shares[rows, labels].astype(np.float64),
-        np.where(truth[rows, labels], usual[labels], 0.5),
-    )
-    doubts = np.abs(np.log((own + TINY) / (1 - own + TINY) * (1 - even) / even))
+    said = shares[rows, labels].astype(np.float64)
+    even = np.where(truth[rows, labels], usual[labels], 0.5)
+    doubts = np.abs(log_odds(said, 1 - said) - log_odds(even, 1 - even))
     table = pd.DataFrame(
         {"row": rows, "label": labels, "has": truth[rows, labels], "doubt": doubts}
     )

@@ -2,25 +2,31 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
+
+from tgg.core.data.scores import class_accuracy
+
+
+def confusions(labels: pd.Series, guesses: pd.Series) -> pd.DataFrame:
+    """Each wrong pair of `label` and `guess` with its number of `rows`, commonest first."""
+    wrong = pd.DataFrame({"label": labels, "guess": guesses})[labels != guesses]
+    counts = wrong.groupby(["label", "guess"]).size()
+    return counts.sort_values(ascending=False, kind="stable").reset_index(name="rows")
 
 
 def per_class(predictions: pd.DataFrame, seen: Mapping[str, bool]) -> pd.DataFrame:
-    """Among all classes, hardest first. `predictions` has the columns label and gzsl."""
-    right = predictions["label"] == predictions["gzsl"]
-    table = right.groupby(predictions["label"]).agg(rows="size", accuracy="mean")
-    mistakes = predictions[~right].groupby(["label", "gzsl"]).size().rename("times").reset_index()
-    commonest = mistakes.sort_values("times", ascending=False, kind="stable").drop_duplicates(
-        "label"
-    )
-    table = table.join(commonest.set_index("label")).fillna({"gzsl": "", "times": 0})
-    return pd.DataFrame(
-        {
-            "class": table.index,
-            "kind": ["seen" if seen[name] else "unseen" for name in table.index],
-            "rows": table["rows"],
-            "accuracy": (100 * table["accuracy"]).round(1),
-            "taken_for": table["gzsl"],
-            "times": table["times"].astype(int),
-        }
-    ).sort_values("accuracy", kind="stable")
+    """The table of data/per_class.csv, hardest first, from the columns `label` and `gzsl`."""
+    labels, guesses = predictions["label"], predictions["gzsl"]
+    numbers, names = pd.factorize(labels, sort=True)
+    rows, shares = class_accuracy(numbers, (labels == guesses).to_numpy(bool))
+    commonest = confusions(labels, guesses).drop_duplicates("label").set_index("label")
+    columns = {
+        "class": names,
+        "kind": ["seen" if seen[name] else "unseen" for name in names],
+        "rows": rows,
+        "accuracy": np.round(100 * shares, 1),
+        "taken_for": [commonest["guess"].get(name, "") for name in names],
+        "times": [commonest["rows"].get(name, 0) for name in names],
+    }
+    return pd.DataFrame(columns).sort_values("accuracy", kind="stable")

@@ -10,44 +10,45 @@ from scipy.special import bdtr, bdtrin
 from tgg.core.base.vectors import Array
 from tgg.score.measures.trust import Record, interval, percent, round_down
 
-PRECISIONS, RISK = (90, 95, 99), 0.05
+PROMISED_PRECISIONS = (90, 95, 99)
+PROMISE_RISK = 0.05
 # The walk starts at this share of the rows, or at this many times their square root. Sooner, one
 # early mistake would end it. Later, it would miss a precision that only the surest rows reach.
-FIRST_SHARE, FIRST_ROOTS = 0.25, 6
-FEWEST_TO_GIVE_UP = 100
-NOTHING: Record = {"threshold": None, "share": 0.0, "rows": 0, "measured": None, "interval": None}
+START_SHARE, START_SQUARE_ROOTS = 0.25, 6
+FEWEST_ROWS_TO_GIVE_UP = 100
 
 
 def review_thresholds(trusted: Array, right: Array) -> list[Record]:
     """A record for each precision. A row whose `trusted` probability is NaN passes at none."""
-    found, able = [], ~np.isnan(trusted)
-    for precision in PRECISIONS:
-        promise, more = _promise(trusted[able], right[able], precision, len(right)), None
+    found, can_pass = [], ~np.isnan(trusted)
+    for precision in PROMISED_PRECISIONS:
+        promise, more = _promise(trusted[can_pass], right[can_pass], precision, len(right)), None
         if not promise["rows"]:
-            more = _more_rows(np.where(able, trusted, 0), right & able, precision)
+            more = _more_rows(np.where(can_pass, trusted, 0), right & can_pass, precision)
         found.append({"precision": precision} | promise | {"more_rows": more, "with_unknown": None})
     return found
 
 
 def rows_needed(mistakes: int | Array, precision: float) -> Array:
     """The fewest rows among which so many mistakes still show that precision."""
-    return np.ceil(bdtrin(mistakes, RISK, 1 - precision / 100) - 1e-9).astype(np.int64)
+    return np.ceil(bdtrin(mistakes, PROMISE_RISK, 1 - precision / 100) - 1e-9).astype(np.int64)
 
 
 def _steps(rows: int, precision: float) -> Array:
     """The numbers of rows to test: each that allows one more mistake, and then all."""
     most = 1 + int(rows * (1 - precision / 100))
     steps = rows_needed(np.unique(np.geomspace(1, most, 400).round()) - 1, precision)
-    first = min(FIRST_SHARE * rows, FIRST_ROOTS * rows**0.5)
+    first = min(START_SHARE * rows, START_SQUARE_ROOTS * rows**0.5)
     return np.append(steps[(steps >= first) & (steps < rows)], rows)
 
 
 def _promise(confidence: Array, right: Array, precision: float, all_rows: int) -> Record:
-    order, found = np.argsort(-confidence, kind="stable"), NOTHING
+    found: Record = {"threshold": None, "share": 0.0, "rows": 0, "measured": None, "interval": None}
+    order = np.argsort(-confidence, kind="stable")
     lowered, mistakes = -round_down(confidence[order]), (~right[order]).cumsum()
     for step in _steps(len(right), precision) if len(right) else ():
         rows = int(np.searchsorted(lowered, lowered[step - 1], "right"))  # Ties pass together.
-        if bdtr(wrong := mistakes[rows - 1], rows, 1 - precision / 100) > RISK:
+        if bdtr(wrong := mistakes[rows - 1], rows, 1 - precision / 100) > PROMISE_RISK:
             break
         found = {
             "threshold": abs(float(lowered[step - 1])),
@@ -65,15 +66,13 @@ def _more_rows(confidence: Array, right: Array, precision: float) -> int | None:
     if rows < fewest and right.all():
         return fewest - rows
     order = np.argsort(-confidence, kind="stable")
-    first, allowed = (
-        _steps(rows, precision)[0] if rows >= fewest else -(-rows // 2),
-        np.arange(2_000),
-    )
+    first = _steps(rows, precision)[0] if rows >= fewest else -(-rows // 2)
+    allowed = np.arange(2_000)
     needed = rows_needed(allowed, precision)
     # If the surest rows go on being right as often, so many of them are needed. Among more rows,
     # the walk would start at a smaller share of them.
-    for count in (first, min(first, int(np.ceil(FIRST_SHARE * rows)))):
+    for count in (first, min(first, int(np.ceil(START_SHARE * rows)))):
         if (enough := needed * (1 - right[order[:count]].mean()) <= allowed).any():
             return max(1, int(np.ceil(needed[enough.argmax()] * rows / count)) - rows)
     # A few dozen rows cannot show that the surest are wrong too often.
-    return fewest - rows if rows < min(fewest, FEWEST_TO_GIVE_UP) else None
+    return fewest - rows if rows < min(fewest, FEWEST_ROWS_TO_GIVE_UP) else None

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tgg.core.data.scores import class_accuracy
 from tgg.score.measures import trust
+from tgg.score.measures.per_class import confusions
 from tgg.score.measures.promise import review_thresholds
 from tgg.score.measures.trust import Record
 
 UNKNOWN = -1  # The label of a row whose class the model lacks.
-MOST_PAIRS = 100
+MOST_CONFUSED_PAIRS = 100
 
 
 def counted(verdicts: pd.DataFrame, on_test: bool) -> pd.DataFrame:
+    """The rows that the figures count: the test rows where there is a split, and else all."""
     return verdicts[verdicts["is_test"]] if on_test else verdicts
 
 
@@ -29,11 +32,11 @@ def scorecard(
     fair = counted(verdicts[verdicts["fair"]], on_test)
     is_right = (fair["label"] == fair["guess"]).to_numpy()
     review = review_thresholds(fair["trusted"].to_numpy(), is_right)
-    strangers = fair.loc[fair["label"] == UNKNOWN, "trusted"].to_numpy(float)
-    for own in review:
-        own["unknown_passed"] = int((strangers >= own["threshold"]).sum()) if own["rows"] else None
-    pairs = rows[~right].groupby(["label", "guess"]).size()
-    pairs = pairs.sort_values(ascending=False, kind="stable").reset_index(name="rows")
+    of_no_class = fair.loc[fair["label"] == UNKNOWN, "trusted"].to_numpy(float)
+    for promise in review:
+        passed = int((of_no_class >= promise["threshold"]).sum()) if promise["rows"] else None
+        promise["unknown_passed"] = passed
+    pairs = confusions(rows["label"], rows["guess"])
     return trust.mean_accuracy(labels, right) | {
         "row_accuracy": trust.percent(right.mean()) if len(rows) else None,
         "rows": len(rows),
@@ -45,7 +48,7 @@ def scorecard(
         "calibration": trust.calibration(confidence, right),
         "review": review,
         "review_rows": len(fair),
-        "review_unknown_rows": len(strangers),
+        "review_unknown_rows": len(of_no_class),
         "unknown": {
             "rows": int((~is_known).sum()),
             "has_threshold": tells_unknown,
@@ -53,7 +56,7 @@ def scorecard(
         },
         "confused": [
             {"label": names[label], "taken_for": names[guess], "rows": int(count)}
-            for label, guess, count in pairs.head(MOST_PAIRS).itertuples(index=False)
+            for label, guess, count in pairs.head(MOST_CONFUSED_PAIRS).itertuples(index=False)
         ],
         "classes": _classes(labels, right, pairs, names),
     }
@@ -62,17 +65,17 @@ def scorecard(
 def _classes(
     labels: np.ndarray, right: np.ndarray, pairs: pd.DataFrame, names: Sequence[str]
 ) -> list[Record]:
-    """Hardest first."""
+    """A record for each class that has rows, hardest first."""
     commonest = pairs.drop_duplicates("label").set_index("label")["guess"].to_dict()
-    rows, hits = np.bincount(labels), np.bincount(labels, right)
+    rows, shares = class_accuracy(labels, right)
     classes = [
         {
             "name": names[label],
             "rows": int(rows[label]),
-            "accuracy": trust.percent(hits[label] / rows[label]),
-            "interval": trust.interval(hits[label] / rows[label], rows[label]),
+            "accuracy": trust.percent(shares[label]),
+            "interval": trust.interval(shares[label], rows[label]),
             "taken_for": names[commonest[label]] if label in commonest else None,
         }
         for label in np.flatnonzero(rows).tolist()
     ]
-    return sorted(classes, key=lambda own: (own["accuracy"], -own["rows"]))
+    return sorted(classes, key=lambda record: (record["accuracy"], -record["rows"]))

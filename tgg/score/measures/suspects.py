@@ -1,20 +1,20 @@
 """The labels that are most likely wrong, from any number of rows, in bounded memory.
 
 A model alone accuses every row of a class that it confuses with another. So a row's neighbours
-also have a say: they clear a row that looks like the others with its label.
+vote too, and they clear a row that looks like the others with its label.
 """
 
 import numpy as np
 import pandas as pd
 
 from tgg.core.base.vectors import Array
-from tgg.score.measures.agreement import TINY, Neighbours
+from tgg.score.measures.agreement import NeighbourVotes, log_odds
 
 MOST_SUSPECTS = 5_000
 MOST_NEIGHBOURS = 10_000
-MOST_CELLS = 10_000_000
+MOST_NEIGHBOUR_CELLS = 10_000_000
 # Where the model's log odds for the label pass this, the neighbours are not asked.
-CLEARED = 3.0
+CLEARING_LOG_ODDS = 3.0
 # A doubt of more than this, odds of seven to one, is worth a look. Most below are just hard rows.
 STRONG_DOUBT = 2.0
 # Picks are unlike one another, so among fewer of a class, each looks wrong to the others.
@@ -26,12 +26,11 @@ def against_labels(probabilities: Array, labels: Array) -> tuple[Array, Array]:
     rows, others = np.arange(len(labels)), probabilities.copy()
     others[rows, labels] = 0
     rivals = others.argmax(axis=1)
-    own = probabilities[rows, labels]
-    return rivals, np.log(others[rows, rivals] + TINY) - np.log(own + TINY)
+    return rivals, log_odds(others[rows, rivals], probabilities[rows, labels])
 
 
 def are_strong(suspects: pd.DataFrame, counts: Array) -> pd.Series:
-    """Those worth putting to the person who labels. `counts` are each class's rows."""
+    """Which suspects are worth showing to the person who labels. `counts` are rows by class."""
     return (suspects["doubt"] > STRONG_DOUBT) & (counts[suspects["label"]] >= FEWEST_PICKED_ROWS)
 
 
@@ -39,7 +38,7 @@ def count_strong(suspects: pd.DataFrame) -> int:
     return int((suspects["doubt"] > STRONG_DOUBT).sum())
 
 
-class Highest:
+class TopRows:
     """The rows with the highest keys so far, with their features."""
 
     def __init__(self, most: int) -> None:
@@ -53,8 +52,8 @@ class Highest:
             self.kept()
 
     def kept(self) -> tuple[pd.DataFrame, Array]:
-        tables, features, own_keys = zip(*self._parts, strict=True)
-        keys = np.concatenate(own_keys)
+        tables, features, key_parts = zip(*self._parts, strict=True)
+        keys = np.concatenate(key_parts)
         best = np.argsort(-keys, kind="stable")[: self._most]
         rows = pd.concat([t for t in tables if len(t)] or tables, ignore_index=True).iloc[best]
         self._parts = [(rows, np.concatenate(features)[best], keys[best])]
@@ -66,17 +65,17 @@ class Highest:
 class Suspects:
     """Keeps the rows that the model doubts most, and an even sample of all to be neighbours.
 
-    Rows have a `number` of their own, a `label`, and the model's `rival` and `odds`.
+    Rows have a unique `number`, a `label`, and the model's `rival` and `odds`.
     """
 
     def __init__(self, width: int) -> None:
-        self._doubted = Highest(MOST_SUSPECTS)
-        self._sample = Highest(min(MOST_NEIGHBOURS, MOST_CELLS // width))
+        self._doubted = TopRows(MOST_SUSPECTS)
+        self._sample = TopRows(min(MOST_NEIGHBOURS, MOST_NEIGHBOUR_CELLS // width))
         self._random = np.random.default_rng(0)
 
     def add(self, rows: pd.DataFrame, features: Array) -> None:
         odds = rows["odds"].to_numpy()
-        self._doubted.add(rows, features, np.where(odds > -CLEARED, odds, -np.inf))
+        self._doubted.add(rows, features, np.where(odds > -CLEARING_LOG_ODDS, odds, -np.inf))
         self._sample.add(rows, features, self._random.random(len(rows)))
 
     def ranked(self) -> pd.DataFrame:
@@ -84,7 +83,7 @@ class Suspects:
         rows, features = self._doubted.kept()
         if not len(rows):
             return rows.assign(suggested=rows["rival"], doubt=rows["odds"])
-        rivals, odds = Neighbours(*self._sample.kept()).against_labels(rows, features)
+        rivals, odds = NeighbourVotes(*self._sample.kept()).against_labels(rows, features)
         rows = rows.assign(
             suggested=np.where(odds > np.maximum(rows["odds"], 0), rivals, rows["rival"]),
             doubt=(rows["odds"] + odds) / 2,

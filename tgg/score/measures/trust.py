@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from tgg.core.base.vectors import Array
+from tgg.core.data.scores import class_accuracy
 
 Record = dict[str, Any]
-Z = 1.959964  # For 95% intervals.
-BINS = 10
+Z_95 = 1.959964
+CALIBRATION_BINS = 10
 KNOWN_SHARES_LOST = (0.01, 0.05, 0.1, 0.2)
 # Thresholds are measured as they are printed, so that one pasted into a command does what we said.
-DECIMALS = 4
+THRESHOLD_DECIMALS = 4
 
 
 def percent(share: float) -> float:
@@ -20,29 +21,29 @@ def percent(share: float) -> float:
 
 def interval(share: float, rows: float) -> list[float]:
     """Wilson's score interval."""
-    spread = Z * np.sqrt(rows * share * (1 - share) + Z**2 / 4)
-    return [abs(percent((rows * share + Z**2 / 2 + s) / (rows + Z**2))) for s in (-spread, spread)]
+    spread = Z_95 * np.sqrt(rows * share * (1 - share) + Z_95**2 / 4)
+    centre, total = rows * share + Z_95**2 / 2, rows + Z_95**2
+    return [abs(percent(end / total)) for end in (centre - spread, centre + spread)]
 
 
 def mean_accuracy(labels: Array, right: Array) -> Record:
-    """The mean over classes. Its interval is that of as many rows as would be as noisy."""
+    """The mean accuracy over classes, and Wilson's interval at the effective number of rows."""
     if not len(labels):
         return {"accuracy": None, "interval": None}
-    rows = np.bincount(labels)
-    hits, rows = np.bincount(labels, right)[rows > 0], rows[rows > 0]
-    share = float((hits / rows).mean())
-    worth = len(rows) ** 2 / (1 / rows).sum()
-    return {"accuracy": percent(share), "interval": interval(share, worth)}
+    rows, shares = class_accuracy(labels, right)
+    share, rows = float(shares[rows > 0].mean()), rows[rows > 0]
+    effective_rows = len(rows) ** 2 / (1 / rows).sum()
+    return {"accuracy": percent(share), "interval": interval(share, effective_rows)}
 
 
 def calibration(confidence: Array, right: Array) -> Record:
     """Rows in bins of their top probability, and the mean gap to accuracy (ECE), in points."""
-    place = np.minimum(confidence * BINS, BINS - 1).astype(int)
-    rows, said, hits = (np.bincount(place, weights, BINS) for weights in (None, confidence, right))
+    place = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    rows, said, hits = (np.bincount(place, weights) for weights in (None, confidence, right))
     bins = [
         {
-            "from": percent(at / BINS),
-            "to": percent((at + 1) / BINS),
+            "from": percent(at / CALIBRATION_BINS),
+            "to": percent((at + 1) / CALIBRATION_BINS),
             "rows": int(rows[at]),
             "probability": percent(said[at] / rows[at]),
             "accuracy": percent(hits[at] / rows[at]),
@@ -53,29 +54,28 @@ def calibration(confidence: Array, right: Array) -> Record:
     return {"error": error, "bins": bins}
 
 
-def unknown_thresholds(known: Array, unknown: Array, own: float) -> list[Record]:
-    """The shares of two kinds of rows whose best cosine is below each of a few thresholds."""
+def unknown_thresholds(known: Array, unknown: Array, default: float) -> list[Record]:
+    """For a few thresholds, the shares of `known` and of `unknown` rows' cosines below each."""
     if len(known):
         tried = np.quantile(known, KNOWN_SHARES_LOST)
     else:
         tried = np.quantile(unknown, [0.5, 0.8, 0.95]) if len(unknown) else np.empty(0)
-
-    own = float(round_down(np.array(own)))
+    default = float(round_down(np.array(default)))
 
     def below(cosines: Array, threshold: float) -> float | None:
         return percent((cosines < threshold).mean()) if len(cosines) else None
 
     return [
         {
-            "threshold": round(threshold, DECIMALS),
-            "default": threshold == own,
+            "threshold": round(threshold, THRESHOLD_DECIMALS),
+            "default": threshold == default,
             "caught": below(unknown, threshold),
             "lost": below(known, threshold),
         }
-        for threshold in sorted({*round_down(tried).tolist(), own})
+        for threshold in sorted({*round_down(tried).tolist(), default})
         if np.isfinite(threshold)
     ]
 
 
 def round_down(values: Array) -> Array:
-    return np.floor(values.astype(np.float64) * 10**DECIMALS) / 10**DECIMALS
+    return np.floor(values.astype(np.float64) * 10**THRESHOLD_DECIMALS) / 10**THRESHOLD_DECIMALS

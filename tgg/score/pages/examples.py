@@ -16,11 +16,13 @@ from tgg.score.pages.rendering import LONGEST_TEXT, shortened
 
 SUSPECT_COLUMNS = ["id", "label", "suggested", "doubt"]
 MISTAKE_COLUMNS = ["id", "label", "prediction", "probability"]
-GROUPS, EXAMPLES = 12, 4
-FEWEST_SUSPECTS, MOST_SUSPECTS = 6, 48
+GROUPS, EXAMPLES = 12, 4  # A page's section shows so many groups, of so many rows each.
+FEWEST_SUSPECTS_SHOWN, MOST_SUSPECTS_SHOWN = 6, 48
 
 
 class Example(NamedTuple):
+    """One row on a page: its photo or text, and the words to put under it."""
+
     id: object
     shown: Shown
     label: str | None = None
@@ -29,7 +31,7 @@ class Example(NamedTuple):
 
 
 def examples_of(rows: pd.DataFrame, label: str = "", answer: str = "") -> list[Example]:
-    """`label` and `answer` name the columns to put under each row."""
+    """A table's rows as examples. `label` and `answer` name the columns to put under each."""
     return [
         Example(row["id"], row.get("shown"), row.get(label), row.get(answer), row.get("remark", ""))
         for row in rows.to_dict("records")
@@ -37,7 +39,7 @@ def examples_of(rows: pd.DataFrame, label: str = "", answer: str = "") -> list[E
 
 
 def first_suspects(suspects: pd.DataFrame) -> list[Example]:
-    count = np.clip(count_strong(suspects), FEWEST_SUSPECTS, MOST_SUSPECTS)
+    count = np.clip(count_strong(suspects), FEWEST_SUSPECTS_SHOWN, MOST_SUSPECTS_SHOWN)
     first = suspects.head(count)
     remarks = np.where(first["doubt"] > STRONG_DOUBT, "strong doubt", "")
     return examples_of(first.assign(remark=remarks), "label", "suggested")
@@ -79,5 +81,5 @@ def as_csv(table: pd.DataFrame) -> bytes:
 
 
 def photos_in(*tables: pd.DataFrame) -> list[Path]:
-    """Those that a page may show of these rows."""
+    """The paths of the photos that a page may show of these rows."""
     return [shown for table in tables for shown in table["shown"] if isinstance(shown, Path)]

@@ -17,13 +17,14 @@ def labels_notes(figures: Record, thing: str) -> list[str]:
         notes.append(f"The scores are on the {many(figures['rows'], f'test {thing}')}.")
     if trained := figures["trained_on"]:
         notes.append(f"The model was trained on {trained:,}. Each is judged with itself left out.")
-    if None not in (own := figures["held_out"]["micro_f1"], figures["seen"]["micro_f1"]):
+    seen, by_name = figures["seen"]["micro_f1"], figures["held_out"]["micro_f1"]
+    if None not in (seen, by_name):
         notes.append(
-            f"Micro F1 is {figures['seen']['micro_f1']:.1f}% on labels with training rows, and "
-            f"{own:.1f}% on those known by name alone."
+            f"Micro F1 is {seen:.1f}% on labels with training rows, and {by_name:.1f}% on those "
+            "known by name alone."
         )
-    if strangers := figures["unknown_labels"]:
-        notes.append(f"The model lacks {some(map(shortened, strangers))}: those are not scored.")
+    if unknown := figures["unknown_labels"]:
+        notes.append(f"The model lacks {some(map(shortened, unknown))}: those are not scored.")
     return notes
 
 
@@ -41,11 +42,11 @@ def labels_summary(figures: Record, thing: str, verbose: bool = False) -> str:
             f"Micro F1 {figures['micro_f1']:.1f}%, macro F1 {figures['macro_f1']:.1f}%, mean "
             f"average precision {figures['map']:.1f}%.",
         ]
-        present = [own for own in figures["labels"] if own["rows"]]
+        present = [label for label in figures["labels"] if label["rows"]]
         lines += ["Each label:" if verbose else "Hardest:"] + [
-            f'  "{shortened(own["name"])}": precision {own["precision"] or 0:.0f}%, recall '
-            f"{own['recall']:.0f}%, in {many(own['rows'], thing)}"
-            for own in present[: None if verbose else 3]
+            f'  "{shortened(label["name"])}": precision {label["precision"] or 0:.0f}%, recall '
+            f"{label['recall']:.0f}%, in {many(label['rows'], thing)}"
+            for label in present[: None if verbose else 3]
         ]
     doubts = suspects_line(figures["strong_suspects"], figures["suspects"])
     lines.append(f"{doubts}, as missing or wrong. Next: check the first few, in suspects.csv.")
@@ -55,10 +56,6 @@ def labels_summary(figures: Record, thing: str, verbose: bool = False) -> str:
 def labels_page(
     figures: Record, suspects: pd.DataFrame, thing: str, more: Sequence[str] = (), **words: Any
 ) -> bytes:
-    """`words` are the page's `title` and `generator`."""
-    rows = [
-        row._replace(label=row.label or None, answer=row.answer or None)
-        for row in first_suspects(suspects)
-    ]
-    notes = [*labels_notes(figures, thing), *more]
-    return render("labels.html", f=figures, doubted=rows, thing=thing, notes=notes, **words)
+    """The page as HTML. `more` are further notes, and `words` its `title` and `generator`."""
+    notes, doubted = [*labels_notes(figures, thing), *more], first_suspects(suspects)
+    return render("labels.html", f=figures, doubted=doubted, thing=thing, notes=notes, **words)

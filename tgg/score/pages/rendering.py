@@ -22,7 +22,7 @@ HEADING = re.compile(r'<h2 id="([\w-]+)">(.*?)</h2>')
 
 
 def render(template: str, scales: Scales = (), **values: Any) -> bytes:
-    """`scales` are the model's, so that its frames are shown as it sees them."""
+    """Fill a template. `scales` are the model's, so that its frames are shown as it sees them."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -37,7 +37,7 @@ def render(template: str, scales: Scales = (), **values: Any) -> bytes:
         "share": "{:.1f}%".format,
         "many": many,
         # Users' text is escaped by then, so only our own tags match.
-        "headings": lambda page: [(key, unescape(own)) for key, own in HEADING.findall(page)],
+        "headings": lambda page: [(key, unescape(text)) for key, text in HEADING.findall(page)],
     }
     page = environment.get_template(template).render(version=__version__, **values)
     return page.encode(errors="backslashreplace")  # A file's name need not be valid text.
@@ -48,7 +48,7 @@ def shortened(text: object, most: int = LONGEST_NAME) -> str:
 
 
 def _small_photo(scales: Scales, shown: object) -> bytes:
-    """As large as its share of the page's bytes allows, so that it can be enlarged."""
+    """The largest thumbnail that fits in PHOTO_BYTES, so that a click can enlarge it."""
     photos = (thumbnail(shown, side, scales, 65) for side in PHOTO_SIDES)
     return next((photo for photo in photos if len(photo) <= PHOTO_BYTES), b"")
 

@@ -21,7 +21,7 @@ from tgg.score.pages.examples import (
 from tgg.score.pages.rendering import render, shortened
 
 GENERATOR = "tgg score"
-MOST_CLASSES = 1_000
+MOST_CLASSES_LISTED = 1_000
 
 
 @dataclass(frozen=True)
@@ -41,21 +41,17 @@ class ScoreContext:
         return {"written_by": GENERATOR} | named
 
     def command(self, threshold: float | None = None, unknown_below: float | None = None) -> str:
-        """To run where `tgg score` was run."""
+        """The `tgg predict` command for these thresholds, to run where `tgg score` was run."""
         paths = [str(self.model or "MODEL"), str(self.input or "INPUT")]
-        words = [
-            "tgg",
-            "predict",
-            *("./" * own.startswith("-") + own for own in paths),
-            *self.flags,
-        ]
+        paths = [f"./{path}" if path.startswith("-") else path for path in paths]
+        words = ["tgg", "predict", *paths, *self.flags]
         words += [] if threshold is None else ["--review-below", f"{threshold:.4f}"]
         words += [] if unknown_below is None else [f"--unknown-below={unknown_below:.4f}"]
         return shlex.join([*words, "-o", "answers.csv"])
 
 
 def score_notes(figures: Record, undigested: int, passed_over: int) -> list[str]:
-    """Which rows the figures rest on. `undigested` counts training rows that cannot be known."""
+    """Notes on which rows were scored. `undigested` counts training rows that have no digest."""
     notes, unknown = [], figures["unknown"]
     if figures["test_rows_only"]:
         notes.append(
@@ -79,7 +75,7 @@ def score_notes(figures: Record, undigested: int, passed_over: int) -> list[str]
             "new rows, which flatters the model."
         )
     if unknown["rows"]:
-        labels = some((shortened(own["label"]) for own in unknown["labels"]), 5)
+        labels = some((shortened(entry["label"]) for entry in unknown["labels"]), 5)
         hint = unknown["labels"][0]["hint"] if len(unknown["labels"]) == 1 else ""
         notes.append(
             f"{many(unknown['rows'], 'row')} are of no class that the model knows: {labels}.{hint} "
@@ -94,69 +90,67 @@ def score_notes(figures: Record, undigested: int, passed_over: int) -> list[str]
     return notes
 
 
-def score_summary(figures: Record, call: ScoreContext, verbose: bool) -> str:
-    lines = [f"Read {many(figures['rows_read'], call.thing)}."]
-    lines += (
-        _accuracy_lines(figures, call.thing) if figures["rows"] else ["Accuracy: not measured."]
-    )
+def score_summary(figures: Record, context: ScoreContext, verbose: bool) -> str:
+    lines = [f"Read {many(figures['rows_read'], context.thing)}."]
+    lines += _accuracy_lines(figures, context.thing)
     if verbose and figures["rows"]:
         gap = figures["calibration"]["error"]
         lines.append(f"Probabilities differ from accuracy by {gap:.1f} points on average.")
-    lines += [promise_of(own, figures, call.thing) for own in figures["review"]]
-    for own in figures["unknown"]["thresholds"]:
-        if own["default"] and own["caught"] is not None:
-            lost = "" if own["lost"] is None else f", and loses {own['lost']:.1f}% of known rows"
-            lines.append(f"--unknown catches {own['caught']:.1f}% of unknown rows{lost}.")
-    lines += [
-        suspects_line(figures["strong_suspects"], figures["suspects"]) + ".",
-        *figures["notes"],
-    ]
+    lines += [_promise_line(promise, figures, context.thing) for promise in figures["review"]]
+    for choice in figures["unknown"]["thresholds"]:
+        if choice["default"] and (caught := choice["caught"]) is not None:
+            lost = choice["lost"]
+            cost = "" if lost is None else f", and loses {lost:.1f}% of known rows"
+            lines.append(f"--unknown catches {caught:.1f}% of unknown rows{cost}.")
+    lines.append(suspects_line(figures["strong_suspects"], figures["suspects"]) + ".")
+    lines += figures["notes"]
     if best := _advised(figures):
         lines += [
-            f"A threshold holds with 95% confidence, if these {call.thing}s were drawn at random "
-            "from those that the model will meet. To mark the answers that need review:",
-            f"\n    {call.command(best['threshold'])}\n",
+            f"A threshold holds with 95% confidence, if these {context.thing}s were drawn at "
+            "random from those that the model will meet. To mark the answers that need review:",
+            f"\n    {context.command(best['threshold'])}\n",
         ]
     else:
         lines.append("Next: label more rows at random and score again, or teach it with tgg add.")
     return printable("\n".join(lines))
 
 
-def promise_of(own: Record, figures: Record, thing: str) -> str:
-    text = f"For {own['precision']}% precision: "
-    if own["rows"]:
-        text += f"--review-below {own['threshold']:.4f} passes {own['share']:.1f}% of {thing}s."
-    else:
-        text += f"no threshold. {no_promise(own, figures, thing)}"
-    return text
+def _promise_line(promise: Record, figures: Record, thing: str) -> str:
+    start, threshold = f"For {promise['precision']}% precision:", promise["threshold"]
+    if not promise["rows"]:
+        return f"{start} no threshold. {no_promise(promise, figures, thing)}"
+    return f"{start} --review-below {threshold:.4f} passes {promise['share']:.1f}% of {thing}s."
 
 
-def no_promise(own: Record, figures: Record, thing: str) -> str:
-    if own["more_rows"] is None:
+def no_promise(promise: Record, figures: Record, thing: str) -> str:
+    """Why a precision has no threshold, and what to do about it."""
+    if (more := promise["more_rows"]) is None:
         return "Even the surest answers are too often wrong or unfamiliar: give it more examples."
     few = many(figures["review_rows"], thing)
     if not figures["review_rows"]:
-        return f"Check at least {own['more_rows']:,} new {thing}s, drawn at random."
-    return f"{few} cannot show it: check at least {own['more_rows']:,} more, drawn at random."
+        return f"Check at least {more:,} new {thing}s, drawn at random."
+    return f"{few} cannot show it: check at least {more:,} more, drawn at random."
 
 
 def _advised(figures: Record) -> Record | None:
     """The promise for 95% if there is one, and else for 90% or 99%."""
-    return next((own for at in (1, 0, 2) if (own := figures["review"][at])["rows"]), None)
+    return next((figures["review"][at] for at in (1, 0, 2) if figures["review"][at]["rows"]), None)
 
 
 def _accuracy_lines(figures: Record, thing: str) -> list[str]:
+    if not figures["rows"]:
+        return ["Accuracy: not measured."]
     low, high = figures["interval"]
     lines = [
         f"{figures['row_accuracy']:.1f}% of {many(figures['rows'], thing)} get the right class. "
         f"With each of {many(len(figures['classes']), 'class')} counting the same, accuracy is "
         f"{figures['accuracy']:.1f}% (95% interval {low:.1f} to {high:.1f})."
     ]
-    if hardest := [own for own in figures["classes"][:3] if own["taken_for"] is not None]:
-        listed = ", ".join(f'"{shortened(own["name"])}" {own["accuracy"]:.1f}%' for own in hardest)
+    if hardest := [entry for entry in figures["classes"][:3] if entry["taken_for"] is not None]:
+        listed = (f'"{shortened(entry["name"])}" {entry["accuracy"]:.1f}%' for entry in hardest)
         pair = figures["confused"][0]
         lines += [
-            f"Hardest: {listed}.",
+            f"Hardest: {', '.join(listed)}.",
             f'Most confused: "{shortened(pair["label"])}" is taken for '
             f'"{shortened(pair["taken_for"])}" in {many(pair["rows"], "row")}.',
         ]
@@ -165,12 +159,12 @@ def _accuracy_lines(figures: Record, thing: str) -> list[str]:
 
 def score_page(
     figures: Record,
-    call: ScoreContext,
+    context: ScoreContext,
     suspects: pd.DataFrame,
     mistakes: pd.DataFrame,
-    strangers: Mapping[str, Sequence[Example]],
+    unknown_examples: Mapping[str, Sequence[Example]],
 ) -> bytes:
-    """`mistakes` has the columns of `Judged`'s, with names. `strangers` is by unknown label."""
+    """The page as HTML. `unknown_examples` has a few rows of each label that the model lacks."""
     best, slipping = _advised(figures), mistakes[~mistakes["known"]]
     if best:
         slipping = slipping[slipping["fair"] & (slipping["trusted"] >= best["threshold"])]
@@ -178,22 +172,21 @@ def score_page(
     slipping = slipping.assign(remark=slipping["confidence"].map("{:.0%} sure".format))
     pairs = []
     for pair in figures["confused"][:GROUPS]:
-        own = (mistakes["label"] == pair["label"]) & (mistakes["guess"] == pair["taken_for"])
-        pairs.append((pair, examples_of(mistakes[own].head(EXAMPLES))))
+        alike = (mistakes["label"] == pair["label"]) & (mistakes["guess"] == pair["taken_for"])
+        pairs.append((pair, examples_of(mistakes[alike].head(EXAMPLES))))
+    unknown = figures["unknown"]["labels"][:GROUPS]
     return render(
         "score.html",
-        call.scales,
+        context.scales,
         generator=GENERATOR,
         f=figures,
-        call=call,
+        context=context,
         best=best,
         no_promise=no_promise,
         slipping=examples_of(slipping, answer="guess"),
         mistakes=len(mistakes),
-        most_classes=MOST_CLASSES,
+        most_classes=MOST_CLASSES_LISTED,
         pairs=pairs,
         doubted=first_suspects(suspects),
-        strangers=[
-            (own, strangers.get(own["label"], [])) for own in figures["unknown"]["labels"][:GROUPS]
-        ],
+        unknown_examples=[(entry, unknown_examples.get(entry["label"], [])) for entry in unknown],
     )

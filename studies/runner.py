@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from studies.options import read_options
 from tgg.core.base import layout
 from tgg.core.base.errors import TggError
+from tgg.core.base.params_file import read_study_settings
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Dataset, Rows
@@ -26,7 +26,7 @@ from tgg.heads.storage.model_file import read_model
 from tgg.paper.srg.fitting import fit_srg
 from tgg.paper.synthesis.dummies import Synthesizer, training_folds
 from tgg.project.studies.outcome import Outcome, TrueLabels, predicted
-from tgg.project.studies.study_results import own_label
+from tgg.project.studies.study_results import tgg_label
 
 Changes = Mapping[str, Any]
 Runs = dict[str, list[Outcome]]
@@ -44,17 +44,17 @@ class Trained:
     classifier: Classifier
     validation: Metrics
 
-    def outcomes(self, exam: TrueLabels, result: Evaluation, label: str) -> dict[str, Outcome]:
-        """The model's own, then those of the methods that its metrics set beside it."""
+    def outcomes(self, truth: TrueLabels, result: Evaluation, label: str) -> dict[str, Outcome]:
+        """The model's outcome, and those of its baselines and its transductive step, by name."""
         names = {"baseline": NEAREST_ANCHOR, "encoder": ENCODER}
         names["transductive"] = f"{label}, transductive"
-        return {label: predicted(exam, result.ranking, result.offset, self.validation)} | {
-            names[key]: Outcome(exam, *guesses, self.validation.get(key, {}))
+        return {label: predicted(truth, result.ranking, result.offset, self.validation)} | {
+            names[key]: Outcome(truth, *guesses, self.validation.get(key, {}))
             for key, guesses in result.guesses.items()
         }
 
 
-def exam_of(dataset: Dataset, test: Rows) -> TrueLabels:
+def true_labels(dataset: Dataset, test: Rows) -> TrueLabels:
     if not len(test):
         raise TggError(
             f"data set {dataset.info.name}: it has no test rows, so the studies have nothing to "
@@ -63,16 +63,18 @@ def exam_of(dataset: Dataset, test: Rows) -> TrueLabels:
     return TrueLabels(dataset.names, dataset.seen, test.ids, test.labels)
 
 
-class Bench:
+class Runner:
+    """Fits and tests methods on the project's data, reusing the outputs that still apply."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.options = read_options()
+        self.options = read_study_settings()
         self.seeds = range(settings.seed, settings.seed + self.options.seeds)
         self.dataset = read_dataset(layout.DATASET)
         if self.dataset.info.encoding.several:
             raise TggError("the studies do not apply to several labels a row. Use plain tgg run.")
         self.words = read_words(layout.WORDS)
-        self.label = own_label(settings)
+        self.label = tgg_label(settings)
         self._outcomes: dict[str, dict[str, Outcome]] = {}
         self._recent: dict[str, tuple[str, Any]] = {}
 
@@ -81,8 +83,8 @@ class Bench:
         return read_rows(layout.TEST, self.dataset.names)
 
     @cached_property
-    def exam(self) -> TrueLabels:
-        return exam_of(self.dataset, self.test)
+    def truth(self) -> TrueLabels:
+        return true_labels(self.dataset, self.test)
 
     def at(self, seed: int, changes: Changes | None = None) -> Settings:
         return self.settings.changed({**(changes or {}), "seed": seed})
@@ -92,11 +94,12 @@ class Bench:
         return path if seed == self.settings.seed else layout.SEEDS / str(seed) / path.name
 
     def _kept(self, settings: Settings, *groups: str) -> bool:
+        """Whether a stage has already written the output that depends on these groups."""
         same = all(getattr(settings, group) == getattr(self.settings, group) for group in groups)
         return same and settings.seed in self.seeds
 
     def _reused(self, settings: Settings, groups: tuple[str, ...], make: Callable[[], Any]) -> Any:
-        """Only the latest is kept, since a space holds every row."""
+        """Cache `make` by the seed and these groups of params. Only the latest fits in memory."""
         key = settings.model_dump_json(include={"seed", *groups})
         if self._recent.get(groups[-1], [None])[0] != key:
             self._recent[groups[-1]] = key, make()
@@ -128,31 +131,31 @@ class Bench:
         fitted = pipeline.fit_from(self.dataset, self.words, spaces, synthesizers, settings)
         return Trained(fitted.classifier, fitted.validation)
 
-    def beside(self, settings: Settings) -> dict[str, Outcome]:
+    def with_baselines(self, settings: Settings) -> dict[str, Outcome]:
         """TGG, its baseline, and the encoder alone where there is one."""
         if (key := settings.model_dump_json()) not in self._outcomes:
             trained = self.trained(settings)
             result = inductive(trained.classifier, self.test)
-            self._outcomes[key] = trained.outcomes(self.exam, result, self.label)
+            self._outcomes[key] = trained.outcomes(self.truth, result, self.label)
         return self._outcomes[key]
 
     def tgg(self, settings: Settings) -> Outcome:
-        return self.beside(settings)[self.label]
+        return self.with_baselines(settings)[self.label]
 
     def srg(self, settings: Settings) -> Outcome:
         fitted = fit_srg(self.dataset, self.spaces(settings), self.words, settings)
-        ranking = rank(fitted.model.scores, self.test.features, self.exam.seen)
-        return predicted(self.exam, ranking, fitted.model.offset, fitted.validation)
+        ranking = rank(fitted.model.scores, self.test.features, self.truth.seen)
+        return predicted(self.truth, ranking, fitted.model.offset, fitted.validation)
 
     def tested(self, tuned: Tuned, features: Array | None = None) -> Outcome:
-        """`features` are the test rows' own, unless the method works in another space."""
+        """A tuned method's outcome. Give `features` if it needs the test rows in another space."""
         features = self.dataset.without_inner(self.test).features if features is None else features
-        ranking = rank(tuned.scorer, features, self.exam.seen)
+        ranking = rank(tuned.scorer, features, self.truth.seen)
         validation = tuned.tried[tuned.choice].scores | tuned.validation if tuned.tried else {}
-        return predicted(self.exam, ranking, tuned.offset, validation)
+        return predicted(self.truth, ranking, tuned.offset, validation)
 
     def has_network(self) -> bool:
-        """Whether validation can judge one. If not, none is trained, and nothing varies with it."""
+        """Whether there are enough labels to validate a network. If not, none is trained."""
         return bool(training_folds(self.spaces(self.settings)))
 
     def runs(self, methods: Mapping[str, Callable[[Settings], Outcome]]) -> Runs:

@@ -17,21 +17,21 @@ from tgg.read.sources.custom import encoder_needs, survey_folder
 from tgg.read.sources.survey import Survey
 
 
-def unseen_inputs(settings: Settings, before: Any) -> dict[str, Any]:
-    """`before` is what was found last time."""
+def external_inputs(settings: Settings, before: Any) -> dict[str, Any]:
+    """The encoders' pins, and a digest of the external photos. `before` is the last result."""
     source, watched = Path(settings.source), dict[str, Any]()
     with silenced("tgg"):  # `fetch` gives the same warnings.
         reading = reading_of(settings.fetch)
         found = None if _is_plain_table(source, reading) else survey_folder(source, reading)
     if found and (pins := _pins(found, settings, before)):
         watched["encoders"] = pins
-    if found and (photos := _unseen_photos(source, found)):
+    if found and (photos := _external_photos(source, found)):
         watched["photos"] = photos
     return watched
 
 
 def _is_plain_table(source: Path, reading: Reading) -> bool:
-    """Feature columns and attributes need no encoder, so a large table is not read twice."""
+    """Whether the source is feature columns and attributes. Only the table's start is read."""
     if not source.is_dir():
         return False
     classes, samples = find_one(source, CLASS_FILES), find_one(source, SAMPLE_FILES)
@@ -53,9 +53,9 @@ def _pins(found: Survey, settings: Settings, before: Any) -> Any:
     return {kind: encoder.pin.model_dump(exclude={"probe"}) for kind, encoder in needed.items()}
 
 
-def _unseen_photos(source: Path, found: Survey) -> str | None:
-    """A digest of the photos outside the source or behind a link, with all that is said of each."""
-    root, unseen = source.resolve(), {}
+def _external_photos(source: Path, found: Survey) -> str | None:
+    """A digest of the photos outside the source or behind a link, with their labels and sides."""
+    root, external = source.resolve(), {}
     if found.samples.kind != "photos":
         return None
     names = [found.names[label] for label in found.labels]
@@ -64,7 +64,7 @@ def _unseen_photos(source: Path, found: Survey) -> str | None:
             real = Path(os.path.realpath(photo))
             if not real.is_relative_to(root) or source / real.relative_to(root) != photo:
                 is_test = bool(samples.splits) and samples.splits[row] == "test"
-                unseen[f"{samples.ids[row]} {labels[row]} {samples.groups[row]} {is_test}"] = real
+                external[f"{samples.ids[row]} {labels[row]} {samples.groups[row]} {is_test}"] = real
     # One that is missing counts by its absence.
-    present = {key: f for key, f in unseen.items() if os.access(f, os.R_OK) and f.is_file()}
-    return joint_digest([*present], remembered_digests([*present.values()])) if unseen else None
+    present = {key: f for key, f in external.items() if os.access(f, os.R_OK) and f.is_file()}
+    return joint_digest([*present], remembered_digests([*present.values()])) if external else None
