@@ -23,7 +23,7 @@ import tgg
 from benchmarks.workspace import ROOT
 from tgg.core.base.vectors import Array, unit
 from tgg.core.writing.files import write_bytes
-from tgg.project.report.learning_curve import curve_figure
+from tgg.project.report.figures import curve_figure
 
 SETS = {"banking77": "BANKING77, MiniLM", "grocery": "Grocery, SigLIP 2"}
 ENCODER = {"fetch.text_encoder": "sentence-transformers/all-MiniLM-L6-v2"}
