@@ -96,3 +96,19 @@ def test_rows_marked_test_are_not_taught():
     assert (figures["trained_on"], figures["trained_on_and_scored"]) == (len(rows) // 2, 0)
     with pytest.raises(tgg.TggError, match="every row is marked test"):
         model.add_classes(examples=rows.assign(split="test"))
+
+
+@pytest.mark.usefixtures("with_model")
+@pytest.mark.parametrize("dropped", [[], ["label"]])
+def test_rows_marked_test_are_no_examples_of_a_named_class(dropped, caplog):
+    rows = (
+        pd.read_csv("rows.csv")[:6].drop(columns=dropped).assign(split=["train"] * 4 + ["test"] * 2)
+    )
+    rows.to_csv("okapi.csv", index=False)
+    for source in ("okapi.csv", rows):
+        caplog.clear()
+        model = tgg.load("model").add_class("okapi", examples=source)
+        assert model._classifier.counts[-1] == 4
+        assert "2 rows marked test stayed out" in caplog.text
+    with pytest.raises(tgg.TggError, match="every row is marked test"):
+        model.add_class("okapi", examples=rows.assign(split="test"))

@@ -18,7 +18,7 @@ from tests.commands import as_flags, command
 from tgg.core.base.reading import PLAIN
 from tgg.core.data.dataset import as_cell
 from tgg.encoders.images import decode
-from tgg.read.samples.inputs import samples_at
+from tgg.read.samples.inputs import sample_batches
 from tgg.read.samples.labels import names_in
 from tgg.read.samples.samples import class_finder
 from tgg.read.sources.custom import survey_folder
@@ -43,7 +43,7 @@ def here(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def desk(params, here):
+def export_model(params, here):
     EXPORT.to_csv("export.csv", index=False)
     command(f"fit export.csv -o model {NAMED}", *as_flags(params))
 
@@ -55,7 +55,7 @@ def written(name, text, encoding="utf-8"):
 
 
 def texts_in(path, reading=PLAIN):
-    return [text for own in samples_at(path, None, reading) for text in own.items]
+    return [text for batch in sample_batches(path, reading=reading) for text in batch.items]
 
 
 def classes_of(labels):
@@ -63,7 +63,7 @@ def classes_of(labels):
     return survey_folder(Path("t.csv")).names
 
 
-def test_the_model_remembers_its_columns_in_every_command(desk, capsys):
+def test_the_model_remembers_its_columns_in_every_command(export_model, capsys):
     command("predict model export.csv -o out.csv")
     assert pd.read_csv("out.csv")["id"].tolist() == EXPORT["Ticket"].tolist()
     model = tgg.load("model")
@@ -134,7 +134,7 @@ def test_no_quotation_mark_merges_rows_of_a_tab_separated_file(tmp_path_factory,
         pd.DataFrame({"text": texts}).to_csv(path, sep="\t", index_label="id")
     else:
         texts = [f'"{text}' if at % 2 else f'{text}"' for at, text in enumerate(texts, 1)]
-        written(path, "id\ttext\n" + "".join(f"{at}\t{own}\n" for at, own in enumerate(texts)))
+        written(path, "id\ttext\n" + "".join(f"{at}\t{text}\n" for at, text in enumerate(texts)))
     assert texts_in(path) == texts
 
 
@@ -154,7 +154,7 @@ def test_a_folder_of_texts_is_a_source_and_an_input(params):
     assert list(answers["prediction"]) == list(model.predict([text for text, _ in ROWS[:5]]))
 
 
-def test_a_blank_text_gets_no_answer_and_changes_no_other(desk, caplog):
+def test_a_blank_text_gets_no_answer_and_changes_no_other(export_model, caplog):
     model = tgg.load("model")
     for together in (False, True):
         shares = model.predict_proba(["red", " ", None, "blue"], together=together)
@@ -243,7 +243,7 @@ def test_our_own_answers_come_back_as_the_known_classes(params):
 @pytest.mark.parametrize(
     "names", ["otter,zebra", "otter, zebra", "'otter;zebra'", "export.csv", "red#blue"]
 )
-def test_an_argument_makes_no_class_by_accident(desk, names):
+def test_an_argument_makes_no_class_by_accident(export_model, names):
     with pytest.raises(SystemExit, match=r"several names|is a path"):
         command(f"add model {names} -o model")
     assert len(tgg.load("model").classes_) == 3
@@ -272,7 +272,7 @@ def test_a_picture_of_floats_is_never_black(top):
     assert shown.max() > 150 and np.abs(shown - shown.max() * ramp / top).max() < 7
 
 
-def test_a_project_takes_the_same_columns(desk):
+def test_a_project_takes_the_same_columns(export_model):
     command(f"init project --source export.csv {NAMED}")
     assert "text_column: message" in Path("project/params.yaml").read_text().replace('"', "")
 

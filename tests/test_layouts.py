@@ -18,8 +18,8 @@ from tgg.core.base.limits import CHARACTERS
 from tgg.core.base.reading import PLAIN
 from tgg.core.base.vectors import firsts
 from tgg.encoders.encoders import Runtime, encode_texts
-from tgg.read.samples.inputs import as_features, read_batches
-from tgg.read.samples.labelled import labels_in, read_labelled, shown_for
+from tgg.read.samples.inputs import as_features, read_batches, sample_batches
+from tgg.read.samples.labelled import read_labelled, shown_for
 from tgg.read.sources.custom import from_memory, from_names, load_custom, survey_folder
 from tgg.read.sources.sources import recognise
 
@@ -44,6 +44,11 @@ def read(folder):
     found = survey_folder(folder)
     pairs = zip(found.labels, found.is_test, strict=True)
     return sorted((found.names[label], "test" if test else "train") for label, test in pairs)
+
+
+def labels_in(source):
+    batches = sample_batches(source, labels="optional")
+    return {label for batch in batches for label in batch.labels if label}
 
 
 def write_colours(folder, count=3):
@@ -258,7 +263,7 @@ def test_photos_come_as_paths_images_bytes_or_frames(settings, tmp_path):
     (batch,) = read_labelled(tmp_path, encoding, RUNTIME, [])
     assert (batch.labels, batch.items, batch.splits) == (labels, paths, [])
     assert shown_for(tmp_path, [batch.ids[4]]) == {"green/1.png": paths[4]}
-    assert (labels_in(tmp_path, PLAIN), labels_in(tmp_path / "red", PLAIN)) == (set(NAMES), set())
+    assert (labels_in(tmp_path), labels_in(tmp_path / "red")) == (set(NAMES), set())
 
 
 def test_texts_come_as_strings_frames_tables_or_lines(settings, tmp_path):
@@ -286,7 +291,7 @@ def test_texts_come_as_strings_frames_tables_or_lines(settings, tmp_path):
         assert (list(batch.ids), batch.items, batch.labels) == ([2, 4, 6], texts[1::2], NAMES)
     assert next(read_labelled(texts, encoding, RUNTIME, [], labels)).labels == labels
     assert shown_for(tmp_path, ["2"], PLAIN) == {"2": texts[1]}
-    assert labels_in(table, PLAIN) == labels_in(frame, PLAIN) == set(NAMES)
+    assert labels_in(table) == labels_in(frame) == set(NAMES)
 
 
 def test_a_series_is_matched_by_name_and_no_data_is_refused(tmp_path):
@@ -319,3 +324,12 @@ def test_codes_with_rows_in_every_class_still_ask_for_descriptions(settings, tmp
     (tmp_path / "classes.csv").write_text("\n".join(["name", *samples["label"].unique()]))
     load_custom(tmp_path, settings, draw_split=False)
     assert "look like codes. Add a description" in caplog.text
+
+
+@pytest.mark.parametrize("layout", ["{split}", "{split}/red", "images/{split}/red", "red/{split}"])
+def test_a_folders_splits_are_read_where_it_need_have_no_labels(layout, tmp_path):
+    touch(tmp_path, *(f"{layout.format(split=split)}/0.png" for split in ("test", "train")))
+    (batch,) = sample_batches(tmp_path, labels="optional")
+    assert batch.splits == ["test", "train"]
+    (batch,) = sample_batches(touch(tmp_path, "loose.png"), labels="optional")
+    assert len(batch) == 3

@@ -20,7 +20,7 @@ from tgg.core.data.dataset import Column
 from tgg.core.writing.spreadsheet import append_rows, standard_output
 from tgg.read.benchmarks.numberbatch import term_of
 from tgg.read.classes.attributes import attribute_values, infer_columns, read_class_table
-from tgg.read.tables import records, tables
+from tgg.read.tables import delimited, parquet, tables
 from tgg.read.tables.chunk import frame_chunk, frame_column
 
 CLASSES = "name,legs,flies,diet\nNA,4,no,meat\nNone,2,yes,seeds\n007,0.5,no,meat\nowl,2,yes,Meat\n"
@@ -210,8 +210,8 @@ def test_a_mark_that_the_file_settles_is_a_decimal_one(text, values, tmp_path, c
     assert ("read as 1.2, not as thousands" in caplog.text) == ("height" in text)
 
 
-def first_chunk(path, *landmarks):
-    return next(tables.read_chunks(path, landmarks or ["label"]))
+def first_chunk(path, *names):
+    return next(tables.read_chunks(path, names or ["label"]))
 
 
 def test_thousands_among_features_are_named_too(tmp_path):
@@ -302,7 +302,7 @@ def test_a_list_column_is_its_numbers(kind, tmp_path):
 
 
 def test_lists_that_grow_are_refused_only_where_they_are_used(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "CHUNK_CELLS", 1)
+    monkeypatch.setattr(parquet, "BATCH_VALUES", 8)
     table = pa.table({"x": range(20), "emb": [[1, 2, 3]] * 18 + [[1, 2, 3, 4]] * 2})
     pq.write_table(table, path := tmp_path / "rows.parquet")
     *_, last = tables.read_chunks(path, ["x"])
@@ -350,7 +350,7 @@ def test_a_very_long_cell_is_no_fault_up_to_its_limit(tmp_path, caplog):
 def test_the_quick_count_of_rows_is_the_parsers(tmp_path_factory, lines, end, block):
     path = written(tmp_path_factory.mktemp("table"), end.join(["Title", "label,x", "z,0", *lines]))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records, "BLOCK_BYTES", block)
+        patch.setattr(delimited, "BLOCK_BYTES", block)
         chunk = first_chunk(path)
         assert chunk.count_rows(99) == len(chunk)
 
@@ -361,6 +361,7 @@ def test_a_long_file_is_refused_from_its_start(suffix, limit, each, tmp_path, mo
     frame = pd.DataFrame({"name": range(60), "x": 1, "y": 2})
     getattr(frame, "to_" + suffix.replace("xlsx", "excel"))(path := tmp_path / f"table.{suffix}")
     monkeypatch.setattr(tables, "CHUNK_CELLS", 4)
+    monkeypatch.setattr(parquet, "BATCH_VALUES", 32)
 
     def check(most):
         monkeypatch.setattr(limits, limit, most * each)

@@ -17,9 +17,10 @@ Roles = Mapping[str, str | None] | None
 
 
 class Reading(BaseModel):
-    """`columns` has the names that each role has had, newest first, and is all that is stored.
+    """The options for reading files. Only `columns` is stored with a model.
 
-    A table must have the columns that were `named` just now. With `keep`, rows bring every cell.
+    `columns` has the names that each role has had, newest first. A table must have the roles that
+    were `named` in this command. With `keep`, rows bring every cell of their table.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -30,6 +31,7 @@ class Reading(BaseModel):
     keep: bool = Field(default=False, exclude=True)
 
     def told(self, columns: Roles, encoding: str | None) -> "Reading":
+        """Add the column names and the text encoding that a user gives in one command."""
         given = {role: name for role, name in (columns or {}).items() if name}
         if wrong := given.keys() - ROLES:
             raise TggError(f"columns: {some(wrong)} is no role. Use {some(ROLES)}.")
@@ -40,7 +42,7 @@ class Reading(BaseModel):
         return self.model_copy(update=changes | {"encoding": _codec(encoding or UTF8)})
 
     def for_several(self) -> "Reading":
-        """A `labels` column then wins over a `label` column, unless that one was named."""
+        """Make a `labels` column win over a `label` column, unless that one was named."""
         names = list(dict.fromkeys([*self.columns.get("labels", []), "labels"]))
         return self.but(columns=self.columns | {"labels": names})
 
@@ -49,6 +51,7 @@ class Reading(BaseModel):
 
     @contextmanager
     def opened(self, path: Path, newline: str | None = None) -> Iterator[TextIO]:
+        """Open a text file. Bytes that do not fit the encoding give a message with the remedy."""
         try:
             with path.open(encoding=self.encoding, newline=newline) as file:
                 yield file
@@ -68,6 +71,7 @@ def reading_of(options: FetchSettings) -> Reading:
 
 
 def reading_params(columns: Roles, encoding: str | None) -> dict[str, str]:
+    """Turn a user's column names and text encoding into params."""
     told = PLAIN.told(columns, encoding)
     params = {f"fetch.{role}_column": names[0] for role, names in told.columns.items()}
     return params | ({"fetch.encoding": encoding} if encoding else {})

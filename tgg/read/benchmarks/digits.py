@@ -16,6 +16,7 @@ from tgg.core.data.dataset import (
 )
 
 SEGMENTS = ["top", "upper right", "lower right", "bottom", "lower left", "upper left", "middle"]
+# The segments that each digit lights, by their places in that list.
 LIT = ["012345", "12", "01346", "01236", "1256", "02356", "023456", "012", "0123456", "012356"]
 SEEN_CLASSES, TRAIN_ROWS, SEEN_TEST_ROWS, UNSEEN_TEST_ROWS = 70, 60, 15, 50
 # A training row takes both images from one batch, which is its group, so no fold shares an image.
@@ -33,7 +34,7 @@ def load_digits() -> Fetched:
     batch_of = for_training.cumsum() % BATCHES
 
     def write_numbers(labels: Array, batches: Array, allowed: list[Array]) -> Array:
-        pools = [[np.flatnonzero(own & (digits == d)) for d in range(10)] for own in allowed]
+        pools = [[np.flatnonzero(usable & (digits == d)) for d in range(10)] for usable in allowed]
         pairs = [
             [random.choice(pools[batch][digit]) for digit in divmod(label, 10)]
             for label, batch in zip(labels, batches, strict=True)

@@ -17,7 +17,7 @@ from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.vectors import Array
 from tgg.core.writing.drafts import drafted
 from tgg.core.writing.files import cache_folder
-from tgg.read.benchmarks.xlsa_source import Place
+from tgg.read.benchmarks.xlsa_source import DiskOrZipPath
 from tgg.read.tables.cells import cell_text
 
 OTHER_FORMATS = {
@@ -28,9 +28,9 @@ OTHER_FORMATS = {
 
 
 class MatFile:
-    """SciPy reads from a zip in place. mat-io, which needs a path, reads what SciPy cannot."""
+    """A .mat file. SciPy reads it, in a zip too; mat-io needs a path, and reads the rest."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: DiskOrZipPath) -> None:
         self.place = place
         self._content: dict[str, Any] = {}
         self._is_hdf5 = False
@@ -85,7 +85,7 @@ class MatFile:
         return values
 
     def texts(self, key: str) -> list[str] | None:
-        """From a cell array, a char matrix or a string array; None where there are none."""
+        """Read a cell array, a char matrix or a string array. None where there are no texts."""
         if key not in self:
             return None
         with suppress(KeyError, TypeError):
@@ -141,7 +141,7 @@ def _shapes_one_by_one(file: IO[bytes]) -> Iterator[tuple[str, tuple[int, ...]]]
 
 
 def _texts(values: Any, kinds: str) -> list[str]:
-    """`kinds` are NumPy's. Numbers may be names, but from an object they are its raw insides."""
+    """Flatten an array of one of NumPy's `kinds` to texts. Any other raises TypeError."""
     if not isinstance(values, np.ndarray) or values.dtype.kind not in kinds:
         raise TypeError
     # MATLAB counts down the columns.

@@ -22,8 +22,8 @@ ALIASES = {
     "jetski": "jet_ski",
 }
 ARTICLES = ("a", "an", "the")
-LANGUAGE = re.compile(r"/c/[a-z-]+/")
-REMEDY = (
+LANGUAGE_PREFIX = re.compile(r"/c/[a-z-]+/")
+DOWNLOAD_REMEDY = (
     "Set words.source to a copy of Numberbatch, or do without it: set graph.kind and "
     "reconstruct.descriptions to attributes."
 )
@@ -36,11 +36,13 @@ def words_for(names: Sequence[str], settings: Settings) -> Array | None:
     words = settings.words
     if words.source != NO_SOURCE:
         return class_vectors(Path(words.source), words.source, names, words.aliases)
-    return class_vectors(download(words.url, _damage, REMEDY), words.url, names, words.aliases)
+    return class_vectors(
+        download(words.url, _damage, DOWNLOAD_REMEDY), words.url, names, words.aliases
+    )
 
 
 def term_of(name: str) -> str:
-    """`001.Black_footed_Albatross` and `killer+whale` as ConceptNet spells its terms."""
+    """Spell a name such as `001.Black_footed_Albatross` or `killer+whale` as a ConceptNet term."""
     name = unicodedata.normalize("NFC", re.sub(r"^\d+\.(?=\D)", "", name).lower())
     return "_".join(re.findall(r"[^\W_]+(?:'\w+)?", name))
 
@@ -48,7 +50,7 @@ def term_of(name: str) -> str:
 def class_vectors(
     path: Path, place: str, names: Sequence[str], aliases: Mapping[str, str]
 ) -> Array:
-    """The whole name's vector, or else the mean of those of its words that are known."""
+    """Look up each whole name's vector, or else take the mean of its words that are known."""
     # An alias for "C++" is not one for "C#", though both are spelt "c" as terms.
     loose = aliases.keys() - set(names)
     renamed = ALIASES | {term_of(name): aliases[name] for name in sorted(loose) if term_of(name)}
@@ -63,7 +65,7 @@ def class_vectors(
         if not whole and not all(words):
             partly.append(f"{name} (as {' '.join(used[-1])})")
     if missing := sharing.get(""):
-        foreign = any(LANGUAGE.match(aliases.get(name, "")) for name in missing)
+        foreign = any(LANGUAGE_PREFIX.match(aliases.get(name, "")) for name in missing)
         raise TggError(
             f"{place}: there is no vector for {some(missing)}. Give each a known word in "
             "words.aliases, or set graph.kind and reconstruct.descriptions to attributes."
@@ -81,7 +83,7 @@ def class_vectors(
 def _lookups(text: str) -> list[list[str]]:
     """The terms to try for the whole of a name or alias, then those for each of its words."""
     typed = "_".join(unicodedata.normalize("NFC", text.lower()).split()).removeprefix("/c/en/")
-    prefix = found[0] if (found := LANGUAGE.match(typed)) else ""
+    prefix = found[0] if (found := LANGUAGE_PREFIX.match(typed)) else ""
     typed = typed.removeprefix(prefix)
     words = typed.split("_") if prefix or "##" in typed else term_of(typed).split("_")
     kept = words if prefix else [word for word in words if word not in ARTICLES] or words
@@ -93,7 +95,7 @@ def _lookups(text: str) -> list[list[str]]:
 
 
 def _masked(term: str) -> str:
-    """Numberbatch has # for every digit of a term that has two digits in a row."""
+    """Write # for every digit of a term with two digits in a row, as Numberbatch does."""
     return re.sub("[0-9]", "#", term) if re.search("[0-9]{2}", term) else term
 
 

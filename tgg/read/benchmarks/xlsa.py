@@ -20,14 +20,14 @@ from tgg.core.data.dataset import (
 )
 from tgg.read.benchmarks.mat_file import MatFile
 from tgg.read.benchmarks.xlsa_layout import (
-    FOLDS,
-    SPLITS,
+    FOLD_KEYS,
+    SPLIT_KEYS,
     counted_from_zero,
     read_descriptions,
     read_features,
     read_labels,
 )
-from tgg.read.benchmarks.xlsa_source import BENCHMARKS, Place, child, open_folder
+from tgg.read.benchmarks.xlsa_source import BENCHMARKS, DiskOrZipPath, child, open_folder
 from tgg.read.tables.usable import check_features, check_values
 
 # The sizes of CUB's groups of attributes: bill shape, wing colour and so on.
@@ -42,10 +42,10 @@ def load_xlsa(name: str, source: str, settings: FetchSettings) -> Fetched:
         return _read(folder, name.upper(), settings)
 
 
-def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
+def _read(folder: DiskOrZipPath, name: str, settings: FetchSettings) -> Fetched:
     split_file = _mat_file(folder, settings.splits_file, "fetch.splits_file")
     feature_file = _mat_file(folder, settings.features_file, "fetch.features_file")
-    split_file.load(["att", *SPLITS], ["original_att", "allclasses_names", *FOLDS])
+    split_file.load(["att", *SPLIT_KEYS], ["original_att", "allclasses_names", *FOLD_KEYS])
     _load_features(feature_file)
     labels = read_labels(feature_file)
     names = _names(split_file)
@@ -60,7 +60,7 @@ def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
     def rows_in(key: str) -> Array:
         return splits.get(key, np.empty(0, np.int64))
 
-    train, test_seen, test_unseen = map(rows_in, SPLITS)
+    train, test_seen, test_unseen = map(rows_in, SPLIT_KEYS)
     _check_splits(split_file, labels, names, train, test_seen, test_unseen)
     # Only the classes are taken from val_loc: in the 2018 release it holds test rows.
     for_validation = np.unique(labels[np.intersect1d(rows_in("val_loc"), train)])
@@ -102,7 +102,7 @@ def _read(folder: Place, name: str, settings: FetchSettings) -> Fetched:
     return Fetched(dataset, rows.take(test), rows.take(test[:0]))
 
 
-def _mat_file(folder: Place, name: str, param: str) -> MatFile:
+def _mat_file(folder: DiskOrZipPath, name: str, param: str) -> MatFile:
     place = child(folder, name)
     if place is None:
         found = sorted(item.name for item in folder.iterdir() if item.name.endswith(".mat"))
@@ -118,7 +118,7 @@ def _load_features(file: MatFile) -> None:
 
 
 def _filled(file: MatFile, descriptions: Array) -> Array:
-    """AwA marks a missing value with -1, on a scale of 0 to 100."""
+    """Fill missing attributes with their mean. AwA marks them -1, on a scale of 0 to 100."""
     saved = file.matrix("original_att") if file.is_numeric("original_att") else np.empty(0)
     original = saved.T if saved.T.shape == descriptions.shape else saved
     if original.shape == descriptions.shape and original.max(initial=0) > 1:
@@ -162,18 +162,18 @@ def _check_splits(
             )
 
 
-def _lines(folder: Place, name: str) -> list[str]:
+def _lines(folder: DiskOrZipPath, name: str) -> list[str]:
     place = child(folder, name)
     text = place.read_bytes().decode("utf-8-sig", "replace") if place else ""
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def _listed_classes(folder: Place, names: list[str]) -> Array:
+def _listed_classes(folder: DiskOrZipPath, names: list[str]) -> Array:
     listed = {line.casefold() for line in _lines(folder, "valclasses1.txt")}
     return np.flatnonzero([name.casefold() in listed for name in names])
 
 
-def _attribute_names(folder: Place, count: int) -> list[str]:
+def _attribute_names(folder: DiskOrZipPath, count: int) -> list[str]:
     listed = [line.split(maxsplit=1)[-1] for line in _lines(folder, "attributes.txt")]
     usable = len(listed) == len(set(listed) - {"name"}) == count
     return listed if usable else [f"attribute {number + 1}" for number in range(count)]

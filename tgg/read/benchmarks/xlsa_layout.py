@@ -10,13 +10,13 @@ from tgg.core.base.errors import warn
 from tgg.core.base.vectors import Array
 from tgg.read.benchmarks.mat_file import MatFile
 
-SPLITS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
-FOLDS = ("train_loc", "val_loc")
-SAME_DATA = "Use features and splits from the same data set."
+SPLIT_KEYS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
+FOLD_KEYS = ("train_loc", "val_loc")
+MISMATCH_REMEDY = "Use features and splits from the same data set."
 
 
 def read_labels(file: MatFile) -> Array:
-    """As the file numbers them."""
+    """Read each row's class, as the file numbers them."""
     labels = file.matrix("labels")
     if min(labels.shape) <= 1:
         return labels.ravel()
@@ -42,7 +42,7 @@ def read_features(file: MatFile, rows: int) -> Array:
 
 
 def read_descriptions(file: MatFile, names: list[str] | None, labels: Array) -> Array:
-    """A row for each class. The names say how many classes there are, or else the labels do."""
+    """Read "att" with a row for each class. The names, or else the labels, say how many."""
     att = file.matrix("att")
     usable = labels[np.isfinite(labels)]
     labelled = int(usable.max(initial=0)) + int((usable == 0).any())
@@ -69,9 +69,9 @@ def read_descriptions(file: MatFile, names: list[str] | None, labels: Array) -> 
 def counted_from_zero(
     features: MatFile, splits: MatFile, labels: Array, classes: int
 ) -> tuple[Array, dict[str, Array]]:
-    """The labels, and the rows of each of the splits, which may be lists or masks."""
+    """Number the labels, and the rows of each split, from 0. Splits may be lists or masks."""
     rows = len(labels)
-    lists = {key: splits.matrix(key).ravel() for key in (*SPLITS, *FOLDS) if key in splits}
+    lists = {key: splits.matrix(key).ravel() for key in (*SPLIT_KEYS, *FOLD_KEYS) if key in splits}
     masks = {key for key, values in lists.items() if _is_mask(splits, key, values, rows)}
     listed = np.concatenate([np.empty(0), *(lists[key] for key in lists if key not in masks)])
     first_class, first_row = _first_number(labels, classes), _first_number(listed, rows)
@@ -102,7 +102,7 @@ def _is_mask(file: MatFile, key: str, values: Array, rows: int) -> bool:
     if found and len(values) != rows:
         raise file.error(
             f'"{key}" marks {len(values):,} rows as true or false, but there are {rows:,}. '
-            + SAME_DATA
+            + MISMATCH_REMEDY
         )
     return found
 
@@ -118,7 +118,7 @@ def _from_zero(file: MatFile, key: str, values: Array, first: int, count: int, o
     if wrong.any():
         raise file.error(
             f'"{key}" holds {values[wrong][0]:.10g}, but {of} are numbered {first} to {last:,}. '
-            + SAME_DATA
+            + MISMATCH_REMEDY
         )
     return values.astype(np.int64) - first
 

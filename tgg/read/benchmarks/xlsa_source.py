@@ -12,13 +12,13 @@ from tgg.read.benchmarks.download import download
 
 BENCHMARKS = ["APY", "AWA1", "AWA2", "CUB", "SUN"]
 ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError)
-DEPTH = 3
-Place = Path | zipfile.Path
+DEEPEST_FOLDER = 3
+DiskOrZipPath = Path | zipfile.Path
 
 
 @contextmanager
-def open_folder(name: str, source: str, settings: FetchSettings) -> Iterator[Place]:
-    """The folder that holds the data set's `.mat` files. A zip is read in place."""
+def open_folder(name: str, source: str, settings: FetchSettings) -> Iterator[DiskOrZipPath]:
+    """Open the folder that holds the data set's `.mat` files. A zip is read in place."""
     path = _download(name, settings.url) if source == NO_SOURCE else Path(source)
     with _opened(path) as root:
         yield _find(root, name, settings.url if source == NO_SOURCE else source)
@@ -26,11 +26,13 @@ def open_folder(name: str, source: str, settings: FetchSettings) -> Iterator[Pla
 
 def data_sets_in(source: Path) -> list[str]:
     with _opened(source) as root:
-        return [folder.name or source.stem for folder in _folders_of_mat_files(root, DEPTH)]
+        return [
+            folder.name or source.stem for folder in _folders_of_mat_files(root, DEEPEST_FOLDER)
+        ]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Place]:
+def _opened(path: Path) -> Iterator[DiskOrZipPath]:
     if path.is_dir():
         yield path.resolve()
         return
@@ -44,7 +46,7 @@ def _opened(path: Path) -> Iterator[Place]:
         yield zipfile.Path(archive)
 
 
-def child(folder: Place, name: str) -> Place | None:
+def child(folder: DiskOrZipPath, name: str) -> DiskOrZipPath | None:
     """The entry with that name, in any letter case."""
     return next((item for item in folder.iterdir() if item.name.lower() == name.lower()), None)
 
@@ -69,8 +71,8 @@ def _zip_damage(path: Path) -> str | None:
     return f"{member} in the zip is damaged" if member else None
 
 
-def _find(root: Place, name: str, source: str) -> Place:
-    folders = list(_folders_of_mat_files(root, DEPTH))
+def _find(root: DiskOrZipPath, name: str, source: str) -> DiskOrZipPath:
+    folders = list(_folders_of_mat_files(root, DEEPEST_FOLDER))
     for folder in folders:
         if folder.name.lower() == name.lower():
             return folder
@@ -89,7 +91,7 @@ def _find(root: Place, name: str, source: str) -> Place:
     )
 
 
-def _folders_of_mat_files(folder: Place, depth: int) -> Iterator[Place]:
+def _folders_of_mat_files(folder: DiskOrZipPath, depth: int) -> Iterator[DiskOrZipPath]:
     items = [item for item in folder.iterdir() if not item.name.startswith((".", "__MACOSX"))]
     if any(item.name.lower().endswith(".mat") for item in items):
         yield folder

@@ -18,8 +18,8 @@ NO = set("☐👎–—−") | set(NO_WORDS.split())
 CROSSES = set("x×✗✘✕✖❌❎☒х")
 
 
-def plain(cell: str) -> str:
-    """Without a full stop or a character's width and style, and with 1.0 as 1."""
+def plain_mark(cell: str) -> str:
+    """Drop a cell's full stop and its characters' width and style, and write 1.0 as 1."""
     cell = unicodedata.normalize("NFKC", cell).replace("\ufe0f", "")
     value = number(cell)
     return f"{value:.0f}" if value in (0, 1) else cell.rstrip(".") or cell
@@ -31,8 +31,8 @@ def usual_answer(cell: str) -> float | None:
 
 
 def meanings(values: Collection[str], has_blanks: bool) -> dict[str, float] | None:
-    """1 or 0 for each value, and for "" where a blank is an answer. None if not yes or no."""
-    marks = set(map(plain, values))
+    """Map each value to 1 or 0, and "" if a blank is an answer. None if they are no yes and no."""
+    marks = set(map(plain_mark, values))
     yes, no, crosses = marks & YES, marks & NO, marks & CROSSES
     if len(marks) == 1 and not no:
         return dict.fromkeys(marks, 1.0) | {"": 0.0} if has_blanks or yes or crosses else None
@@ -48,7 +48,7 @@ def meanings(values: Collection[str], has_blanks: bool) -> dict[str, float] | No
 
 
 def x_is_unclear(values: Collection[str], has_blanks: bool) -> bool:
-    """Beside ticks, and blanks or a "no", an x may be one more tick or one more no."""
-    marks = set(map(plain, values))
+    """Whether an x could be yes or no, as it stands beside ticks, and blanks or a "no"."""
+    marks = set(map(plain_mark, values))
     has_no = has_blanks or bool(marks & NO)
     return has_no and "x" in marks and bool(marks & TICKS) and marks <= YES | NO | CROSSES

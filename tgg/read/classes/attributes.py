@@ -13,13 +13,13 @@ from tgg.core.base.reading import PLAIN, Reading
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Column
 from tgg.core.writing.spreadsheet import as_typed
-from tgg.read.classes.answers import meanings, plain, usual_answer, x_is_unclear
+from tgg.read.classes.answers import meanings, plain_mark, usual_answer, x_is_unclear
 from tgg.read.tables.cells import (
     fold_name,
     fold_text,
     is_padded_beside_whole,
-    marked,
     number,
+    numbers_with_mark,
     shortened,
     shows_decimals,
 )
@@ -27,9 +27,9 @@ from tgg.read.tables.tables import Chunk, read_chunks
 from tgg.read.tables.totals import without_totals
 
 NOT_ATTRIBUTES = ("name", "description", "id")
-BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
-LONGEST_MARK = 60
-DRESSED_NUMBER = re.compile(r"[-+($€£]*\s?\d[\d\s.,']*\s?[%)$€£]?")
+BLANK_WORDS = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
+LONGEST_CATEGORY = 60
+NUMBER_WITH_SYMBOLS = re.compile(r"[-+($€£]*\s?\d[\d\s.,']*\s?[%)$€£]?")
 
 
 def read_class_table(path: Path, reading: Reading = PLAIN) -> tuple[Chunk, list[str]]:
@@ -59,7 +59,7 @@ def class_names(table: Chunk) -> list[str]:
 
 
 def infer_columns(table: Chunk) -> list[Column]:
-    """The attribute columns, each with its kind and the value that fills its blanks."""
+    """Find the attribute columns, each with its kind and the value that fills its blanks."""
     columns, width = [], 0
     for name in table.others(NOT_ATTRIBUTES):
         if column := _infer(table, name):
@@ -74,7 +74,7 @@ def infer_columns(table: Chunk) -> list[Column]:
 
 
 def attribute_values(table: Chunk, columns: Sequence[Column], base: Array | None = None) -> Array:
-    """(rows, width). What the table lacks or leaves blank comes from `base`, or else is filled."""
+    """Read the (classes, attributes) matrix. Gaps come from `base`, or else are filled."""
     table.check_whole_lists(column.name for column in columns)
     names, blanks, start = table.text("name"), [], 0
     widths = [len(column.categories) or 1 for column in columns]
@@ -116,20 +116,21 @@ def check_distinct(place: str, names: Sequence[str], descriptions: Array) -> Non
 
 
 def _infer(table: Chunk, name: str) -> Column | None:
+    """Tell whether a column holds numbers, yes and no, or categories. None leaves it out."""
     place = f'{table.path}: column "{name}"'
     cells = [fold_text(cell) for cell in table.text(name)]
-    counts = Counter(cell for cell in cells if cell not in BLANKS)
+    counts = Counter(cell for cell in cells if cell not in BLANK_WORDS)
     values, filled = sorted(counts), counts.total()
     numeric = int(np.isfinite(table.parse([cells])).sum())
     has_blanks = filled < len(cells)
     if not filled:
         warn(f"{place} is empty, and is left out.")
         return None
-    is_number = 2 * numeric > filled or all(map(DRESSED_NUMBER.fullmatch, values))
-    if not is_number and len(values) == filled and max(map(len, values)) > LONGEST_MARK:
+    is_number = 2 * numeric > filled or all(map(NUMBER_WITH_SYMBOLS.fullmatch, values))
+    if not is_number and len(values) == filled and max(map(len, values)) > LONGEST_CATEGORY:
         warn(f"{place} is taken for notes, and is left out.")
         return None
-    only_ones = has_blanks and set(map(plain, values)) == {"1"}
+    only_ones = has_blanks and set(map(plain_mark, values)) == {"1"}
     answers = meanings(values, has_blanks) if numeric < filled or only_ones else None
     if answers and (not is_number or numeric):
         if answers.get(""):
@@ -143,7 +144,7 @@ def _infer(table: Chunk, name: str) -> Column | None:
         for mark in ".,":
             # Other columns have shown the mark to be a decimal one, but this one looks otherwise.
             if not shows_decimals(values, mark) and is_padded_beside_whole(values, mark):
-                cell = values[marked(values, mark)[0]]
+                cell = values[numbers_with_mark(values, mark)[0]]
                 warn(f'{place} has "{cell}", which is read as {number(cell)}, not as thousands.')
         if has_blanks and np.nanmin(read) == np.nanmax(read):  # The mean would erase the column.
             fill = 0 if fill else 1
@@ -159,8 +160,8 @@ def _infer(table: Chunk, name: str) -> Column | None:
             )
             none = [0.0] * len(values)
             return Column(name=name, kind="category", categories=values, fill=none, answers={"": 0})
-        spellings = Counter(fold_name(plain(value)) for value in values)
-        if alike := [value for value in values if spellings[fold_name(plain(value))] > 1]:
+        spellings = Counter(fold_name(plain_mark(value)) for value in values)
+        if alike := [value for value in values if spellings[fold_name(plain_mark(value))] > 1]:
             warn(f"{place} has {some(alike)}, which are taken as different. Spell each one way.")
         shares = [counts[value] / filled for value in values]
         return Column(name=name, kind="category", categories=values, fill=shares)
@@ -168,13 +169,13 @@ def _infer(table: Chunk, name: str) -> Column | None:
 
 
 def _values(table: Chunk, column: Column) -> Array:
-    """For each row its number, answer or category's position; NaN for a blank."""
+    """Read each row's number, answer or category's position, with NaN for a blank."""
     typed = table.text(column.name)
     cells = [fold_text(cell) for cell in typed]
     if column.kind == "number":
         values, expected = table.parse([cells])[0], "a plain number"
     elif column.kind == "yes/no":
-        marks = (plain(cell) for cell in cells)
+        marks = (plain_mark(cell) for cell in cells)
         answers = {mark: value for mark, value in column.answers.items() if mark}
         values = np.array([answers.get(mark, usual_answer(mark)) for mark in marks], float)
         expected = "yes or no"
@@ -183,7 +184,7 @@ def _values(table: Chunk, column: Column) -> Array:
         values = np.array([positions.get(cell) for cell in cells], float)
         expected = f"one of {some(map(shortened, column.categories))}"
     for row in np.flatnonzero(np.isnan(values)).tolist():
-        if cells[row] not in BLANKS:
+        if cells[row] not in BLANK_WORDS:
             raise table.error(
                 row,
                 f'column "{column.name}" is "{shortened(typed[row])}". '

@@ -14,7 +14,7 @@ from tgg.read.tables.tables import Chunk, fold_name
 from tgg.read.tables.usable import check_values
 
 # Digits with no word of their own: n01500000, 17, SKU-0042, class_3, or a hash.
-CODE = re.compile(
+CODE_NAME = re.compile(
     r"(?=.*\d)((class|label|category|cat|id|sku|item|product|type|kind)?[\W_\d]+"
     r"|([^\W\d_]{0,3}[\W_]*\d)+[^\W\d_]{0,2}|[\da-f-]{8,})",
     re.IGNORECASE,
@@ -25,9 +25,10 @@ LONGEST_CODE = 64
 def describe_classes(
     table: Chunk, encoding: Encoding, runtime: Runtime, base: Array | None = None
 ) -> tuple[Array, Array | None]:
-    """(descriptions, named). Descriptions are NaN where a shared space stands in for attributes.
+    """Give each class's description, and its vector in the rows' own space if there is one.
 
-    Attributes that the table lacks are taken from `base`, a known class's description.
+    Descriptions are NaN where that vector stands in for attributes. Attributes that the table lacks
+    are taken from `base`, a known class's description.
     """
     attributes = any(column.name in table for column in encoding.columns)
     named = None
@@ -64,7 +65,7 @@ def _encoded(texts: list[str], encoding: Encoding, runtime: Runtime) -> Array:
 
 
 def is_code(name: str) -> bool:
-    return len(name) <= LONGEST_CODE and name.isascii() and bool(CODE.fullmatch(name))
+    return len(name) <= LONGEST_CODE and name.isascii() and bool(CODE_NAME.fullmatch(name))
 
 
 def bare_codes(table: Chunk) -> list[str]:
@@ -115,6 +116,7 @@ def _vectors(table: Chunk, columns: list[str]) -> Array:
 
 
 def _texts(table: Chunk, encoding: Encoding, by_description: list[bool]) -> list[str]:
+    """The text to encode for each class: its description where wanted, else its name's prompt."""
     texts = table.text("description") if "description" in table else [""] * len(table)
     return [
         text if text and wanted else encoding.prompt.replace("NAME", re.sub("[_+]", " ", name))

@@ -26,37 +26,40 @@ SHARE_FOR_UNANSWERED, LOW_SHARE_FOR_UNANSWERED, LOW_SHARE_FOR_DOUBT = 0.5, 0.3, 
 # teach that labels are often withheld, however many true blanks surround them.
 RATIO_FOR_HARMLESS, LOW_RATIO_FOR_DOUBT = 0.05, 2 / 3
 Meaning = Literal["none", "in doubt", "unanswered"]
+# The features and the cell of some rows, by their digests.
+RowSample = dict[int, tuple[Array, str]]
 
 
 class Blanks:
-    """Sees encoded rows a batch at a time, and keeps a fair sample of them to judge by.
+    """Judges blank labels, from a fair sample of the encoded batches that it is shown.
 
     `known` are other rows with labels, such as a model's. `what` names the rows in messages.
     """
 
     def __init__(self, encoding: Encoding, known: Rows | None = None, what: str = "row") -> None:
         self._encoding, self._known, self._what = encoding, known, what
-        self._blank: list[Samples] = []
-        self._labelled: list[Samples] = []
+        self._blank: RowSample = {}
+        self._labelled: RowSample = {}
         self._blank_count, self._labelled_count, self._says_none = 0, 0, False
 
     def see(self, samples: Samples) -> None:
-        if samples.several:
-            cells = np.array(samples.labels, object)
-            blank = np.flatnonzero(cells == BLANK)
-            labelled = np.flatnonzero((cells != BLANK) & (cells != NO_LABELS) & (cells != ""))
-            self._blank_count += len(blank)
-            self._labelled_count += len(labelled)
-            self._says_none |= NO_LABELS in samples.labels
-            digests = samples.row_digests().tolist()
-            bare = Samples(samples.place, "features", digests, labels=samples.labels)
-            bare = replace(bare, features=self._encoding.last_vectors(samples.features))
-            self._blank = _sampled(self._blank, bare, blank)
-            self._labelled = _sampled(self._labelled, bare, labelled)
+        if not samples.several:
+            return
+        features = self._encoding.last_vectors(samples.features)
+        cells, digests = np.array(samples.labels, object), samples.row_digests()
+        is_blank, is_labelled = cells == BLANK, ~np.isin(cells, (BLANK, NO_LABELS, ""))
+        self._blank_count += int(is_blank.sum())
+        self._labelled_count += int(is_labelled.sum())
+        self._says_none |= NO_LABELS in samples.labels
+        for sample, wanted in ((self._blank, is_blank), (self._labelled, is_labelled)):
+            for row in np.flatnonzero(wanted)[_draw(digests[wanted])]:
+                sample[digests[row]] = features[row].copy(), cells[row]
+            for digest in sorted(sample)[MOST_ROWS_JUDGED:]:
+                del sample[digest]
 
     def are_unanswered(self, place: object) -> bool:
-        """Where that cannot be told, the input is refused."""
-        if sum(map(len, self._blank)) < FEWEST_ROWS_JUDGED:
+        """Whether the blanks seen are no answers. Where that cannot be told, they are refused."""
+        if len(self._blank) < FEWEST_ROWS_JUDGED:
             return False
         if self._blank_count < RATIO_FOR_HARMLESS * self._labelled_count:
             return False
@@ -76,7 +79,7 @@ class Blanks:
 
     @property
     def note(self) -> str:
-        """What to say where they are unanswered."""
+        """What to tell the user where the blanks are unanswered."""
         return (
             f"{many(self._blank_count, self._what)} with blank labels are read as not answered "
             f"({UNANSWERED}), since many may have labels. Write {NONE} where a row has none."
@@ -87,9 +90,8 @@ class Blanks:
 
         They are kept apart, as new rows may be of a subject that the known ones are not.
         """
-        found = [
-            (rows.features, _marks(rows.labels), self._labelled_count) for rows in self._labelled
-        ]
+        features, cells = _stacked(self._labelled)
+        found = [(features, _marks(cells), self._labelled_count)]
         if self._known is not None:
             labelled = np.flatnonzero((self._known.marked > 0).any(axis=1))
             rows = self._known.take(labelled[_draw(self._known.digests[labelled])])
@@ -101,7 +103,7 @@ class Blanks:
         return [reference for reference in found if len(reference[0]) >= fewest]
 
     def _meaning(self, features: Array, marks: Array, count: int) -> Meaning:
-        share = share_like_labelled(features, marks, self._blank[0].features)
+        share = share_like_labelled(features, marks, _stacked(self._blank)[0])
         if share.likeliest * self._blank_count < RATIO_FOR_HARMLESS * self._labelled_count:
             return "none"
         is_most, is_many = share.likeliest >= SHARE_FOR_UNANSWERED, share.low >= LOW_SHARE_FOR_DOUBT
@@ -113,21 +115,18 @@ class Blanks:
 
 
 def as_unanswered(samples: Samples) -> Samples:
-    """As if each blank were a question mark. Rows that were picked to label are no fair pile."""
+    """Read each blank as a question mark. Picked rows are no fair pile, so those are dropped."""
     samples = replace(samples, labels=["" if cell == BLANK else cell for cell in samples.labels])
     return samples.answered() if samples.picked else samples
 
 
-def _sampled(kept: list[Samples], more: Samples, rows: Array) -> list[Samples]:
-    """At most one batch. Its ids are the rows' digests."""
-    if not len(rows):
-        return kept
-    both = more.take(rows[_draw(np.array(more.ids)[rows])]).joined(*kept)
-    return [both.take(_draw(np.array(both.ids)))]
+def _stacked(sample: RowSample) -> tuple[Array, list[str]]:
+    rows = [sample[digest] for digest in sorted(sample)]
+    return np.array([features for features, _ in rows]), [cell for _, cell in rows]
 
 
 def _draw(digests: Array) -> Array:
-    """Each row once, and by content, so that neither order nor batches matter."""
+    """Draw rows by their digests, each once, so that neither order nor batches matter."""
     return np.unique(digests, return_index=True)[1][:MOST_ROWS_JUDGED]
 
 

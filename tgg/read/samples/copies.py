@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -13,17 +14,17 @@ from tgg.read.samples.samples import Samples
 
 
 def with_copies_grouped(rows: Rows, is_test: Array) -> Rows:
-    """Groups that share a row become one. Each side is joined alone: test rows shape no fold."""
+    """Merge groups that share a row. Test rows are merged apart, so that they shape no fold."""
     groups = rows.groups.copy()
     for side in (~is_test, is_test):
-        own, copies = groups[side], firsts(rows.digests[side])
-        if (own != own[copies]).any():
+        of_side, copies = groups[side], firsts(rows.digests[side])
+        if (of_side != of_side[copies]).any():
             from scipy.sparse import coo_matrix
             from scipy.sparse.csgraph import connected_components
 
-            keys, numbers = np.unique(own, return_inverse=True)
+            keys, numbers = np.unique(of_side, return_inverse=True)
             links = coo_matrix(
-                (np.ones(len(own), bool), (numbers, numbers[copies])), keys.shape * 2
+                (np.ones(len(of_side), bool), (numbers, numbers[copies])), keys.shape * 2
             )
             groups[side] = keys[firsts(connected_components(links, directed=False)[1])][numbers]
     return replace(rows, groups=groups)
@@ -34,10 +35,10 @@ def copy_notes(rows: Rows, is_test: Array, names: Sequence[str]) -> list[str]:
     trained = np.flatnonzero(~is_test)
     if copies := len(trained) - len(np.unique(originals[trained])):
         notes.append(f"{copies:,} rows are copies of others, and stay with them in every split.")
-    told = rows.labels if rows.marks is None else number_digests(rows.marks)
-    if len(differing := np.flatnonzero(told != told[originals])):
+    answers = _answers(rows)
+    if len(differing := np.flatnonzero(answers != answers[originals])):
         pair = originals[differing[0]], differing[0]
-        example = " and ".join(f'"{rows.ids[at]}" ({_named(rows, at, names)})' for at in pair)
+        example = " and ".join(f'"{rows.ids[at]}" ({_label_names(rows, at, names)})' for at in pair)
         notes.append(
             f"{len(differing):,} rows are copies of a row of another class, such as {example}. "
             "Keep one label for each."
@@ -46,15 +47,14 @@ def copy_notes(rows: Rows, is_test: Array, names: Sequence[str]) -> list[str]:
 
 
 def without_test_copies(fetched: Fetched, scoring: bool) -> Fetched:
-    """A score is of new rows, each counted once. Repeats that differ in their labels all stay.
+    """Drop the test rows that copy training rows, or other test rows with the same labels.
 
-    Without `scoring`, the copies are only counted.
+    Without `scoring`, the copies are only counted in a note.
     """
     dataset, test = fetched.dataset, fetched.test
     trained = np.isin(test.digests, dataset.train.digests)
-    answers = number_digests(test.marks) if test.marks is not None else test.labels
     repeated = ~trained
-    repeated[np.unique(np.column_stack([test.digests, answers]), True, axis=0)[1]] = False
+    repeated[np.unique(np.column_stack([test.digests, _answers(test)]), True, axis=0)[1]] = False
     notes = [
         f"{copies.sum():,} of the {len(test):,} test rows are copies of {originals}, such as "
         f'"{test.ids[copies.argmax()]}"{", and are not scored" * scoring}.'
@@ -69,15 +69,17 @@ def without_test_copies(fetched: Fetched, scoring: bool) -> Fetched:
     return replace(fetched, dataset=dataset, test=test.take(~copies))
 
 
-def _named(rows: Rows, at: int, names: Sequence[str]) -> str:
-    labels = (
-        [rows.labels[at]] if rows.marks is None else np.flatnonzero(rows.marks[at] > 0).tolist()
-    )
-    return ";".join(names[label] for label in labels)
+def _answers(rows: Rows) -> Array:
+    """A number for each row, which is equal for rows that have the same labels."""
+    return rows.labels if rows.marks is None else number_digests(rows.marks)
+
+
+def _label_names(rows: Rows, at: int, names: Sequence[str]) -> str:
+    return ";".join(compress(names, rows.take(slice(at, at + 1)).counts(len(names))))
 
 
 class RepeatedIds:
-    """Counts them over a file of any length, at eight bytes a row."""
+    """Counts repeated ids over a file of any length, at eight bytes a row."""
 
     def __init__(self) -> None:
         self._seen, self._count, self._first = np.empty(0, np.int64), 0, ""
@@ -104,6 +106,6 @@ class RepeatedIds:
 
 
 def distinct_ids(ids: Sequence[str]) -> list[str]:
-    """A blank or repeated id gets its row's number too."""
+    """Make the ids unique: a blank or repeated one gets its row's number too."""
     first = {key: row for row, key in reversed(list(enumerate(ids)))}
     return [k if k and first[k] == row else f"{k} #{row + 1}".strip() for row, k in enumerate(ids)]

@@ -1,7 +1,7 @@
 """Samples in memory: arrays, data frames, a pandas Series, photos or texts."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,20 +12,22 @@ import pyarrow as pa
 from PIL import Image
 
 from tgg.core.base.errors import TggError
-from tgg.core.base.reading import PLAIN, Reading
+from tgg.core.base.reading import Reading
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Encoding, numbered_features
-from tgg.encoders.images import IMAGE_SUFFIXES
+from tgg.read.samples.folders import is_photo
 from tgg.read.samples.sample_table import (
     chunk_samples,
     expected_in,
-    filled,
+    filled_cells,
     found_in,
+    with_labels,
 )
 from tgg.read.samples.samples import (
     ITEM_COLUMN,
     NOT_FEATURES,
     Kind,
+    LabelUse,
     Samples,
     check_kind,
     kind_of,
@@ -35,77 +37,48 @@ from tgg.read.tables.chunk import frame_column
 from tgg.read.tables.roles import with_roles
 from tgg.read.tables.tables import Chunk, fold_name, frame_chunk
 
-PHOTO = (PathLike, bytes, bytearray, memoryview, Image.Image)
-ITEM = (str, *PHOTO)
+PHOTO_TYPES = (PathLike, bytes, bytearray, memoryview, Image.Image)
+ITEM_TYPES = (str, *PHOTO_TYPES)
 
 
-def model_samples(rows: Any, encoding: Encoding) -> Samples:
-    """Rows of the kind that a model takes."""
-    expected = set(map(fold_name, encoding.features))
-    if _is_one_named_row(rows, expected, ITEM_COLUMN.get(kind_of(encoding))):
+def memory_samples(
+    rows: Any, encoding: Encoding | None, labels: LabelUse, reading: Reading
+) -> Samples | None:
+    """Read rows in memory. The result is None where neither they nor an `encoding` show a kind."""
+    rows = list(rows) if isinstance(rows, Iterator) else rows
+    if encoding and _is_one_named_row(rows, encoding):
         import pandas as pd
 
         rows = pd.DataFrame([dict(rows.items())])
-    named = {fold_name(str(name)) for name in getattr(rows, "columns", ())}
-    if has_named_columns(rows) or expected <= named:
-        chunk = with_roles(as_chunk("the data frame", rows), encoding.reading, labelled=False)
-        return chunk_samples(chunk, *expected_in(chunk, encoding), Path())
-    rows = list(rows) if isinstance(rows, Iterator) else rows
+    if has_named_columns(rows) or (
+        encoding and _has_features(getattr(rows, "columns", ()), encoding)
+    ):
+        return _frame_samples(rows, encoding, labels, reading)
+    if labels == "required":
+        raise TggError("the rows have no labels. Give labels, or a data frame with a label column.")
     if items := _items(rows):
-        is_text = encoding.text_rows and not isinstance(items[0], PHOTO)
-        samples = _item_samples("the rows", items, "texts" if is_text else "photos")
-        check_kind("the rows", samples.kind, encoding)
-        return samples
-    width = len(encoding.features)
-    matrix = as_matrix(rows, "the rows")
-    if not matrix.size:
-        matrix = matrix.reshape(0, width)
-    if matrix.shape[1] not in (width, width + encoding.inner):
-        wide = f", or {width + encoding.inner} with inner layers" if encoding.inner else ""
-        raise TggError(
-            f"the rows have {matrix.shape[1]} columns, but the model was trained on {width}{wide}. "
-            "Give the same features."
-        )
-    ids, columns = range(1, len(matrix) + 1), encoding.row_columns[: matrix.shape[1]]
-    return Samples("the rows", "features", ids, columns=columns, features=matrix)
-
-
-def found_samples(rows: Any, reading: Reading = PLAIN) -> Samples | None:
-    """None where nothing says what the rows are. Strings are photos if they are named as such."""
-    rows = list(rows) if isinstance(rows, Iterator) else rows
-    samples = None
-    if has_named_columns(rows):
-        chunk = with_roles(as_chunk("X", rows), reading, labelled=False)
-        samples = chunk_samples(chunk, *_found_in_frame(chunk, reading), Path())
-        if len(set(samples.ids) - {"", None}) < len(samples):  # As in a resampled frame.
-            samples = replace(samples, ids=range(1, len(samples) + 1))
-    elif items := _items(rows):
-        photos = isinstance(items[0], PHOTO) or all(
-            Path(str(item)).suffix.lower() in IMAGE_SUFFIXES for item in items
-        )
-        samples = _item_samples("X", items, "photos" if photos else "texts")
-    elif rows is not None:
-        matrix = as_matrix(rows, "the values of X")
-        if matrix.shape[1]:
-            ids, columns = range(1, len(matrix) + 1), numbered_features(matrix.shape[1])
-            samples = Samples("X", "features", ids, columns=columns, features=matrix)
-    return samples
-
-
-def training_samples(rows: Any, labels: Any, groups: Any, reading: Reading) -> Samples | None:
-    samples = found_samples(rows, reading)
-    count = 0 if samples is None else len(samples)
-    names = label_texts(labels)
-    kinds = [] if groups is None else _column("groups", "group", groups).text("group")
-    if len(names) != count or (groups is not None and len(kinds) != count):
-        raise TggError(f"X has {count} rows. Give y, and any groups, one entry for each.")
-    return None if samples is None else replace(samples, labels=names, groups=kinds)
+        return _item_samples(items, encoding)
+    if encoding:
+        return _matrix_samples(rows, encoding)
+    if rows is None or not (matrix := as_matrix(rows, "the values of X")).shape[1]:
+        return None
+    ids, columns = range(1, len(matrix) + 1), numbered_features(matrix.shape[1])
+    return Samples("X", "features", ids, columns=columns, features=matrix)
 
 
 def label_texts(labels: Any) -> list[str]:
-    if isinstance(labels, list) and any(isinstance(own, list) for own in labels):
+    """Read one label a row as text. A blank is refused."""
+    if isinstance(labels, list) and any(isinstance(label, list) for label in labels):
         labels = list(map(cell_text, labels))  # As a file would write such lists.
-    return [] if labels is None else filled(_column("y", "label", labels), "label")
+    return [] if labels is None else filled_cells(as_column("y", "label", labels), "label")
+
+
+def as_column(place: str, name: str, values: Any) -> Chunk:
+    """Make a table of one column, so that its values are read as a file's are."""
+    import pandas as pd
+
+    flat = values if isinstance(values, list) and np.ndim(values[:1]) == 1 else np.ravel(values)
+    return as_chunk(place, pd.DataFrame({name: flat}))
 
 
 def has_named_columns(rows: Any) -> bool:
@@ -135,15 +108,20 @@ def as_matrix(values: Any, what: str) -> Array:
     return matrix
 
 
-def _column(place: str, name: str, values: Any) -> Chunk:
-    import pandas as pd
-
-    flat = values if isinstance(values, list) and np.ndim(values[:1]) == 1 else np.ravel(values)
-    return as_chunk(place, pd.DataFrame({name: flat}))
+def _frame_samples(
+    frame: Any, encoding: Encoding | None, labels: LabelUse, reading: Reading
+) -> Samples:
+    chunk = as_chunk("the data frame" if encoding else "X", frame)
+    chunk = with_roles(chunk, reading, needs_labels=labels == "required")
+    kind, columns = expected_in(chunk, encoding) if encoding else _found_in_frame(chunk, reading)
+    samples = chunk_samples(chunk, kind, columns, Path())
+    if not encoding and len(set(samples.ids) - {"", None}) < len(samples):
+        samples = replace(samples, ids=range(1, len(samples) + 1))  # A resampled frame repeats ids.
+    return with_labels(samples, chunk, labels)
 
 
 def _found_in_frame(chunk: Chunk, reading: Reading) -> tuple[Kind, list[str]]:
-    """A frame has no folder for its paths to start at, so they may be notes beside features."""
+    """As `found_in`. But a frame has no folder, so paths that lead nowhere may be mere notes."""
     columns = chunk.others(NOT_FEATURES)
     paths = chunk.text("path") if "path" in chunk and columns else []
     if paths and not os.path.isfile(paths[0]) and chunk.are_numbers(columns):  # noqa: PTH113
@@ -151,14 +129,33 @@ def _found_in_frame(chunk: Chunk, reading: Reading) -> tuple[Kind, list[str]]:
     return found_in(chunk, reading)
 
 
-def _is_one_named_row(rows: Any, features: set[str], item_column: str | None) -> bool:
-    """A Series or a mapping, as against a Series that holds many photos or texts."""
+def _matrix_samples(rows: Any, encoding: Encoding) -> Samples:
+    width, matrix = len(encoding.features), as_matrix(rows, "the rows")
+    if not matrix.size:
+        matrix = matrix.reshape(0, width)
+    if matrix.shape[1] not in (width, width + encoding.inner):
+        wide = f", or {width + encoding.inner} with inner layers" if encoding.inner else ""
+        raise TggError(
+            f"the rows have {matrix.shape[1]} columns, but the model was trained on {width}{wide}. "
+            "Give the same features."
+        )
+    ids, columns = range(1, len(matrix) + 1), encoding.row_columns[: matrix.shape[1]]
+    return Samples("the rows", "features", ids, columns=columns, features=matrix)
+
+
+def _has_features(names: Iterable[Any], encoding: Encoding) -> bool:
+    return set(map(fold_name, encoding.features)) <= {fold_name(str(name)) for name in names}
+
+
+def _is_one_named_row(rows: Any, encoding: Encoding) -> bool:
+    """Whether a Series or a mapping is one row by column names, and not many photos or texts."""
     if isinstance(rows, Mapping):
         return True
     if getattr(rows, "ndim", None) != 1 or not hasattr(rows, "items"):
         return False
+    item_column = ITEM_COLUMN.get(kind_of(encoding))
     names = {fold_name(str(name)) for name in rows.index}
-    if features <= names or item_column in names:
+    if _has_features(names, encoding) or item_column in names:
         return True
     holds_items = item_column and _items(rows)
     return any(isinstance(name, str) for name in rows.index) and not holds_items
@@ -166,27 +163,41 @@ def _is_one_named_row(rows: Any, features: set[str], item_column: str | None) ->
 
 def _items(rows: Any) -> list[Any]:
     """The photos or texts in `rows`, if that is what it holds."""
-    if isinstance(rows, ITEM):
+    if isinstance(rows, ITEM_TYPES):
         return [rows]
     if hasattr(rows, "__array__") and np.asarray(rows).dtype.kind in "OU":
         values = np.asarray(rows)
         rows = values.ravel().tolist() if values.size == len(np.atleast_1d(values)) else []
     is_list = isinstance(rows, list | tuple)
-    return list(rows) if is_list and any(isinstance(item, ITEM) for item in rows) else []
+    return list(rows) if is_list and any(isinstance(item, ITEM_TYPES) for item in rows) else []
 
 
-def _item_samples(place: str, items: list[Any], kind: Kind) -> Samples:
-    samples = Samples(place, kind, range(1, len(items) + 1))
+def _item_samples(items: list[Any], encoding: Encoding | None) -> Samples:
+    """Read photos or texts. With no `encoding`, strings are photos if all are named as such."""
+    are_texts = not isinstance(items[0], PHOTO_TYPES) and (
+        encoding.text_rows if encoding else not all(is_photo(Path(str(item))) for item in items)
+    )
+    place = "the rows" if encoding else "X"
+    samples = Samples(place, "texts" if are_texts else "photos", range(1, len(items) + 1))
     for row, item in enumerate(items):
-        if kind == "texts" and (item is None or str(item) in ("nan", "<NA>")):  # As pandas has it.
-            item = item if isinstance(item, str) else ""
-        if not isinstance(item, str if kind == "texts" else ITEM):
-            expected = "a text" if kind == "texts" else "a path, a PIL image or a file's bytes"
+        if (read := _as_text(item) if are_texts else _as_photo(item)) is None:
+            expected = "a text" if are_texts else "a path, a PIL image or a file's bytes"
             raise samples.error(row, f"it is {item!r:.40}. Give {expected}.")
-        if kind == "texts" and isinstance(item, str):
-            samples.items.append(item.strip())
-        elif isinstance(item, str | PathLike):
-            samples.items.append(Path(item))
-        else:
-            samples.items.append(item if isinstance(item, Image.Image) else bytes(item))
+        samples.items.append(read)
+    if encoding:
+        check_kind(place, samples.kind, encoding)
     return samples
+
+
+def _as_text(item: Any) -> str | None:
+    if isinstance(item, str):
+        return item.strip()
+    return "" if str(item) in ("None", "nan", "<NA>") else None  # The blanks of pandas.
+
+
+def _as_photo(item: Any) -> Path | Image.Image | bytes | None:
+    if isinstance(item, str | PathLike):
+        return Path(item)
+    if isinstance(item, bytes | bytearray | memoryview):
+        return bytes(item)
+    return item if isinstance(item, Image.Image) else None

@@ -1,9 +1,7 @@
-"""A pile of unlabelled rows, from whatever can be classified; of a large one, a fair sample."""
+"""A pile of unlabelled rows, from any source. A large one is cut to a fair sample."""
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -18,44 +16,30 @@ from tgg.core.data.dataset import UNLABELLED, Encoding, Rows
 from tgg.encoders.encoders import Runtime
 from tgg.encoders.frames import with_scales
 from tgg.encoders.pins import silenced
-from tgg.read.samples.inputs import as_path, nothing_to_read, samples_at
-from tgg.read.samples.memory import found_samples, model_samples
+from tgg.read.samples.inputs import as_path, nothing_to_read, sample_batches
 from tgg.read.samples.samples import Samples, encoded, text_digests, without_blanks
 
 
 def read_pile(
     source: Any, encoding: Encoding, runtime: Runtime, more: int = 0
 ) -> tuple[Encoding, Samples]:
-    """Encoded, with each row once. A sample has `more` rows, for those labelled already.
+    """Read and encode a pile. The sample of a large one has `more` rows, for any labelled already.
 
-    The encoding takes any scale that it lacks from the pile's frames.
+    The encoding comes back with any scale that it lacked, taken from the pile's frames.
     """
-    path = as_path(source, encoding)
-    batches = samples_at(path, encoding) if path else [model_samples(source, encoding)]
-    sample = sample_of(batches, path, more)
+    sample = sample_of(sample_batches(source, encoding), as_path(source, encoding), more)
     encoding = with_scales(encoding, sample.items)
     return encoding, encoded_pile(sample, encoding, runtime)
 
 
-def found_pile(source: Any, reading: Reading) -> Samples:
-    """With no model to say what the rows are, and not yet encoded."""
-    return sample_of(
-        _found(source, reading), source if isinstance(source, str | PathLike) else None
-    )
-
-
 def holds_texts(source: Any, reading: Reading) -> bool:
     with silenced("tgg"):
-        return any(first.kind == "texts" for first in islice(_found(source, reading), 1))
-
-
-def _found(source: Any, reading: Reading) -> Iterable[Samples]:
-    if isinstance(source, str | PathLike):
-        return samples_at(Path(source), None, reading)
-    return filter(None, [found_samples(source, reading)])
+        first = next(iter(sample_batches(source, reading=reading)), None)
+    return first is not None and first.kind == "texts"
 
 
 def encoded_pile(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
+    """Encode a pile, and keep the first of any copies."""
     pile = Samples.joined(*(encoded(piece, encoding, runtime) for piece in samples.pieces()))
     if not len(pile):
         raise nothing_to_read(pile.place, encoding)
@@ -69,7 +53,7 @@ def unlabelled_rows(samples: Samples) -> Rows:
 
 
 def sample_of(batches: Iterable[Samples], place: object = None, more: int = 0) -> Samples:
-    """Drawn by content before any encoding, so neither a file's order nor its size matters."""
+    """Join the batches, or draw from them by content, so that their order does not matter."""
     parts: list[Samples] = []
     keys, rows, most = np.empty(0, np.int64), 0, limits.PILE_ROWS + more
     for batch in filter(len, map(without_blanks, batches)):
@@ -87,6 +71,7 @@ def sample_of(batches: Iterable[Samples], place: object = None, more: int = 0) -
 
 
 def _keys(samples: Samples) -> Array:
+    """A digest for each row that needs no encoding."""
     if samples.kind == "features":
         return number_digests(samples.features)
     if samples.kind == "texts":

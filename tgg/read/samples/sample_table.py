@@ -16,20 +16,21 @@ from tgg.core.base.reading import PLAIN, Reading, flag_for
 from tgg.core.data.dataset import Encoding
 from tgg.core.writing.spreadsheet import as_typed
 from tgg.read.samples.copies import RepeatedIds
-from tgg.read.samples.labels import BLANK, NO_LABELS, UNANSWERED, listed
+from tgg.read.samples.labels import BLANK, NO_LABELS, UNANSWERED, list_items
 from tgg.read.samples.samples import (
     ITEM_COLUMN,
     LEARNED,
     NOT_FEATURES,
-    SPLITS,
+    SPLIT_WORDS,
     SUGGESTED,
     Kind,
+    LabelUse,
     Samples,
     kind_of,
-    sides,
+    train_or_test,
 )
 from tgg.read.tables.cells import number
-from tgg.read.tables.chunk import TRUTH
+from tgg.read.tables.chunk import TRUTH_VALUES
 from tgg.read.tables.roles import LABELS, with_roles
 from tgg.read.tables.tables import Chunk, check_size, read_chunks
 
@@ -37,11 +38,16 @@ FEWEST_FEATURES_BESIDE_ITEMS = 16
 
 
 def table_samples(
-    path: Path, encoding: Encoding | None = None, labelled: bool = True, reading: Reading = PLAIN
+    path: Path,
+    encoding: Encoding | None = None,
+    labels: LabelUse = "required",
+    reading: Reading = PLAIN,
 ) -> Iterator[Samples]:
-    """A chunk at a time. With no model's `encoding`, the header and `reading` say what rows are."""
-    reading = encoding.reading if encoding else reading
-    chunks = partial(table_chunks, path, _landmarks(encoding, labelled), reading, labelled)
+    """Read a table a chunk at a time. With no `encoding`, its header says what the rows are."""
+    needs_labels = labels == "required"
+    chunks = partial(
+        table_chunks, path, _header_names(encoding, needs_labels), reading, needs_labels
+    )
     has_test = cache(lambda: any("test" in read_splits(chunk) for chunk in chunks()))
     done, left_out, ids = 0, 0, RepeatedIds()
     for chunk in chunks(empty=encoding is None):
@@ -49,15 +55,14 @@ def table_samples(
             kind, columns = expected_in(chunk, encoding) if encoding else found_in(chunk, reading)
             if encoding is None:
                 check_size(chunk, len(columns))
-            if labelled and all(name in chunk for name in LABELS):
+            if needs_labels and all(name in chunk for name in LABELS):
                 warn(
                     f'{path}: "label" is read, and "labels" is not. For that, use --labels-column.'
                 )
         samples = chunk_samples(chunk, kind, columns, path.parent, done)
-        samples = replace(samples, own=chunk.as_table()) if reading.keep else samples
+        samples = replace(samples, all_columns=chunk.as_table()) if reading.keep else samples
         ids.note(samples)
-        if labelled and (len(chunk) or has_labels(chunk)):
-            samples = with_labels(samples, chunk, has_test)
+        samples = with_labels(samples, chunk, labels if len(chunk) else "optional", has_test)
         done, left_out = done + len(chunk), left_out + len(chunk) - len(samples)
         yield samples
     ids.report()
@@ -66,35 +71,46 @@ def table_samples(
 
 
 def table_chunks(
-    path: Path, landmarks: list[str], reading: Reading, labelled: bool = True, empty: bool = False
+    path: Path, names: list[str], reading: Reading, needs_labels: bool = True, empty: bool = False
 ) -> Iterator[Chunk]:
-    """With their columns under the names of their roles, as our own tables have them already."""
-    named = [name for names in reading.columns.values() for name in names]
-    for chunk in read_chunks(path, [*named, *landmarks], empty=empty, reading=reading):
-        yield with_roles(chunk, reading.but(named=()) if SUGGESTED in chunk else reading, labelled)
+    """Read chunks whose columns are named for their roles. The header has one of `names`."""
+    named = [name for by_role in reading.columns.values() for name in by_role]
+    for chunk in read_chunks(path, [*named, *names], empty=empty, reading=reading):
+        is_ours = SUGGESTED in chunk  # Then it has the usual names, whatever the user's has.
+        yield with_roles(chunk, reading.but(named=()) if is_ours else reading, needs_labels)
 
 
-def _landmarks(encoding: Encoding | None, labelled: bool) -> list[str]:
-    """The names by which a header is known. An error gives the first few."""
+def _header_names(encoding: Encoding | None, needs_labels: bool) -> list[str]:
+    """The names by which a header is known. An error lists the first few."""
     usual = ["label", "path", "text", "labels"]
     if not encoding:
-        return usual + ([] if labelled else ["id", "f0"])
+        return usual + ([] if needs_labels else ["id", "f0"])
     item = [ITEM_COLUMN[kind]] if (kind := kind_of(encoding)) != "features" else []
     return list(dict.fromkeys([*item, *encoding.features, "id", *usual]))
 
 
-def with_labels(samples: Samples, chunk: Chunk, has_test: Callable[[], bool]) -> Samples:
-    """Rows that were picked for labelling are no fair pile, so the unanswered ones are left out."""
+def with_labels(
+    samples: Samples, chunk: Chunk, labels: LabelUse, has_test: Callable[[], bool] = lambda: False
+) -> Samples:
+    """Add the chunk's labels and splits. `has_test` tells whether another chunk has test rows."""
+    if labels == "ignored":
+        return samples
     splits = read_splits(chunk)
-    splits = sides(splits, "val" in splits and has_test())
-    samples = replace(samples, splits=splits, **read_labels(chunk))
-    if SUGGESTED in chunk:
+    splits = train_or_test(splits, "test" in splits or ("val" in splits and has_test()))
+    samples = replace(samples, splits=splits)
+    if labels == "required" or has_labels(chunk):
+        samples = replace(samples, **read_labels(chunk))
+    if labels == "required" and SUGGESTED in chunk:
+        # Rows that were picked for labelling are no fair pile, so the unanswered are left out.
         return replace(samples, picked=True).answered()
     return samples
 
 
 def found_in(chunk: Chunk, reading: Reading = PLAIN) -> tuple[Kind, list[str]]:
-    """Beside a path or a text, a few columns are notes, and many are the features."""
+    """Tell what kind of rows a table has, and which columns are their features.
+
+    Beside a path or a text, a few columns are notes, and many are the features.
+    """
     columns = chunk.others(NOT_FEATURES)
     kind: Kind = "photos" if "path" in chunk else "texts" if "text" in chunk else "features"
     if ITEM_COLUMN.get(kind) in reading.columns:
@@ -126,7 +142,7 @@ def found_in(chunk: Chunk, reading: Reading = PLAIN) -> tuple[Kind, list[str]]:
 
 
 def expected_in(chunk: Chunk, encoding: Encoding) -> tuple[Kind, list[str]]:
-    """A model of photos or texts also takes rows that are already encoded."""
+    """As `found_in`, for a model. One of photos or texts takes encoded rows as well."""
     kind = kind_of(encoding)
     if kind == "features" or all(name in chunk for name in encoding.features):
         has_inner = encoding.inner and encoding.row_columns[-1] in chunk
@@ -139,7 +155,7 @@ def expected_in(chunk: Chunk, encoding: Encoding) -> tuple[Kind, list[str]]:
 def chunk_samples(
     chunk: Chunk, kind: Kind, columns: list[str], folder: Path, done: int = 0
 ) -> Samples:
-    """Without labels. Paths start at `folder`, and `done` rows came before these."""
+    """Read rows without labels. Paths start at `folder`, and `done` rows came before these."""
     items: list[Any] = []
     if kind != "features":
         items = list(map(as_typed, chunk.text(ITEM_COLUMN[kind])))
@@ -152,6 +168,7 @@ def chunk_samples(
     elif kind == "features" and "text" in chunk:
         items = chunk.text("text")
     key = "id" if "id" in chunk else "path" if kind == "photos" else None
+    no_features = np.empty((0, len(columns)), np.float32)
     return Samples(
         chunk.path,
         kind,
@@ -160,18 +177,16 @@ def chunk_samples(
         groups=chunk.text("group") if "group" in chunk else [],
         places=chunk.places(),
         columns=columns,
-        features=chunk.numbers(columns)
-        if columns and len(chunk)
-        else np.empty((0, len(columns)), np.float32),
+        features=chunk.numbers(columns) if columns and len(chunk) else no_features,
     )
 
 
 def photo_paths(folder: Path, cells: Iterable[str]) -> list[Any]:
-    """A blank stays one."""
+    """Turn cells into paths from `folder`. A blank stays a blank."""
     return [cell and folder / cell.replace("\\", "/") for cell in cells]
 
 
-def filled(chunk: Chunk, column: str) -> list[str]:
+def filled_cells(chunk: Chunk, column: str) -> list[str]:
     chunk.require([column])
     cells = chunk.text(column)
     if "" in cells:
@@ -184,7 +199,7 @@ def has_labels(chunk: Chunk) -> bool:
 
 
 def read_labels(chunk: Chunk) -> dict[str, Any]:
-    """The fields of `Samples` that hold them. A blank label is a row of the pile."""
+    """Read `labels`, `codes` and `several` for `Samples`. A blank label is a row of the pile."""
     several = "labels" in chunk and "label" not in chunk
     if (column := "labels" if several else "label") not in chunk:
         raise TggError(
@@ -197,8 +212,8 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
         codes, name_of = labels, {"-1": ""} | {str(at): name for at, name in enumerate(names)}
         labels = [
             name_of.get(cell, cell)
-            if (own := listed(cell)) is None
-            else json.dumps([name_of.get(code, code) for code in own])
+            if (items := list_items(cell)) is None
+            else json.dumps([name_of.get(code, code) for code in items])
             for cell in codes
         ]
     elif "label_text" in chunk and all(map(_is_number, filter(None, labels))):
@@ -209,7 +224,7 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
         chunk.notation.has_lists |= bool(filled) and all(cell[0] == "[" for cell in filled)
         blank = "" if chunk.notation.has_lists and SUGGESTED not in chunk else BLANK
         if LEARNED in chunk or (SUGGESTED in chunk and UNANSWERED in labels):
-            blank = NO_LABELS  # Among our own question marks, it was cleared on purpose.
+            blank = NO_LABELS  # Among our items question marks, it was cleared on purpose.
         pairs = zip(labels, chunk.nulls(column), strict=True)
         labels = ["" if is_null or cell == UNANSWERED else cell or blank for cell, is_null in pairs]
     return {"labels": labels, "codes": codes, "several": several}
@@ -218,14 +233,14 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
 def read_splits(chunk: Chunk) -> list[str]:
     cells = [cell.casefold() for cell in chunk.text("split")] if "split" in chunk else []
     for row, cell in enumerate(cells):
-        if cell not in SPLITS:
+        if cell not in SPLIT_WORDS:
             raise chunk.error(
                 row,
                 f'split is "{cell[:40]}". Enter train, val or test, '
                 "or rename the column if it means something else.",
             )
-    return [SPLITS[cell] for cell in cells]
+    return [SPLIT_WORDS[cell] for cell in cells]
 
 
 def _is_number(cell: str) -> bool:
-    return number(cell) is not None or cell.lower() in TRUTH
+    return number(cell) is not None or cell.lower() in TRUTH_VALUES

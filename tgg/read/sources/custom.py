@@ -21,20 +21,23 @@ from tgg.encoders.pixels import Scales
 from tgg.read.classes.attributes import check_distinct, read_class_table
 from tgg.read.classes.descriptions import bare_codes, describe_classes
 from tgg.read.samples.blanks import Blanks, as_unanswered
+from tgg.read.samples.clear_labels import with_clear_labels
 from tgg.read.samples.copies import copy_notes, with_copies_grouped, without_test_copies
-from tgg.read.samples.labels import BLANK, with_clear_labels
-from tgg.read.samples.memory import training_samples
-from tgg.read.samples.pile import encoded_pile, found_pile, sample_of
-from tgg.read.samples.samples import Samples, encoded, pile_label
-from tgg.read.samples.source_folder import contents
+from tgg.read.samples.inputs import as_path, sample_batches
+from tgg.read.samples.labels import BLANK
+from tgg.read.samples.memory import as_column, label_texts
+from tgg.read.samples.pile import encoded_pile, sample_of
+from tgg.read.samples.samples import Samples, encoded_and_kept, pile_label
+from tgg.read.samples.targets import SeveralTargets, targets_for
+from tgg.read.sources.contents import contents
 from tgg.read.sources.rescaling import rescaled
 from tgg.read.sources.source_info import description_notes, info_of
-from tgg.read.sources.split import draw, split_notes
+from tgg.read.sources.split import draw_test_rows, split_notes
 from tgg.read.sources.survey import Survey, names_table, survey
 from tgg.read.tables.tables import Chunk
 from tgg.read.tables.usable import check_features
 
-SHARING = {
+SHARED_SPACE_REMEDIES = {
     "photos": "Or set fetch.image_encoder to a model with a text tower, such as SigLIP 2.",
     "features": "Or give each class a vector, in columns named like the features.",
 }
@@ -47,13 +50,13 @@ def load_custom(
     text: bool = False,
     several: bool = False,
 ) -> Fetched:
-    """Rows marked test are never fitted. Where none is, `draw_split` holds some out."""
+    """Load a folder or table. Where no row is marked test, `draw_split` holds some out."""
     found = survey_folder(folder, reading_of(settings.fetch), text, several)
     marked = bool(found.is_test.any())
     drawing = draw_split and not marked
     fetched, pile = _assemble(found, settings, drawing)
     if drawing:
-        drawn = draw(fetched.dataset, settings.fetch, settings.seed)
+        drawn = draw_test_rows(fetched.dataset, settings.fetch, settings.seed)
         fetched = replace(drawn, photos=fetched.photos)
     fetched = without_test_copies(fetched, scoring=draw_split)
     info = fetched.dataset.info
@@ -61,13 +64,11 @@ def load_custom(
     notes = [*info.notes, *(split_notes(fetched, settings.seed, marked) if draw_split else [])]
     info = info.model_copy(update={"splits": splits, "notes": notes})
     fetched = replace(fetched, dataset=replace(fetched.dataset, info=info))
-    return rescaled(_with_own_pile(fetched, pile, settings), runtime_of(settings))
+    return rescaled(_with_unlabelled_rows(fetched, pile, settings), runtime_of(settings))
 
 
 def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
-    """A pile is training data, so it loses any row that is marked, or is, or is grouped with, a
-    test row.
-    """
+    """Add an encoded pile, less any row that is marked test, copies one or is in its group."""
     dataset, rows = fetched.dataset, pile.as_rows(np.array(list(map(pile_label, pile.labels))))
     scored = fetched.test.joined(fetched.held_out)
     barred = np.isin(rows.digests, scored.digests) | np.isin(rows.groups, scored.groups)
@@ -81,7 +82,8 @@ def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
     return replace(fetched, dataset=replace(dataset, info=info, pile=rows or None), photos=photos)
 
 
-def _with_own_pile(fetched: Fetched, pile: Samples, settings: Settings) -> Fetched:
+def _with_unlabelled_rows(fetched: Fetched, pile: Samples, settings: Settings) -> Fetched:
+    """Encode the source's rows that have no class, and add them as its pile."""
     if not len(pile):
         return fetched
     encoding, runtime = fetched.dataset.info.encoding, runtime_of(settings)
@@ -93,8 +95,9 @@ def runtime_of(settings: Settings) -> Runtime:
 
 
 def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
-    """A pile that has no classes yet, encoded as a model that is fitted on its rows will do it."""
-    samples = found_pile(source, reading := reading_of(settings.fetch))
+    """Read a pile that has no classes yet, and encode it as a model of its rows would."""
+    reading = reading_of(settings.fetch)
+    samples = sample_of(sample_batches(source, reading=reading), as_path(source, None))
     kinds = {"images": samples.kind == "photos", "text_rows": samples.kind == "texts"}
     encoding = Encoding(features=samples.columns, reading=reading)
     encoding = choose_encoders(encoding, settings.fetch, **kinds, text_descriptions=False)
@@ -105,14 +108,16 @@ def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
 
 
 def from_samples(samples: Samples, settings: Settings, scales: Scales = ()) -> Fetched:
-    """Every row is for training, and the labels name the classes."""
-    return _with_own_pile(*_assemble(survey(None, [samples]), settings, scales=scales), settings)
+    """Make a data set in which every row is for training, and the labels name the classes."""
+    return _with_unlabelled_rows(
+        *_assemble(survey(None, [samples]), settings, scales=scales), settings
+    )
 
 
 def from_names(
     names: Sequence[str], settings: Settings, text: bool = False, several: bool = False
 ) -> Fetched:
-    """Classes of photos, or of texts, with no rows."""
+    """Make a data set of classes of photos, or of texts, with no rows."""
     found = survey(names_table("the classes", names), None, text, several=several)
     return _assemble(found, settings)[0]
 
@@ -125,9 +130,15 @@ def from_memory(
     settings: Settings,
     several: bool = False,
 ) -> Dataset:
-    """Every row is for training. With no `class_table`, the labels name the classes."""
-    samples = training_samples(rows, labels, groups, reading_of(settings.fetch))
-    found = survey(class_table, None if samples is None else [samples], pile=False, several=several)
+    """Make a data set of training rows. With no `class_table`, the labels name the classes."""
+    rows = [rows] if as_path(rows, None) else rows  # One text or photo, not a file to read.
+    batches = list(sample_batches(rows, reading=reading_of(settings.fetch)))
+    count, cells = sum(map(len, batches)), label_texts(labels)
+    group_names = [] if groups is None else as_column("groups", "group", groups).text("group")
+    if len(cells) != count or (groups is not None and len(group_names) != count):
+        raise TggError(f"X has {count} rows. Give y, and any groups, one entry for each.")
+    batches = [replace(batch, labels=cells, groups=group_names) for batch in batches]
+    found = survey(class_table, batches or None, pile=False, several=several)
     return _assemble(found, settings)[0].dataset
 
 
@@ -138,13 +149,14 @@ def survey_folder(
     several: bool = False,
     most_chunks: int | None = None,
 ) -> Survey:
-    held = contents(folder, reading=reading.for_several() if several else reading)
+    """Read and check a folder or table. With `most_chunks`, only its start is looked at."""
+    held = contents(folder, reading.for_several() if several else reading)
     table, known = read_class_table(held.classes, reading) if held.classes else (None, [])
-    batches = held.samples and (
-        with_clear_labels(own, known, several or own.several)
-        for own in islice(held.samples, most_chunks)
+    batches = held.batches and (
+        with_clear_labels(batch, known, SeveralTargets() if several else targets_for(batch))
+        for batch in islice(held.batches, most_chunks)
     )
-    found = survey(table, batches, text, held.empty, several=several)
+    found = survey(table, batches, text, held.empty_folders, several=several)
     if most_chunks:
         return found
     photos = found.samples.items if found.samples.kind == "photos" else []
@@ -161,7 +173,7 @@ def survey_folder(
 def _assemble(
     found: Survey, settings: Settings, drawing: bool = False, scales: Scales = ()
 ) -> tuple[Fetched, Samples]:
-    """Also the pile, not encoded. Whatever is quick to refuse comes before any encoding."""
+    """Encode a surveyed source, after every check that is quick. Its pile comes back unencoded."""
     runtime = runtime_of(settings)
     table, names, samples = found.table, found.names, found.samples
     encoding = choose_encoders(found.encoding, settings.fetch, **encoder_needs(found, drawing))
@@ -179,31 +191,28 @@ def _assemble(
     if samples.kind == "photos":
         learned = [*compress(samples.items, ~found.is_test), *found.pile.items[: limits.PILE_ROWS]]
         encoding = with_scales(encoding.with_scales(scales or ()), learned)
-    kept: Array | slice = slice(None)
+    kept = np.arange(len(samples))
     if samples.kind != "features":
         if len(samples):
-            samples = encoded(replace(samples, ids=range(len(samples))), encoding, runtime)
+            samples, kept = encoded_and_kept(samples, encoding, runtime)
             if not len(samples):
                 raise TggError(f"{samples.place}: no photo can be read. Give JPEG or PNG files.")
-            kept = np.array(samples.ids)
         else:
             width = feature_width(encoding, runtime) if named is None else named.shape[1]
             samples = replace(samples, features=np.empty((0, width + encoding.inner), np.float32))
         columns = numbered_features(samples.features.shape[1] - encoding.inner)
         encoding = encoding.model_copy(update={"features": columns})
-    ids, is_test = np.array(found.samples.ids, object)[kept], found.is_test[kept]
     rows = samples.as_rows(found.labels[kept], None if found.marks is None else found.marks[kept])
-    rows, pile = replace(rows, ids=ids), found.pile
-    unanswered, said = _unanswered(samples, rows, is_test, encoding)
+    is_test, pile = found.is_test[kept], found.pile
+    unanswered, blank_notes = _unanswered(samples, rows, is_test, encoding)
     if unanswered.any():
-        places = np.arange(len(found.samples))[kept][unanswered]
-        pile = as_unanswered(found.samples.take(places)).joined(pile)
+        pile = as_unanswered(found.samples.take(kept[unanswered])).joined(pile)
         rows, is_test = rows.take(~unanswered), is_test[~unanswered]
     rows = with_copies_grouped(rows, is_test)
     if samples.kind == "photos":
         trained = encoding.last_vectors(rows.features)[~is_test]
         check_features(samples.place, trained, rows.labels[~is_test], columns)
-    notes += said + copy_notes(rows, is_test, names)
+    notes += blank_notes + copy_notes(rows, is_test, names)
     train = rows.take(~is_test) if is_test.any() else rows
     dataset = Dataset(info_of(found, encoding, notes), names, descriptions, train, named)
     check_dataset(dataset, samples.place)
@@ -213,7 +222,7 @@ def _assemble(
 def _unanswered(
     samples: Samples, rows: Rows, is_test: Array, encoding: Encoding
 ) -> tuple[Array, list[str]]:
-    """The blanks that are no answers, and notes. Test rows have no say in how others are read."""
+    """Find the blanks that are no answers, with notes. Test rows are judged apart."""
     unanswered, notes = np.zeros(len(rows), bool), list[str]()
     if not samples.several or BLANK not in samples.labels:
         return unanswered, notes
@@ -231,7 +240,7 @@ def _unanswered(
 
 
 def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:
-    """What `choose_encoders` is asked for. `drawing` may hold whole classes out."""
+    """The arguments for `choose_encoders`. With `drawing`, whole classes may be held out."""
     encoding, kind = found.encoding, found.samples.kind
     trained = found.labels[~found.is_test]
     by_text = not encoding.columns
@@ -245,7 +254,7 @@ def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:
 
 
 def _check_classes(found: Survey, shared: bool) -> None:
-    """The data set's own check, on a stand-in with no vectors."""
+    """Run `check_dataset` before any encoding, on a stand-in that has no vectors."""
     if found.encoding.several:
         return
     labels, nothing = found.labels[~found.is_test], np.empty((len(found.table), 0))
@@ -262,4 +271,4 @@ def _check_classes(found: Survey, shared: bool) -> None:
     except TggError as error:
         if shared or bare.seen.all() or bare.seen.sum() >= FEWEST_SEEN_CLASSES:
             raise
-        raise TggError(f"{error} {SHARING[found.samples.kind]}") from None
+        raise TggError(f"{error} {SHARED_SPACE_REMEDIES[found.samples.kind]}") from None

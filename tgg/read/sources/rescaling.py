@@ -1,4 +1,4 @@
-"""Settling the scale of frames once it is known which rows are for training."""
+"""The scale of frames (images of over 8 bits), settled once the training rows are known."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from tgg.encoders.pixels import FRAMES
 
 
 def rescaled(fetched: Fetched, runtime: Runtime, of_pile: Encoding | None = None) -> Fetched:
-    """With the scale of its training rows and its pile alone, and every frame encoded by that.
+    """Take the scale from the training rows and the pile alone, and encode every frame by it.
 
     Rows are divided after they are encoded, so their first scale is a guess, and mostly right.
     `of_pile` is how the pile was encoded, if not as they were.

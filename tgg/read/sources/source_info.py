@@ -10,6 +10,7 @@ from tgg.read.sources.survey import Survey
 
 
 def description_notes(found: Survey, encoding: Encoding) -> list[str]:
+    """Warn of descriptions that say too little, and give the notes for the report."""
     if not encoding.describes:
         if found.listed and (codes := bare_codes(found.table)):
             warn(

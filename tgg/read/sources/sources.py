@@ -13,7 +13,7 @@ from tgg.read.benchmarks.xlsa_source import data_sets_in, open_folder
 from tgg.read.samples.folders import is_photo
 from tgg.read.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
 from tgg.read.sources.custom import load_custom, survey_folder
-from tgg.read.tables.tables import TABLE_SUFFIXES
+from tgg.read.tables.tables import READERS
 
 MOST_BYTES_CHECKED = 50_000_000
 
@@ -32,7 +32,7 @@ def load_dataset(settings: Settings) -> Fetched:
 
 
 def recognise(source: Path, dataset: str | None, reading: Reading = PLAIN) -> str:
-    """The `dataset` param for a source, which is refused now if it cannot be used."""
+    """Check that a source can be used, and give the `dataset` param for it."""
     check_links(source)
     name = dataset or dataset_in(source)
     if name.strip().lower() == "custom":
@@ -44,11 +44,11 @@ def recognise(source: Path, dataset: str | None, reading: Reading = PLAIN) -> st
 
 
 def dataset_in(source: Path) -> str:
-    """Custom, or the name of a data set in the xlsa17 format. Nothing is checked."""
+    """Name the data set at a source: "custom", or one in the xlsa17 format. Nothing is checked."""
     if source.is_dir():
         if find_one(source, CLASS_FILES) or find_one(source, SAMPLE_FILES):
             return "custom"
-    elif source.suffix.lower() in TABLE_SUFFIXES or is_photo(source):
+    elif source.suffix.lower() in READERS or is_photo(source):
         return "custom"
     found = data_sets_in(source)
     if len(found) > 1:

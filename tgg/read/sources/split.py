@@ -15,27 +15,26 @@ from tgg.core.data.folds import (
     make_folds,
 )
 
-FEW_CLASSES, FEW_SCORED = 10, 50
+FEWEST_CLASSES_FOR_FIRM_SCORE, FEWEST_ROWS_FOR_FIRM_SCORE = 10, 50
 FEWEST_ROWS_TO_SCORE_A_CLASS = 3
 
 
-def draw(dataset: Dataset, options: FetchSettings, seed: int) -> Fetched:
-    """Classes and rows if it can, else rows alone, else nothing.
+def draw_test_rows(dataset: Dataset, options: FetchSettings, seed: int) -> Fetched:
+    """Hold out classes and rows for scoring if that is possible, else rows alone, else nothing."""
+    draw = _draw_for_several if dataset.info.encoding.several else _draw_for_one
+    nothing = dataset.train.take(slice(0))
+    return draw(dataset, options, seed) or Fetched(dataset, nothing, nothing)
 
-    Only described classes can play unseen, and enough stay seen for validation to do the same.
-    """
-    if dataset.info.encoding.several:
-        return _draw_for_several(dataset, options, seed)
+
+def _draw_for_one(dataset: Dataset, options: FetchSettings, seed: int) -> Fetched | None:
+    """Only described classes can play unseen, and enough stay seen for validation to do so too."""
     rows, described = dataset.train, dataset.info.encoding.describes
     classes = np.unique(rows.labels)
     count = max(round(options.held_classes * len(classes)), FEWEST_HELD_CLASSES)
     spared = {min(count, len(classes) - n) for n in (FEWEST_SEEN_CLASSES, FEWEST_SHARED_CLASSES)}
-    counts = [
-        *sorted((n for n in spared if described and n >= FEWEST_HELD_CLASSES), reverse=True),
-        0,
-    ]
+    counts = sorted((n for n in spared if described and n >= FEWEST_HELD_CLASSES), reverse=True)
     useful: list[tuple[Array, Array]] = []
-    for count in counts if len(rows) else []:
+    for count in [*counts, 0] if len(rows) else []:
         random = np.random.default_rng([seed, 0])
         held = random.permutation(classes)[:count]
         train, test = hold_out(rows.labels, rows.groups, held, options.held_rows, random)
@@ -46,20 +45,20 @@ def draw(dataset: Dataset, options: FetchSettings, seed: int) -> Fetched:
         if enough and len(kept) == len(classes) - count:
             useful.append((train, test))
     if not useful:
-        return Fetched(dataset, rows.take(slice(0)), rows.take(slice(0)))
+        return None
     train, test = next((pair for pair in useful if _validates(dataset, pair[0], seed)), useful[0])
     held_out = np.setdiff1d(np.arange(len(rows)), train)
     return Fetched(replace(dataset, train=rows.take(train)), rows.take(test), rows.take(held_out))
 
 
-def _draw_for_several(dataset: Dataset, options: FetchSettings, seed: int) -> Fetched:
-    """Rows, and among many named labels some of those, which the training rows are then not asked.
+def _draw_for_several(dataset: Dataset, options: FetchSettings, seed: int) -> Fetched | None:
+    """Hold out rows, and among many named labels hide some from the training rows.
 
-    So the training rows are held out too, for the exported model to learn those labels from.
+    All rows then count as held out, so that the exported model learns the hidden labels too.
     """
     rows, random, seen = dataset.train, np.random.default_rng([seed, 0]), dataset.seen
     if len(np.unique(rows.groups)) < 2:
-        return Fetched(dataset, rows.take(slice(0)), rows.take(slice(0)))
+        return None
     train, test = hold_out(rows.labels, rows.groups, rows.labels[:0], options.held_rows, random)
     can_spare = dataset.named is not None and seen.sum() >= FEWEST_SHARED_CLASSES
     count = max(round(options.held_classes * seen.sum()), FEWEST_HELD_CLASSES) * can_spare
@@ -84,10 +83,10 @@ def hold_out(
     taken = np.bincount(labels[held[groups]], minlength=len(counts))
     members = members_by_class(groups, len(held))
     for group in random.permutation(np.flatnonzero(~held)):
-        own = labels[members[group]]
-        if (taken[own] >= wanted[own]).all():
+        of_group = labels[members[group]]
+        if (taken[of_group] >= wanted[of_group]).all():
             continue
-        present, sizes = np.unique(own, return_counts=True)
+        present, sizes = np.unique(of_group, return_counts=True)
         empties_a_class = ((taken[present] + sizes >= counts[present]) & ~unseen[present]).any()
         needed = (taken[present] == 0).any() or taken[present].sum() < wanted[present].sum()
         if needed and not empties_a_class:
@@ -98,23 +97,30 @@ def hold_out(
 
 
 def split_notes(fetched: Fetched, seed: int, marked: bool) -> list[str]:
-    """`marked` says that the source marked its own test rows."""
-    dataset, test = fetched.dataset, fetched.test.labels
-    if marked and not len(test):
+    """Say what a split can and cannot measure. With `marked`, the source chose the test rows."""
+    if marked and not len(fetched.test):
         return [
             "Accuracy cannot be measured: no test row is left. Mark new, labelled rows as test, or "
             "mark none to have some held out."
         ]
-    if dataset.info.encoding.several:
-        hidden = np.flatnonzero((dataset.train.marked == UNASKED).any(axis=0))
-        labels = f", and the labels {some(dataset.names[at] for at in hidden)}" * bool(len(hidden))
-        note = (
-            f"Held out for scoring: {many(len(test), 'row')}{labels}. The final model learns them."
-        )
-        caution = ["So few rows are scored that the figures are rough."] * (
-            0 < len(test) < FEW_SCORED
-        )
-        return [note] * bool(len(fetched.held_out)) + caution
+    several = fetched.dataset.info.encoding.several
+    return _notes_for_several(fetched) if several else _notes_for_one(fetched, seed)
+
+
+def _notes_for_several(fetched: Fetched) -> list[str]:
+    dataset, notes = fetched.dataset, []
+    if len(fetched.held_out):
+        held = many(len(fetched.test), "row")
+        if len(hidden := np.flatnonzero((dataset.train.marked == UNASKED).any(axis=0))):
+            held += f", and the labels {some(dataset.names[at] for at in hidden)}"
+        notes.append(f"Held out for scoring: {held}. The final model learns them.")
+    if 0 < len(fetched.test) < FEWEST_ROWS_FOR_FIRM_SCORE:
+        notes.append("So few rows are scored that the figures are rough.")
+    return notes
+
+
+def _notes_for_one(fetched: Fetched, seed: int) -> list[str]:
+    dataset, test = fetched.dataset, fetched.test.labels
     names, train = dataset.names, dataset.train.labels
     scored, of_seen = np.setdiff1d(test, train), int(np.isin(test, train).sum())
     unseen = int((~dataset.seen).sum())
@@ -146,7 +152,7 @@ def split_notes(fetched: Fetched, seed: int, marked: bool) -> list[str]:
         notes.append("No test row is of a seen class, so seen accuracy and hm cannot be measured.")
     if not len(scored):
         notes.append("No test row is of an unseen class, so zsl and hm cannot be measured on test.")
-    elif len(scored) < FEW_CLASSES:
+    elif len(scored) < FEWEST_CLASSES_FOR_FIRM_SCORE:
         rough = f"only {len(scored)} unseen classes are scored, so the estimate is rough"
         warn(f"{rough}. Try other seeds, or add classes.")
         notes.append(f"{rough.capitalize()}.")
@@ -154,5 +160,6 @@ def split_notes(fetched: Fetched, seed: int, marked: bool) -> list[str]:
 
 
 def _validates(dataset: Dataset, train: Array, seed: int) -> bool:
+    """Whether those training rows are enough to draw a validation fold from."""
     bare = replace(dataset.train, features=dataset.train.features[:, :0]).take(train)
     return len(make_folds(replace(dataset, train=bare), seed)) > 1

@@ -16,7 +16,7 @@ from tgg.core.data.dataset import NONE, Encoding
 from tgg.read.classes.attributes import NOT_ATTRIBUTES, class_names, infer_columns
 from tgg.read.classes.descriptions import shares_columns
 from tgg.read.samples.copies import distinct_ids
-from tgg.read.samples.labels import Finder, marks_of, names_in
+from tgg.read.samples.labels import Finder, names_in
 from tgg.read.samples.samples import (
     ITEM_COLUMN,
     Kind,
@@ -26,16 +26,17 @@ from tgg.read.samples.samples import (
     spelling,
     without_blanks,
 )
+from tgg.read.samples.targets import targets_for
 from tgg.read.tables.tables import Chunk, fold_name, frame_chunk
 from tgg.read.tables.usable import check_features, check_values
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`listed` is false where the labels name the classes. `encoding` has no encoders yet.
+    """A source's classes and rows, with an `encoding` that has no encoders yet.
 
-    `samples` are those that have a class, and `pile` the others. With several labels a row,
-    `labels` is all 0, and `marks` has them.
+    `listed` is false where the labels name the classes. `samples` are the rows that have a class,
+    and `pile` the others. `labels` and `marks` are as in `Rows`.
     """
 
     table: Chunk
@@ -61,66 +62,78 @@ def survey(
     pile: bool = True,
     several: bool = False,
 ) -> Survey:
-    """With no `batches`, the classes say what the rows will be, or `text` asks for texts.
+    """Join the batches, number their labels by the `table` of classes, and check both.
 
-    Without `pile`, every label is a class's name. `several` asks for several labels a row, as a
-    `labels` column does.
+    With no `batches`, the classes say what the rows will be, or `text` asks for texts. With no
+    `table`, the labels and `more_names` name the classes. Without `pile`, every label is a class's
+    name. `several` asks for several labels a row, as a `labels` column does.
     """
     notes: list[str] = []
     if batches is None:
         if table is None:
             raise TggError("there are no classes and no rows. Give either, or both.")
-        batches, notes = _assumed(table, text)
-    samples = _gather(
-        (replace(own, several=several or own.several) for own in batches), table, pile
-    )
+        batches, notes = _assumed_samples(table, text)
+    batches = (replace(batch, several=several or batch.several) for batch in batches)
+    samples, listed = _joined(batches, table, pile), table is not None
     if text and samples.kind != "texts":
         raise TggError(
             f"{samples.place}: texts were asked for, but the samples are {samples.kind}. "
             'Leave that option off, or give a table with a "text" column.'
         )
-    listed = table is not None
     known = class_names(table) if table else more_names if pile else samples.labels
-    samples, others = _apart(samples, known, listed, notes)
+    samples, unlabelled = _pile_apart(samples, known, listed, notes)
     if table is None:
-        given = [*_named_by(samples, class_finder([])), *more_names]
-        table = names_table(samples.place, _names_in(samples.place, given))
+        given = [*_cells_by_name(samples, class_finder([])), *more_names]
+        table = names_table(samples.place, _distinct_names(samples.place, given))
         _warn_of_slips(samples, class_names(table))
         notes.append("There is no table of classes, so the labels name them.")
-    names = class_names(table)
-    number, marks = dict.fromkeys(samples.labels), None
-    number.update(zip(number, map(class_finder(names), list(number)), strict=True))
-    if samples.several:
-        limits.check_labels(samples.place, len(samples), len(names))
-        number, marks = dict.fromkeys(number, 0), marks_of(samples.labels, names)
-        if len(marks) > len(names) > 1 and (marks.sum(axis=1) == 1).all() and not several:
-            notes.append(
-                "Every row has exactly one label. If that always holds, --label-column gives a "
-                "better model, of one class a row."
-            )
-    labels = np.array([number[name] for name in samples.labels], np.int64)
+    labels, marks = _numbered(samples, names := class_names(table))
+    has_one_each = marks is not None and (marks.sum(axis=1) == 1).all()
+    if has_one_each and len(labels) > len(names) > 1 and not several:
+        notes.append(
+            "Every row has exactly one label. If that always holds, --label-column gives a "
+            "better model, of one class a row."
+        )
     is_test = np.zeros(len(samples), bool)
     is_test[[row for row, split in enumerate(samples.splits) if split == "test"]] = True
-    shared = samples.kind == "features" and shares_columns(table, samples.columns)
-    encoding = Encoding(
-        features=samples.columns,
-        columns=infer_columns(table.without(samples.columns) if shared else table),
-        shared="columns" if shared else "none",
-        several=samples.several,
-    )
-    if samples.several and encoding.columns:
-        warn(f"{table.path}: with several labels a row, attributes are not used.")
-        encoding = encoding.model_copy(update={"columns": []})
+    encoding = _encoding_of(samples, table)
     if samples.kind == "features":
         trained = ~is_test if is_test.any() else slice(None)
         check_features(samples.place, samples.features[trained], labels[trained], samples.columns)
-    return Survey(table, listed, samples, labels, is_test, encoding, notes, others, marks)
+    return Survey(table, listed, samples, labels, is_test, encoding, notes, unlabelled, marks)
 
 
-def _apart(
+def _numbered(samples: Samples, names: list[str]) -> tuple[Array, Array | None]:
+    """`Rows.labels` and `Rows.marks`, for rows whose labels are all among `names`."""
+    targets, find = targets_for(samples), class_finder(names)
+    if not targets.exclusive:
+        limits.check_labels(samples.place, len(samples), len(names))
+    number = {}
+    for cell in set(samples.labels):
+        classes = map(find, targets.names(cell, find))
+        number[cell] = targets.label(cell, [label for label in classes if label is not None])
+    labels = np.array([number[cell] for cell in samples.labels], np.int64)
+    return labels, targets.marks([samples], names)
+
+
+def _encoding_of(samples: Samples, table: Chunk) -> Encoding:
+    shared = samples.kind == "features" and shares_columns(table, samples.columns)
+    attributes = infer_columns(table.without(samples.columns) if shared else table)
+    if samples.several and attributes:
+        warn(f"{table.path}: with several labels a row, attributes are not used.")
+        attributes = []
+    return Encoding(
+        features=samples.columns,
+        columns=attributes,
+        shared="columns" if shared else "none",
+        several=samples.several,
+    )
+
+
+def _pile_apart(
     samples: Samples, names: Sequence[str], listed: bool, notes: list[str]
 ) -> tuple[Samples, Samples]:
-    """The rows that have a class, and the pile. "none" is a class where `names` has it."""
+    """Divide the rows that have a class from the pile. "none" is a class where `names` has it."""
     find, labels = class_finder(names), set(samples.labels)
     outside = {name for name in labels if pile_label(name) and find(name) is None}
     if not listed and len({spelling(name) for name in (*names, *labels - outside)}) == 1:
@@ -141,8 +154,8 @@ def _apart(
     return samples.take(np.flatnonzero(~piled)), samples.take(np.flatnonzero(piled))
 
 
-def _named_by(samples: Samples, find: Finder) -> dict[str, list[str]]:
-    """Each name among the labels, with the cell of every row that has it."""
+def _cells_by_name(samples: Samples, find: Finder) -> dict[str, list[str]]:
+    """Map each name among the labels to the cell of every row that has it."""
     names = {
         c: names_in(c, find) if samples.several else [c] for c in dict.fromkeys(samples.labels)
     }
@@ -157,7 +170,8 @@ def names_table(place: str, names: Sequence[str]) -> Chunk:
     return frame_chunk(place, pa.table({"name": pa.array(map(str, names), pa.string())}))
 
 
-def _assumed(table: Chunk, text: bool) -> tuple[list[Samples], list[str]]:
+def _assumed_samples(table: Chunk, text: bool) -> tuple[list[Samples], list[str]]:
+    """For classes with no samples: an empty batch of the kind that they imply, and a note."""
     columns = table.others(NOT_ATTRIBUTES)
     if text or not columns:
         kind: Kind = "texts" if text else "photos"
@@ -177,44 +191,42 @@ def _assumed(table: Chunk, text: bool) -> tuple[list[Samples], list[str]]:
     return [Samples(table.path, "features", [], columns=columns, features=nothing)], [note]
 
 
-def _gather(batches: Iterable[Samples], table: Chunk | None, pile: bool) -> Samples:
-    """All the batches as one."""
-    ids: list[str] = []
-    items, labels, splits, features, groups = [], [], [], [], []
-    sides: dict[str, str] = {}
+def _joined(batches: Iterable[Samples], table: Chunk | None, pile: bool) -> Samples:
+    """Check each batch while it still knows its rows' places, and join them all."""
     names = class_names(table) if table else []
-    find = class_finder(names)
-    read = 0
-    for given in batches:
-        batch, read = without_blanks(given), read + len(given)
-        for name, cells in _named_by(batch, find).items() if table else ():
+    find, side_of_group = class_finder(names), dict[str, str]()
+    parts, rows_read, rows = [], 0, 0
+    for batch in batches:
+        rows_read += len(batch)
+        batch = without_blanks(batch)
+        for name, cells in _cells_by_name(batch, find).items() if table else ():
             if table and find(name) is None and not (pile and pile_label(name)):
                 listing = table.path.replace("\\", "/").rpartition("/")[2]
                 hint = did_you_mean(name, names) or " Use a name from there, or add it there."
                 problem = f'class "{name}" is not in {listing}.{hint}'
                 raise batch.error(batch.labels.index(cells[0]), problem)
-        for row, (name, side) in enumerate(zip(batch.groups, batch.splits, strict=False)):
-            if name and side != sides.setdefault(fold_name(name), side):
+        for row, (group, side) in enumerate(zip(batch.groups, batch.splits, strict=False)):
+            if group and side != side_of_group.setdefault(fold_name(group), side):
                 raise batch.error(
                     row,
-                    f'group "{name}" has both train and test rows. Keep each group on one side, '
+                    f'group "{group}" has both train and test rows. Keep each group on one side, '
                     "or remove the split column to have whole groups held out.",
                 )
-        groups += batch.groups or [""] * len(batch)
         check_values(batch.features, batch.columns, batch.where)
-        ids += ("" if key is None else str(key) for key in batch.ids)
-        items += batch.items if batch.kind != "features" else []
-        labels += batch.labels
-        splits += batch.splits
-        features.append(np.ascontiguousarray(batch.features))
-        limits.check_features(batch.place, len(ids), len(batch.columns))
-    if read and not ids:
+        limits.check_features(batch.place, rows := rows + len(batch), len(batch.columns))
+        items = [] if batch.kind == "features" else batch.items
+        parts.append(
+            replace(batch, items=items, places=[], features=np.ascontiguousarray(batch.features))
+        )
+    if rows_read and not rows:
         raise TggError(f"{batch.place}: every {ITEM_COLUMN[batch.kind]} is blank. Fill them in.")
-    whole = replace(batch, items=items, labels=labels, splits=splits, groups=groups)
-    return replace(whole, ids=distinct_ids(ids), features=np.concatenate(features), places=[])
+    whole = Samples.joined(*parts)
+    ids = distinct_ids(["" if key is None else str(key) for key in whole.ids])
+    return replace(whole, ids=ids, groups=whole.groups or [""] * rows)
 
 
-def _names_in(place: str, labels: Sequence[str]) -> list[str]:
+def _distinct_names(place: str, labels: Sequence[str]) -> list[str]:
+    """Keep one spelling of each name, and warn of those that are merged."""
     spellings = defaultdict(list)
     for label in sorted(set(labels)):
         # Single letters may differ by case alone, as in an alphabet.
@@ -225,9 +237,9 @@ def _names_in(place: str, labels: Sequence[str]) -> list[str]:
 
 
 def _warn_of_slips(samples: Samples, names: Sequence[str]) -> None:
-    """A label on one row alone, one slip from a commoner one, is most likely that one."""
+    """Warn of a label that is on one row alone, and one slip from a commoner one."""
     find, counts = class_finder(names), Counter[int | None]()
-    for name, cells in _named_by(samples, find).items():
+    for name, cells in _cells_by_name(samples, find).items():
         counts[find(name)] += len(cells)
     once = [name for at, name in enumerate(names) if counts[at] == 1]
     often = [name for at, name in enumerate(names) if counts[at] > 1]

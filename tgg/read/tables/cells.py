@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+LIKE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 WHOLE_NUMBER = re.compile(r"[-+]?[1-9]\d*")
-MOST_SHOWN = 40
+MOST_CHARACTERS_SHOWN = 40
 
 
 class Null(str):
@@ -17,7 +17,7 @@ class Null(str):
 
 
 def fold_text(text: str) -> str:
-    """Without letter case, and with accents composed: macOS stores them apart."""
+    """Drop letter case, and compose accents, which macOS stores apart."""
     return unicodedata.normalize("NFC", text.casefold())
 
 
@@ -27,11 +27,11 @@ def fold_name(name: str) -> str:
 
 
 def shortened(cell: str) -> str:
-    return cell if len(cell) <= MOST_SHOWN else cell[:MOST_SHOWN] + "..."
+    return cell if len(cell) <= MOST_CHARACTERS_SHOWN else cell[:MOST_CHARACTERS_SHOWN] + "..."
 
 
 def cell_text(value: object) -> str:
-    """A typed cell as it would be typed."""
+    """Write a typed value as a person would type it."""
     if value is None or value != value:
         return ""
     if isinstance(value, list):
@@ -42,7 +42,7 @@ def cell_text(value: object) -> str:
 
 
 def number(cell: str) -> float | None:
-    """With either decimal mark; None for whatever float32 cannot hold."""
+    """Read a number with either decimal mark. Whatever float32 cannot hold gives None."""
     try:
         value = float(cell)
     except ValueError:
@@ -54,8 +54,8 @@ def number(cell: str) -> float | None:
     return value if abs(value) < 3e38 else None
 
 
-def marked(cells: Sequence[str], mark: str) -> list[int]:
-    """Where a number is written with that mark."""
+def numbers_with_mark(cells: Sequence[str], mark: str) -> list[int]:
+    """The positions of the cells that are numbers written with that mark."""
     if mark not in "".join(cells):
         return []
     return [at for at, cell in enumerate(cells) if mark in cell and number(cell) is not None]
@@ -64,7 +64,9 @@ def marked(cells: Sequence[str], mark: str) -> list[int]:
 def shows_decimals(cells: Iterable[str], mark: str) -> bool:
     """Whether any of the numbers has the mark where it cannot be one of thousands."""
     return any(
-        mark in cell and not THOUSANDS.fullmatch(cell.strip()) and number(cell.strip()) is not None
+        mark in cell
+        and not LIKE_THOUSANDS.fullmatch(cell.strip())
+        and number(cell.strip()) is not None
         for cell in cells
     )
 
@@ -78,7 +80,7 @@ class Notation:
     has_lists: bool = False
 
     def may_be_thousands(self, cells: Sequence[str], mark: str) -> bool:
-        """For a column in which every number with the mark looks like 1.200."""
+        """Whether the mark may separate thousands, in a column where each use looks like 1.200."""
         if mark == ",":
             return self.separator != ";" or is_padded_beside_whole(cells, mark)
         if self.separator == ",":
@@ -87,9 +89,9 @@ class Notation:
 
 
 def is_padded_beside_whole(cells: Sequence[str], mark: str) -> bool:
-    """Whatever pads 1.2 to 1.200 would pad 450 as well."""
+    """Whether 1.200 stands beside 450. Whatever pads 1.2 with zeros would pad 450 too."""
     return _is_padded(cells, mark) and any(map(WHOLE_NUMBER.fullmatch, cells))
 
 
 def _is_padded(cells: Sequence[str], mark: str) -> bool:
-    return any(cells[at].endswith("0") for at in marked(cells, mark))
+    return any(cells[at].endswith("0") for at in numbers_with_mark(cells, mark))

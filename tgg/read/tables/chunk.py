@@ -18,30 +18,31 @@ from tgg.read.tables.cells import (
     Null,
     cell_text,
     fold_name,
-    marked,
     number,
+    numbers_with_mark,
     shortened,
     shows_decimals,
 )
 from tgg.read.tables.header import (
-    MOST_LISTED,
+    MOST_COLUMNS_SHOWN,
     NEVER_NUMBERS,
     Header,
-    Source,
+    Position,
     check_width,
     read_header,
 )
 from tgg.read.tables.list_columns import first_cell, is_list, list_matrix
 
-TRUTH = {"true": "1", "false": "0"}
-MARKS = {".": "point", ",": "comma"}
+TRUTH_VALUES = {"true": "1", "false": "0"}
+DECIMAL_MARKS = {".": "point", ",": "comma"}
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """`cells` is a matrix of text under its `titles`, or typed columns.
+    """Some rows of the table at `path`. `cells` is a matrix of text, or typed columns.
 
-    `count_rows` tells how many rows the whole file has; it may stop once past its argument.
+    `lines` numbers the rows in their file, in the `unit` "line" or "row". `count_rows` tells how
+    many rows the whole file has; it may stop counting once past its argument.
     """
 
     path: str
@@ -49,11 +50,11 @@ class Chunk:
     lines: Array
     positions: Header
     cells: Array | pa.Table
+    titles: Sequence[str]
     notation: Notation = field(default_factory=Notation)
     count_rows: Callable[[int], int] = lambda _: 0
-    titles: Sequence[str] = ()
     _lists: dict[int, Array] = field(default_factory=dict, init=False)
-    _settled: dict[str, bool] = field(default_factory=dict, init=False)
+    _has_decimals: dict[str, bool] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -66,7 +67,8 @@ class Chunk:
         return self.others(())
 
     def others(self, reserved: Collection[str]) -> list[str]:
-        return [source.name for key, source in self.positions.items() if key not in reserved]
+        """The names of the columns that are not `reserved`."""
+        return [position.name for key, position in self.positions.items() if key not in reserved]
 
     def without(self, names: Iterable[str]) -> "Chunk":
         hidden = set(map(fold_name, names))
@@ -99,29 +101,27 @@ class Chunk:
 
     @property
     def listing(self) -> str:
-        titles = self.titles if isinstance(self.cells, np.ndarray) else self.cells.column_names
-        return f"Its columns are {some(map(shortened, filter(None, titles)), MOST_LISTED)}"
+        titles = map(shortened, filter(None, self.titles))
+        return f"Its columns are {some(titles, MOST_COLUMNS_SHOWN)}"
 
     def as_table(self) -> pa.Table:
         """Every column, as it stands in the file."""
         if isinstance(self.cells, pa.Table):
             return self.cells
-        return pa.table([pa.array(own, pa.string()) for own in self.cells.T], list(self.titles))
+        return pa.table([pa.array(cells, pa.string()) for cells in self.cells.T], list(self.titles))
 
     def value_names(self, name: str) -> list[str]:
         """What Hugging Face's Parquet files say that a column's numbers stand for."""
         if isinstance(self.cells, pa.Table):
             with suppress(ValueError, LookupError, TypeError, AttributeError):
-                features = json.loads(self.cells.schema.metadata[b"huggingface"])["info"][
-                    "features"
-                ]
-                own = features[self.cells.column_names[self._source(name).at]]
-                own = own[0] if isinstance(own, list) else own.get("feature", own)
-                return list(map(str, own["names"]))
+                info = json.loads(self.cells.schema.metadata[b"huggingface"])["info"]
+                kind = info["features"][self.titles[self._position(name).at]]
+                kind = kind[0] if isinstance(kind, list) else kind.get("feature", kind)
+                return list(map(str, kind["names"]))
         return []
 
     def check_whole_lists(self, names: Iterable[str]) -> None:
-        """Part of an embedding is no embedding: a list is used whole or not at all."""
+        """Refuse a list column of which `names` has only some numbers, or too many."""
         asked = Counter(fold_name(name).rpartition(" ")[0] for name in names)
         lists = {s.list_name: s.list_length for s in self.positions.values() if s.list_length}
         for name, length in lists.items():
@@ -132,27 +132,24 @@ class Chunk:
                 )
 
     def text(self, name: str) -> list[str]:
-        source = self._source(name)
-        if source.item is None and isinstance(self.cells, np.ndarray):
-            return [cell.strip() for cell in self.cells[:, source.at]]
-        column = pa.array(self._column(source)) if source.item is not None else self._typed(source)
+        column = self._column(self._position(name))
+        if isinstance(column, np.ndarray):
+            return [cell.strip() for cell in column]
         if pa.types.is_float32(column.type):  # Widened directly, 0.1 would be 0.10000000149.
             column = column.cast(pa.string()).cast(pa.float64())
         return [cell_text(value).strip() for value in column.to_pylist()]
 
     def nulls(self, name: str) -> list[bool]:
-        """Where the file says that there is no value. pandas reads a blank text so too."""
-        source = self._source(name)
-        if isinstance(self.cells, np.ndarray):
-            return [isinstance(cell, Null) for cell in self.cells[:, source.at]]
-        column = self._typed(source)
-        is_told = is_list(column) or pa.types.is_null(column.type)
-        return [is_told and own for own in column.is_null().to_pylist()]
+        """Which cells the file calls null. Typed texts never count: pandas reads blanks so too."""
+        column = self._column(self._position(name))
+        if isinstance(column, np.ndarray):
+            return [isinstance(cell, Null) for cell in column]
+        can_be_null = is_list(column) or pa.types.is_null(column.type)
+        return [can_be_null and is_null for is_null in column.is_null().to_pylist()]
 
     def keys(self, name: str) -> list[Any]:
-        """A column of ids: whole numbers where the file types them so, else text."""
-        if isinstance(self.cells, pa.Table):
-            column = self._typed(self._source(name))
+        """Read a column of ids: as whole numbers where the file types them so, else as text."""
+        if not isinstance(column := self._column(self._position(name)), np.ndarray):
             if pa.types.is_uint64(column.type):  # As plain ints, Arrow would take them as signed.
                 return [None if key is None else np.uint64(key) for key in column.to_pylist()]
             if pa.types.is_integer(column.type):
@@ -160,22 +157,23 @@ class Chunk:
         return self.text(name)
 
     def numbers(self, names: Sequence[str]) -> Array:
-        """Those columns as a matrix with no blanks."""
-        sources = list(map(self._source, names))
-        listed = [self._list(source) for source in sources if source.list_length]
+        """Read those columns as a (rows, columns) matrix. A blank is refused."""
+        positions = list(map(self._position, names))
+        listed = [self._values(position) for position in positions if position.list_length]
         matrix = None
         with suppress(ValueError, TypeError), np.errstate(over="ignore"):
             if isinstance(self.cells, np.ndarray) and not listed:
-                matrix = self.cells[:, [source.at for source in sources]].astype(np.float32)
+                matrix = self.cells[:, [position.at for position in positions]].astype(np.float32)
             else:
-                matrix = np.array([self._column(source) for source in sources], np.float32).T
+                matrix = np.array(list(map(self._values, positions)), np.float32).T
         if matrix is None:
-            columns = ([TRUTH.get(cell.lower(), cell) for cell in self.text(n)] for n in names)
-            matrix = self.parse(list(columns)).T
+            texts = map(self.text, names)
+            columns = [[TRUTH_VALUES.get(cell.lower(), cell) for cell in cells] for cells in texts]
+            matrix = self.parse(columns).T
         elif self.notation.mark != ".":
-            for source in filter(self._is_written, sources):
-                if self.notation.mark != "." and "." in "".join(map(str, self._column(source))):
-                    self._check_notation(self.text(source.name))
+            for position in filter(self._is_text, positions):
+                if self.notation.mark != "." and "." in "".join(map(str, self._values(position))):
+                    self._check_notation(self.text(position.name))
         usable = np.isfinite(matrix)
         if not usable.all():
             row, column = np.argwhere(~usable)[0]
@@ -194,16 +192,17 @@ class Chunk:
         return True
 
     def parse(self, columns: list[list[str]]) -> Array:
-        """(columns, rows), with NaN for whatever is not a finite number."""
+        """Read cells as a (columns, rows) matrix, with NaN for whatever is no finite number."""
         for cells in columns:
             self._check_notation(cells)
         values = [list(map(number, cells)) for cells in columns]
         return np.array(values, np.float32).reshape(len(columns), len(self))
 
     def _check_notation(self, cells: list[str]) -> None:
+        """Note the decimal mark that these cells show, or refuse them if it is unclear."""
         notation = self.notation
-        found = {mark: marked(cells, mark) for mark in MARKS if mark != notation.mark}
-        found = {mark: rows for mark, rows in found.items() if rows}
+        others = (mark for mark in DECIMAL_MARKS if mark != notation.mark)
+        found = {mark: rows for mark in others if (rows := numbers_with_mark(cells, mark))}
         if not found:
             return
         mark, rows = min(found.items(), key=lambda item: len(item[1]))
@@ -219,61 +218,63 @@ class Chunk:
             cell = cells[rows[0]]
             raise self.error(
                 rows[0],
-                f'the {MARKS[mark]} in "{cell}" may mark decimals or thousands, so the number is '
-                f"ambiguous. Write {cell.replace(mark, '')} with no thousands separator, or "
-                f"{cell.replace(',', '.')}0 if it has decimals.",
+                f'the {DECIMAL_MARKS[mark]} in "{cell}" may mark decimals or thousands, so the '
+                f"number is ambiguous. Write {cell.replace(mark, '')} with no thousands separator, "
+                f"or {cell.replace(',', '.')}0 if it has decimals.",
             )
 
     def _shows_decimals(self, mark: str) -> bool:
         """Whether any column of the chunk settles what the mark means."""
-        if mark not in self._settled:
-            sources = map(self._source, self.others(NEVER_NUMBERS))
-            columns = (self.text(source.name) for source in sources if self._is_written(source))
-            self._settled[mark] = any(shows_decimals(cells, mark) for cells in columns)
-        return self._settled[mark]
+        if mark not in self._has_decimals:
+            positions = map(self._position, self.others(NEVER_NUMBERS))
+            columns = (self.text(position.name) for position in filter(self._is_text, positions))
+            self._has_decimals[mark] = any(shows_decimals(cells, mark) for cells in columns)
+        return self._has_decimals[mark]
 
-    def _source(self, name: str) -> Source:
+    def _position(self, name: str) -> Position:
         return self.positions[fold_name(name)]
 
-    def _typed(self, source: Source) -> pa.ChunkedArray:
-        assert isinstance(self.cells, pa.Table)
-        return self.cells.column(source.at)
+    def _is_text(self, position: Position) -> bool:
+        if position.item is not None:
+            return False
+        column = self._column(position)
+        return isinstance(column, np.ndarray) or column.type in (pa.string(), pa.large_string())
 
-    def _is_written(self, source: Source) -> bool:
-        if source.item is not None or isinstance(self.cells, np.ndarray):
-            return source.item is None
-        return self._typed(source).type in (pa.string(), pa.large_string())
+    def _column(self, position: Position) -> Array | pa.ChunkedArray:
+        """A column as an array of strings, or typed."""
+        if position.item is not None:
+            return pa.array(self._values(position))
+        at = position.at
+        return self.cells[:, at] if isinstance(self.cells, np.ndarray) else self.cells[at]
 
-    def _column(self, source: Source) -> Array:
-        if source.item is not None:
-            return self._list(source)[:, source.item]
-        if isinstance(self.cells, np.ndarray):
-            return self.cells[:, source.at]
-        return self._typed(source).to_numpy()
-
-    def _list(self, source: Source) -> Array:
-        if (at := source.at) not in self._lists:
-            column = self.cells[:, at] if isinstance(self.cells, np.ndarray) else self.cells[at]
-            self._lists[at] = list_matrix(column, source.list_name, source.list_length, self.error)
-        return self._lists[at]
+    def _values(self, position: Position) -> Array:
+        if position.item is None:
+            return np.asarray(self._column(position))
+        if position.at not in self._lists:
+            whole = self._column(Position(position.list_name, position.at))
+            matrix = list_matrix(whole, position.list_name, position.list_length, self.error)
+            self._lists[position.at] = matrix
+        return self._lists[position.at][:, position.item]
 
 
 def frame_chunk(place: str, table: pa.Table, first: int = 1, header: Header | None = None) -> Chunk:
-    for at, own in enumerate(table.schema):
-        if "_view" in str(own.type):  # Few of Arrow's functions take these types.
-            plain = pa.string() if own.type == pa.string_view() else None
-            table = table.set_column(at, own.name, pa.array(table[at].to_pylist(), plain))
+    """Make a chunk of typed columns, whose rows are numbered from `first`."""
+    for at, column in enumerate(table.schema):
+        if "_view" in str(column.type):  # Few of Arrow's functions take these types.
+            plain = pa.string() if column.type == pa.string_view() else None
+            table = table.set_column(at, column.name, pa.array(table[at].to_pylist(), plain))
     if header is None:
         names = [name.strip() for name in table.column_names]
         check_width(f"{place}, header", len(names))
         header = read_header(f"{place}, header", names, list(map(first_cell, table.columns)))
-    return Chunk(place, "row", np.arange(first, first + len(table)), header, table)
+    rows = np.arange(first, first + len(table))
+    return Chunk(place, "row", rows, header, table, table.column_names)
 
 
 def frame_column(column: Any) -> pa.Array:
-    """A pandas column. One of mixed objects becomes text, to be read like a file's."""
+    """Convert a pandas column. One of mixed objects becomes text, to be read like a file's."""
     with suppress(pa.ArrowException, OverflowError, TypeError):
         typed = pa.array(column, from_pandas=True)
-        if column.dtype.kind in "iufb" or is_list(typed) or all(own is None for own in column):
+        if column.dtype.kind in "iufb" or is_list(typed) or all(cell is None for cell in column):
             return typed
     return pa.array(column.astype(object).where(column.notna(), "").astype(str), pa.string())

@@ -1,4 +1,4 @@
-"""The lines of a CSV or tab-separated file, as lists of text.
+"""The reader of CSV and tab-separated files.
 
 Tab-separated files are mostly written with no quoting, and so is a single column of texts. There a
 quotation mark quotes a cell only where the lines make no sense without that.
@@ -6,27 +6,77 @@ quotation mark quotes a cell only where the lines make no sense without that.
 
 import csv
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError, warn
 from tgg.core.base.reading import Reading
-from tgg.read.tables.records import Records
+from tgg.read.tables.cells import Notation, fold_name
+from tgg.read.tables.records import BLOCK_BYTES, Record, TextRows
+from tgg.read.tables.table_start import find_start, no_header
 
-ONE_COLUMN = "\x1f"
+SEPARATORS = ",;\t|"
+ONE_COLUMN = "\x1f"  # The separator of a file that has none.
+PADDING_BYTES = f"{SEPARATORS} \ufeff\0".encode()
 # A line's number, its cells, and the lines of the file that they were read from.
 Parsed = tuple[int, list[str], list[str]]
 
 
-def csv_records(path: Path, separator: str, reading: Reading, strict: bool = True) -> Records:
-    """The lines that are not empty, each with its number."""
+@contextmanager
+def open_delimited(path: Path, header_names: list[str], reading: Reading) -> Iterator[TextRows]:
+    separator = _find_separator(path, header_names, reading)
+    with closing(_records(path, separator, reading)) as records:
+        start = find_start(records, header_names)
+        if start.at is None:
+            raise no_header(path, header_names, start)
+        count_rows = partial(_count_rows, path, start.above)
+        yield TextRows(start.records(records), Notation(separator), count_rows)
+
+
+def _find_separator(path: Path, header_names: list[str], reading: Reading) -> str:
+    """Find the separator that gives the widest header. A lone column of texts has none."""
+    starts = {}
+    for separator in SEPARATORS:
+        with closing(_records(path, separator, reading, strict=False)) as records:
+            starts[separator] = find_start(records, header_names)
+    best = max(starts, key=lambda separator: len(starts[separator].header))
+    if not (header := starts[best].header):  # The message then lists the columns.
+        return max(starts, key=lambda separator: len(starts[separator].first_row[1]))
+    text_columns = map(fold_name, ["text", *reading.columns.get("text", [])])
+    return ONE_COLUMN if len(header) == 1 and fold_name(header[0]) in text_columns else best
+
+
+def _count_rows(path: Path, above: int, most: int) -> int:
+    """Count rows without parsing, less the lines `above` them. Stop once past `most`."""
+    rows, quoted, last = -above, False, b""
+    with path.open("rb") as file:
+        while rows <= most and (block := file.read(BLOCK_BYTES)):
+            parts = block.split(b'"')
+            # A quoted cell becomes one letter, whatever line ends it holds.
+            text = last.strip(PADDING_BYTES)[:1] + b"q".join(parts[quoted::2])
+            quoted ^= len(parts) % 2 == 0
+            *lines, last = text.replace(b"\r", b"\n").split(b"\n")
+            last += b"q" * quoted
+            rows += sum(1 for line in lines if line.lstrip(PADDING_BYTES))
+    return rows + bool(last.strip(PADDING_BYTES))
+
+
+def _records(
+    path: Path, separator: str, reading: Reading, strict: bool = True
+) -> Generator[Record, None, None]:
+    """Yield the lines that are not empty, each with its number."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     doubtful = []
     with reading.opened(path, newline="") as file:
         is_loose = separator in ("\t", ONE_COLUMN)
-        found = _loose(file, separator) if is_loose else _quoted(path, file, separator, strict)
+        found = (
+            _parse_loosely(file, separator)
+            if is_loose
+            else _parse_quoted(path, file, separator, strict)
+        )
         for line, cells, lines in found:
             if len(lines) > 1 and _may_be_rows(lines, cells, separator):
                 doubtful.append(f"{line} to {line + len(lines) - 1}")
@@ -40,10 +90,12 @@ def csv_records(path: Path, separator: str, reading: Reading, strict: bool = Tru
         )
 
 
-def _quoted(path: Path, file: Iterable[str], separator: str, strict: bool) -> Iterator[Parsed]:
+def _parse_quoted(
+    path: Path, file: Iterable[str], separator: str, strict: bool
+) -> Iterator[Parsed]:
     line, lines = 1, list[str]()
     reader = csv.reader(
-        _noted(file, lines), delimiter=separator, skipinitialspace=True, strict=strict
+        _recording(file, lines), delimiter=separator, skipinitialspace=True, strict=strict
     )
     try:
         for cells in reader:
@@ -60,7 +112,8 @@ def _quoted(path: Path, file: Iterable[str], separator: str, strict: bool) -> It
             raise TggError(f"{path}, line {line}: {problem}. {remedy}.") from None
 
 
-def _loose(file: Iterator[str], separator: str) -> Iterator[Parsed]:
+def _parse_loosely(file: Iterator[str], separator: str) -> Iterator[Parsed]:
+    """Split lines, taking a quotation mark as text unless the row needs it to quote."""
     waiting: deque[str] = deque()
 
     def remaining() -> Iterator[str]:
@@ -75,7 +128,7 @@ def _loose(file: Iterator[str], separator: str) -> Iterator[Parsed]:
             ahead, quoted = list[str](), None
             with suppress(csv.Error):
                 quoted = next(
-                    csv.reader(_noted(remaining(), ahead), delimiter=separator, strict=True)
+                    csv.reader(_recording(remaining(), ahead), delimiter=separator, strict=True)
                 )
             joins = quoted and (len(ahead) > 1 or len(quoted) < len(cells))
             if quoted and not (joins and _are_rows(ahead, separator, width)):
@@ -85,17 +138,18 @@ def _loose(file: Iterator[str], separator: str) -> Iterator[Parsed]:
         line, width = line + len(lines), max(width, len(cells))
 
 
-def _noted(lines: Iterable[str], seen: list[str]) -> Iterator[str]:
+def _recording(lines: Iterable[str], seen: list[str]) -> Iterator[str]:
     for text in lines:
         seen.append(text)
         yield text
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:
-    return width > 1 and all(own.count(separator) + 1 == width for own in lines if own.strip())
+    return width > 1 and all(line.count(separator) + 1 == width for line in lines if line.strip())
 
 
 def _may_be_rows(lines: list[str], cells: list[str], separator: str) -> bool:
+    """Whether lines that quotation marks join could each be a row."""
     if separator in ("\t", ONE_COLUMN):
         return len(cells) == 1 or any("\t" in cell for cell in cells)
     return len(lines) > 2 and _are_rows(lines, separator, len(cells))

@@ -11,12 +11,12 @@ from tgg.read.tables.list_columns import list_length
 
 INDEX_COLUMN = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 NEVER_NUMBERS = ("id", "name", "label", "labels", "split", "group", "path", "text")
-MOST_LISTED = 24  # Of a table's columns, in a message.
+MOST_COLUMNS_SHOWN = 24  # In a message.
 MOST_COLUMNS_BESIDE_FEATURES = 16
 
 
 @dataclass(frozen=True)
-class Source:
+class Position:
     """Where a column's cells are: at a position in the file, and perhaps within its lists."""
 
     name: str
@@ -27,7 +27,7 @@ class Source:
 
 
 # By folded name.
-Header = dict[str, Source]
+Header = dict[str, Position]
 
 
 def most_columns() -> int:
@@ -40,7 +40,7 @@ def check_width(place: str, columns: int) -> None:
 
 
 def read_header(place: str, names: Sequence[str], firsts: Sequence[object]) -> Header:
-    """`firsts` is each column's first filled cell, which shows whether it holds lists."""
+    """Find where each column is. Its first filled cell, in `firsts`, shows if it holds lists."""
     lengths = [
         0 if fold_name(name) in NEVER_NUMBERS else list_length(first)
         for name, first in zip(names, firsts, strict=True)
@@ -50,10 +50,9 @@ def read_header(place: str, names: Sequence[str], firsts: Sequence[object]) -> H
     for at, (name, length) in enumerate(zip(names, lengths, strict=True)):
         if INDEX_COLUMN.fullmatch(name.lower()):
             continue
-        items = [Source(f"{name}_{item}", at, item, name, length) for item in range(length)]
-        for source in items or [Source(name, at)]:
-            if header.setdefault(fold_name(source.name), source) is not source:
-                raise TggError(
-                    f'{place}: there are two columns called "{shortened(source.name)}". Rename one.'
-                )
+        items = [Position(f"{name}_{item}", at, item, name, length) for item in range(length)]
+        for position in items or [Position(name, at)]:
+            if header.setdefault(fold_name(position.name), position) is not position:
+                twice = shortened(position.name)
+                raise TggError(f'{place}: there are two columns called "{twice}". Rename one.')
     return header

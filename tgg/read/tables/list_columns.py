@@ -25,7 +25,7 @@ def first_cell(column: pa.ChunkedArray) -> object:
 
 
 def list_length(cell: object) -> int:
-    """0 for anything but a list of numbers."""
+    """The length of a list of numbers, or 0 for any other cell."""
     if isinstance(cell, list):
         return len(cell) if any(isinstance(item, int | float | np.number) for item in cell) else 0
     if not isinstance(cell, str) or not cell.startswith("[") or not cell.endswith("]"):
@@ -38,7 +38,7 @@ def list_length(cell: object) -> int:
 def list_matrix(
     column: Array | pa.ChunkedArray, name: str, length: int, error: Callable[[int, str], TggError]
 ) -> Array:
-    """(rows, length), with NaN for a blank."""
+    """Read a column of lists as a (rows, length) matrix, with NaN for a blank."""
     matrix = np.full((len(column), length), np.nan, np.float32)
     if not isinstance(column, np.ndarray):
         whole = column.combine_chunks()
@@ -65,5 +65,5 @@ def list_matrix(
 
 
 def _written_items(cell: str) -> list[str]:
-    """Of a list as Python or NumPy prints it."""
+    """Split a list as Python or NumPy prints it."""
     return cell.strip().removeprefix("[").removesuffix("]").replace(",", " ").split()

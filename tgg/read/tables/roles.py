@@ -6,22 +6,23 @@ from tgg.core.base.errors import TggError, did_you_mean
 from tgg.core.base.reading import Reading, flag_for
 from tgg.read.tables.cells import fold_name
 from tgg.read.tables.chunk import Chunk
-from tgg.read.tables.header import Source
+from tgg.read.tables.header import Position
 
 LABELS = ("label", "labels")
 # Where one of a pair is named, a column that is merely called like the other has no say.
-RIVALS = {"text": "path", "label": "labels", "labels": "label"}
+RIVAL_ROLES = {"text": "path", "label": "labels", "labels": "label"}
 
 
-def with_roles(chunk: Chunk, reading: Reading, labelled: bool = True) -> Chunk:
-    own = {fold_name(s.list_name or s.name): s for s in chunk.positions.values()}
-    found: dict[str, Source] = {}
+def with_roles(chunk: Chunk, reading: Reading, needs_labels: bool = True) -> Chunk:
+    """Rename the columns that `reading` gives a role, and refuse a table that lacks one."""
+    by_name = {fold_name(s.list_name or s.name): s for s in chunk.positions.values()}
+    found: dict[str, Position] = {}
     for role, names in reading.columns.items():
         is_named = role in reading.named
-        keys = [key for key in map(fold_name, names[:1] if is_named else names) if key in own]
+        keys = [key for key in map(fold_name, names[:1] if is_named else names) if key in by_name]
         if keys:
-            found[role] = Source(role, own[keys[0]].at)
-        elif is_named and (labelled or role not in LABELS):
+            found[role] = Position(role, by_name[keys[0]].at)
+        elif is_named and (needs_labels or role not in LABELS):
             raise TggError(
                 f'{chunk.path}, header: there is no column "{names[0]}". {chunk.listing}. Check '
                 f"{flag_for(role)}.{did_you_mean(names[0], chunk.names)}"
@@ -30,6 +31,6 @@ def with_roles(chunk: Chunk, reading: Reading, labelled: bool = True) -> Chunk:
         del found["labels" if "label" in reading.named else "label"]
     if not found:
         return chunk
-    taken, rivals = {s.at for s in found.values()}, set(map(RIVALS.get, found))
+    taken, rivals = {s.at for s in found.values()}, set(map(RIVAL_ROLES.get, found))
     rest = {k: s for k, s in chunk.positions.items() if s.at not in taken and k not in rivals}
     return replace(chunk, positions=rest | found)

@@ -12,18 +12,18 @@ from tgg.read.tables.cells import fold_name, number
 from tgg.read.tables.chunk import Chunk
 from tgg.read.tables.records import Record
 
-TOTAL = re.compile(
+TOTAL_WORD = re.compile(
     r"(grand |sub ?)?(totals?|sum|summe|gesamt(ergebnis|summe)?|ergebnis|somme|suma"
     r"|soma|summa|total[ei]|totaal|totalt|razem|celkem|toplam|итого|всего|合計|合计|总计|総計|합계)"
     r"( général| general| geral)? ?:?",
     re.IGNORECASE,
 )
-MEAN = re.compile(r"(average|mean|mittelwert|moyenne|promedio|media|média|среднее|平均) ?:?")
-FEWEST_TERMS = 4
+MEAN_WORD = re.compile(r"(average|mean|mittelwert|moyenne|promedio|media|média|среднее|平均) ?:?")
+FEWEST_ROWS_SUMMED = 4
 
 
 def without_last_total(path: Path, records: Iterable[Record]) -> Iterator[Record]:
-    """Of samples: a last line that is only numbers after a "Total" that no other line has."""
+    """Drop a last line of samples that is only numbers after a "Total" that no other line has."""
     held, word, seen = None, "", False
     for record in records:
         if held:
@@ -31,7 +31,7 @@ def without_last_total(path: Path, records: Iterable[Record]) -> Iterator[Record
             yield held
         held = record
         word = next(filter(None, record[1]), "").strip()
-        word = word if TOTAL.fullmatch(word) or MEAN.fullmatch(word.lower()) else ""
+        word = word if TOTAL_WORD.fullmatch(word) or MEAN_WORD.fullmatch(word.lower()) else ""
     if held:
         rest = [cell.strip() for cell in held[1] if cell.strip()][1:]
         if word and not seen and rest and all(number(cell) is not None for cell in rest):
@@ -41,14 +41,14 @@ def without_last_total(path: Path, records: Iterable[Record]) -> Iterator[Record
 
 
 def without_totals(table: Chunk, attributes: list[str]) -> Chunk:
-    """Of classes. One may be called "Total", so its numbers must also be the others' totals."""
+    """Drop lines of totals from classes. One may be called "Total", so the numbers must fit too."""
     names = table.text("name")
-    named = np.array([bool(TOTAL.fullmatch(fold_name(name))) for name in names], bool)
-    means = np.array([bool(MEAN.fullmatch(fold_name(name))) for name in names], bool)
+    named = np.array([bool(TOTAL_WORD.fullmatch(fold_name(name))) for name in names], bool)
+    means = np.array([bool(MEAN_WORD.fullmatch(fold_name(name))) for name in names], bool)
     if not attributes or (named | means).all():
         return table
     # Elsewhere than at the foot of a longer table, "average" is a grade.
-    means[: max(np.flatnonzero(~(named | means))[-1], FEWEST_TERMS)] = False
+    means[: max(np.flatnonzero(~(named | means))[-1], FEWEST_ROWS_SUMMED)] = False
     named |= means
     keep = np.ones(len(table), bool)
     for row in np.flatnonzero(named).tolist():
@@ -70,7 +70,7 @@ def without_totals(table: Chunk, attributes: list[str]) -> Chunk:
 
 
 def _is_total(cells: list[str], row: int, others: Array, is_mean: bool) -> bool:
-    """A sum, a mean or a count, to the precision that a spreadsheet might show."""
+    """Whether a cell is the sum, mean or count of the `others`, as a spreadsheet rounds it."""
     values = np.array(list(map(number, cells)), float)
     terms = values[others & np.isfinite(values)]
     if not len(terms):
@@ -87,5 +87,5 @@ def _sums_the_rest(table: Chunk, attributes: list[str]) -> bool:
             filled = list(filter(None, terms))
             if not np.isclose(sum(filled), last, rtol=1e-4):
                 return False
-            found |= len(filled) >= FEWEST_TERMS
+            found |= len(filled) >= FEWEST_ROWS_SUMMED
     return found
