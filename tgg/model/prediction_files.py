@@ -52,7 +52,7 @@ def write_predictions(
 
 def _beside_input(samples: Any, columns: dict[str, list[Any]]) -> Named:
     """The input's columns and then the answers. One that is called like ours is renamed."""
-    (key, *answers), table = columns.items(), samples.own
+    (key, *answers), table = columns.items(), samples.all_columns
     if table is None:
         return [key, *[("text", samples.items)] * (samples.kind == "texts"), *answers]
     ours, kept = set(map(fold_name, list(columns)[1:])), list[tuple[str, Any]]()
