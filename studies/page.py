@@ -1,5 +1,6 @@
 """`python -m studies.page`: write docs/results.md from the studies that have been run."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from stages import run
@@ -11,7 +12,7 @@ from tgg.core.data.summary import data_label
 from tgg.core.writing.files import write_bytes, write_text
 from tgg.project.report.contents import study_tables
 from tgg.project.report.figures import curve_figure
-from tgg.project.report.tables import SPREAD_NOTE, markdown
+from tgg.project.report.tables import SPREAD_NOTE, Table, markdown
 
 RESULTS_PAGE = Path("docs/results.md")
 
@@ -29,14 +30,22 @@ def main(settings: Settings) -> None:
         "validation. [The method](method.md#what-earns-its-place) says what they mean.",
         SPREAD_NOTE,
     ]
-    for table in tables:
-        data = "" if table.name == "main_table" else f"{data_label(info)}. "
-        parts += [f"## {table.title}", data + table.note]
+    # The page is of one data set, which the main table would only repeat.
+    for table in (_shortened(table) for table in tables if table.name != "main_table"):
+        parts += [f"## {table.title}", table.note]
         if table.lines:
             write_bytes(RESULTS_PAGE.with_name(f"{table.name}.png"), curve_figure(table.lines))
             parts.append(f"![{table.title}]({table.name}.png)")
         parts.append(markdown(table).rstrip())
     write_text(RESULTS_PAGE, "\n\n".join(parts) + "\n")
+
+
+def _shortened(table: Table) -> Table:
+    """Only the headline tables show the two accuracies of which `hm` is the mean."""
+    left_out = () if table.name in ("trials", "baselines") else ("unseen", "seen")
+    columns = [at for at, title in enumerate(table.header) if title not in left_out]
+    header, *rows = ([row[at] for at in columns] for row in (table.header, *table.rows))
+    return replace(table, header=header, rows=rows)
 
 
 if __name__ == "__main__":
