@@ -60,7 +60,7 @@ def afresh(start, labels, removed):
     rows = replace(POOL, labels=labels).take(labels >= 0)
     whole = evidence_of(replace(start.evidence.dataset, train=rows)).keeping(rows)
     whole = whole.without_classes(np.array(removed, int))
-    return build(whole, choose(whole, start.recipe), start.trained)
+    return build(whole, choose(whole, start.recipe).recipe, start.trained)
 
 
 @pytest.mark.parametrize("most", [8_192, 600])

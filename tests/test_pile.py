@@ -92,7 +92,10 @@ def test_the_term_is_the_cosine_to_guessed_means_in_their_own_whitening(answers)
     """With guesses that are certain and right, against a calculation from the formula."""
     rows, labels = unit(PILE_ROWS.iloc[:, :32].to_numpy()), PILE_ROWS["label"].str[5:].astype(int)
     model = tgg.load("model")
-    certain = {"reassigned": lambda _, features, *rest: np.eye(12)[truth(features)], "ON_TOPIC": -9}
+    certain = {
+        "reassigned": lambda _, features, *rest: np.eye(12)[truth(features)],
+        "ON_TOPIC_SHARE": -9,
+    }
 
     def truth(features):
         return labels.to_numpy()[(unit(features) @ rows.T).argmax(axis=1)]

@@ -1,7 +1,9 @@
 """Several labels a row."""
 
 import json
+import pickle
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import command
 from tests.made_up import SEVERAL, several_frames, write_several
-from tgg.heads.several.build import growth
+from tgg.heads.several.build import growth, updating
 from tgg.heads.several.build.ridge import CONSTANT, solve
 
 CLASSES, ROWS = several_frames()
@@ -83,6 +85,45 @@ def test_the_order_and_the_history_of_the_rows_do_not_matter():
     whole = fitted().predict_proba(TEST)
     grown = fitted(TRAIN[:99:-1]).add_classes(examples=TRAIN[:100])
     assert np.allclose(grown.predict_proba(TEST), whole, atol=1e-4)
+
+
+@pytest.mark.parametrize("most", [12_000, 2_000])
+def test_a_large_model_takes_single_rows_without_a_full_build(most, monkeypatch):
+    monkeypatch.setattr(updating, "NEIGHBOURHOOD_ROWS", 400)
+    monkeypatch.setattr(updating, "MOST_CHANGED_SHARE", 0.05)
+    monkeypatch.setattr(growth, "MOST_ROWS", most)
+    classes, rows = several_frames(3_040)
+    first, added, test = rows[:2_000], rows[2_000:2_040], rows[2_040:]
+    fresh, model = fitted(rows[:2_040], classes), fitted(first, classes)
+    before, truth = model.predict_proba(added), marks_in(added["labels"])
+    with patch.object(growth, "build_several", None):
+        for at in range(len(added)):
+            model = pickle.loads(pickle.dumps(model))
+            model.add_classes(examples=added[at : at + 1])
+    ours, theirs = (marks_in(one.predict(test)) for one in (model, fresh))
+    scores = [
+        metrics.f1_score(marks_in(test["labels"]), m, average="micro") for m in (ours, theirs)
+    ]
+    assert scores[0] == pytest.approx(scores[1], abs=0.01)
+    assert np.abs(model.predict_proba(test) - fresh.predict_proba(test)).mean() < 0.01
+    errors = [np.abs(shares - truth).mean() for shares in (before, model.predict_proba(added))]
+    assert errors[1] < min(errors[0], 1.1 * np.abs(fresh.predict_proba(added) - truth).mean())
+    assert model._classifier.recipe.drift[0] > 0
+    model.add_classes(examples=test[:100])
+    assert model._classifier.recipe.drift[0] == 0
+
+
+def test_a_label_that_is_put_right_moves_a_large_model_as_a_full_build_would(monkeypatch):
+    monkeypatch.setattr(updating, "NEIGHBOURHOOD_ROWS", 150)
+    row, model = TRAIN[:1].assign(labels=";".join(SEVERAL)), fitted()
+    before, wanted = (
+        model.predict_proba(row),
+        fitted(pd.concat([row, TRAIN[1:]])).predict_proba(row),
+    )
+    after = model.add_classes(examples=row).predict_proba(row)
+    assert model._classifier.recipe.drift[0] > 0
+    assert np.abs(after - wanted).sum() < np.abs(before - wanted).sum() / 2
+    assert np.array_equal(model.add_classes(examples=row).predict_proba(row), after)
 
 
 def test_lists_are_read_and_an_unanswered_row_is_never_one_with_no_labels():

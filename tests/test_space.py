@@ -13,7 +13,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score, top_k_accuracy_score
 
 from tests.made_up import named_toy, quick, toy, toy_classifier, toy_spaces
-from tgg.core.base.settings import GraphSettings
+from tgg.core.base.settings import GraphSettings, SpaceSettings
 from tgg.core.base.vectors import class_means, nearest_others, softmax, unit
 from tgg.core.data.folds import VALIDATION_FOLDS, make_folds, row_folds
 from tgg.core.data.scores import best_offset, rank, ranked, summarise, trade_off, trade_off_area
@@ -21,11 +21,11 @@ from tgg.core.evidence.evidence import evidence_of
 from tgg.core.evidence.moments import moments_of
 from tgg.core.space.geometry import SpaceChoice
 from tgg.core.space.names import described_in
-from tgg.core.space.search import fold_scores, middle_of_the_best
+from tgg.core.space.search import fold_scores, merits, middle_of_the_best
 from tgg.core.space.whitening import Whitening, fit_projection, no_whitening
 from tgg.heads.one.build import pipeline
-from tgg.heads.one.build.held_out import trial
-from tgg.heads.one.build.log_loss import Task, least_loss
+from tgg.heads.one.build.held_out import trial_on
+from tgg.heads.one.build.log_loss import ScoredRows, minimise_loss
 from tgg.paper.graph.class_graph import Neighbours, build_graph, neighbours_in
 from tgg.paper.graph.sources import attribute_vectors
 from tgg.project.studies.baselines import eszsl_solver
@@ -71,10 +71,21 @@ def test_the_search_scores_the_model_that_ships(shared):
     spaces = pipeline.spaces_of(dataset, settings)
     space = spaces["validation"]
     recipe = toy_classifier().recipe.but(choice=space.choice, space=settings.space, weights={})
-    shipped = trial(evidence_of(dataset).keeping(dataset.train), recipe, space.raw, None).scores
+    shipped = trial_on(evidence_of(dataset).keeping(dataset.train), recipe, space.raw, None).scores
     described = described_in(dataset).take(space.fold.classes)
     ((_, searched),) = fold_scores(space.raw, described, [space.choice], settings.space)
     np.testing.assert_allclose(searched, shipped, atol=5e-3)
+
+
+def test_classes_with_no_descriptions_have_no_anchors_to_search():
+    dataset = toy(24, 0).dataset
+    bare = replace(dataset, descriptions=np.eye(24, dtype=np.float32))
+    bare = bare.encoded_as(dataset.info.encoding.model_copy(update={"columns": []}))
+    settings = SpaceSettings(folds=1)
+    assert len(merits(bare, settings, 0)) == len(settings.shrinkage)
+    space = pipeline.spaces_of(bare, quick())["final"]
+    assert not len(space.geometry.anchors.points)
+    np.testing.assert_allclose(space.prototypes.vectors, unit(space.sums), atol=1e-6)
 
 
 def test_anchors_are_kernel_ridge_with_a_gaussian_process_variance():
@@ -210,11 +221,11 @@ def test_the_temperature_the_even_offset_and_the_weights_are_recovered():
     scores, *parts = 5 * random.normal(size=(3, 8_000, 5))
     unseen, weights = np.tile(np.arange(5) > 2, (8_000, 1)), np.full(8_000, 1 / 8_000)
     labels = random.multinomial(1, softmax((scores + 0.6 * parts[0] + 3 * unseen) / 2.5)).argmax(1)
-    task = Task(scores, labels, weights, unseen, np.array(parts))
-    found = least_loss([task], toll=0.005)
+    task = ScoredRows(scores, labels, weights, unseen, np.array(parts))
+    found = minimise_loss([task], weight_cost=0.005)
     assert (found.temperature, found.offset) == pytest.approx((2.5, 3), rel=0.06)
     assert found.weights == pytest.approx([0.6, 0], abs=0.03)
-    assert least_loss([task.among(unseen)]).temperature == pytest.approx(2.5, rel=0.06)
+    assert minimise_loss([task.among(unseen)]).temperature == pytest.approx(2.5, rel=0.06)
 
 
 @given(seeds, st.integers(2, 60))

@@ -13,7 +13,9 @@ RestsOn = list[tuple[str, str, float]]
 
 @dataclass(frozen=True)
 class Explanation:
-    """`nearest` is (class, probability, cosine), likeliest first, and empty for a blank row.
+    """Why one row gets its answer. `str` gives it as text.
+
+    `nearest` is (class, probability, cosine), likeliest first, and empty for a blank row.
 
     `parts` maps each part of the score to its value for those classes. A class's parts sum to its
     logit, so the sums fall in the order shown.

@@ -41,8 +41,9 @@ class Loss(NamedTuple):
 
 
 class Head(ABC, Generic[Built]):
-    """It holds no state. `targets` says how its answers are written in tables, and `refused`
-    names the options of `tgg predict` that make no sense for it.
+    """Builds, asks and scores classifiers of one kind, and holds no state. `targets` says how its
+    answers are written in tables, and `refused` names the options of `tgg predict` that make no
+    sense for it.
     """
 
     targets: Targets

@@ -1,4 +1,4 @@
-"""Classes, labelled rows and a pile. A change gives other evidence, whatever its order."""
+"""A model's classes, labelled rows and pile, as a value. The order of changes leaves no mark."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,11 +22,12 @@ FEWEST_POOLED_ROWS, FEWEST_POOLED_GROUPS = 10, 4
 
 
 @dataclass(frozen=True)
-class Rest:
-    """The rows that are not kept. `moments` has the classes, and after them the removed ones.
+class PooledRows:
+    """The labelled rows that a model does not keep, as their `moments`, `digests` and `labels`.
 
-    `grouped` says whether any of these rows had a group. With several labels a row nothing is
-    learned from them, so they are unlabelled here and in no moments.
+    The moments are of the classes, and after them of the removed ones. `grouped` says whether any
+    of these rows had a group. With several labels a row nothing is learned from them, so they are
+    unlabelled here and in no moments.
     """
 
     moments: Moments
@@ -37,17 +38,18 @@ class Rest:
 
 @dataclass(frozen=True)
 class Evidence:
-    """`dataset` has the classes and the kept rows: all, or a fair sample of every class.
+    """All that a model has been told. `dataset` has the classes, the pile and the kept rows: all,
+    or a fair sample of every class. The `rest` are pooled.
 
     `new` marks the classes that had no rows when the model was fitted. `corrections` are rows that
-    it must get right, newest first. `removed` has the classes of which something is left,
-    without their names.
+    it must get right, newest first. `removed` has the classes of which something is left, without
+    their names.
     """
 
     dataset: Dataset
     new: Array
     corrections: Rows
-    rest: Rest
+    rest: PooledRows
     removed: Dataset
 
     @property
@@ -82,7 +84,7 @@ class Evidence:
 
     @cached_property
     def everything(self) -> Dataset:
-        """With the removed classes after the others."""
+        """The data set with the removed classes after the others."""
         return self.dataset.with_classes(self.removed)
 
     @property
@@ -124,7 +126,9 @@ class Evidence:
         return self.find.among(self.pile)
 
     def with_rows(self, rows: Rows) -> "Evidence":
-        """A row that is here already is replaced, and keeps its group unless it brings one."""
+        """Add labelled rows. One that is here is replaced, and keeps its group unless it brings
+        one.
+        """
         places = self.find(rows)
         inherits = (places >= 0) & (rows.groups == rows.digests)
         groups = np.where(inherits, np.append(self.kept.groups, 0)[places], rows.groups)
@@ -132,21 +136,23 @@ class Evidence:
         return others.keeping(others.kept.joined(replace(rows, groups=groups)))
 
     def without_rows(self, rows: Rows) -> "Evidence":
-        """Whatever their labels were, and in the pile too."""
+        """Take rows out, whatever their labels were, and from the pile too."""
         rest = self.rest
         if (told := (again := positions(rest.digests, rows.digests)) >= 0).any():
             before = replace(rows.take(again[told]), labels=rest.labels[told])
             moments = rest.moments.plus(self.moments_of(before.take(before.labels >= 0)), -1)
-            rest = Rest(moments, rest.digests[~told], rest.labels[~told], rest.grouped)
+            rest = PooledRows(moments, rest.digests[~told], rest.labels[~told], rest.grouped)
         kept = _without(self.kept, self.find(rows))
         pile, corrections = (
-            _without(own, self.find.among(own)(rows)) for own in (self.pile, self.corrections)
+            _without(part, self.find.among(part)(rows)) for part in (self.pile, self.corrections)
         )
         dataset = replace(self.dataset, train=kept, pile=pile or None)
         return replace(self, dataset=dataset, rest=rest, corrections=corrections)
 
     def with_pile(self, rows: Rows) -> "Evidence":
-        """A row that is of no class loses any label that it had. An unlabelled one never does."""
+        """Add rows to the pile. One of no class loses any label that it had; an unlabelled one
+        never.
+        """
         outside = rows.labels == NO_CLASS
         others = self.without_rows(rows.take(outside))
         rows = rows.take(outside | (others.labels_of(rows) < 0))
@@ -155,13 +161,13 @@ class Evidence:
         return replace(others, dataset=replace(others.dataset, pile=with_text_ids(pile) or None))
 
     def keeping(self, rows: Rows) -> "Evidence":
-        """With these in place of the kept rows. Past the most, each class keeps as many as it can,
-        by digest, and the others join the rest.
+        """Make these the kept rows. Past the most, each class keeps as many as it can, by digest,
+        and the others are pooled.
         """
         order = np.lexsort([rows.digests, ranks_in_class(rows.labels, rows.digests)])
         stay, rest = order[:MOST_KEPT_ROWS], self.rest
         if len(spilt := rows.take(order[MOST_KEPT_ROWS:])):
-            rest = Rest(
+            rest = PooledRows(
                 rest.moments.plus(self.moments_of(spilt)),
                 np.concatenate([rest.digests, spilt.digests]),
                 np.concatenate([rest.labels, spilt.labels]),
@@ -171,8 +177,8 @@ class Evidence:
         return replace(self, dataset=replace(self.dataset, train=kept), rest=rest)
 
     def with_classes(self, classes: Dataset) -> "Evidence":
-        """`classes` has these, perhaps described anew, and then any more. One that is described
-        as a removed class was does not inherit that one's mean.
+        """Take on `classes`, which has these classes, perhaps described anew, and then any more.
+        One that is described as a removed class was does not inherit that one's mean.
         """
         old, more = len(self.names), len(classes.names) - len(self.names)
         newcomers = number_digests(classes.descriptions[old:])
@@ -189,13 +195,13 @@ class Evidence:
         )
 
     def without_classes(self, labels: Array, may_teach: bool = True) -> "Evidence":
-        """A class's description, mean and scatter stay where they give away no row, and other
-        classes' anchors could not be learned without them, as outside a shared space.
+        """Remove classes. One's description, mean and scatter stay if they give away no row, and
+        other classes' anchors could not be learned without them, as outside a shared space.
         """
         count, moments, known = len(self.names), self.rest.moments, self.dataset.described
         left = np.setdiff1d(np.arange(count), labels)
         needed = may_teach and (known & (self.counts < SELF_RELIANT_ROWS))[left].any()
-        able = known & self._hide_their_rows() & self._needs_teachers
+        able = known & self._safe_to_pool() & self.needs_teachers
         teach = np.intersect1d(labels, np.flatnonzero(able & needed))
         traced = np.union1d(teach, np.intersect1d(labels, np.flatnonzero(moments.counts)))
         moments = moments.plus(self.moments_of(self.kept.take(np.isin(self.kept.labels, teach))))
@@ -206,10 +212,11 @@ class Evidence:
         return replace(smaller, dataset=refilled(smaller.dataset), removed=removed)
 
     @property
-    def _needs_teachers(self) -> bool:
+    def needs_teachers(self) -> bool:
+        """Whether only classes with rows can show what a description means."""
         return self.dataset.named is None and self.dataset.info.encoding.describes
 
-    def _hide_their_rows(self) -> Array:
+    def _safe_to_pool(self) -> Array:
         """Which classes have so many distinct rows and groups that their sums give none away."""
         count, kept = len(self.names), self.kept
         rest = self.rest.moments.counts[:count]
@@ -222,23 +229,9 @@ class Evidence:
         groups += rest * (not self.rest.grouped)
         return (rows + rest >= FEWEST_POOLED_ROWS) & (groups >= FEWEST_POOLED_GROUPS)
 
-    def without_removed_names(self) -> "Evidence":
-        """Earlier releases kept a removed class's name, and its mean however few its rows."""
-        if not any(self.removed.names):
-            return self
-        count, moments = len(self.names), self.rest.moments
-        sizes = moments.counts[count:]
-        teaches = (sizes >= FEWEST_POOLED_ROWS) & self._needs_teachers
-        places = np.where(teaches, count + np.arange(len(sizes)), -1)
-        moments = moments.take(np.r_[:count, places])
-        if ((sizes > 1) & (sizes < FEWEST_POOLED_ROWS)).any():
-            moments = moments.without_scatter()
-        rest, removed = replace(self.rest, moments=moments), nameless(self.removed, teaches)
-        return replace(self, dataset=refilled(self.dataset), rest=rest, removed=removed)
-
     def forgetting(self) -> "Evidence":
-        """Without what is left of removed classes. Their part of the scatter cannot be told from
-        the others', so all of that goes.
+        """Erase what is left of removed classes. Their part of the pooled scatter cannot be told
+        from the others', so all of that goes.
         """
         if not self.removed.names:
             return self
@@ -247,11 +240,11 @@ class Evidence:
         return replace(self, rest=replace(self.rest, moments=moments), removed=removed)
 
     def of_kept_rows(self) -> "Evidence":
-        """What a model may know that is scored on the rest."""
+        """The evidence without the pooled rows, for a model that is to be scored on those."""
         return replace(evidence_of(self.dataset), new=self.new)
 
     def within(self, fold: Fold) -> "Evidence":
-        """What a model may know that is scored on the fold's held rows."""
+        """The evidence without the fold's held rows, for a model that is to be scored on those."""
         # The rest may share their groups with held rows, and the scatter has every class in it.
         usable = np.where(fold.seen & (not self.rest.grouped), fold.classes, -1)
         among = self._among(fold.classes, self.rest.moments.take(usable).without_scatter())
@@ -267,7 +260,7 @@ class Evidence:
             replace(self.dataset.among(classes), pile=self.dataset.pile),
             self.new[classes],
             self.corrections.among(classes),
-            Rest(moments, rest.digests[stays], labels, rest.grouped),
+            PooledRows(moments, rest.digests[stays], labels, rest.grouped),
             self.removed,
         )
 
@@ -277,9 +270,9 @@ class Evidence:
 
 
 def evidence_of(dataset: Dataset) -> Evidence:
-    """With every row kept, however many."""
+    """The evidence of a data set, with every row kept, however many."""
     none = dataset.train.take(slice(0))
-    rest = Rest(
+    rest = PooledRows(
         moments_of(dataset.without_inner(none), len(dataset.names), False),
         none.digests,
         none.labels,

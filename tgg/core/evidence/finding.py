@@ -15,9 +15,9 @@ SAME_WITHIN = 2e-3
 
 
 class RowFinder:
-    """By digest, and else by closeness: a row may come as a text once and as its vector later, and
-    the rows of released models have no digests. The last `inner` columns are not compared, since a
-    row may come without them.
+    """Finds rows among the `kept` ones by digest, and else by closeness: a row may come as a text
+    once and as its vector later, and the rows of released models have no digests. The last `inner`
+    columns are not compared, since a row may come without them.
     """
 
     def __init__(self, kept: Rows, inner: int = 0) -> None:

@@ -21,7 +21,7 @@ class Moments:
     freedom: int
 
     def plus(self, other: "Moments", sign: int = 1) -> "Moments":
-        """Chan's update. With a `sign` of -1, rows that were counted here are taken out."""
+        """Add other rows' moments, by Chan's update. With a `sign` of -1, take them out instead."""
         more = sign * other.counts
         counts, gaps = self.counts + more, other.means - self.means
         share = np.where(counts > 0, more / counts.clip(min=1), 0)
@@ -33,7 +33,9 @@ class Moments:
         return Moments(counts, means, scatter, freedom)
 
     def take(self, classes: Array) -> "Moments":
-        """A class of -1 is a new one. The scatter stays whole."""
+        """The moments of those classes, where -1 is a new one with no rows. The scatter stays
+        whole.
+        """
         old = classes >= 0
         return replace(
             self, counts=self.counts[classes] * old, means=self.means[classes] * old[:, None]
@@ -56,7 +58,7 @@ class Moments:
 
 
 def moments_of(rows: Rows, classes: int, by_direction: bool) -> Moments:
-    """`by_direction` first gives each row unit length."""
+    """The moments of the rows, each first given unit length if `by_direction`."""
     features = unit(rows.features) if by_direction else rows.features
     counts, width = np.bincount(rows.labels, minlength=classes), features.shape[1]
     means, scatter = class_means(features, rows.labels, classes), np.zeros(())

@@ -23,6 +23,7 @@ def describes_by_name(classes: Dataset) -> bool:
 
 
 def nameless(classes: Dataset, stays_described: Array) -> Dataset:
+    """Erase the classes' names, and their descriptions except where `stays_described`."""
     return replace(
         classes,
         names=[NAMELESS] * len(classes.names),
@@ -32,8 +33,8 @@ def nameless(classes: Dataset, stays_described: Array) -> Dataset:
 
 
 def refilled(classes: Dataset) -> Dataset:
-    """Blanks are filled with their column's mean, which must be that of these classes alone: less
-    their vectors, an earlier mean would give that of a removed class.
+    """Set the values that fill blank attributes to the means of these classes alone. An earlier
+    mean, less these classes' vectors, would give away that of a removed class.
     """
     encoding, values = classes.info.encoding, classes.descriptions[classes.described]
     if not (len(values) and encoding.columns and describes_by_name(classes)):

@@ -27,7 +27,7 @@ class DescriptionScale:
 
 
 def fit_scale(descriptions: Array, scaling: Scaling) -> DescriptionScale:
-    """`root` falls back to `unit` where a value is negative."""
+    """Fit a scaling of the descriptions. `root` falls back to `unit` where a value is negative."""
     values = (
         descriptions.astype(np.float64)
         if len(descriptions)
@@ -49,7 +49,8 @@ def kernel(left: Array, right: Array, gamma: float) -> Array:
 
 @dataclass(frozen=True)
 class Anchors:
-    """`points` place the seen classes for the kernel, and `means` are their unit-length means.
+    """A Gaussian process from the seen classes' `points`, which come from their descriptions, to
+    their `means` at unit length.
 
     In a shared space `priors` is what their names say, and the process learns only the rest.
     `noises` add to the ridge, for means of fewer rows than most.
@@ -68,11 +69,11 @@ class Anchors:
         """Classes' points for the kernel, and their priors."""
         if not self.names.centre.size:
             return self.scale(descriptions), np.zeros((len(named), self.means.shape[1]), np.float32)
-        spoken, share = self.names.spoken(descriptions, named), self.names.share
-        points = np.where(np.isnan(descriptions[:, :1]), np.nan, unit(spoken))
+        centred, share = self.names.centred(descriptions, named), self.names.share
+        points = np.where(np.isnan(descriptions[:, :1]), np.nan, unit(centred))
         if not self.names.blended:
             points = np.hstack([(1 - share) ** 0.5 * self.scale(descriptions), share**0.5 * points])
-        return points, self.names.priors(spoken)
+        return points, self.names.priors(centred)
 
     @cached_property
     def precision(self) -> Array:
@@ -114,6 +115,6 @@ class Anchors:
 
     @cached_property
     def leave_one_out(self) -> tuple[Array, Array]:
-        """The same for every seen class, each left out alone."""
+        """Each seen class's anchor and variance, as predicted from the other classes."""
         variances = 1 / np.diag(self.precision)
         return (self.means - variances[:, None] * self.weights).astype(np.float32), variances

@@ -15,9 +15,10 @@ from tgg.core.space.whitening import Projection, Whitening, no_whitening
 
 @dataclass(frozen=True)
 class SpaceChoice:
-    """`share` is the names' say beside other descriptions, and `vote` the encoder's own.
+    """The settings of the space that are chosen on held-out rows.
 
-    `trust` scales what an anchor is worth beside a class's few rows.
+    `share` is the names' weight beside other descriptions, and `vote` that of the encoder's own
+    cosine. `trust` scales what an anchor is worth beside a class's few rows.
     """
 
     standardise: bool
@@ -32,7 +33,7 @@ class SpaceChoice:
 
 @dataclass(frozen=True)
 class Geometry:
-    """`radius` is the usual length of a mean of unit rows, so it says how tight classes are."""
+    """A fitted space. `radius`, the usual length of a mean of unit rows, is their tightness."""
 
     projection: Projection
     anchors: Anchors
@@ -42,12 +43,13 @@ class Geometry:
 
 
 def whitening_for(choice: SpaceChoice, settings: SpaceSettings, shared: bool) -> Whitening:
-    """A shared space keeps every component, since a class added later may lie along any."""
+    """How to whiten. A shared space keeps every component, as a later class may lie along any."""
     components = limits.COLUMNS if shared else settings.components
     return Whitening(settings.whiten, choice.standardise, choice.shrinkage, components)
 
 
 def centring(moments: Moments, described: Described) -> Projection:
+    """The projection that only centres the rows."""
     centre = shared_centre(moments, described) if described.shared else moments.centre
     return no_whitening(centre, described.shared)
 
@@ -60,7 +62,7 @@ def fit_geometry(
     choice: SpaceChoice,
     settings: SpaceSettings,
 ) -> Geometry:
-    """`sums` and `counts` are of each class's projected rows."""
+    """Fit the anchors to the `sums` and `counts` of each class's projected rows."""
     teachers = (counts > 0) & described.known
     means = unit(sums[teachers])
     names = fit_names(described, choice.share, projection.matrix, means, teachers, settings.prior)

@@ -10,20 +10,23 @@ from tgg.core.data.dataset import Dataset
 from tgg.core.evidence.moments import Moments
 
 # The prior's two weights start here, and this guess counts as much as one class.
-USUAL_WEIGHT = 0.2
-LEAST_WEIGHT = 0.02
+PRIOR_WEIGHT_GUESS = 0.2
+LEAST_PRIOR_WEIGHT = 0.02
 
 
 @dataclass(frozen=True)
 class Described:
-    """What is said of each class. A row of NaN is a class of which nothing is.
+    """Each class's description, and its vector in the rows' own space. A row of NaN says nothing.
 
-    `named` has no columns without a shared space. If `blended`, the descriptions lie in it too.
+    `named` has no columns without a shared space. If `blended`, the descriptions lie in that space
+    too. Descriptions that are `placeholders` only tell each class from the rest, and give no
+    anchors.
     """
 
     descriptions: Array
     named: Array
     blended: bool = False
+    placeholders: bool = False
 
     @property
     def shared(self) -> bool:
@@ -31,26 +34,27 @@ class Described:
 
     @property
     def known(self) -> Array:
-        return ~np.isnan(self.descriptions[:, 0])
+        return ~np.isnan(self.descriptions[:, 0]) & (not self.placeholders)
 
     def take(self, index: Array | slice) -> "Described":
-        return Described(self.descriptions[index], self.named[index], self.blended)
+        return replace(self, descriptions=self.descriptions[index], named=self.named[index])
 
 
 def described_in(dataset: Dataset) -> Described:
-    descriptions, named = dataset.descriptions, dataset.named
+    descriptions, named, encoding = dataset.descriptions, dataset.named, dataset.info.encoding
     if named is None:
-        return Described(descriptions, descriptions[:, :0])
-    by_text = not dataset.info.encoding.columns and descriptions.shape == named.shape
+        return Described(descriptions, descriptions[:, :0], False, not encoding.describes)
+    by_text = not encoding.columns and descriptions.shape == named.shape
     return Described(descriptions, named, by_text or np.array_equal(descriptions, named, True))
 
 
 @dataclass(frozen=True)
 class Names:
-    """`share` is the names' say beside other descriptions. `centre` is empty with no shared space.
+    """Turns classes' names into priors for their anchors. `centre` is empty with no shared space.
 
-    A name may be a point like the rows, to be whitened with them (`forward`), or a direction along
-    which they are read, which takes the inverse (`dual`). The prior is a weighted sum of both.
+    `share` is the names' weight beside other descriptions. A name may be a point like the rows, to
+    be whitened with them (`forward`), or a direction along which they are read, which takes the
+    inverse (`dual`). The prior is a weighted sum of both.
     """
 
     share: float = 0.0
@@ -60,16 +64,18 @@ class Names:
     dual: Array = nothing()
     weights: Array = nothing()
 
-    def spoken(self, descriptions: Array, named: Array) -> Array:
+    def centred(self, descriptions: Array, named: Array) -> Array:
         """Each class's vector less the classes' mean, and zero where it has none."""
         return np.nan_to_num(_blend(descriptions, named, self.share, self.blended) - self.centre)
 
-    def readings(self, spoken: Array) -> Array:
-        """(2, classes, components)"""
-        return unit(np.stack([spoken @ m if m.size else spoken for m in (self.forward, self.dual)]))
+    def readings(self, vectors: Array) -> Array:
+        """The vectors in the whitened space, read both ways: (2, classes, components)."""
+        return unit(
+            np.stack([vectors @ m if m.size else vectors for m in (self.forward, self.dual)])
+        )
 
-    def priors(self, spoken: Array) -> Array:
-        return np.tensordot(self.weights, self.readings(spoken), 1).astype(np.float32)
+    def priors(self, vectors: Array) -> Array:
+        return np.tensordot(self.weights, self.readings(vectors), 1).astype(np.float32)
 
 
 def _blend(descriptions: Array, named: Array, share: float, blended: bool) -> Array:
@@ -79,7 +85,9 @@ def _blend(descriptions: Array, named: Array, share: float, blended: bool) -> Ar
 def fit_names(
     described: Described, share: float, matrix: Array, means: Array, seen: Array, prior: bool
 ) -> Names:
-    """`matrix` is the projection's, whose columns are orthogonal, and `means` those of `seen`."""
+    """Fit the priors to the `means` of the `seen` classes. The projection's `matrix` has orthogonal
+    columns.
+    """
     if not described.shared:
         return Names()
     vectors = _blend(described.descriptions, described.named, share, described.blended)
@@ -87,10 +95,14 @@ def fit_names(
     # With no row to say where the rows' centre lies, names stay as the encoder gives them.
     centre = (_mean(vectors) * seen.any()).astype(np.float32)
     names = Names(share, described.blended, centre, matrix, matrix / (matrix**2).sum(axis=0))
-    own = described.take(seen)
-    readings = names.readings(names.spoken(own.descriptions, own.named)).reshape(2, means.size)
+    teachers = described.take(seen)
+    readings = names.readings(names.centred(teachers.descriptions, teachers.named)).reshape(
+        2, means.size
+    )
     gram = readings @ readings.T + (1 + 0.01 * len(means)) * np.eye(2)
-    weights = np.linalg.solve(gram, readings @ means.ravel() + USUAL_WEIGHT).clip(min=LEAST_WEIGHT)
+    weights = np.linalg.solve(gram, readings @ means.ravel() + PRIOR_WEIGHT_GUESS).clip(
+        min=LEAST_PRIOR_WEIGHT
+    )
     return replace(names, weights=weights * (prior or not seen.any()))
 
 
@@ -104,8 +116,8 @@ def shared_centre(moments: Moments, described: Described) -> Array:
     if not seen.any():
         return moments.centre
     means, known = moments.means[seen], named[~np.isnan(named[:, 0])]
-    own = np.nan_to_num(named[seen] - _mean(known))
-    rest = means - max(0, (means * own).sum() / max((own**2).sum(), 1e-12)) * own
+    centred = np.nan_to_num(named[seen] - _mean(known))
+    rest = means - max(0, (means * centred).sum() / max((centred**2).sum(), 1e-12)) * centred
     centre, common = rest.mean(axis=0), _mean_product(rest if len(rest) > 1 else known)
     return centre * np.clip(common / max(centre @ centre, 1e-12), 0, 1)
 

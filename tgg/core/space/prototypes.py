@@ -10,7 +10,7 @@ from tgg.core.space.geometry import Geometry
 
 # Anchors that fit the seen classes worse than this, in cosine, pull less.
 TRUSTED_FIT = 0.2
-MOST_WEIGHT = 30.0
+MOST_ANCHOR_ROWS = 30.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Prototypes:
 
 
 def anchor_traits(model: Anchors, anchors: Array, variances: Array) -> Array:
+    """The `traits` of `Prototypes`, for those anchors and the variances of their errors."""
+
     def logs(anchors: Array, variances: Array) -> Array:
         return np.log(np.column_stack([lengths(anchors), variances]).clip(min=1e-6))
 
@@ -44,7 +46,7 @@ def fit_prototypes(
     `cues` are every class's, and NaN where it has no description.
     """
     model, known = geometry.anchors, ~np.isnan(cues[0][:, 0])
-    teachers, bare = known & (counts > 0), known & (counts == 0)
+    teachers, bare = known & (counts > 0) & bool(len(model.points)), known & (counts == 0)
     traits = np.zeros((len(counts), 2), np.float32)
     # Removed classes may teach too, and come last.
     others, errors = (part[: teachers.sum()] for part in model.leave_one_out)
@@ -62,11 +64,11 @@ def anchor_weight(geometry: Geometry) -> float:
     """How many rows an anchor is worth: its precision over one row's, times the trust."""
     fit, radius = anchor_fit(geometry.anchors), float(np.clip(geometry.radius, 0.05, 0.95))
     ratio = fit * (1 - radius**2) / (radius**2 * (1 - fit**2))
-    return geometry.trust * min(max(ratio, reliance(geometry.anchors)), MOST_WEIGHT)
+    return geometry.trust * min(max(ratio, reliance(geometry.anchors)), MOST_ANCHOR_ROWS)
 
 
 def reliance(model: Anchors) -> float:
-    """From 0, where descriptions say nothing of the rows, to 1."""
+    """How far anchors can be relied on: from 0, where descriptions say nothing, to 1."""
     return min(1, anchor_fit(model) / TRUSTED_FIT)
 
 

@@ -21,27 +21,28 @@ from tgg.core.space.vote import fit_votes, voted
 from tgg.core.space.whitening import Projection, measure_scatter
 
 # Columns whose spreads differ this much are probably in different units.
-UNEVEN_SPREADS, SPREAD_ROWS = 10, 1_024
+UNEVEN_SPREAD_RATIO, SPREAD_ROWS = 10, 1_024
 # Choices within this many points of the best cannot be told apart from it.
-PLATEAU = 0.3
+TIE_POINTS = 0.3
 # From the second fold on, this share of the choices goes on to the next, or at least this many.
-SURVIVORS, FEWEST_SURVIVORS = 0.5, 16
+SURVIVING_SHARE, FEWEST_SURVIVORS = 0.5, 16
 # The search ends early once every class has played unseen, and this many rows have been scored.
 ENOUGH_SCORED_ROWS = 10_000
-SHARES = (0.0, 0.5, 1.0)
+NAME_SHARES = (0.0, 0.5, 1.0)
 # For want of folds. The vote grows where few classes have rows to learn from.
-FIXED = SpaceChoice(False, 2.0, "unit", 1.0, 0.25, 0.5, 0.3)
+FIXED_CHOICE = SpaceChoice(False, 2.0, "unit", 1.0, 0.25, 0.5, 0.3)
 VOTE_FOR_UNSEEN = 2.0
 
 
 def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceChoice:
+    """The best settings of the space on held-out rows, or fixed ones where there are no folds."""
     scores = merits(dataset := dataset.plain, settings, seed)
     return middle_of_the_best(scores) if scores else fixed_choice(dataset, settings)
 
 
 def fixed_choice(dataset: Dataset, settings: SpaceSettings) -> SpaceChoice:
     """Settings fixed on other data. A param that lists one value is kept."""
-    vote = FIXED.vote + VOTE_FOR_UNSEEN * float(
+    vote = FIXED_CHOICE.vote + VOTE_FOR_UNSEEN * float(
         (~dataset.seen).mean() / max(1, dataset.seen.sum()) ** 0.5
     )
     given = {
@@ -49,7 +50,7 @@ def fixed_choice(dataset: Dataset, settings: SpaceSettings) -> SpaceChoice:
         for name in ("shrinkage", "scaling", "gamma", "ridge", "vote")
         if len(values := getattr(settings, name)) == 1
     }
-    return replace(replace(FIXED, standardise=_is_uneven(dataset), vote=vote), **given)
+    return replace(replace(FIXED_CHOICE, standardise=_is_uneven(dataset), vote=vote), **given)
 
 
 def middle_of_the_best(scores: dict[SpaceChoice, float]) -> SpaceChoice:
@@ -60,7 +61,7 @@ def middle_of_the_best(scores: dict[SpaceChoice, float]) -> SpaceChoice:
         for choice, score in scores.items()
         if (choice.standardise, choice.scaling, choice.share, choice.vote > 0)
         == (best.standardise, best.scaling, best.share, best.vote > 0)
-        and score >= scores[best] - PLATEAU
+        and score >= scores[best] - TIE_POINTS
     ]
     shrinkage, gamma, ridge, vote = (np.array(near) ** (1 / len(near))).prod(axis=0).tolist()
     return replace(best, shrinkage=shrinkage, gamma=gamma, ridge=ridge, vote=vote)
@@ -79,8 +80,8 @@ def merits(dataset: Dataset, settings: SpaceSettings, seed: int) -> dict[SpaceCh
             ranking = ranked(scores, fold.seen)
             found[choice].append(merit(ranking, fold.held.labels, fold.seen_weight))
         means = {choice: float(np.mean(found[choice])) for choice in choices}
-        count = max(FEWEST_SURVIVORS, int(SURVIVORS * len(means))) if number else len(means)
-        bar = min(sorted(means.values())[-count:][0], max(means.values()) - 2 * PLATEAU)
+        count = max(FEWEST_SURVIVORS, int(SURVIVING_SHARE * len(means))) if number else len(means)
+        bar = min(sorted(means.values())[-count:][0], max(means.values()) - 2 * TIE_POINTS)
         choices = [choice for choice in choices if means[choice] >= bar]
         played, scored = played + int((~fold.seen).sum()), scored + len(fold.held)
         if played >= dataset.seen.sum() and scored >= ENOUGH_SCORED_ROWS:
@@ -93,9 +94,9 @@ def fold_scores(
 ) -> Iterator[tuple[SpaceChoice, Array]]:
     """The held rows' scores under each choice, just as a fitted space gives them."""
     counts = np.bincount(fold.train.labels, minlength=len(fold.classes))
-    for own, projection, train, held in _whitenings(fold, described, choices, settings):
+    for whitened_alike, projection, train, held in _whitenings(fold, described, choices, settings):
         sums = class_sums(train, fold.train.labels, len(counts))
-        for _, alike in groupby(own, lambda choice: (choice.scaling, choice.share)):
+        for _, alike in groupby(whitened_alike, lambda choice: (choice.scaling, choice.share)):
             first = (kernels := list(alike))[0]
             whole = fit_geometry(projection, sums, counts, described, first, settings)
             cues = whole.anchors.cues(described.descriptions, described.named)
@@ -115,15 +116,16 @@ def fold_scores(
 
 
 def _choices(dataset: Dataset, described: Described, settings: SpaceSettings) -> list[SpaceChoice]:
-    """Those that share a step of the fit lie together."""
+    """Every choice to try, ordered so that those which share a step of the fit lie together."""
     same = np.array_equal(described.descriptions, described.named, equal_nan=True)
+    tried = slice(None if described.known.any() else 1)  # With no anchors, their kernel is idle.
     grid = product(
         [False, True] if settings.whiten and _is_uneven(dataset) else [False],
         settings.shrinkage if settings.whiten else [0.0],
-        settings.scaling[:1] if described.blended else settings.scaling,
-        SHARES if described.shared and not same else [float(described.shared)],
-        settings.gamma,
-        settings.ridge,
+        settings.scaling[:1] if described.blended else settings.scaling[tried],
+        NAME_SHARES if described.shared and not same else [float(described.shared)],
+        settings.gamma[tried],
+        settings.ridge[tried],
         settings.vote if described.shared else [0.0],
     )
     return list(dict.fromkeys(SpaceChoice(*row[:3], *row[4:6], row[3], row[6]) for row in grid))
@@ -133,7 +135,7 @@ def _is_uneven(dataset: Dataset) -> bool:
     if dataset.named is not None or len(dataset.train) < 2:
         return False
     spreads = thinned(dataset.train, SPREAD_ROWS).features.std(axis=0, dtype=np.float64)
-    return bool(spreads.max() > UNEVEN_SPREADS * np.percentile(spreads, 25))
+    return bool(spreads.max() > UNEVEN_SPREAD_RATIO * np.percentile(spreads, 25))
 
 
 def _whitenings(
@@ -150,7 +152,8 @@ def _whitenings(
         scatter = measure_scatter(moments, standardise, plain)
         train, held = (plain.centred(part) @ scatter.axes for part in parts)
         for _, group in groupby(alike, lambda choice: choice.shrinkage):
-            how = whitening_for((own := list(group))[0], settings, described.shared)
+            alike_choices = list(group)
+            how = whitening_for(alike_choices[0], settings, described.shared)
             whiten = scatter.whitener(how.shrinkage, how.components)
             projection = replace(plain, matrix=whiten(scatter.axes))
-            yield own, projection, unit(whiten(train)), unit(whiten(held))
+            yield alike_choices, projection, unit(whiten(train)), unit(whiten(held))

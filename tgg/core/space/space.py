@@ -18,9 +18,10 @@ from tgg.core.space.whitening import Projection, fit_projection
 
 @dataclass(frozen=True)
 class Space:
-    """`fold` holds projected rows, which are found by id among the raw rows of `source`.
+    """A `fold` of projected rows, with the geometry that was fitted to it.
 
-    `sums` and `counts` are of each class's projected rows, in the fold or only summed up.
+    `sums` and `counts` are of each class's projected rows, whether in the fold or pooled. The
+    fold's raw rows are found by id in `source`.
     """
 
     fold: Fold
@@ -63,11 +64,6 @@ def centres_of(sums: Array, counts: Array, prototypes: Array, radius: float) -> 
     return np.where(counts[:, None] > 0, means, radius * prototypes)
 
 
-def projected(fold: Fold, projection: Projection) -> Fold:
-    train, held = (replace(r, features=projection(r.features)) for r in (fold.train, fold.held))
-    return replace(fold, train=train, held=held)
-
-
 def projection_of(evidence: Evidence, choice: SpaceChoice, settings: SpaceSettings) -> Projection:
     moments, described = evidence.moments, described_in(evidence.everything)
     whitening = whitening_for(choice, settings, described.shared)
@@ -78,19 +74,20 @@ def fit_space(
     evidence: Evidence, projection: Projection, choice: SpaceChoice, settings: SpaceSettings
 ) -> Space:
     kept, rest, classes = evidence.kept, evidence.rest.moments, len(evidence.names)
-    fold = projected(Fold(np.arange(classes), kept, kept.take(slice(0))), projection)
-    sums = class_sums(fold.train.features, kept.labels, len(rest.counts))
+    rows = replace(kept, features=projection(kept.features))
+    fold = Fold(np.arange(classes), rows, rows.take(slice(0)))
+    sums = class_sums(rows.features, kept.labels, len(rest.counts))
     if rest.counts.any():
         sums += projection.sums(rest, evidence.moments)
     counts = np.append(evidence.counts, rest.counts[classes:])
     described = described_in(evidence.everything)
     geometry = fit_geometry(projection, sums, counts, described, choice, settings)
-    own = described.take(slice(classes))
-    return Space(fold, evidence.names, own, geometry, choice, sums[:classes], counts[:classes])
+    present = described.take(slice(classes))
+    return Space(fold, evidence.names, present, geometry, choice, sums[:classes], counts[:classes])
 
 
 def space_of(dataset: Dataset, fold: Fold, choice: SpaceChoice, settings: SpaceSettings) -> Space:
-    """Fitted on all the fold's training rows, with its held rows beside them."""
+    """Fit a space to all the fold's training rows, and project its held rows too."""
     classes = replace(dataset, train=fold.train.take(slice(0))).among(fold.classes)
     evidence = evidence_of(replace(classes, train=fold.train))
     projection = projection_of(evidence, choice, settings)

@@ -41,7 +41,7 @@ def write_spaces(folder: Path, spaces: dict[str, Space]) -> None:
 
 
 def read_spaces(folder: Path, dataset: Dataset | None = None) -> dict[str, Space]:
-    """Only spaces that are given their data set can find their raw rows."""
+    """Read each fold's space. Only with the `dataset` can they find their raw rows."""
     spaces, source = {}, dataset.train if dataset else None
     choice = SpaceChoice(**read_json(folder / "choice.json"))
     for name in (*VALIDATION_FOLDS, FINAL):
@@ -60,7 +60,7 @@ def read_spaces(folder: Path, dataset: Dataset | None = None) -> dict[str, Space
 
 
 def write_words(path: Path, names: list[str], words: Array | None) -> None:
-    """With no vectors, the file has names alone."""
+    """Write the classes' word vectors. With none, the file has names alone."""
     words = np.empty((len(names), 0), np.float32) if words is None else words
     write_matrix(path, {"name": pa.array(names)}, words, numbered_features(words.shape[1]))
 

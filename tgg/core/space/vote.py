@@ -6,25 +6,25 @@ from tgg.core.base.vectors import Array, largest, unit
 from tgg.core.space.geometry import Geometry
 from tgg.core.space.names import Described
 
-MEASURED_ROWS = 256
+ROWS_TO_MEASURE_SPREAD = 256
 
 
 def fit_votes(
     geometry: Geometry, described: Described, prototypes: Array, features: Array, rows: Array
 ) -> Array:
-    """(classes, features): with a raw row of unit length, they give a vote that spreads over the
-    classes as widely as our cosines do. Empty with no shared space, or no rows to add to it.
+    """Scale the classes' names, (classes, features), so that their cosines with a raw row spread
+    over the classes as widely as ours do. Empty with no shared space, or no rows.
 
     `features` are training rows, and `rows` the same projected.
     """
     if not described.shared or not len(features):
         return np.empty((0, 0), np.float32)
-    votes = geometry.anchors.names.spoken(described.descriptions, described.named)
+    votes = geometry.anchors.names.centred(described.descriptions, described.named)
     unnamed = np.isnan(described.named[:, 0])
     if unnamed.any():  # Such a class ties with its nearest rival, so its rows decide.
         nearest, _ = largest(prototypes[unnamed] @ prototypes[~unnamed].T, 1)
         votes[unnamed] = votes[~unnamed][nearest[:, 0]]
-    sample = slice(None, None, 1 + len(rows) // MEASURED_ROWS)
+    sample = slice(None, None, 1 + len(rows) // ROWS_TO_MEASURE_SPREAD)
     ours = (rows[sample] @ prototypes.T).std(axis=1).mean()
     theirs = voted(votes, features[sample]).std(axis=1).mean()
     return votes * np.float32(ours / max(theirs, 1e-6))

@@ -15,9 +15,10 @@ MEANS_SHARE = 0.75
 
 @dataclass(frozen=True)
 class Projection:
-    """`matrix` is (features, components), or empty to leave the axes as they are.
+    """Centres rows, multiplies them by `matrix`, and gives them unit length.
 
-    `by_direction` first gives each row unit length, as an encoder's own cosine does.
+    `matrix` is (features, components), or empty to leave the axes as they are. `by_direction` gives
+    each row unit length first too, as an encoder's own cosine does.
     """
 
     centre: Array
@@ -82,7 +83,7 @@ class Whitening:
 
 
 def fit_projection(moments: Moments, how: Whitening, plain: Projection) -> Projection:
-    """`plain` says where the centre lies."""
+    """Add a whitening to `plain`, a projection that only centres."""
     if not how.whiten or not moments.counts.any():
         return plain
     scatter = measure_scatter(moments, how.standardise, plain)
@@ -95,7 +96,7 @@ def no_whitening(centre: Array, by_direction: bool = False) -> Projection:
 
 
 def measure_scatter(moments: Moments, standardise: bool, plain: Projection) -> Scatter:
-    """With `standardise`, every column first gets the same spread."""
+    """Find the scatter's axes. With `standardise`, every column first gets the same spread."""
     counts, spreads = moments.counts, moments.spreads
     scale = np.where(standardise & (spreads > 0), spreads, spreads.max() or 1)
     within = moments.scatter / np.outer(scale, scale * max(1, moments.freedom))

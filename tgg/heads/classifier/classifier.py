@@ -26,9 +26,11 @@ from tgg.heads.classifier.trained import Trained
 
 @dataclass(frozen=True)
 class Classifier:
-    """The first three are what it was built from, and the next four what `build` made of them.
+    """A built model. A row's score for a class is the weighted sum of the `terms`, plus an
+    `offset`.
 
-    A term that is not in `weights` counts fully. `edited` marks a model that a user has changed.
+    `evidence`, `recipe` and `trained` are what `build` was given. A term that is not in `weights`
+    counts fully. `edited` marks a model that a user has changed.
     """
 
     evidence: Evidence
@@ -67,14 +69,16 @@ class Classifier:
 
     @property
     def unknown_below(self) -> float:
-        own = self.recipe.pile_threshold
-        return self.calibration.unknown_below if own is None else own
+        by_pile = self.recipe.pile_threshold
+        return self.calibration.unknown_below if by_pile is None else by_pile
 
     @property
     def tells_unknown(self) -> bool:
         """Whether that threshold was measured on some rows."""
-        own = self.recipe
-        return bool(own.chosen_on or own.frozen or own.has_threshold or own.pile_threshold)
+        recipe = self.recipe
+        return bool(
+            recipe.chosen_on or recipe.frozen or recipe.has_threshold or recipe.pile_threshold
+        )
 
     @property
     def uses_inner(self) -> bool:
@@ -99,16 +103,25 @@ class Classifier:
         return replace(self, evidence=replace(self.evidence, dataset=dataset))
 
     def weighted(self, weights: Mapping[str, float]) -> "Classifier":
-        """Only the pile and corrections are fitted with other terms in view. Without those two,
-        this is what the weights would build.
+        """Give terms other weights, and drop those at zero. That is what `build` would give, unless
+        there is a pile or corrections, which are fitted to the other terms' scores.
         """
         terms = {name: term for name, term in self.terms.items() if weights.get(name, 1)}
-        weights = {name: own for name, own in {**self.weights, **weights}.items() if name in terms}
+        weights = {
+            name: weight for name, weight in {**self.weights, **weights}.items() if name in terms
+        }
         return replace(self, terms=terms, weights=weights)
 
+    def with_term(self, name: str, term: Term | None) -> "Classifier":
+        return replace(self, terms=self.terms | {name: term}) if term else self
+
     def parts(self, features: Array) -> Queries:
-        queries = Queries(features, self.projection(features))
-        for name, term in self.terms.items():
+        """The rows with each term's part of their scores."""
+        return self.completed(Queries(features, self.projection(features)))
+
+    def completed(self, queries: Queries) -> Queries:
+        """Add to the queries the parts that they still lack."""
+        for name, term in list(self.terms.items())[len(queries.parts) :]:
             queries.parts[name] = self.weights.get(name, 1) * term(queries)
         return queries
 
@@ -117,8 +130,10 @@ class Classifier:
         return by_blocks(lambda rows: self.parts(rows).total, features, len(self.names))
 
     def temperature(self, allowed: Array) -> float:
-        own = self.calibration
-        return own.unseen_temperature if self.offset.unseen[allowed].all() else own.temperature
+        chosen = self.calibration
+        return (
+            chosen.unseen_temperature if self.offset.unseen[allowed].all() else chosen.temperature
+        )
 
     def offsets(self, allowed: Array, new_share: float | None = None) -> Array:
         return self.offset(allowed, new_share, self.calibration.temperature)
@@ -133,6 +148,7 @@ class Classifier:
         return softmax(self.logits(features, allowed, new_share))
 
     def closeness(self, features: Array, allowed: Array) -> Array:
+        """Each row's best cosine to the prototype of an allowed class."""
         return (self.projection(features) @ self.prototypes[allowed].T).max(axis=1)
 
     @cached_property
@@ -164,9 +180,11 @@ class Classifier:
 
 @dataclass(frozen=True)
 class Fitted:
-    """`notes` say what was switched off, and what could not be tuned or measured.
+    """A new classifier, with its scores on validation and the network's training `steps` and
+    `curve`.
 
-    `parts` has the validation scores as each kept part is added to the baseline.
+    `notes` say what was switched off, and what could not be tuned or measured. `parts` has the
+    validation scores as each kept part is added to the baseline.
     """
 
     classifier: Classifier

@@ -29,12 +29,13 @@ ROWS_THAT_REPLACE_A_NAME, ROWS_THAT_SHOW_A_SPREAD = 3, 8
 LOOSE_CLASS_ROOM = 1.1
 # Columns of features are scaled down to at most so many times the median column's spread.
 MOST_SPREAD_RATIO = 3
-MEASURED_ROWS = 2_000
+MOST_MEASURED_ROWS = 2_000
 
 
 @dataclass(frozen=True)
 class Familiarity:
-    """`references` are classes' mean rows and names, and `reaches` the distance that each allows.
+    """The points that a familiar row lies near: `references` are classes' mean rows and names, and
+    `reaches` the distance that each allows.
 
     A row is first given unit length if `by_direction`, then centred and scaled.
     """
@@ -47,8 +48,8 @@ class Familiarity:
 
     @classmethod
     def fit(cls, evidence: Evidence) -> "Familiarity":
-        plain, kept, pile = _placing(evidence), evidence.kept, evidence.pile
-        unlabelled = spaced(np.flatnonzero(pile.labels == UNLABELLED), MEASURED_ROWS)
+        plain, kept, pile = _scaling_for(evidence), evidence.kept, evidence.pile
+        unlabelled = spaced(np.flatnonzero(pile.labels == UNLABELLED), MOST_MEASURED_ROWS)
         piled, named = plain.points(pile.features[unlabelled]), evidence.dataset.named
         rows, counts = replace(kept, features=plain.points(kept.features)), evidence.dataset.counts
         has_name = np.zeros(len(counts), bool) if named is None else ~np.isnan(named[:, 0])
@@ -56,13 +57,15 @@ class Familiarity:
         found = [(plain.references, plain.reaches)]
         if len(rows):
             # Unlike rows that were picked, a pile is a fair sample, but only of all the classes.
-            is_fairer = counts.all() and len(piled) > min(len(rows), MEASURED_ROWS - 1)
-            found.append(_of_rows(rows, piled if is_fairer else None, _apart(names)))
+            is_fairer = counts.all() and len(piled) > min(len(rows), MOST_MEASURED_ROWS - 1)
+            found.append(
+                _class_references(rows, piled if is_fairer else None, _mean_distance(names))
+            )
         if (few := counts[has_name] < ROWS_THAT_REPLACE_A_NAME).any():
-            cosine = PHOTO_NAME_COSINE_SHARE * (_apart(names) or 2)
+            cosine = PHOTO_NAME_COSINE_SHARE * (_mean_distance(names) or 2)
             if evidence.dataset.info.encoding.text_rows:
                 cosine = TEXT_NAME_COSINE + TEXT_NAME_COSINE_RISE * np.log(len(names))
-            known = [spaced(rows.features[has_name[rows.labels]], MEASURED_ROWS), piled]
+            known = [spaced(rows.features[has_name[rows.labels]], MOST_MEASURED_ROWS), piled]
             limit = _limit(_nearest(np.concatenate(known), names, 0), 2 - 2 * cosine)
             found.append((names[few], np.full(few.sum(), limit)))
         references, reaches = (
@@ -79,10 +82,10 @@ class Familiarity:
         return -_nearest(self.points(features), self.references, -self.reaches)
 
 
-def _placing(evidence: Evidence) -> Familiarity:
-    """With no references yet. An encoder's vectors are compared by direction, as it would."""
+def _scaling_for(evidence: Evidence) -> Familiarity:
+    """A `Familiarity` with no references yet. An encoder's vectors are compared by direction."""
     encoding = evidence.dataset.info.encoding
-    rows = encoding.last_vectors(spaced(evidence.kept.features, MEASURED_ROWS))
+    rows = encoding.last_vectors(spaced(evidence.kept.features, MOST_MEASURED_ROWS))
     is_encoded = evidence.dataset.named is not None or encoding.text_rows or encoding.image_encoder
     centre, scales = np.zeros(rows.shape[1], np.float32), np.ones(rows.shape[1], np.float32)
     if len(rows) and not is_encoded:
@@ -92,23 +95,32 @@ def _placing(evidence: Evidence) -> Familiarity:
     return Familiarity(bool(is_encoded), centre, scales, rows[:0], centre[:0])
 
 
-def _of_rows(rows: Rows, fair: Array | None, names_apart: float) -> tuple[Array, Array]:
-    """The mean distance to a class's rows is that to their mean, plus their spread around it. It
-    does not depend on how many they are, so one limit serves every class.
+def _class_references(rows: Rows, fair: Array | None, names_apart: float) -> tuple[Array, Array]:
+    """Each class's mean and reach. The mean distance to a class's rows is that to their mean, plus
+    their spread around it. It does not depend on how many they are, so one limit serves every
+    class.
     """
     _, labels, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
     rows, squares = replace(rows, labels=labels), lengths(rows.features) ** 2
     means = class_sums(rows.features, labels, len(counts)) / counts[:, None].astype(np.float32)
     spreads = np.bincount(labels, squares) / counts - lengths(means) ** 2
-    known = _held_out(rows, means, spreads) if fair is None else _nearest(fair, means, spreads)
-    apart = _apart(means) + 2 * spreads.mean() if len(means) > 1 else names_apart or 4 * spreads[0]
+    known = (
+        _held_out_distances(rows, means, spreads)
+        if fair is None
+        else _nearest(fair, means, spreads)
+    )
+    apart = (
+        _mean_distance(means) + 2 * spreads.mean()
+        if len(means) > 1
+        else names_apart or 4 * spreads[0]
+    )
     guess = (ROW_LIMIT_SHARE - ROW_LIMIT_SHARE_FALL * np.log(len(means))) * apart
     # Up to the guess, a class that is far looser than the others gets room for its own rows.
     usual = 2 * spreads * counts / (counts - 1).clip(min=1) * (counts >= ROWS_THAT_SHOW_A_SPREAD)
     return means, (LOOSE_CLASS_ROOM * usual).clip(max=guess).clip(_limit(known, guess)) - spreads
 
 
-def _held_out(rows: Rows, means: Array, spreads: Array) -> Array:
+def _held_out_distances(rows: Rows, means: Array, spreads: Array) -> Array:
     """Rows' distances to the nearest class without their group, where their class has another."""
     keys, counts = np.column_stack([rows.labels, rows.groups]), np.bincount(rows.labels)
     _, groups, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
@@ -117,7 +129,7 @@ def _held_out(rows: Rows, means: Array, spreads: Array) -> Array:
         class_sums(rows.features, groups, len(sizes)),
         np.bincount(groups, squares),
     )
-    judged, found = spaced(np.flatnonzero(others), MEASURED_ROWS), [np.empty(0)]
+    judged, found = spaced(np.flatnonzero(others), MOST_MEASURED_ROWS), [np.empty(0)]
     for block in blocks(len(judged), len(means)):
         at = judged[block]
         points, labels, group = rows.features[at], rows.labels[at], groups[at]
@@ -131,7 +143,9 @@ def _held_out(rows: Rows, means: Array, spreads: Array) -> Array:
 
 
 def _limit(known: Array, guess: float) -> float:
-    """The guess stands between the two shares, since a pile's furthest rows may be of no class."""
+    """The distance that a familiar row may have: the guess, drawn in between two quantiles of the
+    `known` rows' distances. A pile's furthest rows may be of no class, so they do not set it.
+    """
     if len(known) < 2:
         return guess
     found = np.clip(guess, *np.quantile(known, SHARES_WITHIN))
@@ -150,6 +164,6 @@ def _nearest(points: Array, references: Array, extra: Array | float) -> Array:
     return by_blocks(least, points, len(references))
 
 
-def _apart(points: Array) -> float:
-    """The mean distance between two of them."""
+def _mean_distance(points: Array) -> float:
+    """The mean squared distance between two of the points."""
     return 2 * float(points.var(axis=0, ddof=1).sum()) if len(points) > 1 else 0.0

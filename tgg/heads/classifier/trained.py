@@ -8,7 +8,6 @@ from scipy.linalg import orthogonal_procrustes
 
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Rows
-from tgg.core.evidence.evidence import Evidence
 from tgg.core.evidence.names import NAMELESS
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.recipe import Calibration
@@ -20,11 +19,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Trained:
-    """`graph`, `dummies` and `drifts` go by the classes `names`. Dummies are offsets from their
-    class's mean dummy, and a drift leads to that mean from the class's centre.
+    """A network, with the whitening, class graph and dummies that it was trained with.
 
-    `weight` is its term's. `calibration` was measured with it,
-    and `reference` on the same rows without it, unless an earlier release trained it.
+    `graph`, `dummies` and `drifts` go by the classes `names`. Dummies are offsets from their
+    class's mean dummy, and a drift leads to that mean from the class's centre. `weight` is that of
+    the network's term. `calibration` was measured with the network, and `reference` on the same
+    rows without it, unless an earlier release trained it.
     """
 
     network: "Network"
@@ -49,7 +49,7 @@ class Trained:
         return turn.astype(np.float32)
 
     def among(self, names: list[str]) -> "Trained":
-        """With nothing by which to know any other class: its name, its edges or its dummies."""
+        """Erase the name, the edges and the dummies of every class that is not in `names`."""
         gone = ~np.isin(self.names, names)
         index, weight = self.graph.index, self.graph.weight
         graph = Neighbours(
@@ -63,24 +63,24 @@ class Trained:
         return replace(self, names=left, graph=graph, dummies=dummies, drifts=drifts)
 
     def moved_to(self, projection: Projection) -> "Trained":
-        """That whitening, on the network's axes, in place of the one that it was trained in. Set
-        against the rows that are left, the old one would give those that were removed.
+        """Replace the whitening that the network was trained in by this one, rotated onto its axes.
+        Compared with the rows that are left, the old one would give away those that were removed.
         """
         matrix = turned(projection.matrix, self.turn_from(projection))
         return replace(self, projection=replace(projection, matrix=matrix))
 
     def calibrated(self, plain: Calibration) -> Calibration:
-        """The network has seen the rows, so none can be held out from it again. Its calibration
-        moves as far as that of the model without it has.
+        """The network's calibration, moved as far as the `plain` one of the model without it has.
+        It cannot be measured again, as the network has seen every row.
         """
-        own, then = self.calibration, self.reference or plain
+        measured, then = self.calibration, self.reference or plain
         return replace(
-            own,
-            offset=own.offset + plain.offset - then.offset,
-            even_offset=own.even_offset + plain.even_offset - then.even_offset,
+            measured,
+            offset=measured.offset + plain.offset - then.offset,
+            even_offset=measured.even_offset + plain.even_offset - then.even_offset,
             baseline_offset=plain.baseline_offset,
-            temperature=own.temperature * plain.temperature / then.temperature,
-            unseen_temperature=own.unseen_temperature
+            temperature=measured.temperature * plain.temperature / then.temperature,
+            unseen_temperature=measured.unseen_temperature
             * (plain.unseen_temperature / then.unseen_temperature),
             unknown_below=plain.unknown_below,
         )
@@ -88,9 +88,3 @@ class Trained:
 
 def turned(vectors: Array, turn: Array) -> Array:
     return vectors @ turn if turn.size else vectors
-
-
-def names_removed_classes(evidence: Evidence, trained: Trained | None) -> bool:
-    """As earlier releases' models do."""
-    others = set(trained.names if trained else ()) - {*evidence.names, NAMELESS}
-    return any(evidence.removed.names) or bool(others)

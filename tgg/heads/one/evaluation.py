@@ -26,7 +26,7 @@ from tgg.core.space.vote import voted
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import COSINE, VOTE
 from tgg.heads.one.build.growth import taught
-from tgg.heads.one.build.transductive import CANDIDATES, Start, among_all, among_unseen
+from tgg.heads.one.build.transductive import CANDIDATES, KnownClasses, among_all, among_unseen
 
 # Each row's class among the unseen, and among all.
 Guesses = tuple[Array, Array]
@@ -34,7 +34,7 @@ Guesses = tuple[Array, Array]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`guesses` are those of the methods that the metrics set beside the model's own."""
+    """A model's test scores. `guesses` are those of the methods that it is compared with."""
 
     metrics: Metrics
     ranking: Ranking
@@ -47,7 +47,7 @@ def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
     calibration, seen = classifier.calibration, classifier.counts > 0
     everyone, named = classifier.everyone, classifier.evidence.dataset.named
     found: dict[str, list[Ranking]] = {"ours": [], "baseline": [], "encoder": []}
-    surprise = 0.0
+    log_loss = 0.0
     for block in progress(list(blocks(len(rows), len(seen))), "scoring"):
         queries = classifier.parts(rows.features[block])
         terms, total = queries.parts, queries.total
@@ -56,7 +56,7 @@ def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
         if named is not None:
             found["encoder"].append(ranked(voted(unit(named), rows.features[block]), seen))
         logits = (total + classifier.offsets(everyone)) / classifier.temperature(everyone)
-        surprise += _surprise(logits, rows.labels[block])
+        log_loss += _log_loss(logits, rows.labels[block])
     ranking = joined(found["ours"], seen)
     offsets = {"baseline": calibration.baseline_offset} | ({} if named is None else {"encoder": 0})
     guesses = {name: _guesses(joined(found[name], seen), offsets[name]) for name in offsets}
@@ -65,7 +65,7 @@ def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
         "zsl": scores["zsl"],
         "gzsl": scores["gzsl"] | {"area": trade_off_area(ranking, rows.labels)},
         "seen_only": scores["seen_only"],
-        "log_loss": surprise / len(rows) if len(rows) else np.nan,
+        "log_loss": log_loss / len(rows) if len(rows) else np.nan,
     }
     for name in ("baseline", "encoder"):
         metrics[name] = _headline(guesses.get(name), rows.labels, seen)
@@ -112,8 +112,8 @@ def few_shot(
 
 
 def transductive(classifier: Classifier, rows: Rows, alone: Evaluation) -> Guesses:
-    """The same as one at a time, where validation switched the step off."""
-    known = Start(classifier.prototypes, classifier.counts, classifier.calibration)
+    """The guesses for rows taken together, or the same as `alone` where that step is off."""
+    known = KnownClasses(classifier.prototypes, classifier.counts, classifier.calibration)
     ranking = alone.ranking
     asked, guesses = ~ranking.seen[rows.labels], _guesses(ranking, alone.offset)
     if not known.calibration.transductive or not asked.any():
@@ -140,7 +140,7 @@ def _headline(guesses: Guesses | None, labels: Array, seen: Array) -> Metrics:
     return {"zsl": zsl, "hm": float(harmonic_mean(unseen, known)), "seen": known}
 
 
-def _surprise(logits: Array, labels: Array) -> float:
+def _log_loss(logits: Array, labels: Array) -> float:
     """The sum over rows of minus the log of the true class's probability."""
     logits = logits - logits.max(axis=1, keepdims=True)
     true = logits[np.arange(len(logits)), labels]

@@ -8,22 +8,12 @@ from tgg.core.base.vectors import Array, largest, softmax, unit
 from tgg.core.data.dataset import Column, Rows
 from tgg.core.space.space import Space
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.terms.basis import (
-    CORRECTIONS,
-    COSINE,
-    DISCRIMINANT,
-    KERNEL,
-    NETWORK,
-    SHIFT,
-    VOTE,
-)
+from tgg.heads.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, SHIFT
+from tgg.heads.classifier.terms.catalogue import TERMS
 from tgg.heads.classifier.terms.corrections import Corrections
 from tgg.heads.classifier.terms.network import Propagation
 from tgg.heads.explanation import Explanation, RestsOn, strongest_rows
 from tgg.heads.head import Question
-
-TITLES = {VOTE: "encoder's vote", KERNEL: "single rows", SHIFT: "single rows"}
-TITLES |= {DISCRIMINANT: "rows alone"}
 
 
 def explained(classifier: Classifier, features: Array, question: Question, top: int) -> Explanation:
@@ -31,7 +21,7 @@ def explained(classifier: Classifier, features: Array, question: Question, top: 
     offsets = classifier.offsets(allowed, question.new_share)
     temperature, parts = classifier.temperature(allowed), dict[str, Array]()
     for name, values in queries.parts.items():
-        title = TITLES.get(name, name)
+        title = TERMS[name].title or name
         parts[title] = parts.get(title, 0) + values[0, allowed] / temperature
     parts |= {"offset": offsets / temperature} if offsets.any() else {}
     (order,), (shares,) = largest(softmax(np.sum([*parts.values()], axis=0)[None]), max(top, 2))
@@ -69,9 +59,9 @@ def _rests_on(classifier: Classifier, kept: Rows, row: Array, winner: int) -> Re
     if isinstance(network := terms.get(NETWORK), Propagation):
         acting[network.singles.rows[network.singles.rows >= 0]] = True
     rows = kept.take(acting & (kept.labels == winner))
-    if isinstance(own := terms.get(CORRECTIONS), Corrections):
-        near = (1 - own.rows.features @ row < 3 * own.reaches) & (own.rows.labels == winner)
-        rows = rows.joined(own.rows.take(near & ~np.isin(own.rows.digests, rows.digests)))
+    if isinstance(term := terms.get(CORRECTIONS), Corrections):
+        near = (1 - term.rows.features @ row < 3 * term.reaches) & (term.rows.labels == winner)
+        rows = rows.joined(term.rows.take(near & ~np.isin(term.rows.digests, rows.digests)))
     return strongest_rows(rows.ids, rows.features @ row, classifier.names[winner])
 
 

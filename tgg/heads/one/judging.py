@@ -42,8 +42,8 @@ class Judged:
 
 
 def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
-    """A row that the model keeps gets its held-out scores, and any other training row those of a
-    model of the kept rows alone.
+    """Give each row the model's verdict. A row that the model keeps gets its held-out scores, and
+    any other training row those of a model of the kept rows alone.
     """
     allowed = classifier.everyone
     evidence, suspects = classifier.evidence, Suspects(len(classifier.encoding.features))
@@ -67,11 +67,8 @@ def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
         waiting += [table[places >= 0]] * bool((places >= 0).any())
         for block in blocks(len(new), len(allowed)):
             part = rows.features[new[block]]
-            shares, closeness = (
-                classifier.probabilities(part, allowed),
-                classifier.closeness(part, allowed),
-            )
-            gather(table.iloc[new[block]], part, shares, closeness)
+            shares = classifier.probabilities(part, allowed)
+            gather(table.iloc[new[block]], part, shares, classifier.closeness(part, allowed))
         # Rows that have groups may share them with kept rows, and the model cannot tell which.
         can_judge = evidence.dataset.seen & (not evidence.rest.grouped)
         rest = np.flatnonzero((places < 0) & (taught >= 0) & can_judge[taught])
@@ -85,16 +82,18 @@ def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
             places = positions(table["kept"].to_numpy(), rows.ids)
             found = np.flatnonzero(places >= 0)
             for block in blocks(len(found), len(allowed)):
-                own = places[found[block]]
+                held = places[found[block]]
                 # Each fold has a whitening of its own, so its cosines are not the model's.
-                gather(table.iloc[found[block]], rows.features[own], shares[own], np.nan)
+                gather(table.iloc[found[block]], rows.features[held], shares[held], np.nan)
     if not verdicts:
         raise TggError(
             "the model was fitted on all these rows, and none of them can be held out from it, "
             "so none can be judged. Score other rows."
         )
     found = pd.DataFrame(np.concatenate(verdicts))
-    wrong = pd.concat([own for own in mistakes if len(own)] or mistakes[:1]).sort_values("number")
+    wrong = pd.concat([part for part in mistakes if len(part)] or mistakes[:1]).sort_values(
+        "number"
+    )
     return Judged(found, suspects.ranked(), wrong, done - len(found))
 
 

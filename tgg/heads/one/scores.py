@@ -17,13 +17,7 @@ from tgg.read.samples.labelled import read_labelled
 from tgg.read.samples.samples import Samples, class_finder, pile_label
 from tgg.score.measures.scorecard import UNKNOWN, counted, scorecard
 from tgg.score.measures.suspects import count_strong
-from tgg.score.pages.examples import (
-    EXAMPLES,
-    GROUPS,
-    Example,
-    shown_of,
-    with_names,
-)
+from tgg.score.pages.examples import EXAMPLES, GROUPS, Example, shown_of, with_names
 from tgg.score.pages.score_page import score_notes, score_page, score_summary
 from tgg.score.scores import Scores, context_of
 
@@ -72,9 +66,7 @@ class _Labels:
             columns = {
                 "id": pd.Series(list(batch.ids), dtype=object),
                 "shown": pd.Series(shown, dtype=object),
-                "label": [
-                    UNKNOWN if numbers[own] is None else numbers[own] for own in batch.labels
-                ],
+                "label": [UNKNOWN if n is None else n for n in map(numbers.get, batch.labels)],
                 "given": pd.Series(batch.labels, dtype=object),
                 "picked": batch.picked,
                 "is_test": [side == "test" for side in batch.splits] or False,

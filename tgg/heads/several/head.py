@@ -95,7 +95,7 @@ class SeveralLabelsHead(Head[SeveralLabels]):
         first, rests_on = nearest[0][0], []
         if term := classifier.regression:
             having = np.flatnonzero(kept.marked[:, labels[0]] > 0)
-            to_rows = term.points[having] @ term.likeness.points(row[None])[0]
+            to_rows = term.points[having] @ term.kernel.points(row[None])[0]
             rests_on = strongest_rows(kept.ids[having], to_rows, first)
         answer = self.decide(classifier, chances[None, allowed], allowed, 1)[0][0, 0] or "no label"
         by_name = [] if rests_on else [f'No row has "{first}", so it rests on the name alone.']
@@ -141,7 +141,7 @@ class SeveralLabelsHead(Head[SeveralLabels]):
         if term := classifier.regression:
             lines.append(
                 f"Kernel ridge regression on {many(len(term.coefficients), 'row')}, with sharpness "
-                f"{term.likeness.sharpness:g}. The inner layers weigh {term.likeness.share:.0%}."
+                f"{term.kernel.sharpness:g}. The inner layers weigh {term.kernel.share:.0%}."
             )
         return lines
 

@@ -32,8 +32,10 @@ from tgg.score.scores import Scores, context_of
 
 @dataclass(frozen=True)
 class Labelled:
-    """`rows` has each one's `id`, what is `shown` of it, and whether it is `scored`, and `trained`
-    on. `truth` and `shares` are (rows, labels).
+    """Labelled rows with a model's probabilities for them. `truth` and `shares` are (rows, labels).
+
+    The table `rows` has each one's `id`, what is `shown` of it, whether it is `scored`, and whether
+    the model was `trained` on it.
     """
 
     classifier: SeveralLabels
@@ -41,8 +43,8 @@ class Labelled:
     truth: Array
     shares: Array
 
-    def figures(self, strangers: Mapping[str, int]) -> Record:
-        """`strangers` counts the rows of each label that the model lacks."""
+    def figures(self, unknown: Mapping[str, int]) -> Record:
+        """What scores.json holds. `unknown` counts the rows of each label that the model lacks."""
         scored, model, suspects = self.rows["scored"].to_numpy(), self.classifier, self.suspects
         truth, shares = self.truth[scored], self.shares[scored]
         given = model.decision(shares, model.everyone)[0]
@@ -53,8 +55,8 @@ class Labelled:
             "rows": len(truth),
             "rows_read": len(scored),
             "trained_on": int(self.rows["trained"].sum()),
-            "labels": sorted(labels, key=lambda own: (not own["rows"], own["f1"] or 0)),
-            "unknown_labels": dict(strangers),
+            "labels": sorted(labels, key=lambda label: (not label["rows"], label["f1"] or 0)),
+            "unknown_labels": dict(unknown),
             "suspects": len(suspects),
             "strong_suspects": count_strong(suspects),
         }
@@ -82,7 +84,7 @@ def score_labels(
     classifier: SeveralLabels, runtime: Runtime, source: Any, labels: Any, model: Path | None
 ) -> Scores:
     names, context = classifier.names, context_of(classifier.encoding, runtime, source, model)
-    find, strangers, parts, unanswered, count = class_finder(names), Counter[str](), [], 0, 0
+    find, unknown, parts, unanswered, count = class_finder(names), Counter[str](), [], 0, 0
     sides = {
         is_test: Blanks(classifier.encoding, classifier.evidence.kept, what)
         for is_test, what in ((False, "row"), (True, "test row"))
@@ -92,7 +94,7 @@ def score_labels(
         if not len(batch := batch.answered()):
             continue
         limits.check_labels(batch.place, count := count + len(batch), len(names))
-        strangers.update(n for c in batch.labels for n in names_in(c, find) if find(n) is None)
+        unknown.update(n for c in batch.labels for n in names_in(c, find) if find(n) is None)
         shares, trained = classifier.fair_probabilities(unlabelled_rows(batch))
         shown = {"id": list(batch.ids), "shown": shown_of(batch)}
         rows = pd.DataFrame(shown, dtype=object).assign(trained=trained, split=batch.splits or "")
@@ -115,7 +117,7 @@ def score_labels(
     rows = pd.concat(tables, ignore_index=True)
     rows["scored"] = (marked := rows["split"] == "test") | (not marked.any())
     labelled = Labelled(classifier, rows, np.concatenate(truth), np.concatenate(shares_of_all))
-    figures: Record = context.names | labelled.figures(strangers)
+    figures: Record = context.names | labelled.figures(unknown)
     suspects = labelled.suspects
     title = ", scored on ".join(shortened(figures[key]) for key in ("model", "input"))
     words = {"title": title, "generator": GENERATOR, "scales": context.scales}

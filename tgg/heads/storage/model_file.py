@@ -13,36 +13,18 @@ from safetensors.numpy import load, save
 
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Dataset, Encoding, Rows, info_for
-from tgg.core.evidence.evidence import Evidence, Rest
+from tgg.core.evidence.evidence import Evidence, PooledRows
 from tgg.core.evidence.moments import Moments
 from tgg.core.space.prototypes import Prototypes
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.recipe import Calibration, Recipe
-from tgg.heads.classifier.terms.basis import (
-    CORRECTIONS,
-    COSINE,
-    DISCRIMINANT,
-    KERNEL,
-    NAME,
-    NETWORK,
-    PILE,
-    ROWS,
-    SHIFT,
-    VOTE,
-)
-from tgg.heads.classifier.terms.corrections import Corrections
-from tgg.heads.classifier.terms.cosine import Cosine
-from tgg.heads.classifier.terms.discriminant import Discriminant
-from tgg.heads.classifier.terms.kernel import Kernel
-from tgg.heads.classifier.terms.network import Propagation
+from tgg.heads.classifier.terms.basis import COSINE, KERNEL, NAME, NETWORK, ROWS
+from tgg.heads.classifier.terms.catalogue import TERMS
 from tgg.heads.classifier.terms.offset import Offset
-from tgg.heads.classifier.terms.pile import Pile
-from tgg.heads.classifier.terms.shift import Shift
-from tgg.heads.classifier.terms.vote import Vote
 from tgg.heads.classifier.trained import Trained
 from tgg.heads.several.build.classifier import Decision, SeveralLabels
-from tgg.heads.several.build.terms import GaussianKernel, Naming, Regression
+from tgg.heads.several.build.terms import GaussianKernel, NameOdds, Regression
 from tgg.heads.storage.model_folder import FORMAT, Manifest, ModelOutput, read_folder, write_folder
 from tgg.paper.graph.class_graph import Neighbours
 from tgg.paper.network.supports import Singles
@@ -53,7 +35,7 @@ RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     "evidence": (Evidence, "classes:classes new corrections:rows rest:rest removed:classes"),
     "classes": (Dataset, "- names descriptions kept:rows named pile:rows"),
     "rows": (Rows, "ids labels features groups digests marks"),
-    "rest": (Rest, "moments:moments digests labels grouped"),
+    "rest": (PooledRows, "moments:moments digests labels grouped"),
     "moments": (Moments, "counts means scatter freedom"),
     "projection": (Projection, "centre matrix by_direction"),
     "trained": (
@@ -70,16 +52,9 @@ RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     "prototypes": (Prototypes, "vectors doubt traits"),
     "singles": (Singles, "features labels rows"),
     "offset": (Offset, "lifts unseen halves"),
-    COSINE: (Cosine, "prototypes"),
-    VOTE: (Vote, "votes"),
-    KERNEL: (Kernel, "coefficients -"),
-    NETWORK: (Propagation, "- turn prototypes:prototypes singles:singles graph:graph radius"),
-    SHIFT: (Shift, "shift"),
-    DISCRIMINANT: (Discriminant, "weights biases classes inner kept gain"),
-    PILE: (Pile, "projection:projection means biases share"),
-    CORRECTIONS: (Corrections, "rows:rows boosts reaches"),
-    NAME: (Naming, "names bias alone start"),
-    ROWS: (Regression, "likeness:likeness coefficients biases -"),
+    **{name: (entry.record, entry.keys) for name, entry in TERMS.items()},
+    NAME: (NameOdds, "names bias alone start"),
+    ROWS: (Regression, "likeness:likeness coefficients biases - ridge targets"),
     "likeness": (GaussianKernel, "centre scales by_direction inner share sharpness"),
     "decision": (Decision, "thresholds held"),
 }
@@ -87,7 +62,7 @@ PARTS = ("evidence", "projection", "offset", "decision")
 
 
 def write_model(output: ModelOutput, classifier: Classifier) -> str:
-    """Returns the checksum."""
+    """Write a model's two files, and return their checksum."""
     return write_folder(output, *as_files(classifier))
 
 
@@ -136,16 +111,16 @@ def from_files(manifest: Manifest, content: bytes, device: str = "cpu") -> Class
     evidence = _restored("evidence", found, "evidence", info)
     projection, trained = _restored("projection", found, "projection"), None
     weights: dict[str, float] = dict(manifest["terms"])
-    absent: dict[str, Any] = {ROWS: evidence}
+    unstored: dict[str, Any] = {ROWS: evidence}
     if manifest["network"]:
         from tgg.paper.network.network import stored_network  # Only a network needs torch.
 
         width = found[f"{COSINE}.prototypes"].shape[1]
-        absent[NETWORK] = stored_network(width, manifest["network"], arrays, "weights.", device)
-        trained = _restored("trained", found, "trained", absent[NETWORK])
+        unstored[NETWORK] = stored_network(width, manifest["network"], arrays, "weights.", device)
+        trained = _restored("trained", found, "trained", unstored[NETWORK])
     if KERNEL in weights:
-        absent[KERNEL] = projection(evidence.kept.features)
-    terms = {name: _restored(name, found, name, absent.get(name)) for name in weights}
+        unstored[KERNEL] = projection(evidence.kept.features)
+    terms = {name: _restored(name, found, name, unstored.get(name)) for name in weights}
     offset, recipe = _restored("offset", found, "offset"), Recipe(**manifest["recipe"])
     parts = (evidence, recipe, trained, projection, terms, weights, offset, manifest["edited"])
     if "decision.thresholds" in found:
@@ -165,16 +140,16 @@ def _flattened(kind: str, record: Any, prefix: str) -> dict[str, Any]:
     return found
 
 
-def _restored(kind: str, found: Mapping[str, Array], prefix: str, absent: Any = None) -> Any:
-    """`absent` stands for any field that is not stored."""
+def _restored(kind: str, found: Mapping[str, Array], prefix: str, unstored: Any = None) -> Any:
+    """Put a record together from its keys. `unstored` is the value of any field that has none."""
 
     def value(key: str, _colon: str, inner: str) -> Any:
         place = f"{prefix}.{key}"
         if key == "-":
-            return absent
-        if place in found or not any(own.startswith(f"{place}.") for own in found):
+            return unstored
+        if place in found or not any(stored.startswith(f"{place}.") for stored in found):
             return found.get(place)  # A key that came after the file was written is None.
-        return _restored(inner, found, place, absent)
+        return _restored(inner, found, place, unstored)
 
     make, keys = RECORDS[kind]
     return make(*(value(*entry.partition(":")) for entry in keys.split()))

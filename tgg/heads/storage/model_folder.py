@@ -23,11 +23,12 @@ Manifest = dict[str, Any]
 
 @dataclass(frozen=True)
 class ModelOutput(Output):
-    """A model that was taught gives way only to one that grew from it: `origins` has the
-    checksums of those that the new model was opened from or saved as. None lets any give way.
+    """A model's folder, in which a model that was taught is replaced only by one that grew from it.
 
-    A model that is saved apart from the one it was opened from notes that one as its `parent`. So
-    the same command can be run again with other examples, as long as nothing was taught on top.
+    `origins` has the checksums of the models that the new one was opened from or saved as, or is
+    None to replace any. A model that is saved apart from the one it was opened from notes that one
+    as its `parent`. So the same command can be run again with other examples, as long as nothing
+    was taught on top.
     """
 
     record: str = MANIFEST
@@ -64,7 +65,7 @@ class ModelOutput(Output):
 
 
 def write_folder(output: ModelOutput, manifest: Manifest, arrays: bytes) -> str:
-    """Returns the checksum."""
+    """Write both files, and return their checksum."""
     manifest = manifest | ({"parent": output.parent} if output.parent else {})
     checksum = _checksum(manifest, arrays)
     # Writing the same model again loses nothing.
@@ -78,7 +79,7 @@ def has_model(folder: Path) -> bool:
 
 
 def refuse_taught(folder: Path) -> None:
-    """For a pipeline's output, which a run is about to replace."""
+    """Refuse to let a pipeline's run replace a model that a user has since changed."""
     if checksum_in(folder) and _read_manifest(folder).get("edited"):
         raise TggError(
             f"{folder}: this model was changed after the pipeline wrote it, by tgg add, remove or "

@@ -1,4 +1,1 @@
-"""The parts of the score, a file each. docs/method.md gives their sum as one formula.
-
-A term is fitted on a `Basis`. Called on `Queries`, it gives (rows, classes) in units of cosine.
-"""
+"""The parts of the score, a file each. catalogue.py lists them, and docs/method.md adds them up."""

@@ -15,6 +15,7 @@ from tgg.core.space.space import Space
 from tgg.heads.classifier.trained import Trained, turned
 from tgg.paper.synthesis.dummies import borrowed_spread
 
+# The names of the terms that other code refers to.
 COSINE, VOTE, KERNEL, NETWORK = "cosine", "vote", "kernel", "network"
 SHIFT, DISCRIMINANT, PILE, CORRECTIONS = "shift", "discriminant", "pile", "corrections"
 NAME, ROWS = "name", "examples"  # The terms of several labels a row.
@@ -64,14 +65,15 @@ class Basis:
 
     @cached_property
     def turn(self) -> Array:
+        """The rotation from this whitening to the network's axes."""
         assert self.trained
         return self.trained.turn_from(self.space.geometry.projection)
 
     @cached_property
     def prototypes(self) -> Prototypes:
-        """Doubt falls from 1, for a bare anchor, to 0 once a class has nearly as many rows as most.
-
-        An unseen class that has dummies from the generator lies at their mean.
+        """The space's prototypes, with a doubt that falls from 1, for a bare anchor, to 0 once a
+        class has nearly as many rows as most. An unseen class that has dummies from the generator
+        lies at their mean.
         """
         space, counts = self.space, self.space.counts
         vectors, doubt = space.prototypes.vectors.copy(), space.prototypes.doubt
@@ -91,14 +93,14 @@ class Basis:
 
     @cached_property
     def dummies(self) -> Rows:
-        """They stand for the anchor of each class that has no rows or few. Their spread is the
-        generator's, or else that of like classes.
+        """Made-up rows around the anchor of each class that has no rows or few. Their spread is the
+        generator's, or else that of similar classes.
         """
         wanted = scarce(self.space.counts) & (len(self.places) <= MOST_CLASSES)
         count, made = dummies_each(int(wanted.sum())), self.rows.take(slice(0))
         if self.trained:
-            own = positions(self.trained.dummies.labels, self.places)
-            made = replace(self.trained.dummies, labels=own).take((own >= 0) & wanted[own])
+            labels = positions(self.trained.dummies.labels, self.places)
+            made = replace(self.trained.dummies, labels=labels).take((labels >= 0) & wanted[labels])
             made = at_most(replace(made, features=turned(made.features, self.turn.T)), count)
         lacking = np.setdiff1d(np.flatnonzero(wanted), made.labels)
         made = made.joined(borrowed_spread(self.rows, ~wanted, self.centres, lacking, count))
@@ -114,6 +116,6 @@ def dummies_each(classes: int) -> int:
 
 
 def at_most(rows: Rows, count: int) -> Rows:
-    """So many of each class."""
+    """At most `count` rows of each class, evenly spread among its rows."""
     members = members_by_class(rows.labels, rows.labels.max(initial=0) + 1)
-    return rows.take(np.concatenate([spaced(own, count) for own in members]))
+    return rows.take(np.concatenate([spaced(places, count) for places in members]))

@@ -10,9 +10,9 @@ from tgg.heads.classifier.terms.basis import Basis, Queries
 
 MOST_CORRECTIONS = 8_192
 # A corrected row's class leads by this many temperatures.
-LEAD = 2.0
+LEAD_IN_TEMPERATURES = 2.0
 # A correction fades over this share of the distance to the nearest row of another class.
-REACH, LONGEST_REACH, SHORTEST_REACH = 0.2, 0.05, 1e-4
+REACH_SHARE, LONGEST_REACH, SHORTEST_REACH = 0.2, 0.05, 1e-4
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Corrections:
 
     @classmethod
     def fit(cls, basis: Basis, behind: Array, temperature: float) -> "Corrections | None":
-        """`behind` is how far each of the evidence's corrections trails the best class's logit."""
+        """Fit to the corrections that are wrong. `behind` is how far each trails the best logit."""
         if not len(wrong := np.flatnonzero(behind > 0)[:MOST_CORRECTIONS]):
             return None
         rows, others = basis.evidence.corrections.take(wrong), basis.rows
@@ -33,8 +33,8 @@ class Corrections:
             rival = rows.labels[block, None] != others.labels
             cosines = rows.features[block] @ others.features.T
             nearest[block] = cosines.max(axis=1, where=rival, initial=-1)
-        reaches = (REACH * (1 - nearest)).clip(SHORTEST_REACH, LONGEST_REACH)
-        return cls(rows, (behind[wrong] + LEAD) * np.float32(temperature), reaches)
+        reaches = (REACH_SHARE * (1 - nearest)).clip(SHORTEST_REACH, LONGEST_REACH)
+        return cls(rows, (behind[wrong] + LEAD_IN_TEMPERATURES) * np.float32(temperature), reaches)
 
     def __call__(self, queries: Queries) -> Array:
         cosines = queries.rows @ self.rows.features.T

@@ -1,11 +1,11 @@
 """A second opinion from the rows alone: linear discriminant analysis, with any inner layers.
 
-It knows nothing of names, so its share of the say tells whether they help or mislead. It reorders
+It knows nothing of names, so its share of the score tells whether they help or mislead. It reorders
 the classes that have rows enough, and leaves the best score among them as it was. So it takes
 nothing from the other classes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve
@@ -22,8 +22,9 @@ SHRINKAGE = 0.3
 
 @dataclass(frozen=True)
 class Discriminant:
-    """`classes` marks those that it judges. Their earlier scores count `kept` times, and its own
-    `gain` times. Its own are in units of a class's squared distance from the centre.
+    """A linear classifier for the `classes` that have rows enough. The other terms' scores for
+    those count `kept` times, and its own `gain` times. Its scores are in units of a class's squared
+    distance from the centre.
     """
 
     weights: Array  # (classes, features and inner layers)
@@ -57,7 +58,11 @@ class Discriminant:
         biases = -squares / size / 2 - weights @ centre
         return cls(weights.astype(np.float32), biases.astype(np.float32), classes, inner)
 
+    def scaled(self, factors: tuple[float, float]) -> "Discriminant":
+        return replace(self, kept=factors[0], gain=factors[1])
+
     def judges(self, features: Array) -> Array:
+        """Mark the cells of (rows, classes) that it has an opinion on."""
         return has_inner(features, self.inner)[:, None] & self.classes
 
     def alone(self, features: Array) -> Array:
@@ -71,11 +76,12 @@ class Discriminant:
 
 
 def has_inner(features: Array, inner: int) -> Array:
-    """Whether each row has all that the model's rows have."""
+    """Whether each row came with its `inner` columns, which are all zero where it did not."""
     return (features[:, features.shape[1] - inner :] ** 2).sum(axis=1) >= 1e-12 * bool(inner)
 
 
 def directions(features: Array, inner: int) -> Array:
+    """The rows with their last vector at unit length, and their inner layers as they are."""
     width = features.shape[1] - inner
     return np.concatenate([unit(features[:, :width]), features[:, width:]], axis=1)
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Propagation:
-    """The supports are on the network's own axes, to which `turn` takes a query."""
+    """The network with its supports. Those lie on its own axes, to which `turn` rotates a query."""
 
     network: "Network"
     turn: Array

@@ -13,7 +13,9 @@ from tgg.heads.classifier.terms.basis import Basis
 
 @dataclass(frozen=True)
 class Offset:
-    """`lifts` make all classes equally likely, or with `halves` the `unseen` and the rest."""
+    """`lifts` add to each class's score, and make all classes equally likely. With `halves`, as in
+    format 1, they make the `unseen` classes together as likely as the rest.
+    """
 
     lifts: Array
     unseen: Array
@@ -24,14 +26,11 @@ class Offset:
         return cls(np.float32(even_offset) * basis.prototypes.doubt, basis.space.counts == 0)
 
     def __call__(self, allowed: Array, new_share: float | None, temperature: float) -> Array:
-        """`new_share` is the share of rows that is expected from the unseen classes."""
+        """The allowed classes' lifts, if `new_share` of the rows are expected to be unseen."""
         unseen = self.unseen[allowed]
         if new_share is None or not 0 < (new := np.count_nonzero(unseen)) < len(unseen):
             return self.lifts[allowed]
-        share, usual = (
-            np.clip(new_share, 1e-9, 1 - 1e-9),
-            1 if self.halves else new / (len(unseen) - new),
-        )
-        return self.lifts[allowed] + unseen * np.float32(
-            temperature * np.log(share / (1 - share) / usual)
-        )
+        share = np.clip(new_share, 1e-9, 1 - 1e-9)
+        even_odds = 1 if self.halves else new / (len(unseen) - new)
+        more = temperature * np.log(share / (1 - share) / even_odds)
+        return self.lifts[allowed] + unseen * np.float32(more)

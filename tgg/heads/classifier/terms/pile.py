@@ -1,4 +1,4 @@
-"""The pile's rows, under their guessed classes, as a second classifier with a share of the say.
+"""The pile's rows, under their guessed classes, as a second classifier with a share of the score.
 
 It is the cosine to each class's mean, over guessed and labelled rows alike, in their own whitening.
 """
@@ -14,15 +14,15 @@ from tgg.core.space.whitening import Projection, Whitening, fit_projection, no_w
 from tgg.heads.classifier.terms.basis import Queries
 
 # All were tuned on rows held out of the piles of BANKING77 and Grocery.
-SHRINKAGE, SHARPNESS = 3.0, 16.0
+PILE_SHRINKAGE, PILE_SHARPNESS = 3.0, 16.0
 # A labelled row counts as so many guessed ones.
 LABEL_WEIGHT = 3
-# The most say that the pile has. It is halved by so many labels a class, or so few guessed rows.
-MOST_SHARE, HALF_NEED, HALF_TRUST = 0.8, 6, 1.0
-# Other classes' rows make the mean of a class that the pile lacks. So the pile's say grows with the
-# evenness of its guesses: when rows are taken together, and when each goes alone.
-EVEN_TOGETHER, EVEN_ALONE = (0.84, 0.94), (0.55, 0.75)
-LEAST_SHARE = 0.02
+# The pile's largest share. It is halved by so many labels a class, or so few guessed rows.
+MOST_PILE_SHARE, LABELS_THAT_HALVE, GUESSES_THAT_HALVE = 0.8, 6, 1.0
+# Other classes' rows make the mean of a class that the pile lacks. So the pile's share grows with
+# the evenness of its guesses: when rows are taken together, and when each goes alone.
+EVENNESS_TOGETHER, EVENNESS_ALONE = (0.84, 0.94), (0.55, 0.75)
+LEAST_PILE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -51,38 +51,38 @@ class Pile:
     ) -> "Pile | None":
         """`offsets` are the other terms', and give way as those do."""
         classes, by_direction = len(evidence.names), evidence.dataset.named is not None
-        if (share := _share(guesses, evidence.counts)) < LEAST_SHARE:
+        if (share := _share(guesses, evidence.counts)) < LEAST_PILE_SHARE:
             return None
         guessed = replace(guesses.rows, labels=guesses.shares.argmax(axis=1))
         labelled = evidence.moments.take(np.arange(classes))
         both = labelled.plus(evidence.moments_of(guessed).take(np.arange(classes)))
         plain = no_whitening(both.centre, by_direction)
-        projection = fit_projection(both, replace(how, shrinkage=SHRINKAGE), plain)
+        projection = fit_projection(both, replace(how, shrinkage=PILE_SHRINKAGE), plain)
         rows, weights = projection(guessed.features), guesses.shares**2
         weights /= weights.sum(axis=1, keepdims=True)
         sums = weights.T @ rows + LABEL_WEIGHT * projection.sums(labelled, both)
         others = sums[guessed.labels] - weights.max(axis=1, keepdims=True) * rows
         usual = float(np.clip((rows * unit(others)).sum(axis=1).mean(), 0, 0.7))
         # Tighter classes are told apart more sharply, as under von Mises and Fisher's law.
-        scale = share * temperature * SHARPNESS * usual / (1 - usual**2)
+        scale = share * temperature * PILE_SHARPNESS * usual / (1 - usual**2)
         means, biases = scale * unit(sums), -scale * usual - share * offsets
         return cls(projection, means.astype(np.float32), biases.astype(np.float32), share)
 
     def __call__(self, queries: Queries) -> Array:
-        own = self.projection(queries.features) @ self.means.T + self.biases
-        return own - np.float32(self.share) * queries.total
+        scores = self.projection(queries.features) @ self.means.T + self.biases
+        return scores - np.float32(self.share) * queries.total
 
 
 def _share(guesses: Guesses, counts: Array) -> float:
-    """Of the say. `counts` are each class's labelled rows."""
+    """The pile's share of the score. `counts` are each class's labelled rows."""
     each = len(guesses.rows) / len(counts)
     alone, labelled = np.bincount(guesses.rows.labels, minlength=len(counts)), counts.clip(max=each)
     even = min(
-        np.interp(_evenness(guesses.shares.sum(axis=0) + labelled), EVEN_TOGETHER, (0, 1)),
-        np.interp(_evenness(alone + labelled), EVEN_ALONE, (0, 1)),
+        np.interp(_evenness(guesses.shares.sum(axis=0) + labelled), EVENNESS_TOGETHER, (0, 1)),
+        np.interp(_evenness(alone + labelled), EVENNESS_ALONE, (0, 1)),
     )
-    need = np.sqrt(np.mean((HALF_NEED / (HALF_NEED + counts)) ** 2))
-    return float(MOST_SHARE * even * need * each / (each + HALF_TRUST))
+    need = np.sqrt(np.mean((LABELS_THAT_HALVE / (LABELS_THAT_HALVE + counts)) ** 2))
+    return float(MOST_PILE_SHARE * even * need * each / (each + GUESSES_THAT_HALVE))
 
 
 def _evenness(sizes: Array) -> float:

@@ -17,7 +17,7 @@ class Shift:
 
     @classmethod
     def fit(cls, basis: Basis) -> "Shift | None":
-        """Each class has the same say, of which its dummies have what its anchor is worth."""
+        """All classes weigh the same. Dummies count as the rows that their anchor is worth."""
         from scipy.optimize import minimize  # Slow to import, and predicting never needs it.
 
         if not len(basis.rows):
@@ -27,16 +27,16 @@ class Shift:
         both, weights = rows.joined(dummies), np.append(np.ones(len(rows)), worth)
         weights /= np.bincount(both.labels, weights)[both.labels] * len(prototypes)
         features, weights = unit(both.features), weights.astype(np.float32)
-        own, penalty = (np.arange(len(both)), both.labels), PENALTY / len(prototypes)
+        true_cells, penalty = (np.arange(len(both)), both.labels), PENALTY / len(prototypes)
 
         def loss(flat: Array) -> tuple[float, Array]:
             shift = flat.reshape(prototypes.shape).astype(np.float32)
             errors = softmax(features @ (SHARPNESS * (prototypes + shift)).T)
-            value = -weights @ np.log(errors[own] + 1e-30) + penalty * (shift**2).sum()
-            errors[own] -= 1
+            value = -weights @ np.log(errors[true_cells] + 1e-30) + penalty * (shift**2).sum()
+            errors[true_cells] -= 1
             errors *= SHARPNESS * weights[:, None]
-            slope = errors.T @ features + 2 * penalty * shift
-            return float(value), slope.ravel().astype(np.float64)
+            gradient = errors.T @ features + 2 * penalty * shift
+            return float(value), gradient.ravel().astype(np.float64)
 
         start, options = np.zeros(prototypes.size), {"maxiter": STEPS, "maxcor": 4}
         found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)

@@ -1,7 +1,8 @@
-"""Fitting: choose a recipe in closed form, then train the network and keep it only if it wins."""
+"""A first fit: `choose` a recipe, train the network and keep it if it wins, and `build`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from tgg.core.data.tuning import UNMEASURED
 from tgg.core.evidence.evidence import evidence_of
 from tgg.core.space.space import Space
 from tgg.heads.classifier.classifier import Fitted
-from tgg.heads.classifier.recipe import USUAL, Recipe
+from tgg.heads.classifier.recipe import Recipe
 from tgg.heads.classifier.terms.basis import (
     DISCRIMINANT,
     MOST_CLASSES,
@@ -23,12 +24,13 @@ from tgg.heads.classifier.terms.basis import (
     at_most,
     dummies_each,
 )
+from tgg.heads.classifier.terms.catalogue import OPTIONAL
 from tgg.heads.classifier.trained import Trained
-from tgg.heads.one.build.building import OPTIONAL, build
+from tgg.heads.one.build.building import build
 from tgg.heads.one.build.calibration import calibrate, with_transduction
-from tgg.heads.one.build.choosing import choose_terms, choose_weights
-from tgg.heads.one.build.held_out import BASELINE, Trial, task_of, validated
-from tgg.heads.one.build.log_loss import least_loss
+from tgg.heads.one.build.choosing import Choices, choose, choose_weights
+from tgg.heads.one.build.held_out import BASELINE, Trial, scored_rows, validated
+from tgg.heads.one.build.log_loss import minimise_loss
 from tgg.heads.one.build.notes import notes_on
 from tgg.paper.graph.class_graph import Neighbours
 from tgg.paper.network.training import Training, fitted_to, train_network
@@ -36,77 +38,101 @@ from tgg.paper.network.training import Training, fitted_to, train_network
 
 @dataclass(frozen=True)
 class Prepared:
-    """One fold, as the stages before `train` leave it. With no `dummies` it can have no network.
+    """One fold, as the stages before `train` leave it. With no `dummies` it can have no network,
+    and needs no `graph`.
 
-    They are a function, so that a fit which needs none trains no generator.
+    The dummies are a function, so that a fit which needs none trains no generator.
     """
 
     space: Space
-    graph: Neighbours
+    graph: Neighbours | None
     dummies: Callable[[], Rows] | None
+
+
+@dataclass(frozen=True)
+class _NetworkTrial:
+    """The validation folds with a network. If it won, `trained` is one trained on all the rows."""
+
+    trials: Sequence[Trial] = ()
+    trained: Trained | None = None
+    steps: int = 0
+    curve: list[Any] = field(default_factory=list)
 
 
 def fit_classifier(
     dataset: Dataset, prepared: Mapping[str, Prepared], settings: Settings, device: torch.device
 ) -> Fitted:
-    """Make every choice on the validation folds, then build again on all training rows."""
+    """Make every choice on the validation folds, then build on all training rows."""
     final, options = prepared[FINAL], settings.train
     settings, evidence = fitted_to(settings, dataset.seen), evidence_of(replace(dataset, pile=None))
     evidence = evidence.keeping(dataset.train).with_pile(dataset.pile or evidence.pile)
-    folds = {name: own.space.raw for name, own in prepared.items() if name != FINAL}
-    projections = {name: own.space.geometry.projection for name, own in prepared.items()}
-    recipe = Recipe(
+    wanted = Recipe(
         seed=settings.seed,
         space=settings.space,
         offered=OPTIONAL if options.rows and len(dataset.names) <= MOST_CLASSES else (),
         with_offset=options.offset,
         choice=final.space.choice,
-        calibration=USUAL,
     )
-    recipe, plain = choose_terms(evidence, recipe, folds, projections)
-    trained, chosen, steps, curve, alone = None, plain, 0, [], []
+    choices = choose(evidence, wanted, {name: fold.space for name, fold in prepared.items()})
+    plain, network = choices.trials, _NetworkTrial()
     # Along one component every row has the same direction or the opposite, so nothing can move.
     if plain and final.dummies and final.space.sums.shape[1] > 1:
-        runs = [_train(prepared[name], recipe, settings, device, options.steps) for name in folds]
-        bare = recipe.but(with_pile=False)
-        trials = [own.built_with(bare, run) for own, (run, _) in zip(plain, runs, strict=True)]
-        steps, curve = round(np.mean([run.steps for _, run in runs])), runs[0][1].curve
-        alone = [own.weighted(dict.fromkeys([*OPTIONAL, DISCRIMINANT], 0)) for own in trials]
-        linear = [own.weighted({DISCRIMINANT: 0}) for own in trials]
-        weights = choose_weights(linear, [NETWORK]) if options.switch_off else {NETWORK: 1}
-        if weights[NETWORK]:
-            chosen = [own.weighted(weights) for own in trials]
-            trained = replace(
-                _train(final, recipe, settings, device, steps)[0],
-                weight=weights[NETWORK],
-                calibration=with_transduction(chosen, calibrate(chosen, recipe)),
-                reference=calibrate(plain, recipe),
-            )
-    if not trained:
-        recipe = recipe.but(calibration=with_transduction(plain, recipe.calibration))
-    classifier = build(evidence, recipe, trained, projections[FINAL])
+        network = _try_network(choices, prepared, settings, device)
+    recipe, chosen = choices.draft, plain
+    if network.trained:
+        chosen = [trial.weighted({NETWORK: network.trained.weight}) for trial in network.trials]
+    else:
+        recipe = choices.recipe
+    classifier = build(evidence, recipe, network.trained, final.space.geometry.projection)
+
+    alone = [t.weighted(dict.fromkeys([*OPTIONAL, DISCRIMINANT], 0)) for t in network.trials]
     validation = _headline(chosen, options.offset) | {
         "seen_only": validated(chosen).scores["seen_only"] if chosen else np.nan,
-        "baseline": _headline([own.weighted(BASELINE) for own in plain]),
+        "baseline": _headline([trial.weighted(BASELINE) for trial in plain]),
         "network": _headline(alone, options.offset)
-        | {"loss": least_loss([task_of(alone)]).loss if alone else np.nan},
+        | {"loss": minimise_loss([scored_rows(alone)]).loss if alone else np.nan},
     }
-    share = {DISCRIMINANT: round(say[1] / sum(say), 2)} if (say := recipe.discriminant) else {}
+    share = {DISCRIMINANT: round(recipe.discriminant_share, 2)} if recipe.discriminant else {}
     parts = _added_in_turn(plain, chosen, recipe.weights | share | classifier.weights)
     notes = notes_on(classifier, validation, parts)
-    return Fitted(classifier, validation, notes, parts, steps, curve)
+    return Fitted(classifier, validation, notes, parts, network.steps, network.curve)
+
+
+def _try_network(
+    choices: Choices, prepared: Mapping[str, Prepared], settings: Settings, device: torch.device
+) -> _NetworkTrial:
+    """Train a network on each validation fold, and one on all the rows if those earn a weight."""
+    recipe, options = choices.draft, settings.train
+    folds = (fold for name, fold in prepared.items() if name != FINAL)
+    runs = [_train(fold, recipe, settings, device, options.steps) for fold in folds]
+    pairs = zip(choices.trials, runs, strict=True)
+    trials = [trial.built_with(recipe.but(with_pile=False), run) for trial, (run, _) in pairs]
+    steps, trained = round(np.mean([run.steps for _, run in runs])), None
+    linear = [trial.weighted({DISCRIMINANT: 0}) for trial in trials]
+    weights = choose_weights(linear, [NETWORK]) if options.switch_off else {NETWORK: 1}
+    if weights[NETWORK]:
+        weighted = [trial.weighted(weights) for trial in trials]
+        trained = replace(
+            _train(prepared[FINAL], recipe, settings, device, steps)[0],
+            weight=weights[NETWORK],
+            calibration=with_transduction(weighted, calibrate(weighted, recipe)),
+            reference=calibrate(choices.trials, recipe),
+        )
+    return _NetworkTrial(trials, trained, steps, runs[0][1].curve)
 
 
 def _added_in_turn(
     plain: Sequence[Trial], chosen: Sequence[Trial], weights: Mapping[str, float]
 ) -> list[Metrics]:
-    """The network comes last, so it is credited only with what the closed forms do not give."""
+    """The validation scores as each part joins the baseline. The network comes last, so it is
+    credited only with what the closed forms do not give.
+    """
     found, off = [], dict(BASELINE)
     for name in [None, *weights] if plain else []:
         off.pop(name or "", None)
         trials = chosen if name == NETWORK else [trial.weighted(off) for trial in plain]
-        own = validated(trials, trials[0].classifier.recipe.with_offset)
-        scores = rounded(own.headline | {"seen_only": own.scores["seen_only"]})
+        result = validated(trials, trials[0].classifier.recipe.with_offset)
+        scores = rounded(result.headline | {"seen_only": result.scores["seen_only"]})
         found.append({"part": name or "baseline", "weight": weights.get(name or "")} | scores)
     return found
 
@@ -114,8 +140,9 @@ def _added_in_turn(
 def _train(
     prepared: Prepared, recipe: Recipe, settings: Settings, device: torch.device, steps: int
 ) -> tuple[Trained, Training]:
+    """Train a network on one fold, and keep with it what later builds need."""
     space, unseen = prepared.space, prepared.space.counts == 0
-    assert prepared.dummies
+    assert prepared.dummies and prepared.graph
     dummies = prepared.dummies() if unseen.any() else space.fold.train.take(slice(0))
     means = class_means(dummies.features, dummies.labels, len(unseen))
     drifts = (means - space.centres) * means.any(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Teaching a model more classes and rows, or dropping some: other evidence, built again."""
+"""Changing a model: change its evidence, `choose` again if that has drifted far, and `build`."""
 
 from dataclasses import replace
 
@@ -13,9 +13,9 @@ from tgg.core.evidence.evidence import Evidence
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import CORRECTIONS
 from tgg.heads.classifier.terms.corrections import Corrections
-from tgg.heads.classifier.trained import names_removed_classes
 from tgg.heads.one.build.building import build
 from tgg.heads.one.build.choosing import choose
+from tgg.heads.storage.released.removed import names_removed_classes, without_removed_names
 
 # Choices are made again once the rows have grown by this share. Those made on fewer rows than
 # STEADY_ROWS are noisier, and last far less. Set by random histories on Grocery and BANKING77.
@@ -25,7 +25,7 @@ MOST_SURPRISE = 0.015
 # Or once the share of classes with no rows or few has moved by this much.
 MOST_SCARCITY = 0.05
 WHITENINGS_A_CHOICE = 8
-WHOLLY = np.array([1, 0, 0])
+DRIFT_THAT_FORCES_A_CHOICE = np.array([1, 0, 0])
 # So many of the newest examples are watched, in case a later change makes them wrong.
 WATCHED_ROWS = 1_024
 
@@ -37,11 +37,12 @@ def taught(
     as_fitted: bool = False,
     withdrawn: Rows | None = None,
 ) -> Classifier:
-    """`classes` are the model's own, perhaps described anew, and then any more.
+    """Add classes and rows to a model. `classes` has those that it knows, perhaps described anew,
+    and then any more.
 
     A row that it has is replaced, so a label can be put right. Each row is got right from then on,
-    unless the rows are taken `as_fitted`. Rows of no class, and unlabelled ones, join the pile.
-    The `withdrawn` rows first lose their labels.
+    unless the rows are taken `as_fitted`. Rows of no class, and unlabelled ones, join the pile. The
+    `withdrawn` rows first lose their labels.
     """
     old = classifier.evidence
     blank, rows = (rows.take((rows.labels == UNLABELLED) == side) for side in (True, False))
@@ -62,6 +63,8 @@ def taught(
         )
     with_rows = int((evidence.counts > 0).sum())
     limits.check("the model", "classes with rows", with_rows, limits.SEEN_CLASSES)
+    if names_removed_classes(evidence, classifier.trained):
+        return _rebuilt_after_removal(classifier, evidence)
     return _rebuilt(classifier, evidence, _drift(classifier, evidence, rows))
 
 
@@ -78,35 +81,36 @@ def without(classifier: Classifier, labels: Array, forget: bool = False) -> Clas
     evidence, trained = evidence.forgetting() if forget else evidence, classifier.trained
     if forget and trained and set(trained.names) - set(evidence.names):
         classifier = replace(classifier, trained=None)
-    return _rebuilt(classifier, evidence)
+    return _rebuilt_after_removal(classifier, evidence)
 
 
-def _rebuilt(classifier: Classifier, evidence: Evidence, drift: Array | None = None) -> Classifier:
-    """With no `drift`, classes were removed. The same steps rid a model of any that an earlier
-    release removed, and left the names of.
-    """
-    recipe, trained, projection = classifier.recipe, classifier.trained, None
-    is_removal = drift is None or names_removed_classes(evidence, trained)
-    if drift is None or is_removal:
-        evidence, drift = evidence.without_removed_names(), WHOLLY
-        has_rows = evidence.size or evidence.teachers  # Or there is no space for it to work in.
-        trained = trained.among(evidence.names) if trained and has_rows else None
+def _rebuilt_after_removal(classifier: Classifier, evidence: Evidence) -> Classifier:
+    """Build again, with no trace of the removed classes in the network or in a whitening."""
+    evidence, trained = without_removed_names(evidence), classifier.trained
+    has_rows = evidence.size or evidence.teachers  # Or there is no space for a network to work in.
+    trained = trained.among(evidence.names) if trained and has_rows else None
+    # A model that cannot whiten again still needs a centre that lacks the removed rows.
+    projection = replace(classifier.projection, centre=evidence.moments.centre.astype(np.float32))
+    classifier = replace(classifier, trained=trained, projection=projection)
+    built = _rebuilt(classifier, evidence, DRIFT_THAT_FORCES_A_CHOICE)
+    return replace(built, trained=built.trained and built.trained.moved_to(built.projection))
+
+
+def _rebuilt(classifier: Classifier, evidence: Evidence, drift: Array) -> Classifier:
+    """Build again. The more drift has added up, the less of the old model is used again."""
     _check_anchors(evidence)
+    recipe, trained, projection = classifier.recipe, classifier.trained, None
     moved = recipe.drift + drift
     # Classes known by their means alone cannot be held out, so they must be the lesser part.
     can_choose = len(evidence.kept) >= evidence.rest.moments.counts[~evidence.everything.seen].sum()
     if np.abs(moved).sum() >= 1 and can_choose and not recipe.frozen:
-        recipe = choose(evidence, recipe)
+        recipe = choose(evidence, recipe).recipe
         trained = trained and replace(trained, reference=trained.reference or recipe.calibration)
     else:
-        before, after = (int(own[0] * WHITENINGS_A_CHOICE) for own in (recipe.drift, moved))
+        before, after = (int(total[0] * WHITENINGS_A_CHOICE) for total in (recipe.drift, moved))
         projection = classifier.projection if recipe.frozen or before == after else None
         recipe = recipe.but(drift=tuple(moved.tolist()))
-    if is_removal and projection:  # Its centre is a mean that has the removed rows in it.
-        projection = replace(projection, centre=evidence.moments.centre.astype(np.float32))
     built = build(evidence, recipe, trained, projection)
-    if is_removal and trained:
-        built = replace(built, trained=trained.moved_to(built.projection))
     rows, term = evidence.corrections, built.terms.get(CORRECTIONS)
     wrong = np.isin(rows.digests, term.rows.digests if isinstance(term, Corrections) else [])
     rows = rows.take(wrong | (np.arange(len(rows)) < WATCHED_ROWS))
@@ -117,7 +121,7 @@ def _drift(classifier: Classifier, evidence: Evidence, rows: Rows) -> Array:
     """The change in rows, surprise and scarcity, each as a share of what the choices can bear."""
     old, count = classifier.evidence, classifier.recipe.chosen_on
     if not count:
-        return WHOLLY
+        return DRIFT_THAT_FORCES_A_CHOICE
     labels, ample = old.labels_of(rows), np.flatnonzero(~scarce(old.counts))
     described = evidence.dataset.descriptions[: len(old.names)] - old.dataset.descriptions
     changed = (labels != rows.labels).sum() + old.counts[np.nan_to_num(described).any(axis=1)].sum()
@@ -126,9 +130,8 @@ def _drift(classifier: Classifier, evidence: Evidence, rows: Rows) -> Array:
     surprise, relabelled = 0.0, ((labels >= 0) & (labels != rows.labels)).sum()
     for block in blocks(len(fresh), len(old.names)):
         shares = classifier.probabilities(fresh.features[block], ample)
-        surprise += (
-            shares.max(axis=1) - (ample[shares.argmax(axis=1)] == fresh.labels[block])
-        ).sum()
+        is_right = ample[shares.argmax(axis=1)] == fresh.labels[block]
+        surprise += (shares.max(axis=1) - is_right).sum()
     relabelled += max(0, old.counts.sum() + (labels < 0).sum() - evidence.counts.sum())
     piled = max(0, len(evidence.pile) - len(old.pile)) / max(1, len(evidence.pile))
     bearable = MOST_GROWTH * min(1, count / STEADY_ROWS) ** 1.5
@@ -138,7 +141,7 @@ def _drift(classifier: Classifier, evidence: Evidence, rows: Rows) -> Array:
 
 
 def _check_anchors(evidence: Evidence) -> None:
-    """Outside a shared space, only classes with rows can say what a description means."""
+    """Refuse or warn of a class with no rows, if too few classes show what descriptions mean."""
     bare = [name for name, rows in zip(evidence.names, evidence.counts, strict=True) if not rows]
     if not bare or evidence.dataset.named is not None or evidence.teachers >= FEWEST_SEEN_CLASSES:
         return

@@ -14,13 +14,13 @@ from tgg.heads.one.build.transductive import reassigned
 
 # A row is off topic if its best score is under this share of a good row's, counted from the
 # lowest scores. Tuned on BANKING77's pile, with the first half of its off-topic rows.
-ON_TOPIC = 0.55
+ON_TOPIC_SHARE = 0.55
 # Until this share of the classes have rows, prototypes may lie far from all rows, as names do.
 ENOUGH_WITH_ROWS = 0.3
 
 
 def with_pile(classifier: Classifier, pile: Rows) -> Classifier:
-    """With one more term, if the pile gives one."""
+    """Add the pile's term to a classifier, if the pile gives one."""
     recipe, everyone = classifier.recipe, classifier.everyone
     rows = pile.take(pile.labels == UNLABELLED)
     if not len(rows) or not 1 < len(everyone) <= MOST_CLASSES:
@@ -28,16 +28,16 @@ def with_pile(classifier: Classifier, pile: Rows) -> Classifier:
     how = whitening_for(recipe.choice, recipe.space, classifier.evidence.dataset.named is not None)
     given = (classifier.temperature(everyone), classifier.offsets(everyone))
     term = Pile.fit(classifier.evidence, guessed(classifier, rows), how, *given)
-    return replace(classifier, terms=classifier.terms | {PILE: term}) if term else classifier
+    return classifier.with_term(PILE, term)
 
 
 def on_topic(logits: Array) -> Array:
     best = logits.max(axis=1) - np.quantile(logits[:: 1 + logits.size // 100_000], 0.01)
-    return best >= ON_TOPIC * np.quantile(best, 0.75)
+    return best >= ON_TOPIC_SHARE * np.quantile(best, 0.75)
 
 
 def guessed(classifier: Classifier, rows: Rows) -> Guesses:
-    """For those rows that seem to be of some class."""
+    """Guess the classes of those rows that seem to be of some class."""
     logits = classifier.logits(rows.features, classifier.everyone)
     fits = on_topic(logits)
     counts = classifier.counts * ((classifier.counts > 0).mean() >= ENOUGH_WITH_ROWS)

@@ -18,24 +18,28 @@ from tgg.core.evidence.evidence import Evidence
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.recipe import Recipe
-from tgg.heads.classifier.terms.basis import DISCRIMINANT, NETWORK, Queries
+from tgg.heads.classifier.terms.basis import DISCRIMINANT, NETWORK, Queries, Term
+from tgg.heads.classifier.terms.catalogue import OPTIONAL
 from tgg.heads.classifier.trained import Trained
-from tgg.heads.one.build.building import OPTIONAL, build
-from tgg.heads.one.build.log_loss import Task
+from tgg.heads.one.build.building import build
+from tgg.heads.one.build.log_loss import ScoredRows
 
 MOST_HELD_ROWS = 6_000
 # A temperature or a weight needs no more held-out rows than this.
-ENOUGH_ROWS = 1_200
+ENOUGH_HELD_ROWS = 1_200
 BASELINE = dict.fromkeys([*OPTIONAL, NETWORK, DISCRIMINANT], 0.0)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A fold's classifier, and the raw rows that it has not seen."""
+    """A fold's classifier, and the raw rows that it has not seen. `known` has any parts of their
+    scores that need not be computed again.
+    """
 
     classifier: Classifier
     fold: Fold
     held: Rows
+    known: Queries | None = None
 
     @property
     def seen(self) -> Array:
@@ -43,6 +47,8 @@ class Trial:
 
     @cached_property
     def queries(self) -> Queries:
+        if self.known:
+            return self.classifier.completed(self.known)
         return self.classifier.parts(self.held.features)
 
     @cached_property
@@ -50,31 +56,47 @@ class Trial:
         return self.queries.total
 
     def built_with(self, recipe: Recipe, trained: Trained | None = None) -> "Trial":
-        """`trained` must come from the fold's training rows alone."""
-        own = self.classifier
-        return replace(self, classifier=build(own.evidence, recipe, trained, own.projection))
+        """The same fold by another recipe. `trained` must come from its training rows alone."""
+        model = build(self.classifier.evidence, recipe, trained, self.classifier.projection)
+        return Trial(model, self.fold, self.held)
+
+    def with_term(self, name: str, term: Term | None) -> "Trial":
+        return Trial(self.classifier.with_term(name, term), self.fold, self.held)
 
     def weighted(self, weights: Mapping[str, float]) -> "Trial":
-        return replace(self, classifier=self.classifier.weighted(weights))
+        """The same with other weights. A term may read those before it, so the ones after the first
+        change are computed again.
+        """
+        parts = {}
+        for name, part in self.queries.parts.items():
+            before = self.classifier.weights.get(name, 1)
+            if after := weights.get(name, before):
+                parts[name] = part if after == before else part * (after / before)
+            if after != before:
+                break
+        known = replace(self.queries, parts=parts)
+        return Trial(self.classifier.weighted(weights), self.fold, self.held, known)
 
     def probabilities(self) -> Iterator[tuple[Rows, Array]]:
-        """A block of rows at a time, as there may be very many classes."""
+        """The held rows and their probabilities, in blocks, as there may be very many classes."""
         everyone = self.classifier.everyone
         for block in blocks(len(self.held), len(everyone)):
             rows = self.held.take(block)
             yield rows, self.classifier.probabilities(rows.features, everyone)
 
 
-def trial(evidence: Evidence, recipe: Recipe, fold: Fold, projection: Projection | None) -> Trial:
-    """`projection` is the fold's own, if that is at hand."""
-    held = thinned(
-        fold.held, MOST_HELD_ROWS, np.flatnonzero(np.isin(fold.held.digests, evidence.kept.digests))
-    )
+def trial_on(
+    evidence: Evidence, recipe: Recipe, fold: Fold, projection: Projection | None
+) -> Trial:
+    """Build a classifier without the fold's held rows, in its `projection` if that is at hand."""
+    is_kept = np.isin(fold.held.digests, evidence.kept.digests)
+    held = thinned(fold.held, MOST_HELD_ROWS, np.flatnonzero(is_kept))
     return Trial(build(evidence.within(fold), recipe, None, projection), fold, held)
 
 
 def held_out(evidence: Evidence, recipe: Recipe) -> Iterator[Trial]:
-    """Every kept row once, among all the classes, with its place among the kept rows as its id.
+    """Trials that hold out every kept row once, among all the classes, with its place among the
+    kept rows as its id.
 
     There is no network, since it has seen the rows. A row is passed over if its class has no other
     group and no anchor, for nothing could then stand for that class.
@@ -89,30 +111,30 @@ def held_out(evidence: Evidence, recipe: Recipe) -> Iterator[Trial]:
 
 def enough_held_out(evidence: Evidence, recipe: Recipe) -> list[Trial]:
     most, trials = enough_rows(len(evidence.names)), []
-    for own in held_out(evidence, recipe):
-        trials.append(own)
-        if sum(len(own.held) for own in trials) >= most:
+    for trial in held_out(evidence, recipe):
+        trials.append(trial)
+        if sum(len(done.held) for done in trials) >= most:
             break
     return trials
 
 
 def enough_rows(classes: int) -> int:
-    return min(ENOUGH_ROWS, BLOCK_CELLS // classes)
+    return min(ENOUGH_HELD_ROWS, BLOCK_CELLS // classes)
 
 
-def task_of(trials: Sequence[Trial], terms: Sequence[str] = ()) -> Task:
-    """All the trials' rows, with `terms` apart from the scores. Each class has the same say."""
+def scored_rows(trials: Sequence[Trial], terms: Sequence[str] = ()) -> ScoredRows:
+    """All the trials' rows, with `terms` apart from the scores. All classes weigh the same."""
     found = []
-    for own in trials:
-        parts = [own.queries.parts.get(name, 0 * own.scores) for name in terms]
-        weights = class_weights(own.held.labels) / len(trials)
-        unseen = np.broadcast_to(~own.seen, own.scores.shape)
+    for trial in trials:
+        parts = [trial.queries.parts.get(name, 0 * trial.scores) for name in terms]
+        weights = class_weights(trial.held.labels) / len(trials)
+        unseen = np.broadcast_to(~trial.seen, trial.scores.shape)
         stacked = np.reshape(parts, (-1, *unseen.shape)).swapaxes(0, 1)
-        found.append((own.scores - sum(parts), own.held.labels, weights, unseen, stacked))
+        found.append((trial.scores - sum(parts), trial.held.labels, weights, unseen, stacked))
     scores, labels, weights, unseen, stacked = map(np.concatenate, zip(*found, strict=True))
-    return Task(scores, labels, weights, unseen, stacked.swapaxes(0, 1))
+    return ScoredRows(scores, labels, weights, unseen, stacked.swapaxes(0, 1))
 
 
 def validated(trials: Sequence[Trial], with_offset: bool = True) -> Validated:
-    rankings = [ranked(own.scores, own.seen) for own in trials]
-    return validate(rankings, [own.held.labels for own in trials], trials[0].fold, with_offset)
+    rankings = [ranked(trial.scores, trial.seen) for trial in trials]
+    return validate(rankings, [trial.held.labels for trial in trials], trials[0].fold, with_offset)

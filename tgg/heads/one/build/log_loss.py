@@ -9,10 +9,11 @@ from tgg.core.base.vectors import Array, softmax
 
 
 @dataclass(frozen=True)
-class Task:
-    """`scores` is (rows, classes), with NaN for a class that a row could not be given.
+class ScoredRows:
+    """Held-out rows' `scores`, (rows, classes), with NaN for a class that a row could not be given.
 
-    `parts` is (terms, rows, classes), to be weighed and added. `unseen` cells get an offset.
+    `weights` are the rows'. `parts` is (terms, rows, classes), to be weighed and added to the
+    scores. The `unseen` cells get an offset.
     """
 
     scores: Array
@@ -21,17 +22,19 @@ class Task:
     unseen: Array
     parts: Array
 
-    def among(self, allowed: Array) -> "Task":
-        """Only the rows whose labels are `allowed`, and only among such classes."""
+    def among(self, allowed: Array) -> "ScoredRows":
+        """Keep only the `allowed` cells, and the rows whose labels are among them."""
         rows = allowed[np.arange(len(allowed)), self.labels]
         scores, weights = np.where(allowed, self.scores, np.nan)[rows], self.weights[rows]
         unseen = np.zeros(scores.shape, bool)
-        return Task(scores, self.labels[rows], weights / weights.sum(), unseen, self.parts[:, rows])
+        return ScoredRows(
+            scores, self.labels[rows], weights / weights.sum(), unseen, self.parts[:, rows]
+        )
 
 
 @dataclass(frozen=True)
-class Least:
-    """The terms' `weights` serve every task. The temperature and the offset are the first's."""
+class LossMinimum:
+    """The terms' `weights`, which serve every task, and the first task's temperature and offset."""
 
     weights: Array
     temperature: float
@@ -39,8 +42,8 @@ class Least:
     loss: float
 
 
-def least_loss(tasks: Sequence[Task], toll: float = 0.0) -> Least:
-    """Each weight lies from 0 to 1, and costs `toll` nats."""
+def minimise_loss(tasks: Sequence[ScoredRows], weight_cost: float = 0.0) -> LossMinimum:
+    """Minimise the tasks' log loss. A term's weight, from 0 to 1, costs `weight_cost` nats."""
     from scipy.optimize import minimize  # Slow to import, and predicting never needs it.
 
     count, scale = len(tasks[0].parts), float(np.nanstd(tasks[0].scores, axis=1).mean()) or 1.0
@@ -48,9 +51,9 @@ def least_loss(tasks: Sequence[Task], toll: float = 0.0) -> Least:
     for task in tasks:
         allowed = ~np.isnan(task.scores)
         # Platt's smoothing: a fold with no mistakes must not make the model certain.
-        doubt = 1 / (len(allowed) + 2)
-        target = (doubt * allowed / allowed.sum(axis=1, keepdims=True)).astype(np.float32)
-        target[np.arange(len(target)), task.labels] += 1 - doubt
+        smoothing = 1 / (len(allowed) + 2)
+        target = (smoothing * allowed / allowed.sum(axis=1, keepdims=True)).astype(np.float32)
+        target[np.arange(len(target)), task.labels] += 1 - smoothing
         centred = np.nan_to_num(task.scores - np.nanmax(task.scores, axis=1, keepdims=True))
         terms = np.stack([task.unseen, centred / scale, *task.parts / scale], dtype=np.float32)
         weights = task.weights.astype(np.float32)
@@ -58,21 +61,21 @@ def least_loss(tasks: Sequence[Task], toll: float = 0.0) -> Least:
         prepared.append((terms, np.where(allowed, 0, -np.inf).astype(np.float32), weights, wanted))
 
     def loss(values: Array) -> tuple[float, Array]:
-        own, slope = values[:count], np.zeros_like(values)
-        value, slope[:count] = toll * own.sum(), toll
+        term_weights, gradient = values[:count], np.zeros_like(values)
+        value, gradient[:count] = weight_cost * term_weights.sum(), weight_cost
         for at, (terms, bars, weights, wanted) in enumerate(prepared):
             lift, sharpness = values[(place := count + 2 * at)], np.exp(values[place + 1])
-            factors = np.r_[lift, sharpness, sharpness * own]
+            factors = np.r_[lift, sharpness, sharpness * term_weights]
             logits = np.tensordot(factors.astype(np.float32), terms, 1) + bars
             shares = softmax(logits)
             value += weights @ (logits.max(axis=1) - np.log(shares.max(axis=1))) - factors @ wanted
             excess = np.einsum("knc,nc->kn", terms, shares) @ weights - wanted
-            slope[:count] += sharpness * excess[2:]
-            slope[place : place + 2] = excess[0], factors[1:] @ excess[1:]
-        return float(value), slope
+            gradient[:count] += sharpness * excess[2:]
+            gradient[place : place + 2] = excess[0], factors[1:] @ excess[1:]
+        return float(value), gradient
 
     start = [0.5] * count + [0, 1] * len(tasks)
     bounds = [(0, 1)] * count + [(-50, 50), (-5, 7)] * len(tasks)
     found = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 50})
     temperature = float(scale / np.exp(found.x[count + 1]))
-    return Least(found.x[:count], temperature, float(temperature * found.x[count]), found.fun)
+    return LossMinimum(found.x[:count], temperature, float(temperature * found.x[count]), found.fun)

@@ -1,5 +1,7 @@
 """What a fit says of itself: the parts that it left out, and what it could not measure."""
 
+from math import isnan
+
 from tgg.core.data.dataset import UNLABELLED
 from tgg.core.data.scores import Metrics
 from tgg.heads.classifier.classifier import Classifier, pile_notes
@@ -7,9 +9,8 @@ from tgg.heads.classifier.terms.basis import MOST_CLASSES, PILE
 
 
 def notes_on(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
-    return _on_choices(classifier, validation, parts) + pile_notes(
-        classifier, idle_pile(classifier)
-    )
+    on_pile = pile_notes(classifier, idle_pile(classifier))
+    return _on_choices(classifier, validation, parts) + on_pile
 
 
 def idle_pile(classifier: Classifier) -> str:
@@ -28,9 +29,6 @@ def idle_pile(classifier: Classifier) -> str:
 
 
 def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
-    def measured(score: float) -> bool:
-        return score >= 0
-
     if not classifier.counts.any():
         basis = "the encoder and the pile" if PILE in classifier.terms else "the encoder alone"
         return [
@@ -43,12 +41,12 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
             "fixed on other data, the network is off, and probabilities are rough."
         ]
     notes = [_on_rows_alone(classifier)] if classifier.encoding.inner else []
-    if not measured(validation["zsl"]):
+    if isnan(validation["zsl"]):
         notes.append(
             "No class could be spared to play unseen, so the network is off, and accuracy on "
             "classes with no rows was neither tuned nor measured."
         )
-    elif not measured(validation["network"]["zsl"]):
+    elif isnan(validation["network"]["zsl"]):
         notes.append("The network is off: it was not trained on these rows.")
     elif not classifier.trained:
         notes.append("The network is switched off: it did not help on validation.")
@@ -72,10 +70,10 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
 
 
 def _on_rows_alone(classifier: Classifier) -> str:
-    if say := classifier.recipe.discriminant:
+    if share := classifier.recipe.discriminant_share:
         return (
             f"The encoder's inner layers are used: the rows alone, without the names, have "
-            f"{say[1] / sum(say):.0%} of the say."
+            f"{share:.0%} of the say."
         )
     reason = "they did not help on held-out rows"
     if not classifier.recipe.offered:

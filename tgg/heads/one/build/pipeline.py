@@ -48,8 +48,9 @@ def fit_from(
     synthesizers: Mapping[str, Synthesizer],
     settings: Settings,
 ) -> Fitted:
-    """A generator that is needed and not given is trained."""
-    device, graphs = choose_device(settings.device), graphs_of(dataset, spaces, words, settings)
+    """Run the stages after `space`. A generator that is needed and not given is trained."""
+    device, has_network = choose_device(settings.device), bool(training_folds(spaces))
+    graphs = graphs_of(dataset, spaces, words, settings) if has_network else {}
 
     def dummies(fold: str) -> Rows:
         space = spaces[fold]
@@ -58,9 +59,8 @@ def fit_from(
         )
         return make_dummies(synthesizer, space, settings.dummies, settings.seed)
 
-    trained = training_folds(spaces)
     folds = {
-        fold: Prepared(space, graphs[fold], partial(dummies, fold) if fold in trained else None)
+        fold: Prepared(space, graphs.get(fold), partial(dummies, fold) if has_network else None)
         for fold, space in spaces.items()
     }
     return fit_classifier(dataset, folds, settings, device)

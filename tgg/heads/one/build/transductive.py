@@ -13,27 +13,30 @@ from scipy.sparse import csr_array
 from tgg.core.base.vectors import Array, blocks, largest, softmax, unit
 from tgg.core.data.scores import Ranking
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.recipe import BALANCE, Calibration
+from tgg.heads.classifier.recipe import DEFAULT_BALANCE, Calibration
 
 CANDIDATES = 16
-MOST_ROWS, MOST_CELLS = 20_000, 50_000_000
+MOST_BATCH_ROWS, MOST_BATCH_CELLS = 20_000, 50_000_000
 ROUNDS, BALANCING_STEPS = 6, 6
 # Balancing grows as the batch goes from the first of these shares of the classes to the second.
 COVERAGE = (0.37, 0.52)
-SEEN_WEIGHT, SEEN_PACE = 100.0, 6.0
-SHARPNESS, KEPT_LOGITS, KEPT_COSINE = 25.0, 0.8, 0.5
-NAMES_SHARPNESS, NAMES_WEIGHT = 12.0, 1.5
+# A prototype counts as at most so many rows of the batch, and gains so many by its rows squared.
+MOST_PROTOTYPE_ROWS, PROTOTYPE_ROWS_GAIN = 100.0, 6.0
+# A new logit is so many times the new cosine, plus shares of the old logit less the old cosine.
+COSINE_FACTOR, KEPT_LOGITS, KEPT_COSINE = 25.0, 0.8, 0.5
+# From names alone: the same factor, and how many rows a name counts as.
+NAMES_COSINE_FACTOR, NAME_ROWS = 12.0, 1.5
 LOWEST_BAR = 0.35
 # From each row's shares among its candidates to its new logits.
 Revise = Callable[[Array], Array]
 
 
 def most_together(classes: int) -> int:
-    return min(MOST_ROWS, MOST_CELLS // classes)
+    return min(MOST_BATCH_ROWS, MOST_BATCH_CELLS // classes)
 
 
 @dataclass(frozen=True)
-class Start:
+class KnownClasses:
     """The classes as they stand before the batch."""
 
     prototypes: Array
@@ -68,7 +71,7 @@ class Batch:
 def together(
     classifier: Classifier, features: Array, allowed: Array, new_share: float | None = None
 ) -> Array:
-    """Probabilities among `allowed`. Each row goes alone where this lost on validation."""
+    """Probabilities for rows taken together, or alone where that won on validation."""
     parts = (features[block] for block in blocks(len(features), len(classifier.names)))
     logits = np.concatenate([classifier.logits(part, allowed, new_share) for part in parts])
     if not classifier.calibration.transductive:
@@ -88,8 +91,8 @@ def reassigned(
     batch = Batch(classifier.projection(features), allowed[columns], values, len(classifier.names))
     among = np.isin(classifier.everyone, allowed)
     # Validation's classes are even, and may ask for more balance than a user's batch can bear.
-    calibration = replace(classifier.calibration, balance=BALANCE)
-    known = Start(classifier.prototypes, counts, calibration)
+    calibration = replace(classifier.calibration, balance=DEFAULT_BALANCE)
+    known = KnownClasses(classifier.prototypes, counts, calibration)
     shares, probabilities = softmax(reassign(batch, known, among)), softmax(logits)
     # The other classes keep the little that they had.
     mass = np.take_along_axis(probabilities, columns, axis=1).sum(axis=1, keepdims=True)
@@ -97,8 +100,8 @@ def reassigned(
     return probabilities
 
 
-def among_all(rows: Array, ranking: Ranking, known: Start) -> Ranking:
-    """The benchmark's generalised task. The result takes `transductive_offset`."""
+def among_all(rows: Array, ranking: Ranking, known: KnownClasses) -> Ranking:
+    """Rank rows together in the benchmark's generalised task. Use `transductive_offset` on it."""
     calibration, seen = known.calibration, ranking.seen
     index = np.hstack([ranking.seen_index, ranking.unseen_index])
     scores = np.hstack([ranking.seen_scores - calibration.even_offset, ranking.unseen_scores])
@@ -111,7 +114,7 @@ def among_all(rows: Array, ranking: Ranking, known: Start) -> Ranking:
     return Ranking(seen, *best)
 
 
-def among_unseen(rows: Array, ranking: Ranking, known: Start) -> Array:
+def among_unseen(rows: Array, ranking: Ranking, known: KnownClasses) -> Array:
     """Each row's class, (rows, 1), where all are known to be of unseen classes."""
     logits = ranking.unseen_scores / known.calibration.unseen_temperature
     batch = Batch(rows, ranking.unseen_index, logits, len(ranking.seen))
@@ -119,7 +122,7 @@ def among_unseen(rows: Array, ranking: Ranking, known: Start) -> Array:
     return np.take_along_axis(batch.index, column, axis=1)
 
 
-def reassign(batch: Batch, known: Start, among: Array) -> Array:
+def reassign(batch: Batch, known: KnownClasses, among: Array) -> Array:
     """New logits for the batch's candidates, which are all `among` these classes."""
     unseen, shares = known.counts == 0, softmax(batch.logits)
     sure = batch.masses(shares**4) + 1e-9
@@ -134,18 +137,21 @@ def reassign(batch: Batch, known: Start, among: Array) -> Array:
     return logits
 
 
-def _from_prototypes(batch: Batch, known: Start) -> Revise:
-    """Each prototype counts as some rows, so a class that the batch lacks stays where it is."""
+def _from_prototypes(batch: Batch, known: KnownClasses) -> Revise:
+    """The k-means step. A prototype counts as some rows, so a class that the batch lacks stays."""
     vectors = known.prototypes
-    weights = (known.calibration.anchor_weight + SEEN_PACE * known.counts**2).clip(max=SEEN_WEIGHT)
+    weights = (known.calibration.anchor_weight + PROTOTYPE_ROWS_GAIN * known.counts**2).clip(
+        max=MOST_PROTOTYPE_ROWS
+    )
     start = weights.astype(np.float32)[:, None] * vectors
     before = _products(batch.rows, vectors, batch.index)
-    kept = KEPT_LOGITS * batch.logits - SHARPNESS * KEPT_COSINE * before
-    return lambda shares: kept + SHARPNESS * batch.cosines(shares, start)
+    kept = KEPT_LOGITS * batch.logits - COSINE_FACTOR * KEPT_COSINE * before
+    return lambda shares: kept + COSINE_FACTOR * batch.cosines(shares, start)
 
 
 def _from_names(batch: Batch, held: float) -> Revise:
-    """Names may lie far from all rows, so rows are compared only with one another.
+    """The k-means step where no class has rows. Names may lie far from all rows, so rows are
+    compared only with one another.
 
     A class gains where a row is nearer to it than a bar. The bar is high where many rows are alone
     in their classes, so that large classes do not swallow them, and low in a batch of few classes.
@@ -157,10 +163,10 @@ def _from_names(batch: Batch, held: float) -> Revise:
 
     def revise(shares: Array) -> Array:
         others = (batch.masses(shares)[batch.index] - shares).clip(min=0)
-        trust = others / (others + NAMES_WEIGHT)
+        trust = others / (others + NAME_ROWS)
         cosines = batch.cosines(shares, np.zeros((), np.float32))
         usual = (shares * trust * cosines).sum() / max((shares * trust).sum(), 1e-9)
-        return batch.logits + NAMES_SHARPNESS * trust * (cosines - height * usual)
+        return batch.logits + NAMES_COSINE_FACTOR * trust * (cosines - height * usual)
 
     return revise
 

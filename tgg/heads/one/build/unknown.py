@@ -9,47 +9,49 @@ from tgg.core.data.dataset import NO_CLASS, UNLABELLED
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.one.build.guessing import on_topic
 
-# The share of rows of known classes that it gives up. It aims lower where the rows that it is set
-# by lie closer than new ones will: a pile less its furthest rows, or folds too small to whiten.
-USUAL_LOSS, CAREFUL_LOSS = 0.05, 0.02
+# The share of known classes' rows that the threshold rejects. It is lower where the rows that set
+# it lie closer than new ones will: a pile less its furthest rows, or folds too small to whiten.
+REJECTED_SHARE, CAREFUL_REJECTED_SHARE = 0.05, 0.02
 # Multiples of that share to choose from, where rows of no class show what each catches.
-FACTORS = np.array([1, 0.2, 0.4, 0.6, 0.8, 1.2, 1.4])
-FEWEST_ROWS, FEWEST_FOR_A_QUANTILE, FEWEST_OF_NO_CLASS = 3, 20, 10
-MEASURED_ROWS = 2_000
+SHARE_MULTIPLES = np.array([1, 0.2, 0.4, 0.6, 0.8, 1.2, 1.4])
+FEWEST_FOR_A_THRESHOLD, FEWEST_FOR_A_QUANTILE, FEWEST_OF_NO_CLASS = 3, 20, 10
+MOST_MEASURED_ROWS = 2_000
 
 
 def threshold_of(
-    known: Array, strange: Sequence[float] | Array, loss: float, weights: Array | None = None
+    known: Array, outside: Sequence[float] | Array, rejected: float, weights: Array | None = None
 ) -> float | None:
-    """From the best cosines of rows that a model has not seen: `known` ones, and `strange` ones."""
-    if len(known) < FEWEST_ROWS:
+    """The cosine that `rejected` of new rows fall below, from the best cosines of rows that a model
+    has not seen: some of `known` classes, and any that lie `outside` them all.
+    """
+    if len(known) < FEWEST_FOR_A_THRESHOLD:
         return None
     if len(known) < FEWEST_FOR_A_QUANTILE:
         from scipy.stats import t  # Slow to import.
 
         spread = known.std(ddof=1) * np.sqrt(1 + 1 / len(known))
-        return float(known.mean() + t.ppf(loss, len(known) - 1) * spread)
-    tried = np.quantile(known, loss * FACTORS, weights=weights, method="inverted_cdf")
-    if len(strange) < FEWEST_OF_NO_CLASS:
+        return float(known.mean() + t.ppf(rejected, len(known) - 1) * spread)
+    tried = np.quantile(known, rejected * SHARE_MULTIPLES, weights=weights, method="inverted_cdf")
+    if len(outside) < FEWEST_OF_NO_CLASS:
         return float(tried[0])
-    caught = (np.asarray(strange)[:, None] < tried).mean(axis=0)
-    return float(tried[np.argmax(caught - loss * FACTORS)])
+    caught = (np.asarray(outside)[:, None] < tried).mean(axis=0)
+    return float(tried[np.argmax(caught - rejected * SHARE_MULTIPLES)])
 
 
 def of_no_class(classifier: Classifier) -> Array:
-    """The best cosines of the rows that were labelled so."""
+    """The best cosines of the rows that were labelled as of no class."""
     pile = classifier.evidence.pile
-    rows = spaced(pile.features[pile.labels == NO_CLASS], MEASURED_ROWS)
+    rows = spaced(pile.features[pile.labels == NO_CLASS], MOST_MEASURED_ROWS)
     return classifier.closeness(rows, classifier.everyone)
 
 
 def pile_threshold(classifier: Classifier) -> float | None:
-    """A pile is like the rows to come, as rows that were picked for labelling are not."""
+    """The threshold by the pile, which is like the rows to come, as picked rows are not."""
     pile, everyone = classifier.evidence.pile, classifier.everyone
-    rows = pile.features[spaced(np.flatnonzero(pile.labels == UNLABELLED), MEASURED_ROWS)]
+    rows = pile.features[spaced(np.flatnonzero(pile.labels == UNLABELLED), MOST_MEASURED_ROWS)]
     if len(rows) < FEWEST_FOR_A_QUANTILE:
         return None
     known = classifier.closeness(rows, everyone)
     if len(everyone) > 1:
         known = known[on_topic(classifier.logits(rows, everyone))]
-    return threshold_of(known, of_no_class(classifier), CAREFUL_LOSS)
+    return threshold_of(known, of_no_class(classifier), CAREFUL_REJECTED_SHARE)

@@ -39,7 +39,7 @@ class SeveralLabels(Classifier):
 
     @property
     def uses_inner(self) -> bool:
-        return bool(self.regression and self.regression.likeness.share)
+        return bool(self.regression and self.regression.kernel.share)
 
     @property
     def needs_inner(self) -> bool:
@@ -67,20 +67,22 @@ class SeveralLabels(Classifier):
         return sigmoid(self.logits(features, allowed))
 
     def closeness(self, features: Array, allowed: Array) -> Array:
-        """There are no prototypes, so the best probability stands for it."""
+        """The best probability, which stands in for a cosine as there are no prototypes."""
         return self.probabilities(features, allowed).max(axis=1)
 
     def familiarity(self, features: Array) -> Array:
-        """No row is below zero, as "none of them" is an answer."""
+        """Zero: no row is unfamiliar, since "none of them" is an answer."""
         return 0 * features[:, 0]
 
     def cells(self, given: Array, allowed: Array | None = None) -> list[str]:
         """Each row's labels as one text, which is empty for none."""
         names = np.array(self.names, object)[slice(None) if allowed is None else allowed]
-        return [as_cell(names[own].tolist()) if own.any() else "" for own in given]
+        return [as_cell(names[row].tolist()) if row.any() else "" for row in given]
 
     def fair_probabilities(self, rows: Rows) -> tuple[Array, Array]:
-        """With any row that the model keeps held out; and which rows it was taught, kept or not."""
+        """The rows' probabilities, held out for those that the model keeps; and which of the rows
+        it was taught.
+        """
         shares, places = self.probabilities(rows.features, self.everyone), self.evidence.find(rows)
         shares[places >= 0] = self.decision.held[places[places >= 0]]
         return shares, (places >= 0) | np.isin(rows.digests, self.evidence.rest.digests)

@@ -13,18 +13,19 @@ from tgg.core.evidence.evidence import Evidence, evidence_of, with_text_ids
 from tgg.core.evidence.names import refilled
 from tgg.core.space.geometry import SpaceChoice
 from tgg.heads.classifier.classifier import Classifier, Fitted, pile_notes
-from tgg.heads.classifier.recipe import USUAL, Recipe
+from tgg.heads.classifier.recipe import Recipe
 from tgg.heads.several.build.building import build_several
 from tgg.heads.several.build.classifier import SeveralLabels
+from tgg.heads.several.build.updating import updated
 
 # The kernel among so many rows takes 0.6 GB.
 MOST_ROWS = 12_000
 
 
 def fit(dataset: Dataset, settings: Settings) -> Fitted:
-    unused = {"choice": SpaceChoice(False, 1, "unit", 1, 1), "calibration": USUAL, "offered": ()}
-    recipe = Recipe(seed=settings.seed, space=settings.space, with_offset=False, **unused)  # type: ignore[arg-type]
-    evidence = _keeping(replace(dataset, pile=None), dataset.train, ~dataset.seen)
+    unused = SpaceChoice(False, 1, "unit", 1, 1)
+    recipe = Recipe(seed=settings.seed, space=settings.space, choice=unused)
+    evidence = _evidence_of_rows(replace(dataset, pile=None), dataset.train, ~dataset.seen)
     if dataset.named is None and (bare := np.array(dataset.names)[~dataset.seen].tolist()):
         warn(f"no row has {some(bare)}, and names mean nothing here, so those are never given.")
     classifier = build_several(evidence.with_pile(dataset.pile or evidence.pile), recipe)
@@ -39,10 +40,10 @@ def idle_pile(classifier: Classifier) -> str:
 
 
 def taught(
-    classifier: Classifier, classes: Dataset | None, rows: Rows, withdrawn: Rows | None = None
+    classifier: SeveralLabels, classes: Dataset | None, rows: Rows, withdrawn: Rows | None = None
 ) -> SeveralLabels:
-    """Earlier rows were not asked about a new label. What is said of a row again replaces what was
-    said before, label by label.
+    """Add labels and rows to a model. Earlier rows count as not asked about a new label. What is
+    said of a row again replaces what was said before, label by label.
     """
     old = classifier.evidence.without_rows(withdrawn) if withdrawn else classifier.evidence
     pile, rows = replace(rows.take(rows.labels < 0), marks=None), rows.take(rows.labels >= 0)
@@ -57,23 +58,28 @@ def taught(
         rows, digests=np.where(places < 0, rows.digests, np.append(kept.digests, 0)[places])
     )
     dataset = replace(classes, pile=old.without_rows(rows).dataset.pile)
-    evidence = _keeping(dataset, kept.joined(rows), np.append(old.new, np.ones(more, bool)), old)
-    return build_several(evidence.with_pile(pile), classifier.recipe)
+    evidence = _evidence_of_rows(
+        dataset, kept.joined(rows), np.append(old.new, np.ones(more, bool)), old
+    )
+    evidence = evidence.with_pile(pile)
+    return updated(classifier, evidence) or build_several(evidence, classifier.recipe)
 
 
 def without(classifier: Classifier, labels: Array) -> SeveralLabels:
-    """The rows stay, as they speak of the other labels too. Nothing else of these does."""
+    """Drop labels, and all trace of them. Their rows stay, as they speak of other labels too."""
     old, left = classifier.evidence, np.setdiff1d(classifier.everyone, labels)
     dataset = refilled(replace(old.dataset.among(left), pile=old.dataset.pile))
     if not (dataset.seen.any() or (dataset.named is not None and len(left) > 1)):
         raise TggError("that would leave no label with rows, nor two with names. Keep more.")
     rows = dataset.train.take((dataset.train.marked != UNASKED).any(axis=1))
-    return build_several(_keeping(dataset, rows, old.new[left], old), classifier.recipe)
+    return build_several(_evidence_of_rows(dataset, rows, old.new[left], old), classifier.recipe)
 
 
-def _keeping(dataset: Dataset, rows: Rows, new: Array, old: Evidence | None = None) -> Evidence:
-    """Each row once, with the last word on each label. Past the most, rare labels' rows stay, and
-    of the others only digests.
+def _evidence_of_rows(
+    dataset: Dataset, rows: Rows, new: Array, old: Evidence | None = None
+) -> Evidence:
+    """Evidence with each row once, and the last word on each of its labels. Past `MOST_ROWS`, rare
+    labels' rows are kept first, and of the rows left out only digests stay.
     """
     first, marks, groups = firsts(rows.digests), rows.marked.copy(), rows.groups.copy()
     for row in np.flatnonzero(first != np.arange(len(rows))):

@@ -9,8 +9,10 @@ from tgg.core.base.vectors import Array, sigmoid
 
 @dataclass(frozen=True)
 class Prior:
-    """The log odds are a slope times the score, plus a bias. Each has a mean and a precision, and
-    a label's own departs from the shared one with the precision `apart`.
+    """A Gaussian prior on the `slope` and `bias` that turn a score into log odds.
+
+    `precisions` are those of the two that all labels share. Each label departs from them with the
+    precision `apart`, or with None not at all.
     """
 
     slope: float
@@ -20,7 +22,7 @@ class Prior:
 
 
 def fit_odds(scores: Array, truth: Array, weights: Array, prior: Prior) -> tuple[Array, Array]:
-    """Each label's slope and bias. All three arrays are (rows, labels)."""
+    """Fit each label's slope and bias. All three arrays are (rows, labels)."""
     from scipy.optimize import minimize  # Slow to import.
 
     count = scores.shape[1]
@@ -32,10 +34,12 @@ def fit_odds(scores: Array, truth: Array, weights: Array, prior: Prior) -> tuple
         slopes, biases = values[:, :1] + values[:, 1:]
         logits = slopes * scores + biases
         errors = weights * (sigmoid(logits) - truth)
-        own = np.stack([(errors * scores).sum(axis=0), errors.sum(axis=0)])
-        slope = np.c_[own.sum(axis=1), own * bool(prior.apart)] + precisions * (values - means)
-        surprise = (weights * (np.logaddexp(0, logits) - truth * logits)).sum()
-        return surprise + (precisions * (values - means) ** 2).sum() / 2, slope.ravel()
+        by_label = np.stack([(errors * scores).sum(axis=0), errors.sum(axis=0)])
+        gradient = np.c_[by_label.sum(axis=1), by_label * bool(prior.apart)] + precisions * (
+            values - means
+        )
+        log_loss = (weights * (np.logaddexp(0, logits) - truth * logits)).sum()
+        return log_loss + (precisions * (values - means) ** 2).sum() / 2, gradient.ravel()
 
     found = minimize(loss, means.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 80})
     slopes, biases = (values := found.x.reshape(2, -1))[:, :1] + values[:, 1:]
@@ -43,6 +47,8 @@ def fit_odds(scores: Array, truth: Array, weights: Array, prior: Prior) -> tuple
 
 
 def best_f1(shares: Array, truth: Array) -> float:
-    """Over all thresholds. For calibrated probabilities, the best is half of it (Lipton, 2014)."""
+    """The best F1 of any threshold. For calibrated probabilities, the best threshold is half of it
+    (Lipton, 2014).
+    """
     found = truth[np.argsort(-shares, kind="stable")].cumsum()
     return float((2 * found / (np.arange(1, len(found) + 1) + truth.sum())).max(initial=0))

@@ -17,7 +17,9 @@ CONSTANT = 100.0
 
 @dataclass(frozen=True)
 class Solved:
-    """Both are (targets, rows, labels), and 0 where a row was not asked."""
+    """The `coefficients` and held-out `errors` are (targets, rows, labels), and 0 where a row was
+    not asked. `constants` has the variance of each label's constant.
+    """
 
     coefficients: Array
     errors: Array
@@ -25,7 +27,9 @@ class Solved:
 
 
 def are_broad(asked: Array, marks: Array) -> Array:
-    """The labels whose rows show how common they are. Others' may have been picked to show them."""
+    """Mark the labels that most rows were asked about, and that some lack. Their rows show how
+    common they are. Other labels' rows may have been picked as examples.
+    """
     return np.asarray((2 * asked.sum(axis=0) > len(asked)) & (marks == 0).any(axis=0))
 
 
@@ -37,14 +41,14 @@ def solve(
     groups: Array,
     ridge: float,
 ) -> Solved:
-    """The `kernel` is used up. Only `broad` labels get a constant."""
+    """Regress the `targets`, overwriting the `kernel`. Only `broad` labels get a constant."""
     coefficients, errors = np.zeros((2, *targets.shape), np.float32)
     everyone, constant = np.arange(len(asked)), min(1.0, CONSTANT / len(asked))
     whole = None
     alike: dict[bytes, list[int]] = {}
     for label in np.flatnonzero(asked.any(axis=0)).tolist():
         alike.setdefault(np.append(asked[:, label], broad[label]).tobytes(), []).append(label)
-    for labels in sorted(alike.values(), key=lambda own: broad[own[0]]):
+    for labels in sorted(alike.values(), key=lambda labels: broad[labels[0]]):
         known = asked[:, labels[0]]
         if broad[labels[0]]:
             whole = _inverse(kernel, ridge, constant) if whole is None else whole
@@ -52,15 +56,19 @@ def solve(
         else:
             rows = np.flatnonzero(known)
             inverse = _inverse(kernel[np.ix_(rows, rows)], ridge, 0)
-        own = np.hstack(list(targets[:, rows][:, :, labels]))
-        found = _without(inverse, ~known[rows], own, groups[rows])
+        columns = np.hstack(list(targets[:, rows][:, :, labels]))
+        found = _solved_without(inverse, ~known[rows], columns, groups[rows])
         for into, values in zip((coefficients, errors), found, strict=True):
             into[:, rows[:, None], labels] = np.hsplit(values, len(targets))
     return Solved(coefficients, errors, constant * broad)
 
 
-def _without(inverse: Array, unasked: Array, targets: Array, groups: Array) -> tuple[Array, Array]:
-    """Taking rows out changes the inverse by a product B B', of as many columns as they are."""
+def _solved_without(
+    inverse: Array, unasked: Array, targets: Array, groups: Array
+) -> tuple[Array, Array]:
+    """The coefficients and held-out errors once the `unasked` rows are taken out. That changes the
+    inverse by a product B B', with a column of B for each of them.
+    """
     out, known = np.flatnonzero(unasked), np.flatnonzero(~unasked)
     change = inverse[:, out]
     if len(out):
@@ -72,14 +80,14 @@ def _without(inverse: Array, unasked: Array, targets: Array, groups: Array) -> t
     errors = coefficients / np.where(unasked, 1, diagonal)[:, None]
     _, numbers, sizes = np.unique(groups[known], return_inverse=True, return_counts=True)
     for members in members_by_class(numbers, len(sizes)) if (sizes > 1).any() else ():
-        if len(own := known[members]) > 1:
-            block = inverse[np.ix_(own, own)] - change[own] @ change[own].T
-            errors[own] = np.linalg.solve(block, coefficients[own])
+        if len(group := known[members]) > 1:
+            block = inverse[np.ix_(group, group)] - change[group] @ change[group].T
+            errors[group] = np.linalg.solve(block, coefficients[group])
     return coefficients, errors
 
 
 def _inverse(kernel: Array, ridge: float, constant: float) -> Array:
-    """In the kernel's own memory, which for many rows is most of what a fit takes."""
+    """Invert in the kernel's memory, which for many rows is most of what a fit takes."""
     kernel += constant
     kernel.flat[:: len(kernel) + 1] += ridge
     lower = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)

@@ -12,8 +12,12 @@ from tgg.heads.classifier.terms.discriminant import balancing, directions
 
 
 @dataclass(frozen=True)
-class Naming:
-    """A label with no rows has its name's log odds `alone`. Others `start` from its probability."""
+class NameOdds:
+    """The log odds that each label's name gives a row.
+
+    A label with no rows has them in full, marked by `alone`. A label with rows gets the name's
+    probability times `start`, and the regression adds the rest.
+    """
 
     names: Array  # (labels, features), centred and scaled to log odds
     bias: float
@@ -47,6 +51,7 @@ class GaussianKernel:
         return cls(rows.mean(axis=0), balancing(rows, inner), True, inner)
 
     def points(self, features: Array) -> Array:
+        """Centre and scale rows to unit vectors, whose products are the cosines of the kernel."""
         rows = directions(features, self.inner) if self.by_direction else features
         rows, width = (rows - self.centre) * self.scales, len(self.centre) - self.inner
         if not self.share:
@@ -54,8 +59,8 @@ class GaussianKernel:
         last, layers = unit(rows[:, :width]), unit(rows[:, width:])
         return np.concatenate([last * (1 - self.share) ** 0.5, layers * self.share**0.5], axis=1)
 
-    def of(self, cosines: Array) -> Array:
-        """In place. Its slope at a cosine of 1 is 1, however sharp it is."""
+    def from_cosines(self, cosines: Array) -> Array:
+        """Turn cosines into kernel values, in place. The slope at 1 is 1 at any sharpness."""
         cosines -= 1
         cosines *= self.sharpness
         cosines -= float(np.log(self.sharpness))
@@ -64,29 +69,33 @@ class GaussianKernel:
 
 @dataclass(frozen=True)
 class Regression:
-    """Kernel ridge regression of what the names leave, over the kept rows and a few of the pile."""
+    """Kernel ridge regression of what the names leave, over the kept rows and a few of the pile.
 
-    likeness: GaussianKernel
+    `targets` is (2, labels): the log odds that it aims at for a row without each label, and with
+    it. Those and the `ridge` serve only to update it, and earlier releases' models lack them.
+    """
+
+    kernel: GaussianKernel
     coefficients: Array  # (rows, labels)
     biases: Array
     evidence: Evidence
+    ridge: float
+    targets: Array | None
 
     @cached_property
     def points(self) -> Array:
-        return self.likeness.points(basis_rows(self.evidence, len(self.coefficients)))
-
-    def edges(self, features: Array) -> Array:
-        return self.likeness.of(self.likeness.points(features) @ self.points.T)
+        return self.kernel.points(basis_rows(self.evidence, len(self.coefficients)))
 
     def __call__(self, queries: Queries) -> Array:
         def regressed(features: Array) -> Array:
-            return self.edges(features) @ self.coefficients + self.biases
+            cosines = self.kernel.points(features) @ self.points.T
+            return self.kernel.from_cosines(cosines) @ self.coefficients + self.biases
 
         return by_blocks(regressed, queries.features, len(self.coefficients))
 
 
 def basis_rows(evidence: Evidence, count: int) -> Array:
-    """The kept rows, made up to that many from the pile, whose order is as good as random."""
+    """The kept rows' features, topped up to `count` from the pile, whose order is random."""
     kept = evidence.kept.features
     more = evidence.pile.features[: max(0, count - len(kept))]
     return np.concatenate([kept, more]) if len(more) else kept

@@ -31,16 +31,15 @@ from tgg.heads.classifier.terms.offset import Offset
 from tgg.heads.classifier.terms.shift import Shift
 from tgg.heads.classifier.terms.vote import Vote
 from tgg.heads.classifier.trained import Trained
-from tgg.heads.one.build.building import OPTIONAL
 from tgg.heads.storage.model_folder import Manifest
 from tgg.paper.graph.class_graph import Neighbours
 from tgg.paper.network.network import stored_network
 from tgg.paper.network.supports import choose_singles, shots_for
 
 # Of the baseline's offset, this share went to a class with far fewer rows than most.
-ALLOWANCE = 0.8
-PARTS = {SHIFT: "softmax", KERNEL: "kernel"}
-IN_COSINES = ("offset", "temperature", "unseen_temperature")
+SCARCE_OFFSET_SHARE = 0.8
+OLD_TERM_NAMES = {SHIFT: "softmax", KERNEL: "kernel"}
+SCALED_BY_SHARPNESS = ("offset", "temperature", "unseen_temperature")
 
 
 class Stored(dict[str, Any]):
@@ -51,6 +50,7 @@ class Stored(dict[str, Any]):
 
 
 def adapted(manifest: Manifest, arrays: Mapping[str, Any], device: str) -> Classifier:
+    """Today's classifier, from the manifest and arrays of format 1 or 2."""
     old = Stored(arrays)
     is_first, counts, radius = not manifest.get("recipe"), old["counts"], old["geometry.radius"]
     centre, matrix = (old[f"geometry.projection.{key}"] for key in ("centre", "matrix"))
@@ -59,7 +59,7 @@ def adapted(manifest: Manifest, arrays: Mapping[str, Any], device: str) -> Class
     sums = radius * counts[:, None] * prototypes.vectors if is_first else old["sums"]
     evidence = _evidence(manifest, old, projection, sums)
     rows = replace(evidence.kept, features=projection(evidence.kept.features))
-    given = {own.name: old.get(f"calibration.{own.name}", True) for own in fields(Calibration)}
+    given = {key.name: old.get(f"calibration.{key.name}", True) for key in fields(Calibration)}
 
     terms: dict[str, Term] = {COSINE: Cosine(prototypes.vectors)}
     if old["votes"].size:
@@ -79,7 +79,7 @@ def adapted(manifest: Manifest, arrays: Mapping[str, Any], device: str) -> Class
         graph = Neighbours(old["graph.index"], old["graph.weight"])
         terms[NETWORK] = Propagation(network, old["no turn"], prototypes, singles, graph, radius)
         if is_first:  # Its scores were the network's own logits.
-            given |= {name: given[name] / network.sharpness for name in IN_COSINES}
+            given |= {name: given[name] / network.sharpness for name in SCALED_BY_SHARPNESS}
             given["even_offset"] = given["offset"]
     if old["single_rows.shift"].size:
         terms[SHIFT] = Shift(old["single_rows.shift"])
@@ -96,7 +96,7 @@ def adapted(manifest: Manifest, arrays: Mapping[str, Any], device: str) -> Class
     if counts.any() and not is_first:
         weight, most = old["geometry.anchor_weight"], max(0, calibration.baseline_offset)
         lacking = (weight / (weight + counts) - weight / (weight + ample_rows(counts))).clip(min=0)
-        lifts = lifts + ALLOWANCE * most * lacking * (counts > 0)
+        lifts = lifts + SCARCE_OFFSET_SHARE * most * lacking * (counts > 0)
     offset = Offset(lifts.astype(np.float32), prototypes.doubt, is_first)
     edited = manifest.get("edited", False)
     return Classifier(evidence, recipe, trained, projection, terms, {}, offset, edited)
@@ -149,10 +149,10 @@ def _recipe(given: Mapping[str, Any] | None, old: Stored, calibration: Calibrati
     return Recipe(
         seed=given["seed"],
         space=SpaceSettings(**given["space"]),
-        offered=OPTIONAL if given["train"].get("rows") else (),
+        offered=tuple(OLD_TERM_NAMES) if given["train"].get("rows") else (),
         with_offset=given["train"].get("offset", True),
         choice=SpaceChoice(**given["choice"]),
-        weights={new: 1 for new, own in PARTS.items() if given["parts"].get(own)},
+        weights={new: 1 for new, was in OLD_TERM_NAMES.items() if given["parts"].get(was)},
         calibration=calibration,
         chosen_on=given.get("tuned_rows", 0),
         frozen="tuned_rows" not in given,

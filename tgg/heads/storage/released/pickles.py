@@ -8,7 +8,7 @@ from tgg.heads.storage.released.models import adapted
 
 
 def from_pickle(saved: Any) -> Classifier:
-    """`saved` is made of stand-ins for that release's classes, whose fields were its keys."""
+    """Today's classifier, from stand-ins for that release's classes, whose fields were its keys."""
     old, network = saved.classifier, saved.classifier.network
     arrays = _flattened(old.known) | _flattened(old.kept, "kept.")
     arrays |= dict(_weights(network, "network.")) if network else {}

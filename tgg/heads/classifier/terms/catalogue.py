@@ -1,0 +1,54 @@
+"""Every term of the score of one label a row, in the order in which they are added up.
+
+A term is a frozen dataclass. Called on `Queries`, it gives (rows, classes) in units of cosine. Its
+entry here is all that building, storing, explaining and exporting need to know of it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tgg.heads.classifier.terms import basis
+from tgg.heads.classifier.terms.corrections import Corrections
+from tgg.heads.classifier.terms.cosine import Cosine
+from tgg.heads.classifier.terms.discriminant import Discriminant
+from tgg.heads.classifier.terms.kernel import Kernel
+from tgg.heads.classifier.terms.network import Propagation
+from tgg.heads.classifier.terms.pile import Pile
+from tgg.heads.classifier.terms.shift import Shift
+from tgg.heads.classifier.terms.vote import Vote
+
+
+@dataclass(frozen=True)
+class TermEntry:
+    """How one term is fitted, stored and shown.
+
+    `keys` name the fields of `record` in a model's file, as storage/model_file.py describes.
+    `fit` gives None where it has nothing to go on. A term with no `fit` needs the finished scores
+    of the others, so `build` adds it in a step of its own. An `optional` term gets a weight from 0
+    to 1 on held-out rows. `title` stands for the term's name in an explanation.
+    """
+
+    record: type
+    keys: str
+    fit: Callable[[basis.Basis], basis.Term | None] | None = None
+    optional: bool = False
+    title: str = ""
+
+
+TERMS = {
+    basis.COSINE: TermEntry(Cosine, "prototypes", Cosine.fit),
+    basis.VOTE: TermEntry(Vote, "votes", Vote.fit, title="encoder's vote"),
+    basis.KERNEL: TermEntry(Kernel, "coefficients -", Kernel.fit, True, "single rows"),
+    basis.NETWORK: TermEntry(
+        Propagation,
+        "- turn prototypes:prototypes singles:singles graph:graph radius",
+        Propagation.fit,
+    ),
+    basis.SHIFT: TermEntry(Shift, "shift", Shift.fit, True, "single rows"),
+    basis.DISCRIMINANT: TermEntry(
+        Discriminant, "weights biases classes inner kept gain", title="rows alone"
+    ),
+    basis.PILE: TermEntry(Pile, "projection:projection means biases share"),
+    basis.CORRECTIONS: TermEntry(Corrections, "rows:rows boosts reaches"),
+}
+OPTIONAL = tuple(name for name in reversed(TERMS) if TERMS[name].optional)
