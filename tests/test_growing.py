@@ -27,19 +27,19 @@ def description_of(folder, name):
 
 @pytest.mark.parametrize("told", ["description", "examples", "both"])
 def test_an_added_class_is_recognised(told):
-    own, others = TEST.features[TEST.labels == 31], TEST.features[TEST.labels != 31]
+    theirs, others = TEST.features[TEST.labels == 31], TEST.features[TEST.labels != 31]
     description = toy_frames()[0].iloc[-1]
     with tgg.edit("model") as model:
         before = model.remove_classes("kind 31").predict(others)
         model.add_class(
             "newcomer",
             None if told == "examples" else description,
-            None if told == "description" else own[:5],
+            None if told == "description" else theirs[:5],
         )
     model = tgg.load("model")
-    assert (model.predict(own[5:], "unseen") == "newcomer").mean() > 0.4  # Chance is 1 in 8.
+    assert (model.predict(theirs[5:], "unseen") == "newcomer").mean() > 0.4  # Chance is 1 in 8.
     assert (model.predict(others) == before).mean() > 0.9
-    assert model.explain(own[5])[0].nearest
+    assert model.explain(theirs[5])[0].nearest
 
 
 def test_adding_from_the_command_line():

@@ -29,7 +29,7 @@ from tgg.heads.one.evaluation import few_shot
 
 CLASSES = 20
 WORLD = toy(CLASSES, 0, 250, 24, 1.6)
-POOL, TEST = (WORLD.dataset.train.take(own) for own in (np.s_[::4], np.s_[1::2]))
+POOL, TEST = (WORLD.dataset.train.take(part) for part in (np.s_[::4], np.s_[1::2]))
 NAMES = np.array(WORLD.dataset.names, object)
 STEPS = st.lists(st.sampled_from(["add", "few", "again", "wrong", "mend", "remove", "save"]))
 
@@ -122,17 +122,17 @@ def test_past_the_most_a_new_class_keeps_its_share_and_rows_count_once(monkeypat
     for _ in range(2):
         model.add_class("stranger", examples=5 + TEST.features[:100])
         model.add_classes(examples=POOL.features, labels=NAMES[POOL.labels])
-    own = model._classifier.evidence
-    assert own.counts.tolist() == [50] * CLASSES + [100]
-    assert set(own.dataset.counts) == {9, 10}
+    found = model._classifier.evidence
+    assert found.counts.tolist() == [50] * CLASSES + [100]
+    assert set(found.dataset.counts) == {9, 10}
 
 
 @given(st.integers(0, 999), st.integers(1, 59))
 def test_moments_add_up_and_come_apart(seed, cut):
     random = np.random.default_rng(seed)
     rows = numbered_rows(random.integers(5, size=60), random.normal(9, 1, (60, 3)))
-    means = np.array([rows.features[rows.labels == own].mean(axis=0) for own in rows.labels])
-    first, second = (moments_of(rows.take(own), 5, False) for own in (np.s_[:cut], np.s_[cut:]))
+    means = np.array([rows.features[rows.labels == part].mean(axis=0) for part in rows.labels])
+    first, second = (moments_of(rows.take(part), 5, False) for part in (np.s_[:cut], np.s_[cut:]))
     whole, residuals = first.plus(second), rows.features - means
     np.testing.assert_allclose(whole.scatter, residuals.T @ residuals, atol=1e-6)
     np.testing.assert_allclose(whole.means[rows.labels], means)
@@ -198,8 +198,10 @@ def test_few_shot_is_what_adding_the_supports_gives():
 
 def holds(folder, vector):
     arrays = load_file(Path(folder, "arrays.safetensors")).values()
-    rows = [own for own in arrays if own.shape[1:] == vector.shape and own.dtype.kind == "f"]
-    return any(np.allclose(row, vector, atol=1e-4) for own in rows for row in own)
+    rows = [
+        array for array in arrays if array.shape[1:] == vector.shape and array.dtype.kind == "f"
+    ]
+    return any(np.allclose(row, vector, atol=1e-4) for array in rows for row in array)
 
 
 @pytest.mark.parametrize("kind", ["attributes", "network"])

@@ -106,8 +106,10 @@ def test_the_term_is_the_cosine_to_guessed_means_in_their_own_whitening(answers)
     within = np.cov((rows - means[labels]).T)
     values, axes = np.linalg.eigh(within + 3 * np.trace(within) / 32 * np.eye(32))
     queries = TEST.iloc[:, :32].to_numpy()
-    own, asked = (unit((x - rows.mean(axis=0)) @ axes / values**0.5) for x in (rows, unit(queries)))
-    cosines = asked @ unit(np.array([own[labels == at].sum(axis=0) for at in range(12)])).T
+    piled, asked = (
+        unit((x - rows.mean(axis=0)) @ axes / values**0.5) for x in (rows, unit(queries))
+    )
+    cosines = asked @ unit(np.array([piled[labels == at].sum(axis=0) for at in range(12)])).T
     parts, share = classifier.parts(queries).parts, classifier.terms[PILE].share
     found = parts[PILE] + share * (parts["cosine"] + classifier.offsets(classifier.everyone))
     assert np.corrcoef(found.ravel(), cosines.ravel())[0, 1] > 0.9999
@@ -122,9 +124,9 @@ def test_a_pile_finds_classes_that_only_attributes_describe():
     piled = taught(plain, None, pile)
     before, after = (
         -np.log(
-            own.probabilities(asked.features, own.everyone)[np.arange(len(asked)), asked.labels]
+            model.probabilities(asked.features, model.everyone)[np.arange(len(asked)), asked.labels]
         ).mean()
-        for own in (plain, piled)
+        for model in (plain, piled)
     )
     assert PILE in piled.terms and after < 0.9 * before
     assert PILE not in build(piled.evidence, piled.recipe.but(with_pile=False)).terms
@@ -204,7 +206,9 @@ def test_a_large_piles_sample_depends_on_its_content_alone(count, random):
     again = rows[random.sample([*range(count)] * 2, 2 * count)]
     encoding = Encoding(features=numbered_features(32))
     with patch("tgg.core.base.limits.PILE_ROWS", 25):
-        one, other = (set(read_pile(own, encoding, Runtime())[1].digests) for own in (rows, again))
+        one, other = (
+            set(read_pile(given, encoding, Runtime())[1].digests) for given in (rows, again)
+        )
     assert one == other and len(one) == min(25, count)
 
 

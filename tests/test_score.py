@@ -114,7 +114,7 @@ def test_unknown_labels_are_listed_and_show_what_the_threshold_catches(known, tm
     features = rows_of([0] * known + [7, 7, 7, 1])
     scores = score(["lemon", "lime"], features, ["Lemon"] * known + ["brick"] * 3 + ["limes"])
     unknown = scores.figures["unknown"]
-    assert [(own["label"], own["rows"]) for own in unknown["labels"]] == [
+    assert [(entry["label"], entry["rows"]) for entry in unknown["labels"]] == [
         ("brick", 3),
         ("limes", 1),
     ]
@@ -214,7 +214,7 @@ def test_rows_of_no_class_are_mistakes_and_are_listed_and_shown(tmp_path):
     labels[:40] = ["none"] * 40
     scores = score(["lemon", "Orange"], features, labels)
     assert scores.accuracy == 100
-    assert [own["threshold"] for own in scores.figures["review"]] == [None] * 3
+    assert [entry["threshold"] for entry in scores.figures["review"]] == [None] * 3
     page = Page(scores.write(tmp_path))
     assert "It is surest of these" in page
     assert "Did you mean" not in page
@@ -229,7 +229,7 @@ def test_no_promise_rests_on_rows_that_were_fitted_piled_or_picked(tmp_path):
     assert model.score(frame).figures["review_rows"] == len(test)
     assert model.score(frame.assign(suggested="kind 1")).figures["review_rows"] == 0
     scores = model.score(train.features, model.classes_[train.labels])
-    assert [own["threshold"] for own in scores.figures["review"]] == [None] * 3
+    assert [entry["threshold"] for entry in scores.figures["review"]] == [None] * 3
     assert f"No promise rests on {len(train)} rows" in scores.summary()
     assert model.add_unlabelled(frame[:100]).score(frame).figures["review_rows"] == len(test) - 100
 
@@ -257,10 +257,10 @@ def test_the_pages_commands_run_and_pass_what_it_says(tmp_path, monkeypatch, cap
         right = ((found := run(command))["prediction"] == rows["label"])[~found["review"]]
         assert (len(right), f"{100 * right.mean():.1f}") == (int(passed), share)
     commands = re.findall(r'class="name"><code>(.*?)</code>', page.read_text())
-    for own, command in zip(figures["unknown"]["thresholds"], commands, strict=True):
+    for entry, command in zip(figures["unknown"]["thresholds"], commands, strict=True):
         far = 100 * (run(command)["prediction"] == "unknown")
         shares = (far[-30:].mean(), far[:-30].mean())
-        assert shares == pytest.approx((own["caught"], own["lost"]), abs=1e-3)
+        assert shares == pytest.approx((entry["caught"], entry["lost"]), abs=1e-3)
     marks = tgg.load("my model's").predict_frame(rows, review_below=0.8)
     assert (
         marks["review"].tolist()

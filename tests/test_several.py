@@ -34,7 +34,9 @@ def f1_of(model, names=SEVERAL):
 
 
 def without(name, rows=TRAIN):
-    cells = (";".join(own for own in cell.split(";") if own != name) for cell in rows["labels"])
+    cells = (
+        ";".join(label for label in cell.split(";") if label != name) for cell in rows["labels"]
+    )
     return rows.assign(labels=list(cells))
 
 
@@ -56,12 +58,14 @@ def test_held_out_errors_are_those_of_fitting_again_without_the_group(seed):
     asked, broad = random.random((14, 4)) < [1, 0.8, 0.8, 0.5], np.array([1, 1, 0, 0], bool)
     found = solve(kernel.copy(), targets, asked, broad, groups, 0.3)
     for row, label in zip(*np.nonzero(asked), strict=True):
-        own = kernel + broad[label] * min(1, CONSTANT / 14)
+        label = kernel + broad[label] * min(1, CONSTANT / 14)
         for rows, ours in (
             (asked[:, label] & (groups != groups[row]), found.errors[:, row, label]),
             (asked[:, label], 0.3 * found.coefficients[:, row, label]),
         ):
-            weights = np.linalg.solve(own[rows][:, rows] + 0.3 * np.eye(rows.sum()), own[rows, row])
+            weights = np.linalg.solve(
+                label[rows][:, rows] + 0.3 * np.eye(rows.sum()), label[rows, row]
+            )
             errors = targets[:, row, label] - targets[:, rows, label] @ weights
             assert np.allclose(ours, errors, atol=1e-3)
 
@@ -91,7 +95,7 @@ def test_the_order_and_the_history_of_the_rows_do_not_matter():
 def test_a_large_model_takes_single_rows_without_a_full_build(most, monkeypatch):
     monkeypatch.setattr(updating, "NEIGHBOURHOOD_ROWS", 400)
     monkeypatch.setattr(updating, "MOST_CHANGED_SHARE", 0.05)
-    monkeypatch.setattr(growth, "MOST_ROWS", most)
+    monkeypatch.setattr(growth, "MOST_KERNEL_ROWS", most)
     classes, rows = several_frames(3_040)
     first, added, test = rows[:2_000], rows[2_000:2_040], rows[2_040:]
     fresh, model = fitted(rows[:2_040], classes), fitted(first, classes)
@@ -172,7 +176,7 @@ def test_predict_joins_the_labels_and_gives_the_likeliest():
     (found,) = model.explain(TEST[:1])
     logit = sum(part[0] for part in found.parts.values())
     assert 1 / (1 + np.exp(-logit)) == pytest.approx(shares[0].max(), abs=1e-4)
-    assert {own[1] for own in found.rests_on} == {found.nearest[0][0]}
+    assert {row[1] for row in found.rests_on} == {found.nearest[0][0]}
 
 
 @pytest.mark.parametrize("flag", ["--together", "--unknown", "--unknown-below=0", "--new-share=0"])
@@ -187,7 +191,7 @@ def test_scores_are_scikit_learns_and_wrong_labels_are_found():
     command("score model test.csv -o scores")
     figures, truth = json.loads(Path("scores/scores.json").read_text()), marks_in(TEST["labels"])
     given, shares = marks_in(model.predict(TEST)), model.predict_proba(TEST)
-    first = next(own for own in figures["labels"] if own["name"] == SEVERAL[0])
+    first = next(item for item in figures["labels"] if item["name"] == SEVERAL[0])
     for ours, theirs in [
         (figures["micro_f1"], metrics.f1_score(truth, given, average="micro")),
         (figures["macro_f1"], metrics.f1_score(truth, given, average="macro")),
@@ -202,7 +206,7 @@ def test_scores_are_scikit_learns_and_wrong_labels_are_found():
     spoilt = pd.concat([TRAIN[:20].assign(labels=""), TRAIN[20:]])
     truth = TRAIN.set_index("id")["labels"]
     first = fitted(spoilt).score(spoilt).suspects.query("suggested != ''").head(10)
-    assert sum(own.suggested in truth[own.id] for own in first.itertuples()) >= 8
+    assert sum(item.suggested in truth[item.id] for item in first.itertuples()) >= 8
 
 
 def test_next_asks_with_question_marks_and_only_answers_are_learned():
@@ -247,7 +251,7 @@ def test_the_estimator_takes_an_indicator_matrix():
 
 
 def test_past_the_most_rows_a_rare_label_keeps_its_own(monkeypatch, caplog):
-    monkeypatch.setattr(growth, "MOST_ROWS", 150)
+    monkeypatch.setattr(growth, "MOST_KERNEL_ROWS", 150)
     rare = pd.concat([TRAIN[:15], without(SEVERAL[0], TRAIN[15:])])
     classifier = fitted(rare)._classifier
     assert "learns from 150 rows" in caplog.text
@@ -266,9 +270,9 @@ def test_an_export_gives_the_same_labels(tmp_path):
     model.export("out")
     exported, texts = predict.Model(Path("out")), [text for text, _ in pairs]
     results = zip(*exported.predict(texts), strict=True)
-    answers = [predict.answer(exported.about, *own, None)[0] for own in results]
+    answers = [predict.answer(exported.about, *answer, None)[0] for answer in results]
     assert answers == list(model.predict(texts))
-    assert any(";" in own for own in answers)
+    assert any(";" in answer for answer in answers)
 
 
 def test_null_is_no_answer_even_where_no_row_has_one():

@@ -57,7 +57,7 @@ def test_the_cut_keeps_the_directions_in_which_classes_differ(classes):
     rows = toy().dataset.train.take(toy().dataset.train.labels < classes)
     whole, cut = (whitened(rows, count) for count in (24, 16))
     means = class_means(rows.features, rows.labels, classes) - whole.centre
-    before, after = (means @ own.matrix for own in (whole, cut))
+    before, after = (means @ projection.matrix for projection in (whole, cut))
     assert cut.matrix.shape == (24, 16)
     assert (after**2).sum() / (before**2).sum() == pytest.approx(
         1, abs=1e-4 if classes == 5 else 0.02
@@ -236,13 +236,13 @@ def test_folds_divide_no_group_and_do_not_follow_the_order_of_rows_or_classes(se
     mixed = replace(rows, labels=np.argsort(order)[rows.labels]).take(random.permutation(len(rows)))
     other = replace(dataset, names=[dataset.names[at] for at in order], train=mixed)
     found = []
-    for own in (
+    for version in (
         replace(dataset, train=rows),
         replace(other, descriptions=other.descriptions[order]),
     ):
-        held_once = list(row_folds(own, seed))
+        held_once = list(row_folds(version, seed))
         assert sorted(np.concatenate([fold.held.ids for fold in held_once])) == sorted(rows.ids)
-        folds = [*held_once, *make_folds(own, seed).values()]
+        folds = [*held_once, *make_folds(version, seed).values()]
         assert not any(set(fold.train.groups) & set(fold.held.groups) for fold in folds)
         found.append([set(fold.held.ids) for fold in folds])
     assert found[0] == found[1]
@@ -282,7 +282,7 @@ def test_there_are_several_validation_folds_where_one_is_small(seen, rows, names
 def test_no_source_image_of_digits_is_on_both_sides_of_a_fold():
     for fold in make_folds(load_digits().dataset, 0).values():
         train, held = (
-            {half.tobytes() for half in own.features.reshape(-1, 64)}
-            for own in (fold.train, fold.held)
+            {half.tobytes() for half in side.features.reshape(-1, 64)}
+            for side in (fold.train, fold.held)
         )
         assert not train & held

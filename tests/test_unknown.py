@@ -14,7 +14,8 @@ STRANGE = np.random.default_rng(9).normal(size=(300, 32)).astype(np.float32)
 
 
 def caught_and_lost(model):
-    return [(model.predict(own, unknown=True) == "unknown").mean() for own in (STRANGE, ROWS[480:])]
+    sides = (STRANGE, ROWS[480:])
+    return [(model.predict(rows, unknown=True) == "unknown").mean() for rows in sides]
 
 
 @pytest.mark.usefixtures("answers")
@@ -43,7 +44,7 @@ def test_one_or_two_rows_a_class_set_it_too(each, least, caplog):
 @pytest.mark.parametrize("rows", [3, 19, 20, 200])
 def test_it_gives_up_about_its_share_of_new_rows_however_few_set_it(rows):
     drawn = np.random.default_rng(0).normal(size=(600, rows + 20))
-    lost = [(own[rows:] < threshold_of(own[:rows], (), 0.05)).mean() for own in drawn]
+    lost = [(cosines[rows:] < threshold_of(cosines[:rows], (), 0.05)).mean() for cosines in drawn]
     assert np.mean(lost) == pytest.approx(0.05, abs=0.015)
     assert threshold_of(drawn[0, :2], (), 0.05) is None
 

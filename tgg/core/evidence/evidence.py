@@ -126,9 +126,7 @@ class Evidence:
         return self.find.among(self.pile)
 
     def with_rows(self, rows: Rows) -> "Evidence":
-        """Add labelled rows. One that is here is replaced, and keeps its group unless it brings
-        one.
-        """
+        """Add labelled rows. One that is here is replaced, but keeps a group if it brings none."""
         places = self.find(rows)
         inherits = (places >= 0) & (rows.groups == rows.digests)
         groups = np.where(inherits, np.append(self.kept.groups, 0)[places], rows.groups)
@@ -150,9 +148,7 @@ class Evidence:
         return replace(self, dataset=dataset, rest=rest, corrections=corrections)
 
     def with_pile(self, rows: Rows) -> "Evidence":
-        """Add rows to the pile. One of no class loses any label that it had; an unlabelled one
-        never.
-        """
+        """Add rows to the pile. One of no class loses its label; an unlabelled one never does."""
         outside = rows.labels == NO_CLASS
         others = self.without_rows(rows.take(outside))
         rows = rows.take(outside | (others.labels_of(rows) < 0))
@@ -272,11 +268,8 @@ class Evidence:
 def evidence_of(dataset: Dataset) -> Evidence:
     """The evidence of a data set, with every row kept, however many."""
     none = dataset.train.take(slice(0))
-    rest = PooledRows(
-        moments_of(dataset.without_inner(none), len(dataset.names), False),
-        none.digests,
-        none.labels,
-    )
+    moments = moments_of(dataset.without_inner(none), len(dataset.names), False)
+    rest = PooledRows(moments, none.digests, none.labels)
     return Evidence(dataset, ~dataset.seen, none, rest, dataset.among(none.labels))
 
 

@@ -33,9 +33,7 @@ class Moments:
         return Moments(counts, means, scatter, freedom)
 
     def take(self, classes: Array) -> "Moments":
-        """The moments of those classes, where -1 is a new one with no rows. The scatter stays
-        whole.
-        """
+        """The moments of those classes, where -1 is a new one. The scatter stays whole."""
         old = classes >= 0
         return replace(
             self, counts=self.counts[classes] * old, means=self.means[classes] * old[:, None]

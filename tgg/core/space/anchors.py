@@ -28,11 +28,8 @@ class DescriptionScale:
 
 def fit_scale(descriptions: Array, scaling: Scaling) -> DescriptionScale:
     """Fit a scaling of the descriptions. `root` falls back to `unit` where a value is negative."""
-    values = (
-        descriptions.astype(np.float64)
-        if len(descriptions)
-        else np.ones_like(descriptions, shape=(1, descriptions.shape[1]))
-    )
+    width = descriptions.shape[1]
+    values = descriptions.astype(np.float64) if len(descriptions) else np.ones((1, width))
     if scaling == "standard":
         varies = np.ptp(values, axis=0) > 0
         spread = np.where(varies, values.std(axis=0) * np.sqrt(varies.sum()), np.inf)

@@ -19,8 +19,7 @@ class Described:
     """Each class's description, and its vector in the rows' own space. A row of NaN says nothing.
 
     `named` has no columns without a shared space. If `blended`, the descriptions lie in that space
-    too. Descriptions that are `placeholders` only tell each class from the rest, and give no
-    anchors.
+    too. `placeholders` only tell each class from the rest, and give no anchors.
     """
 
     descriptions: Array
@@ -70,9 +69,8 @@ class Names:
 
     def readings(self, vectors: Array) -> Array:
         """The vectors in the whitened space, read both ways: (2, classes, components)."""
-        return unit(
-            np.stack([vectors @ m if m.size else vectors for m in (self.forward, self.dual)])
-        )
+        both = [vectors @ way if way.size else vectors for way in (self.forward, self.dual)]
+        return unit(np.stack(both))
 
     def priors(self, vectors: Array) -> Array:
         return np.tensordot(self.weights, self.readings(vectors), 1).astype(np.float32)
@@ -85,9 +83,7 @@ def _blend(descriptions: Array, named: Array, share: float, blended: bool) -> Ar
 def fit_names(
     described: Described, share: float, matrix: Array, means: Array, seen: Array, prior: bool
 ) -> Names:
-    """Fit the priors to the `means` of the `seen` classes. The projection's `matrix` has orthogonal
-    columns.
-    """
+    """Fit the priors to the `means` of the `seen` classes. `matrix` has orthogonal columns."""
     if not described.shared:
         return Names()
     vectors = _blend(described.descriptions, described.named, share, described.blended)
@@ -95,14 +91,11 @@ def fit_names(
     # With no row to say where the rows' centre lies, names stay as the encoder gives them.
     centre = (_mean(vectors) * seen.any()).astype(np.float32)
     names = Names(share, described.blended, centre, matrix, matrix / (matrix**2).sum(axis=0))
-    teachers = described.take(seen)
-    readings = names.readings(names.centred(teachers.descriptions, teachers.named)).reshape(
-        2, means.size
-    )
+    centred = names.centred(described.descriptions[seen], described.named[seen])
+    readings = names.readings(centred).reshape(2, means.size)
     gram = readings @ readings.T + (1 + 0.01 * len(means)) * np.eye(2)
-    weights = np.linalg.solve(gram, readings @ means.ravel() + PRIOR_WEIGHT_GUESS).clip(
-        min=LEAST_PRIOR_WEIGHT
-    )
+    weights = np.linalg.solve(gram, readings @ means.ravel() + PRIOR_WEIGHT_GUESS)
+    weights = weights.clip(min=LEAST_PRIOR_WEIGHT)
     return replace(names, weights=weights * (prior or not seen.any()))
 
 

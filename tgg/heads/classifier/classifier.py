@@ -26,8 +26,7 @@ from tgg.heads.classifier.trained import Trained
 
 @dataclass(frozen=True)
 class Classifier:
-    """A built model. A row's score for a class is the weighted sum of the `terms`, plus an
-    `offset`.
+    """A built model. A score is the weighted sum of the `terms`, plus an `offset`.
 
     `evidence`, `recipe` and `trained` are what `build` was given. A term that is not in `weights`
     counts fully. `edited` marks a model that a user has changed.
@@ -76,9 +75,7 @@ class Classifier:
     def tells_unknown(self) -> bool:
         """Whether that threshold was measured on some rows."""
         recipe = self.recipe
-        return bool(
-            recipe.chosen_on or recipe.frozen or recipe.has_threshold or recipe.pile_threshold
-        )
+        return any((recipe.chosen_on, recipe.frozen, recipe.has_threshold, recipe.pile_threshold))
 
     @property
     def uses_inner(self) -> bool:
@@ -107,9 +104,7 @@ class Classifier:
         there is a pile or corrections, which are fitted to the other terms' scores.
         """
         terms = {name: term for name, term in self.terms.items() if weights.get(name, 1)}
-        weights = {
-            name: weight for name, weight in {**self.weights, **weights}.items() if name in terms
-        }
+        weights = {name: w for name, w in {**self.weights, **weights}.items() if name in terms}
         return replace(self, terms=terms, weights=weights)
 
     def with_term(self, name: str, term: Term | None) -> "Classifier":
@@ -130,10 +125,8 @@ class Classifier:
         return by_blocks(lambda rows: self.parts(rows).total, features, len(self.names))
 
     def temperature(self, allowed: Array) -> float:
-        chosen = self.calibration
-        return (
-            chosen.unseen_temperature if self.offset.unseen[allowed].all() else chosen.temperature
-        )
+        chosen, all_unseen = self.calibration, self.offset.unseen[allowed].all()
+        return chosen.unseen_temperature if all_unseen else chosen.temperature
 
     def offsets(self, allowed: Array, new_share: float | None = None) -> Array:
         return self.offset(allowed, new_share, self.calibration.temperature)
@@ -180,8 +173,7 @@ class Classifier:
 
 @dataclass(frozen=True)
 class Fitted:
-    """A new classifier, with its scores on validation and the network's training `steps` and
-    `curve`.
+    """A new classifier, its scores on validation, and the network's `steps` and `curve`.
 
     `notes` say what was switched off, and what could not be tuned or measured. `parts` has the
     validation scores as each kept part is added to the baseline.

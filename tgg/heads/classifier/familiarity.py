@@ -58,11 +58,9 @@ class Familiarity:
         if len(rows):
             # Unlike rows that were picked, a pile is a fair sample, but only of all the classes.
             is_fairer = counts.all() and len(piled) > min(len(rows), MOST_MEASURED_ROWS - 1)
-            found.append(
-                _class_references(rows, piled if is_fairer else None, _mean_distance(names))
-            )
+            found.append(_class_reaches(rows, piled if is_fairer else None, _mean_gap(names)))
         if (few := counts[has_name] < ROWS_THAT_REPLACE_A_NAME).any():
-            cosine = PHOTO_NAME_COSINE_SHARE * (_mean_distance(names) or 2)
+            cosine = PHOTO_NAME_COSINE_SHARE * (_mean_gap(names) or 2)
             if evidence.dataset.info.encoding.text_rows:
                 cosine = TEXT_NAME_COSINE + TEXT_NAME_COSINE_RISE * np.log(len(names))
             known = [spaced(rows.features[has_name[rows.labels]], MOST_MEASURED_ROWS), piled]
@@ -95,7 +93,7 @@ def _scaling_for(evidence: Evidence) -> Familiarity:
     return Familiarity(bool(is_encoded), centre, scales, rows[:0], centre[:0])
 
 
-def _class_references(rows: Rows, fair: Array | None, names_apart: float) -> tuple[Array, Array]:
+def _class_reaches(rows: Rows, fair: Array | None, names_apart: float) -> tuple[Array, Array]:
     """Each class's mean and reach. The mean distance to a class's rows is that to their mean, plus
     their spread around it. It does not depend on how many they are, so one limit serves every
     class.
@@ -104,31 +102,23 @@ def _class_references(rows: Rows, fair: Array | None, names_apart: float) -> tup
     rows, squares = replace(rows, labels=labels), lengths(rows.features) ** 2
     means = class_sums(rows.features, labels, len(counts)) / counts[:, None].astype(np.float32)
     spreads = np.bincount(labels, squares) / counts - lengths(means) ** 2
-    known = (
-        _held_out_distances(rows, means, spreads)
-        if fair is None
-        else _nearest(fair, means, spreads)
-    )
-    apart = (
-        _mean_distance(means) + 2 * spreads.mean()
-        if len(means) > 1
-        else names_apart or 4 * spreads[0]
-    )
+    known = _held_out_gaps(rows, means, spreads) if fair is None else _nearest(fair, means, spreads)
+    apart = _mean_gap(means) + 2 * spreads.mean()
+    if len(means) == 1:
+        apart = names_apart or 4 * spreads[0]
     guess = (ROW_LIMIT_SHARE - ROW_LIMIT_SHARE_FALL * np.log(len(means))) * apart
     # Up to the guess, a class that is far looser than the others gets room for its own rows.
     usual = 2 * spreads * counts / (counts - 1).clip(min=1) * (counts >= ROWS_THAT_SHOW_A_SPREAD)
     return means, (LOOSE_CLASS_ROOM * usual).clip(max=guess).clip(_limit(known, guess)) - spreads
 
 
-def _held_out_distances(rows: Rows, means: Array, spreads: Array) -> Array:
+def _held_out_gaps(rows: Rows, means: Array, spreads: Array) -> Array:
     """Rows' distances to the nearest class without their group, where their class has another."""
     keys, counts = np.column_stack([rows.labels, rows.groups]), np.bincount(rows.labels)
     _, groups, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     others, squares = counts[rows.labels] - sizes[groups], lengths(rows.features) ** 2
-    sums, group_squares = (
-        class_sums(rows.features, groups, len(sizes)),
-        np.bincount(groups, squares),
-    )
+    sums = class_sums(rows.features, groups, len(sizes))
+    group_squares = np.bincount(groups, squares)
     judged, found = spaced(np.flatnonzero(others), MOST_MEASURED_ROWS), [np.empty(0)]
     for block in blocks(len(judged), len(means)):
         at = judged[block]
@@ -164,6 +154,6 @@ def _nearest(points: Array, references: Array, extra: Array | float) -> Array:
     return by_blocks(least, points, len(references))
 
 
-def _mean_distance(points: Array) -> float:
+def _mean_gap(points: Array) -> float:
     """The mean squared distance between two of the points."""
     return 2 * float(points.var(axis=0, ddof=1).sum()) if len(points) > 1 else 0.0

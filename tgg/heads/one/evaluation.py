@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import log_softmax
 
 from tgg.core.base import limits
 from tgg.core.base.errors import warn
@@ -26,7 +27,7 @@ from tgg.core.space.vote import voted
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import COSINE, VOTE
 from tgg.heads.one.build.growth import taught
-from tgg.heads.one.build.transductive import CANDIDATES, KnownClasses, among_all, among_unseen
+from tgg.heads.one.build.transductive import CANDIDATES, on_benchmark
 
 # Each row's class among the unseen, and among all.
 Guesses = tuple[Array, Array]
@@ -56,7 +57,8 @@ def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
         if named is not None:
             found["encoder"].append(ranked(voted(unit(named), rows.features[block]), seen))
         logits = (total + classifier.offsets(everyone)) / classifier.temperature(everyone)
-        log_loss += _log_loss(logits, rows.labels[block])
+        true = log_softmax(logits, axis=1)[np.arange(len(logits)), rows.labels[block]]
+        log_loss -= float(true.sum(dtype=np.float64))
     ranking = joined(found["ours"], seen)
     offsets = {"baseline": calibration.baseline_offset} | ({} if named is None else {"encoder": 0})
     guesses = {name: _guesses(joined(found[name], seen), offsets[name]) for name in offsets}
@@ -90,10 +92,8 @@ def few_shot(
 ) -> dict[str, float]:
     """Accuracy among the classes that were unseen, once supports are taught as `tgg add` does."""
     seen, found = classifier.counts > 0, dict.fromkeys(map(str, shots), np.nan)
-    if (
-        shots
-        and np.count_nonzero(seen | np.isin(classifier.everyone, rows.labels)) > limits.SEEN_CLASSES
-    ):
+    with_rows = np.count_nonzero(seen | np.isin(classifier.everyone, rows.labels))
+    if shots and with_rows > limits.SEEN_CLASSES:
         warn(f"few-shot is not measured: a model holds {limits.SEEN_CLASSES:,} classes with rows.")
         return found
     unseen = np.flatnonzero(~seen)
@@ -113,18 +113,11 @@ def few_shot(
 
 def transductive(classifier: Classifier, rows: Rows, alone: Evaluation) -> Guesses:
     """The guesses for rows taken together, or the same as `alone` where that step is off."""
-    known = KnownClasses(classifier.prototypes, classifier.counts, classifier.calibration)
-    ranking = alone.ranking
-    asked, guesses = ~ranking.seen[rows.labels], _guesses(ranking, alone.offset)
-    if not known.calibration.transductive or not asked.any():
-        return guesses
-    projected = classifier.projection(rows.features)
-    zero_shot = guesses[0].copy()
-    zero_shot[asked] = among_unseen(projected[asked], ranking.take(asked), known)[:, 0]
-    if not ranking.seen.any():
-        return zero_shot, zero_shot
-    revised = among_all(projected, ranking, known)
-    return zero_shot, revised.among_all(known.calibration.transductive_offset)[:, 0]
+    calibration = classifier.calibration
+    if not calibration.transductive or alone.ranking.seen[rows.labels].all():
+        return _guesses(alone.ranking, alone.offset)
+    zero_shot, revised = on_benchmark(classifier, calibration, rows, alone.ranking)
+    return zero_shot, revised.among_all(calibration.transductive_offset)[:, 0]
 
 
 def _guesses(ranking: Ranking, offset: float) -> Guesses:
@@ -138,10 +131,3 @@ def _headline(guesses: Guesses | None, labels: Array, seen: Array) -> Metrics:
     unseen, known = (accuracy(guesses[1][:, None], labels, half) for half in (~is_seen, is_seen))
     zsl = accuracy(guesses[0][:, None], labels, ~is_seen)
     return {"zsl": zsl, "hm": float(harmonic_mean(unseen, known)), "seen": known}
-
-
-def _log_loss(logits: Array, labels: Array) -> float:
-    """The sum over rows of minus the log of the true class's probability."""
-    logits = logits - logits.max(axis=1, keepdims=True)
-    true = logits[np.arange(len(logits)), labels]
-    return float((np.log(np.exp(logits).sum(axis=1)) - true).sum(dtype=np.float64))

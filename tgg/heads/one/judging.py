@@ -91,10 +91,8 @@ def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
             "so none can be judged. Score other rows."
         )
     found = pd.DataFrame(np.concatenate(verdicts))
-    wrong = pd.concat([part for part in mistakes if len(part)] or mistakes[:1]).sort_values(
-        "number"
-    )
-    return Judged(found, suspects.ranked(), wrong, done - len(found))
+    wrong = pd.concat([part for part in mistakes if len(part)] or mistakes[:1])
+    return Judged(found, suspects.ranked(), wrong.sort_values("number"), done - len(found))
 
 
 def judge_kept(classifier: Classifier) -> Judged:

@@ -13,47 +13,32 @@ from tgg.core.evidence.evidence import Evidence
 from tgg.heads.classifier.recipe import DEFAULT_BALANCE, DEFAULT_CALIBRATION, Calibration, Recipe
 from tgg.heads.one.build.held_out import BASELINE, Trial, enough_rows, scored_rows, validated
 from tgg.heads.one.build.log_loss import ScoredRows, minimise_loss
-from tgg.heads.one.build.transductive import CANDIDATES, KnownClasses, among_all, among_unseen
-from tgg.heads.one.build.unknown import (
-    CAREFUL_REJECTED_SHARE,
-    REJECTED_SHARE,
-    of_no_class,
-    threshold_of,
-)
+from tgg.heads.one.build.transductive import CANDIDATES, on_benchmark
+from tgg.heads.one.build.unknown import held_out_threshold
 
-FEW_CLASSES, BENCHMARK_OFFSET_FACTOR = 5, 1.5
+# The fixed temperature doubles among so few classes. The benchmark takes a multiple of the offset.
+DOUBLING_CLASSES, BENCHMARK_OFFSET_FACTOR = 5, 1.5
 # From names alone, the temperature follows the usual distance between two names.
 NAMES_TEMPERATURE, NAMES_POWER, NEAREST_NAMES = 0.028, 1.5, 0.5
 
 
 def fixed_calibration(evidence: Evidence, vote: float) -> Calibration:
     """The calibration where no rows can be held out, by rules that were fixed on other data."""
-    counts, named = evidence.counts, evidence.dataset.named
+    counts, named, usual = evidence.counts, evidence.dataset.named, DEFAULT_CALIBRATION
     if named is not None and not counts.any():
         names = unit(spaced(named[~np.isnan(named[:, 0])], 512))
         spread = float(lengths(names - names.mean(axis=0)).mean())
         apart = spread * (2 * len(names) / max(1, len(names) - 1)) ** 0.5
         temperature = NAMES_TEMPERATURE * max(apart, NEAREST_NAMES) ** NAMES_POWER
-        return replace(
-            DEFAULT_CALIBRATION,
-            temperature=temperature,
-            unseen_temperature=temperature,
-            unknown_below=0.0,
-        )
-    score_scale = 1 + (named is not None) * vote
-    offset = (
-        DEFAULT_CALIBRATION.even_offset * min(2, float(np.median(counts[counts > 0]))) * score_scale
-    )
-    # Among few classes, cosines lie further apart.
-    temperature = DEFAULT_CALIBRATION.temperature * score_scale * (1 + FEW_CLASSES / len(counts))
-    return replace(
-        DEFAULT_CALIBRATION,
-        offset=BENCHMARK_OFFSET_FACTOR * offset,
-        baseline_offset=BENCHMARK_OFFSET_FACTOR * offset,
-        even_offset=offset,
-        temperature=temperature,
-        unseen_temperature=temperature,
-    )
+        usual = replace(usual, unknown_below=0.0)
+    else:
+        scale = 1 + (named is not None) * vote
+        even = usual.even_offset * min(2, float(np.median(counts[counts > 0]))) * scale
+        offset = BENCHMARK_OFFSET_FACTOR * even
+        usual = replace(usual, offset=offset, baseline_offset=offset, even_offset=even)
+        # Among few classes, cosines lie further apart.
+        temperature = usual.temperature * scale * (1 + DOUBLING_CLASSES / len(counts))
+    return replace(usual, temperature=temperature, unseen_temperature=temperature)
 
 
 def calibrate(trials: Sequence[Trial], recipe: Recipe) -> Calibration:
@@ -75,8 +60,7 @@ def calibrate(trials: Sequence[Trial], recipe: Recipe) -> Calibration:
 def with_held_out_figures(
     validation: Sequence[Trial], with_rows: Sequence[Trial], evidence: Evidence, recipe: Recipe
 ) -> Recipe:
-    """Set the recipe's temperature, unknown threshold and accuracy, for rows like those that the
-    model will meet.
+    """Set the temperature, the unknown threshold and the accuracy, for rows like those to come.
 
     The trials `with_rows` stand for the classes that have rows, and the rows that played unseen in
     `validation` for the others.
@@ -106,15 +90,11 @@ def with_threshold(
     recipe: Recipe, trials: Sequence[Trial], closeness: Array, weights: Array | None = None
 ) -> Recipe:
     """Set the threshold for unknown rows, if the held-out rows' best cosines are enough to."""
-    outside = of_no_class(trials[0].classifier) if trials else ()
-    counts = trials[0].classifier.counts if trials else np.zeros(1)
-    has_single_rows = counts.any() and np.median(counts[counts > 0]) < 2
-    rejected = CAREFUL_REJECTED_SHARE if has_single_rows else REJECTED_SHARE
-    if (far := threshold_of(closeness, outside, rejected, weights)) is None:
+    far = held_out_threshold(trials[0].classifier, closeness, weights) if trials else None
+    if far is None:
         return recipe
-    return recipe.but(
-        calibration=replace(recipe.calibration, unknown_below=far), has_threshold=True
-    )
+    calibration = replace(recipe.calibration, unknown_below=far)
+    return recipe.but(calibration=calibration, has_threshold=True)
 
 
 def with_transduction(trials: Sequence[Trial], plain: Calibration) -> Calibration:
@@ -132,19 +112,12 @@ def _transduction(trials: Sequence[Trial], found: Calibration) -> tuple[float, C
     alone = [ranked(trial.scores, trial.seen, CANDIDATES) for trial in trials]
     revised, gains = [], []
     for trial, ranking, true in zip(trials, alone, labels, strict=True):
-        known = KnownClasses(trial.classifier.prototypes, trial.classifier.counts, found)
-        rows, asked = trial.classifier.projection(trial.held.features), ~trial.seen[true]
-        revised.append(among_all(rows, ranking, known))
-        guesses = (
-            among_unseen(rows[asked], ranking.take(asked), known),
-            ranking.unseen_index[asked, :1],
-        )
-        after, before = (accuracy(guess, true[asked], asked[asked]) for guess in guesses)
-        gains.append(after - before)
+        zero_shot, among_all = on_benchmark(trial.classifier, found, trial.held, ranking)
+        after = accuracy(zero_shot[:, None], true, ~trial.seen[true])
+        gains.append(after - accuracy(ranking.unseen_index[:, :1], true, ~trial.seen[true]))
+        revised.append(among_all)
     ranking, truth = pooled(revised, labels)
     offset = best_offset(ranking, truth)
-    gain = (
-        headline(ranking, truth, offset)["hm"]
-        - headline(*pooled(alone, labels), found.offset)["hm"]
-    )
+    before = headline(*pooled(alone, labels), found.offset)["hm"]
+    gain = headline(ranking, truth, offset)["hm"] - before
     return float(gain + np.mean(gains)) / 2, replace(found, transductive_offset=offset)

@@ -39,7 +39,7 @@ from tgg.heads.one.build.log_loss import ScoredRows, minimise_loss
 WEIGHT_COST_NATS, LEAST_TERM_WEIGHT = 0.005, 0.25
 # The same for the discriminant's share. Its cost is higher, as inner layers also tell apart the
 # occasions on which photos were taken, which flatters them on held-out rows that have no groups.
-DISCRIMINANT_COST_NATS, LEAST_DISCRIMINANT_SHARE = 0.05, 0.1
+DISCRIMINANT_COST_NATS, LEAST_MIXED_SHARE = 0.05, 0.1
 # The pile is off where it raises the loss by this share. Less is noise.
 MOST_PILE_HARM = 0.02
 TRUSTS, TRUST_SHOTS, TRUST_DRAWS = np.array([0.5, 1, 2, 4], np.float32), (1, 3), 5
@@ -145,17 +145,12 @@ def _discriminant_factors(
     if not sum(len(labels) for _, labels, _ in found):
         return None
     scores, labels, change = map(np.concatenate, zip(*found, strict=True))
-    task = ScoredRows(
-        scores, labels, class_weights(labels), np.zeros(scores.shape, bool), change[None]
-    )
+    no_offset = np.zeros(scores.shape, bool)
+    task = ScoredRows(scores, labels, class_weights(labels), no_offset, change[None])
     mixed = minimise_loss([task], DISCRIMINANT_COST_NATS)
     plain = minimise_loss([replace(task, parts=task.parts[:0])])
     share, sharpening = float(mixed.weights[0]), plain.temperature / mixed.temperature
-    return (
-        (sharpening * (1 - share), sharpening * share)
-        if share >= LEAST_DISCRIMINANT_SHARE
-        else None
-    )
+    return (sharpening * (1 - share), sharpening * share) if share >= LEAST_MIXED_SHARE else None
 
 
 def _pile_harms(trials: Sequence[Trial], evidence: Evidence, recipe: Recipe) -> bool:

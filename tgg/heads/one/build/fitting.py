@@ -38,14 +38,13 @@ from tgg.paper.network.training import Training, fitted_to, train_network
 
 @dataclass(frozen=True)
 class Prepared:
-    """One fold, as the stages before `train` leave it. With no `dummies` it can have no network,
-    and needs no `graph`.
+    """One fold, as the stages before `train` leave it. Only a network needs `graph` and `dummies`.
 
     The dummies are a function, so that a fit which needs none trains no generator.
     """
 
     space: Space
-    graph: Neighbours | None
+    graph: Neighbours
     dummies: Callable[[], Rows] | None
 
 
@@ -142,7 +141,7 @@ def _train(
 ) -> tuple[Trained, Training]:
     """Train a network on one fold, and keep with it what later builds need."""
     space, unseen = prepared.space, prepared.space.counts == 0
-    assert prepared.dummies and prepared.graph
+    assert prepared.dummies
     dummies = prepared.dummies() if unseen.any() else space.fold.train.take(slice(0))
     means = class_means(dummies.features, dummies.labels, len(unseen))
     drifts = (means - space.centres) * means.any(axis=1, keepdims=True)

@@ -95,8 +95,7 @@ def trial_on(
 
 
 def held_out(evidence: Evidence, recipe: Recipe) -> Iterator[Trial]:
-    """Trials that hold out every kept row once, among all the classes, with its place among the
-    kept rows as its id.
+    """Hold out every kept row once, among all the classes. Its id is its place among those rows.
 
     There is no network, since it has seen the rows. A row is passed over if its class has no other
     group and no anchor, for nothing could then stand for that class.

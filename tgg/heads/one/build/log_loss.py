@@ -25,11 +25,9 @@ class ScoredRows:
     def among(self, allowed: Array) -> "ScoredRows":
         """Keep only the `allowed` cells, and the rows whose labels are among them."""
         rows = allowed[np.arange(len(allowed)), self.labels]
-        scores, weights = np.where(allowed, self.scores, np.nan)[rows], self.weights[rows]
-        unseen = np.zeros(scores.shape, bool)
-        return ScoredRows(
-            scores, self.labels[rows], weights / weights.sum(), unseen, self.parts[:, rows]
-        )
+        scores, unseen = np.where(allowed, self.scores, np.nan)[rows], np.zeros_like(allowed[rows])
+        weights = self.weights[rows] / self.weights[rows].sum()
+        return ScoredRows(scores, self.labels[rows], weights, unseen, self.parts[:, rows])
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from functools import partial
 
+import numpy as np
+
 from tgg.core.base.devices import choose_device
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array
@@ -50,7 +52,9 @@ def fit_from(
 ) -> Fitted:
     """Run the stages after `space`. A generator that is needed and not given is trained."""
     device, has_network = choose_device(settings.device), bool(training_folds(spaces))
-    graphs = graphs_of(dataset, spaces, words, settings) if has_network else {}
+    graphs = dict.fromkeys(spaces, Neighbours(np.empty((0, 0), int), np.empty((0, 0))))
+    if has_network:  # Nothing else reads a class graph.
+        graphs = graphs_of(dataset, spaces, words, settings)
 
     def dummies(fold: str) -> Rows:
         space = spaces[fold]
@@ -60,7 +64,7 @@ def fit_from(
         return make_dummies(synthesizer, space, settings.dummies, settings.seed)
 
     folds = {
-        fold: Prepared(space, graphs.get(fold), partial(dummies, fold) if has_network else None)
+        fold: Prepared(space, graphs[fold], partial(dummies, fold) if has_network else None)
         for fold, space in spaces.items()
     }
     return fit_classifier(dataset, folds, settings, device)

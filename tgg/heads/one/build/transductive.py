@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tgg.core.base.vectors import Array, blocks, largest, softmax, unit
+from tgg.core.data.dataset import Rows
 from tgg.core.data.scores import Ranking
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.recipe import DEFAULT_BALANCE, Calibration
@@ -33,15 +34,6 @@ Revise = Callable[[Array], Array]
 
 def most_together(classes: int) -> int:
     return min(MOST_BATCH_ROWS, MOST_BATCH_CELLS // classes)
-
-
-@dataclass(frozen=True)
-class KnownClasses:
-    """The classes as they stand before the batch."""
-
-    prototypes: Array
-    counts: Array
-    calibration: Calibration
 
 
 @dataclass(frozen=True)
@@ -91,60 +83,68 @@ def reassigned(
     batch = Batch(classifier.projection(features), allowed[columns], values, len(classifier.names))
     among = np.isin(classifier.everyone, allowed)
     # Validation's classes are even, and may ask for more balance than a user's batch can bear.
-    calibration = replace(classifier.calibration, balance=DEFAULT_BALANCE)
-    known = KnownClasses(classifier.prototypes, counts, calibration)
-    shares, probabilities = softmax(reassign(batch, known, among)), softmax(logits)
+    shares = softmax(_reassign(batch, classifier, counts, among, DEFAULT_BALANCE))
+    probabilities = softmax(logits)
     # The other classes keep the little that they had.
     mass = np.take_along_axis(probabilities, columns, axis=1).sum(axis=1, keepdims=True)
     np.put_along_axis(probabilities, columns, mass * shares, axis=1)
     return probabilities
 
 
-def among_all(rows: Array, ranking: Ranking, known: KnownClasses) -> Ranking:
-    """Rank rows together in the benchmark's generalised task. Use `transductive_offset` on it."""
-    calibration, seen = known.calibration, ranking.seen
-    index = np.hstack([ranking.seen_index, ranking.unseen_index])
+def on_benchmark(
+    classifier: Classifier, calibration: Calibration, rows: Rows, ranking: Ranking
+) -> tuple[Array, Ranking]:
+    """The benchmark's two tasks with the rows taken together, from the `ranking` of each alone.
+
+    It gives each row's class among the unseen, which is revised only for rows of those classes,
+    and a ranking among all classes, which takes the `transductive_offset`.
+    """
+    seen, projected = ranking.seen, classifier.projection(rows.features)
+
+    def revised(asked: Array | slice, index: Array, logits: Array, among: Array) -> Array:
+        batch = Batch(projected[asked], index[asked], logits[asked], len(seen))
+        return _reassign(batch, classifier, classifier.counts, among, calibration.balance)
+
+    asked, index = ~seen[rows.labels], ranking.unseen_index
+    logits = revised(asked, index, ranking.unseen_scores / calibration.unseen_temperature, ~seen)
+    zero_shot = index[:, 0].copy()
+    zero_shot[asked] = _best(index[asked], logits)[0][:, 0]
+    if not seen.any():
+        return zero_shot, replace(ranking.take(np.s_[:, :1]), unseen_index=zero_shot[:, None])
+    index, half = np.hstack([ranking.seen_index, index]), ranking.seen_index.shape[1]
     scores = np.hstack([ranking.seen_scores - calibration.even_offset, ranking.unseen_scores])
-    batch = Batch(rows, index, scores / calibration.temperature, len(seen))
-    scores = reassign(batch, known, np.ones(len(seen), bool))
-    best: list[Array] = []
-    for half in np.split(np.arange(index.shape[1]), [ranking.seen_index.shape[1]]):
-        column, value = largest(scores[:, half], 1)
-        best += [np.take_along_axis(index[:, half], column, axis=1), value]
-    return Ranking(seen, *best)
+    logits = revised(slice(None), index, scores / calibration.temperature, np.ones_like(seen))
+    best_seen = _best(index[:, :half], logits[:, :half])
+    return zero_shot, Ranking(seen, *best_seen, *_best(index[:, half:], logits[:, half:]))
 
 
-def among_unseen(rows: Array, ranking: Ranking, known: KnownClasses) -> Array:
-    """Each row's class, (rows, 1), where all are known to be of unseen classes."""
-    logits = ranking.unseen_scores / known.calibration.unseen_temperature
-    batch = Batch(rows, ranking.unseen_index, logits, len(ranking.seen))
-    column, _ = largest(reassign(batch, known, ~ranking.seen), 1)
-    return np.take_along_axis(batch.index, column, axis=1)
+def _best(index: Array, logits: Array) -> tuple[Array, Array]:
+    column, value = largest(logits, 1)
+    return np.take_along_axis(index, column, axis=1), value
 
 
-def reassign(batch: Batch, known: KnownClasses, among: Array) -> Array:
+def _reassign(
+    batch: Batch, model: Classifier, counts: Array, among: Array, balance: float
+) -> Array:
     """New logits for the batch's candidates, which are all `among` these classes."""
-    unseen, shares = known.counts == 0, softmax(batch.logits)
+    unseen, shares = counts == 0, softmax(batch.logits)
     sure = batch.masses(shares**4) + 1e-9
     held = float(np.exp(-(sure / sure.sum()) @ np.log(sure / sure.sum())))  # Effective classes.
     full = np.interp(len(batch.rows) / among.sum(), (1, 4), (0, 1))
-    balance = known.calibration.balance * full * np.interp(held / among.sum(), COVERAGE, (0, 1))
-    revise = _from_names(batch, held) if unseen.all() else _from_prototypes(batch, known)
-    logits = _balanced(batch, batch.logits, [among & unseen, among & ~unseen], balance)
+    balance *= full * np.interp(held / among.sum(), COVERAGE, (0, 1))
+    revise = _from_names(batch, held) if unseen.all() else _from_prototypes(batch, model, counts)
+    kinds = [among & unseen, among & ~unseen]
+    logits = _balanced(batch, batch.logits, kinds, balance)
     for _ in range(ROUNDS):
-        logits = revise(softmax(logits))
-        logits = _balanced(batch, logits, [among & unseen, among & ~unseen], balance)
+        logits = _balanced(batch, revise(softmax(logits)), kinds, balance)
     return logits
 
 
-def _from_prototypes(batch: Batch, known: KnownClasses) -> Revise:
+def _from_prototypes(batch: Batch, model: Classifier, counts: Array) -> Revise:
     """The k-means step. A prototype counts as some rows, so a class that the batch lacks stays."""
-    vectors = known.prototypes
-    weights = (known.calibration.anchor_weight + PROTOTYPE_ROWS_GAIN * known.counts**2).clip(
-        max=MOST_PROTOTYPE_ROWS
-    )
-    start = weights.astype(np.float32)[:, None] * vectors
-    before = _products(batch.rows, vectors, batch.index)
+    weights = model.calibration.anchor_weight + PROTOTYPE_ROWS_GAIN * counts**2
+    start = weights.clip(max=MOST_PROTOTYPE_ROWS).astype(np.float32)[:, None] * model.prototypes
+    before = _products(batch.rows, model.prototypes, batch.index)
     kept = KEPT_LOGITS * batch.logits - COSINE_FACTOR * KEPT_COSINE * before
     return lambda shares: kept + COSINE_FACTOR * batch.cosines(shares, start)
 

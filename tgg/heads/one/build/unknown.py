@@ -15,7 +15,7 @@ REJECTED_SHARE, CAREFUL_REJECTED_SHARE = 0.05, 0.02
 # Multiples of that share to choose from, where rows of no class show what each catches.
 SHARE_MULTIPLES = np.array([1, 0.2, 0.4, 0.6, 0.8, 1.2, 1.4])
 FEWEST_FOR_A_THRESHOLD, FEWEST_FOR_A_QUANTILE, FEWEST_OF_NO_CLASS = 3, 20, 10
-MOST_MEASURED_ROWS = 2_000
+MOST_THRESHOLD_ROWS = 2_000
 
 
 def threshold_of(
@@ -38,20 +38,28 @@ def threshold_of(
     return float(tried[np.argmax(caught - rejected * SHARE_MULTIPLES)])
 
 
-def of_no_class(classifier: Classifier) -> Array:
+def _of_no_class(classifier: Classifier) -> Array:
     """The best cosines of the rows that were labelled as of no class."""
     pile = classifier.evidence.pile
-    rows = spaced(pile.features[pile.labels == NO_CLASS], MOST_MEASURED_ROWS)
+    rows = spaced(pile.features[pile.labels == NO_CLASS], MOST_THRESHOLD_ROWS)
     return classifier.closeness(rows, classifier.everyone)
+
+
+def held_out_threshold(classifier: Classifier, known: Array, weights: Array | None) -> float | None:
+    """The threshold by the best cosines of rows that were held out from that classifier."""
+    counts = classifier.counts
+    has_single_rows = counts.any() and np.median(counts[counts > 0]) < 2
+    rejected = CAREFUL_REJECTED_SHARE if has_single_rows else REJECTED_SHARE
+    return threshold_of(known, _of_no_class(classifier), rejected, weights)
 
 
 def pile_threshold(classifier: Classifier) -> float | None:
     """The threshold by the pile, which is like the rows to come, as picked rows are not."""
     pile, everyone = classifier.evidence.pile, classifier.everyone
-    rows = pile.features[spaced(np.flatnonzero(pile.labels == UNLABELLED), MOST_MEASURED_ROWS)]
+    rows = pile.features[spaced(np.flatnonzero(pile.labels == UNLABELLED), MOST_THRESHOLD_ROWS)]
     if len(rows) < FEWEST_FOR_A_QUANTILE:
         return None
     known = classifier.closeness(rows, everyone)
     if len(everyone) > 1:
         known = known[on_topic(classifier.logits(rows, everyone))]
-    return threshold_of(known, of_no_class(classifier), CAREFUL_REJECTED_SHARE)
+    return threshold_of(known, _of_no_class(classifier), CAREFUL_REJECTED_SHARE)

@@ -29,7 +29,7 @@ CHOOSING_ROWS, CALIBRATING_ROWS, CENTRING_ROWS = 1_200, 4_000, 256
 # The rest were set on the training rows of NLU++ and Aquarium, and hold until rows say otherwise.
 LABELS_A_ROW, DEFAULT_THRESHOLD = 1.75, 1 / 3
 # The standard deviation of a name's cosines, and the log odds that each one of those adds.
-NAME_COSINE_SPREAD, NAME_SLOPE = 0.1, 2.0
+NAME_SPREAD, NAME_SLOPE = 0.1, 2.0
 # The score that means even odds, and how much lower it is for a label that few rows were asked.
 EVEN_ODDS_SCORE, DROP_IF_SELDOM_ASKED = 0.4, 0.1
 SCORE_PRIOR = Prior(slope=8.0, bias=0.0, precisions=(0.3, 0.5), apart=0.4)
@@ -37,13 +37,13 @@ SCORE_PRIOR = Prior(slope=8.0, bias=0.0, precisions=(0.3, 0.5), apart=0.4)
 
 @dataclass(frozen=True)
 class _Problem:
-    """What the regression is fitted to. `marks` and `name_probabilities` are (rows, labels). Any
-    further rows of `features` are of the pile, and only centre the kernel.
+    """What the regression is fitted to. `marks` and the probabilities `by_name` are (rows, labels).
+    Any further rows of `features` are of the pile, and only centre the kernel.
     """
 
     features: Array
     marks: Array
-    name_probabilities: Array
+    by_name: Array
     groups: Array
 
     @cached_property
@@ -58,7 +58,7 @@ class _Problem:
     def solved(self, kernel: Array, ridge: float) -> tuple[Solved, Array, Array]:
         """The solution, the names' weights and the held-out scores. It overwrites `kernel`."""
         truth, broad = self.marks > 0, self.broad
-        targets = np.stack([truth, self.name_probabilities], dtype=np.float32)
+        targets = np.stack([truth, self.by_name], dtype=np.float32)
         kernel = np.ascontiguousarray(kernel[: len(truth), : len(truth)])
         found = solve(kernel, targets, self.asked, broad, self.groups, ridge)
         left, named = found.errors[:, :, broad]
@@ -116,9 +116,7 @@ def _fit_names(evidence: Evidence) -> tuple[NameOdds, float]:
     if not names.any():  # A label with no rows is then never given.
         return NameOdds(names, float(np.log(common / 10)), ones, 0 * ones), 1.0
     rows = np.concatenate([spaced(part.features, CHOOSING_ROWS) for part in (kept, evidence.pile)])
-    spread = (
-        (unit(last(rows)) @ names.T).std() if len(rows) >= FEWEST_HELD_ROWS else NAME_COSINE_SPREAD
-    )
+    spread = (unit(last(rows)) @ names.T).std() if len(rows) >= FEWEST_HELD_ROWS else NAME_SPREAD
     names, sample = names / np.float32(max(spread, 1e-6)), kept.take(_sample(kept.digests))
     threshold_odds = np.log(DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD))
     bias = threshold_odds + NAME_SLOPE * NormalDist().inv_cdf(common)
@@ -169,10 +167,8 @@ def _choose_kernel(evidence: Evidence, problem: _Problem) -> tuple[GaussianKerne
     )
     uses_inner = encoding.inner and has_inner(problem.features, encoding.inner).all()
     shares, broad = INNER_SHARES if uses_inner else (0.0,), problem.broad
-    marks, name_probabilities = (
-        part[rows][:, broad] for part in (problem.marks, problem.name_probabilities)
-    )
-    sample = _Problem(problem.features[rows], marks, name_probabilities, problem.groups[rows])
+    marks, by_name = (part[rows][:, broad] for part in (problem.marks, problem.by_name))
+    sample = _Problem(problem.features[rows], marks, by_name, problem.groups[rows])
     if len(np.unique(sample.groups)) < FEWEST_HELD_ROWS or not sample.broad.any():
         return replace(plain, share=shares[0], sharpness=SHARPNESSES[0]), RIDGES[0]
     tried: list[tuple[float, GaussianKernel, float]] = []

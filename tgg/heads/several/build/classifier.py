@@ -80,9 +80,7 @@ class SeveralLabels(Classifier):
         return [as_cell(names[row].tolist()) if row.any() else "" for row in given]
 
     def fair_probabilities(self, rows: Rows) -> tuple[Array, Array]:
-        """The rows' probabilities, held out for those that the model keeps; and which of the rows
-        it was taught.
-        """
+        """The rows' probabilities, held out where the model keeps them; and which it was taught."""
         shares, places = self.probabilities(rows.features, self.everyone), self.evidence.find(rows)
         shares[places >= 0] = self.decision.held[places[places >= 0]]
         return shares, (places >= 0) | np.isin(rows.digests, self.evidence.rest.digests)

@@ -19,13 +19,13 @@ from tgg.heads.several.build.classifier import SeveralLabels
 from tgg.heads.several.build.updating import updated
 
 # The kernel among so many rows takes 0.6 GB.
-MOST_ROWS = 12_000
+MOST_KERNEL_ROWS = 12_000
 
 
 def fit(dataset: Dataset, settings: Settings) -> Fitted:
     unused = SpaceChoice(False, 1, "unit", 1, 1)
     recipe = Recipe(seed=settings.seed, space=settings.space, choice=unused)
-    evidence = _evidence_of_rows(replace(dataset, pile=None), dataset.train, ~dataset.seen)
+    evidence = _as_evidence(replace(dataset, pile=None), dataset.train, ~dataset.seen)
     if dataset.named is None and (bare := np.array(dataset.names)[~dataset.seen].tolist()):
         warn(f"no row has {some(bare)}, and names mean nothing here, so those are never given.")
     classifier = build_several(evidence.with_pile(dataset.pile or evidence.pile), recipe)
@@ -58,7 +58,7 @@ def taught(
         rows, digests=np.where(places < 0, rows.digests, np.append(kept.digests, 0)[places])
     )
     dataset = replace(classes, pile=old.without_rows(rows).dataset.pile)
-    evidence = _evidence_of_rows(
+    evidence = _as_evidence(
         dataset, kept.joined(rows), np.append(old.new, np.ones(more, bool)), old
     )
     evidence = evidence.with_pile(pile)
@@ -72,13 +72,11 @@ def without(classifier: Classifier, labels: Array) -> SeveralLabels:
     if not (dataset.seen.any() or (dataset.named is not None and len(left) > 1)):
         raise TggError("that would leave no label with rows, nor two with names. Keep more.")
     rows = dataset.train.take((dataset.train.marked != UNASKED).any(axis=1))
-    return build_several(_evidence_of_rows(dataset, rows, old.new[left], old), classifier.recipe)
+    return build_several(_as_evidence(dataset, rows, old.new[left], old), classifier.recipe)
 
 
-def _evidence_of_rows(
-    dataset: Dataset, rows: Rows, new: Array, old: Evidence | None = None
-) -> Evidence:
-    """Evidence with each row once, and the last word on each of its labels. Past `MOST_ROWS`, rare
+def _as_evidence(dataset: Dataset, rows: Rows, new: Array, old: Evidence | None = None) -> Evidence:
+    """Evidence with each row once, and the last word on each of its labels. Past the most, rare
     labels' rows are kept first, and of the rows left out only digests stay.
     """
     first, marks, groups = firsts(rows.digests), rows.marked.copy(), rows.groups.copy()
@@ -88,16 +86,16 @@ def _evidence_of_rows(
             groups[first[row]] = groups[row]
     once = np.unique(first)
     order = once[np.argsort(rows.digests[once])]
-    if len(order) > MOST_ROWS:
+    if len(order) > MOST_KERNEL_ROWS:
         warn(
-            f"with several labels a row, a model learns from {MOST_ROWS:,} rows. Of these "
+            f"with several labels a row, a model learns from {MOST_KERNEL_ROWS:,} rows. Of these "
             f"{len(order):,} it keeps some of every label, and the rest at random."
         )
-        has, few = marks[order] > 0, MOST_ROWS // (4 * marks.shape[1])
+        has, few = marks[order] > 0, MOST_KERNEL_ROWS // (4 * marks.shape[1])
         needed = np.zeros(len(order), bool)
         for column in has.T:
             needed[np.flatnonzero(column)[:few]] = True
-        order = order[np.sort(np.argsort(~needed, kind="stable")[:MOST_ROWS])]
+        order = order[np.sort(np.argsort(~needed, kind="stable")[:MOST_KERNEL_ROWS])]
     kept = with_text_ids(replace(rows, marks=marks, groups=groups).take(order))
     evidence = evidence_of(replace(dataset, train=kept))
     spilt = np.setdiff1d(np.append(rows.digests, (old or evidence).rest.digests), kept.digests)

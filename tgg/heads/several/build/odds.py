@@ -35,9 +35,8 @@ def fit_odds(scores: Array, truth: Array, weights: Array, prior: Prior) -> tuple
         logits = slopes * scores + biases
         errors = weights * (sigmoid(logits) - truth)
         by_label = np.stack([(errors * scores).sum(axis=0), errors.sum(axis=0)])
-        gradient = np.c_[by_label.sum(axis=1), by_label * bool(prior.apart)] + precisions * (
-            values - means
-        )
+        gradient = np.c_[by_label.sum(axis=1), by_label * bool(prior.apart)]
+        gradient += precisions * (values - means)
         log_loss = (weights * (np.logaddexp(0, logits) - truth * logits)).sum()
         return log_loss + (precisions * (values - means) ** 2).sum() / 2, gradient.ravel()
 

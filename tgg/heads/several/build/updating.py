@@ -1,8 +1,9 @@
 """Changing a few rows of a large model, without inverting its whole kernel again.
 
-At the solution of a ridge regression, each row's error is the ridge times its coefficient. A change
-breaks that for a few rows, and one solve among their nearest neighbours restores it there. The
-kernel, the calibration and the thresholds stay, until enough has changed to call for a full build.
+At the solution of a ridge regression, each row's error is the ridge times its coefficient. One
+solve among the changed rows and their nearest neighbours restores that for all of those. This is a
+step of block Gauss-Seidel, so it always moves towards the full solution. The kernel, the
+calibration and the thresholds stay, until enough has changed to call for a full build.
 """
 
 from dataclasses import replace
@@ -10,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import solve
 
-from tgg.core.base.vectors import Array, positions, sigmoid
+from tgg.core.base.vectors import positions
 from tgg.core.data.dataset import UNASKED
 from tgg.core.evidence.evidence import Evidence
 from tgg.heads.classifier.terms.basis import ROWS
@@ -19,7 +20,7 @@ from tgg.heads.several.build.classifier import SeveralLabels
 from tgg.heads.several.build.ridge import are_broad
 
 # So many rows are solved for. A model with no more than these is built in full.
-NEIGHBOURHOOD_ROWS = 2_000
+NEIGHBOURHOOD_ROWS = 1_000
 # A full build follows once this share of the rows has been added, relabelled or dropped.
 MOST_CHANGED_SHARE = 0.01
 
@@ -45,21 +46,19 @@ def updated(old: SeveralLabels, evidence: Evidence) -> SeveralLabels | None:
     decision = replace(old.decision, held=old.decision.held[places])
     recipe, terms = old.recipe.but(drift=(drift, 0, 0)), old.terms | {ROWS: carried}
     model = replace(old, evidence=evidence, recipe=recipe, terms=terms, decision=decision)
-    logits, marks = model.scores(kept.features[changed]), kept.marked[changed]
-    decision.held[is_new] = sigmoid(logits[is_new[changed]])
-    if not drift > old.recipe.drift[0]:
+    if not len(changed) + len(gone):
         return model
+    decision.held[is_new] = model.probabilities(kept.features[is_new], model.everyone)
 
-    dropped = term.kernel.points(before.features[gone])
-    near = _nearest(carried.points, np.concatenate([carried.points[changed], dropped]))
-    points, errors = carried.points[near], np.zeros_like(coefficients)
-    errors[near] = term.kernel.from_cosines(points @ dropped.T) @ term.coefficients[gone]
+    moved = term.kernel.points(np.concatenate([kept.features[changed], before.features[gone]]))
+    near = np.argsort(-(carried.points @ moved.T).max(axis=1))[:NEIGHBOURHOOD_ROWS]
+    points, marks = carried.points[near], kept.marked[near]
     targets = np.where(marks > 0, term.targets[1], term.targets[0])
-    asked = (marks != UNASKED) & (evidence.counts > 0)
-    errors[changed] = (targets - logits - term.ridge * coefficients[changed]) * asked
+    errors = targets - model.scores(kept.features[near]) - term.ridge * coefficients[near]
+    errors *= (marks != UNASKED) & (evidence.counts > 0)
     gram = term.kernel.from_cosines(points @ points.T)
     gram.flat[:: len(gram) + 1] += term.ridge
-    coefficients[near] += solve(gram.T, errors[near], assume_a="pos", overwrite_a=True)
+    coefficients[near] += solve(gram, errors, assume_a="pos")
     return model
 
 
@@ -75,8 +74,3 @@ def _is_same_problem(old: SeveralLabels, evidence: Evidence) -> bool:
         and all(was is None or np.array_equal(was, now, equal_nan=True) for was, now in vectors)  # type: ignore[arg-type]
         and bool(are_broad(marks != UNASKED, marks)[after.seen].all())
     )
-
-
-def _nearest(points: Array, centres: Array) -> Array:
-    """The places of the points that lie nearest to any of the centres."""
-    return np.argsort(-(points @ centres.T).max(axis=1))[:NEIGHBOURHOOD_ROWS]
