@@ -22,6 +22,7 @@ from tgg.heads.one.build.building import build
 from tgg.heads.one.build.growth import taught
 from tgg.heads.one.build.transductive import together
 from tgg.heads.one.evaluation import evaluate, inductive
+from tgg.model.fitting import model_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:y_pred contains")
 LEARNING = {"train.steps": 50, "train.check_every": 50, "train.gate_learning_rate": 0.15}
@@ -206,7 +207,7 @@ def test_attributes_need_seen_classes_unless_every_class_has_rows():
     dataset = toy().dataset
     few = replace(dataset, train=dataset.train.take(dataset.train.labels < 2))
     with pytest.raises(TggError, match="only 2 classes have training rows"):
-        pipeline.fit(few, None, quick())
+        model_of(few, quick())
     both = replace(few, names=few.names[:2], descriptions=few.descriptions[:2])
     assert (
         accuracy(

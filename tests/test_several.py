@@ -58,13 +58,13 @@ def test_held_out_errors_are_those_of_fitting_again_without_the_group(seed):
     asked, broad = random.random((14, 4)) < [1, 0.8, 0.8, 0.5], np.array([1, 1, 0, 0], bool)
     found = solve(kernel.copy(), targets, asked, broad, groups, 0.3)
     for row, label in zip(*np.nonzero(asked), strict=True):
-        label = kernel + broad[label] * min(1, CONSTANT / 14)
+        gram = kernel + broad[label] * min(1, CONSTANT / 14)
         for rows, ours in (
             (asked[:, label] & (groups != groups[row]), found.errors[:, row, label]),
             (asked[:, label], 0.3 * found.coefficients[:, row, label]),
         ):
             weights = np.linalg.solve(
-                label[rows][:, rows] + 0.3 * np.eye(rows.sum()), label[rows, row]
+                gram[rows][:, rows] + 0.3 * np.eye(rows.sum()), gram[rows, row]
             )
             errors = targets[:, row, label] - targets[:, rows, label] @ weights
             assert np.allclose(ours, errors, atol=1e-3)
