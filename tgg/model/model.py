@@ -20,11 +20,11 @@ from tgg.core.writing.privacy import PUBLIC, barriers_of
 from tgg.encoders.encoders import Runtime
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.trained import names_removed_classes
 from tgg.heads.explanation import Explanation
 from tgg.heads.head import Head, Loss
 from tgg.heads.storage.model_file import as_files, from_files, read_model, write_model
 from tgg.heads.storage.model_folder import ModelOutput, checksum_in
+from tgg.heads.storage.released.removed import names_removed_classes
 from tgg.heads.wording import thing_of
 from tgg.model.deciding import (
     Restriction,
