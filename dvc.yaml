@@ -22,7 +22,7 @@ stages:
     outs: [data/words.parquet]
     deps: [data/dataset, "${words.source}",
       stages/words.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space, tgg/read]
+      tgg/core, tgg/read]
 
   space:
     desc: Choose and fit the whitening and the anchors
@@ -31,7 +31,7 @@ stages:
     outs: [data/space]
     deps: [data/dataset,
       stages/space.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space]
+      tgg/core]
 
   reconstruct:
     desc: Fit SRG and cluster its graph
@@ -40,8 +40,7 @@ stages:
     outs: [data/srg]
     deps: [data/dataset, data/space, data/words.parquet,
       stages/reconstruct.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
-      tgg/paper/graph, tgg/paper/srg]
+      tgg/core, tgg/paper/graph, tgg/paper/srg]
 
   srg:
     desc: Score SRG
@@ -50,8 +49,7 @@ stages:
     metrics: [metrics/srg.json: {cache: false}]
     deps: [data/dataset, data/srg, data/test.parquet,
       stages/srg.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
-      tgg/paper/graph, tgg/paper/srg]
+      tgg/core, tgg/paper/srg]
 
   graph:
     desc: Build and draw the class graph
@@ -60,8 +58,7 @@ stages:
     outs: [data/graph]
     deps: [data/dataset, data/space, data/words.parquet, data/srg,
       stages/graph.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
-      tgg/paper/graph]
+      tgg/core, tgg/paper/graph]
 
   synthesizer:
     desc: Train the conditional WGAN-GP
@@ -70,8 +67,7 @@ stages:
     outs: [data/synthesizer]
     deps: [data/space,
       stages/synthesizer.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
-      tgg/paper/synthesis]
+      tgg/core, tgg/paper/synthesis]
 
   dummies:
     desc: Synthesize features for the unseen classes
@@ -81,8 +77,7 @@ stages:
     metrics: [metrics/dummies.json: {cache: false}]
     deps: [data/space, data/synthesizer,
       stages/dummies.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
-      tgg/paper/synthesis]
+      tgg/core, tgg/paper/synthesis]
 
   train:
     desc: Train TGG on episodes, and calibrate it on validation
@@ -91,8 +86,7 @@ stages:
     outs: [data/trained, data/validation.json, data/training.csv, data/instance_graph.json]
     deps: [data/dataset, data/space, data/graph, data/dummies,
       stages/train.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
-      tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/heads/classifier,
+      tgg/core, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/heads/classifier,
       tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]
 
   evaluate:
@@ -103,8 +97,7 @@ stages:
     metrics: [metrics/tgg.json: {cache: false}]
     deps: [data/dataset, data/trained, data/validation.json, data/test.parquet,
       stages/evaluate.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
-      tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/score/measures,
+      tgg/core, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/score/measures,
       tgg/heads/classifier, tgg/heads/one/build, tgg/heads/one/evaluation.py,
       tgg/heads/several/build, tgg/heads/storage]
 
@@ -114,8 +107,7 @@ stages:
     outs: [data/model: {persist: true}]
     deps: [data/dataset, data/trained, data/held_out.parquet, metrics/tgg.json,
       stages/export.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core/base, tgg/core/writing, tgg/core/data, tgg/core/evidence, tgg/core/space,
-      tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/heads/classifier,
+      tgg/core, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/heads/classifier,
       tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]
 
 plots:

@@ -1,7 +1,9 @@
 """One short script a stage: read params and inputs, call the library, write outputs."""
 
+import ctypes
 import gc
 import os
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -18,13 +20,17 @@ if Path.cwd().parent.parts[-3:] == (".dvc", "tmp", "exps"):
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 # Importing torch makes a million objects and no garbage, so collecting often only costs time.
 gc.set_threshold(200_000)
+# glibc hands freed arrays back to the system at once, which must then clear their pages again.
+if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+    mallopt(-1, 256 << 20)  # M_TRIM_THRESHOLD: keep this many free bytes.
+    mallopt(-3, 32 << 20)  # M_MMAP_THRESHOLD: reuse arrays of up to this many.
 
 
 Stage = Callable[[Settings], None]
 
 
 def run(stage: Stage, several: Stage | None = None) -> None:
-    """`several` runs in the stage's place on data with several labels a row."""
+    """Run a stage with the project's params, or `several` on data with several labels a row."""
     with plain_errors():
         # DVC has cleared the stage's outputs, so what an interruption leaves there is ours.
         if name := os.environ.get("DVC_STAGE", "").rpartition(":")[2]:
@@ -40,7 +46,7 @@ def run(stage: Stage, several: Stage | None = None) -> None:
 
 
 def skipping(what: str, *folders: Path, nulls: Mapping[Path, object] | None = None) -> Stage:
-    """DVC still needs the outputs of a stage that does not apply."""
+    """Make a stage that only writes empty outputs, which DVC needs even where it does not apply."""
 
     def skip(_settings: Settings) -> None:
         for folder in folders:  # DVC warns of an empty one.

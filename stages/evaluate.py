@@ -14,7 +14,6 @@ from tgg.core.writing.spreadsheet import write_csv
 from tgg.heads.one.evaluation import evaluate
 from tgg.heads.several.build.classifier import SeveralLabels
 from tgg.heads.storage.model_file import read_model
-from tgg.score.measures.label_scores import by_kind, each_label
 from tgg.score.measures.per_class import per_class
 
 
@@ -47,6 +46,8 @@ def main(settings: Settings) -> None:
 
 
 def several(_settings: Settings) -> None:
+    from tgg.score.measures.label_scores import by_kind, each_label  # Imports scikit-learn.
+
     info, names, _ = read_classes(layout.DATASET)
     model, test = read_model(layout.TRAINED), read_rows(layout.TEST, names)
     assert isinstance(model, SeveralLabels)
@@ -57,7 +58,7 @@ def several(_settings: Settings) -> None:
         pd.DataFrame(cells | {"probabilities": list(shares)}).to_parquet(draft, index=False)
     labels = each_label(names, truth, shares, given)
     # `dvc plots` shows the first two columns, of which the second is then F1.
-    lines = ([own["name"], own["f1"], *list(own.values())[1:]] for own in labels)
+    lines = ([label["name"], label["f1"], *list(label.values())[1:]] for label in labels)
     write_csv(layout.PER_CLASS, ["class", "accuracy", *list(labels[0])[1:]], lines)
     write_csv(layout.TRADE_OFF, ["unseen", "seen"], [])
     scores = by_kind(labels, model.counts > 0) | {"val": read_json(layout.VALIDATION)["scores"]}

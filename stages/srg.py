@@ -8,8 +8,7 @@ from tgg.core.data.store import read_classes, read_rows
 from tgg.core.data.summary import NO_SCORES, srg_summary
 from tgg.core.space.stored import read_record
 from tgg.core.writing.files import read_json, write_json
-from tgg.paper.srg.evaluation import evaluate_srg
-from tgg.paper.srg.fitting import SrgModel
+from tgg.paper.srg.evaluation import SrgModel, evaluate_srg
 
 UNMEASURED = NO_SCORES | {"disagreement": None}
 

@@ -24,7 +24,7 @@ def random_problem(seed, local=True):
 @pytest.mark.parametrize("local", [False, True])
 @pytest.mark.parametrize("most_dense", [0, 100])
 def test_coefficients_agree_with_scikit_learns_lasso(local, most_dense, monkeypatch):
-    monkeypatch.setattr(solver, "MOST_DENSE_CLASSES", most_dense)
+    monkeypatch.setattr(solver, "MOST_CLASSES_FOR_DENSE_PRODUCTS", most_dense)
     problem = random_problem(0, local)
     vectors, index = problem.descriptions, problem.index
     ours = solver.solve_coefficients(
@@ -85,7 +85,9 @@ def test_every_variant_learns_and_differs(change):
     dataset = toy().dataset
     words = dataset.descriptions @ np.random.default_rng(0).normal(size=(6, 20))
     settings = quick().changed({f"reconstruct.{key}": value for key, value in change.items()})
-    default, fitted = (fit_srg(dataset, toy_spaces(), words, own) for own in (quick(), settings))
+    default, fitted = (
+        fit_srg(dataset, toy_spaces(), words, given) for given in (quick(), settings)
+    )
     assert fitted.objective != default.objective
     metrics = evaluate_srg(fitted.model, toy().test, [3])
     assert 25 < metrics["zsl"] < metrics["top_k"]["3"]["zsl"]

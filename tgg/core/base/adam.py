@@ -1,4 +1,8 @@
-"""torch's Adam without its Optimizer class, whose first use spends seconds importing a compiler."""
+"""Adam, by torch's public function and without its Optimizer class.
+
+The first use of `torch.optim.Adam` imports torch's compiler. With torch 2.13 that took 1.2
+CPU-seconds, which every fit, and every stage that trains, would pay.
+"""
 
 from collections.abc import Iterable
 
@@ -19,13 +23,13 @@ class Adam:
 
     def step(self, rate: float) -> None:
         """Descend along the gradients, and clear them."""
-        moving = [(own[0].grad, *own) for own in self.states if own[0].grad is not None]
+        moving = [(state[0].grad, *state) for state in self.states if state[0].grad is not None]
         if not moving:
             return
-        slopes, weights, means, squares, steps = map(list, zip(*moving, strict=True))
+        gradients, weights, means, squares, steps = map(list, zip(*moving, strict=True))
         with torch.no_grad():
             adam(
-                weights, slopes, means, squares, [], steps, fused=True, amsgrad=False,
+                weights, gradients, means, squares, [], steps, fused=True, amsgrad=False,
                 beta1=self.betas[0], beta2=self.betas[1], lr=rate, weight_decay=self.decay,
                 eps=1e-8, maximize=False,
             )  # fmt: skip

@@ -11,6 +11,7 @@ from tgg.core.base.threads import torch_has_the_cores
 
 
 def choose_device(name: str) -> torch.device:
+    """The device that the `device` param names. "auto" is a GPU if there is one."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:

@@ -28,7 +28,7 @@ def flatten(record: Any, prefix: str = "") -> dict[str, Array]:
 
 
 def unflatten(kind: type[Record], arrays: Mapping[str, Array], prefix: str = "") -> Record:
-    """A field that an earlier release did not write takes its default."""
+    """Rebuild a record. A field that an earlier release did not write takes its default."""
     values: dict[str, Any] = {}
     for part in fields(kind):  # type: ignore[arg-type]
         if isinstance(part.type, type) and is_dataclass(part.type):

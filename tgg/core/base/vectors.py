@@ -11,13 +11,13 @@ BLOCK_CELLS = 4_000_000
 
 
 def blocks(rows: int, width: int, most: int = 2_048) -> Iterator[slice]:
-    """Slices of rows, each small enough to be `width` wide."""
+    """Slices of at most `most` rows, and of at most BLOCK_CELLS cells at that width."""
     size = min(most, max(1, BLOCK_CELLS // max(width, 1)))
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
 def by_blocks(work: Callable[[Array], Array], rows: Array, width: int) -> Array:
-    """`work` on a block of rows at a time. Rows that an export is tracing go whole."""
+    """Apply `work` to a block of rows at a time. Rows that an export is tracing go whole."""
     if not isinstance(rows, np.ndarray) or len(parts := list(blocks(len(rows), width))) < 2:
         return work(rows)
     first = work(rows[parts[0]])
@@ -36,7 +36,7 @@ def unit(vectors: Array) -> Array:
 
 
 def class_means(features: Array, labels: Array, classes: int) -> Array:
-    """(classes, width), with zeros for a class that has no rows."""
+    """Each class's mean row, (classes, width), with zeros for a class that has no rows."""
     counts = np.bincount(labels, minlength=classes).clip(min=1).astype(features.dtype)
     return class_sums(features, labels, classes) / counts[:, None]
 
@@ -50,6 +50,7 @@ def class_sums(features: Array, labels: Array, classes: int) -> Array:
 
 
 def members_by_class(labels: Array, classes: int) -> list[Array]:
+    """For each class, the positions of its rows."""
     ends = np.bincount(labels, minlength=classes).cumsum()
     return np.split(np.argsort(labels, kind="stable"), ends[:-1])
 
@@ -68,19 +69,19 @@ def firsts(keys: Array) -> Array:
 
 
 def positions(keys: Array, among: Array) -> Array:
-    """Where each key first stands among the others, or -1."""
+    """The first position of each key in `among`, or -1."""
     found = firsts(np.concatenate([among, keys]))[len(among) :]
     return np.where(found < len(among), found, -1)
 
 
 def column_scales(features: Array) -> Array:
-    """Divisors that let no column outweigh the rest by its unit, and blow no dead column up."""
+    """A divisor for each column: its standard deviation, or the median one if that is larger."""
     spread = features.std(axis=0)
     return np.maximum(spread, np.median(spread[spread > 0]) if spread.any() else 1)
 
 
 def spaced(values: Array, most: int) -> Array:
-    """At most so many of the values, evenly spread among them."""
+    """At most `most` of the values, taken at even steps."""
     return values if len(values) <= most else values[np.arange(most) * len(values) // max(most, 1)]
 
 

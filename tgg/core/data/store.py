@@ -15,7 +15,18 @@ from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import PILE_LABELS, Dataset, Info, Rows, as_cell, numbered_features
 from tgg.core.writing.files import atomic, read_json, write_json
 
-ROWS_AT_ONCE = 16_384
+ROWS_A_GROUP = 16_384
+
+
+def arrow_column(values: Array | list[str]) -> pa.Array:
+    """Numbers or texts as a column. `pa.array` would import pandas, for 0.3 seconds a stage."""
+    if isinstance(values, np.ndarray):
+        kind, buffers = pa.from_numpy_dtype(values.dtype), [np.ascontiguousarray(values).data]
+    else:
+        texts = [text.encode() for text in values]
+        ends = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+        kind, buffers = pa.string(), [ends.data, memoryview(b"".join(texts))]
+    return pa.Array.from_buffers(kind, len(values), [None, *map(pa.py_buffer, buffers)])
 
 
 def write_matrix(
@@ -29,14 +40,15 @@ def write_matrix(
     options = {"use_dictionary": False, "write_statistics": False, "compression": "none"}
     with atomic(path) as draft, pq.ParquetWriter(draft, schema, **options) as writer:
         writer.add_key_value_metadata(notes)
-        for start in range(0, len(matrix), ROWS_AT_ONCE):
-            block = slice(start, start + ROWS_AT_ONCE)
-            arrays = [key[block] for key in keys.values()] + list(matrix[block].T.copy())
-            writer.write_table(pa.table(arrays, schema=schema))
+        for start in range(0, len(matrix), ROWS_A_GROUP):
+            block = slice(start, start + ROWS_A_GROUP)
+            arrays = [key[block] for key in keys.values()]
+            arrays += map(arrow_column, matrix[block].T.copy())
+            writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
 
 
 def read_matrix(path: Path, keys: int) -> tuple[pa.Table, Array]:
-    """The first `keys` columns, and the rest as a matrix."""
+    """Read the first `keys` columns as a table, and the rest as a matrix."""
     with pq.ParquetFile(path) as file:
         names = file.schema_arrow.names
         matrix = np.empty((file.metadata.num_rows, len(names) - keys), np.float32)
@@ -51,21 +63,16 @@ def read_matrix(path: Path, keys: int) -> tuple[pa.Table, Array]:
 def write_rows(
     path: Path, rows: Rows, names: Sequence[str], columns: Sequence[str] | None = None
 ) -> None:
-    signed = rows.ids.dtype.kind == "i"
-    keys = {
-        "id": pa.array(rows.ids, pa.int64())
-        if signed
-        else pa.array(map(str, rows.ids), pa.string()),
-        "label": pa.array([*names, *PILE_LABELS], pa.string()).take(rows.labels % (len(names) + 2)),
-        "group": pa.array(rows.groups, pa.int64()),
-    }
+    ids = rows.ids.astype(np.int64) if rows.ids.dtype.kind == "i" else list(map(str, rows.ids))
+    labels = np.array([*names, *PILE_LABELS], object)[rows.labels].tolist()
     columns = columns or numbered_features(rows.features.shape[1])
     # Not columns: programs take all those after the keys as features.
     notes = {"digests": b64encode(rows.digests.tobytes())}
     if rows.marks is not None:
         notes["marks"] = b64encode(zlib.compress(rows.marks.tobytes()))
-        joined = (as_cell(list(compress(names, own > 0))) for own in rows.marks)
-        keys["label"] = pa.array(joined, pa.string())
+        labels = [as_cell(list(compress(names, marks > 0))) for marks in rows.marks]
+    given = {"id": ids, "label": labels, "group": rows.groups.astype(np.int64)}
+    keys = {name: arrow_column(values) for name, values in given.items()}
     write_matrix(path, keys, rows.features, columns, **notes)
 
 
@@ -88,7 +95,7 @@ def read_rows(path: Path, names: Sequence[str]) -> Rows:
 def write_dataset(folder: Path, dataset: Dataset) -> None:
     encoding = dataset.info.encoding
     attributes = encoding.attribute_names(dataset.descriptions.shape[1])
-    keys = {"name": pa.array(dataset.names)}
+    keys = {"name": arrow_column(list(dataset.names))}
     write_json(folder / "info.json", dataset.info.model_dump())
     write_matrix(folder / "classes.parquet", keys, dataset.descriptions, attributes)
     if dataset.named is not None:

@@ -12,12 +12,12 @@ from tgg.core.base.vectors import Array, blocks, largest, positions
 if TYPE_CHECKING:
     import networkx as nx
 
-WEAKEST = 0.05
+LEAST_EDGE_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """(classes, neighbours), strongest first. A weight of zero means that there is no edge."""
+    """A graph as two (classes, neighbours) arrays, strongest first. A zero weight is no edge."""
 
     index: Array
     weight: Array
@@ -26,14 +26,18 @@ class Neighbours:
 def build_graph(
     names: Sequence[str], seen: Array, similar: Neighbours, settings: GraphSettings
 ) -> "nx.DiGraph":
-    """An edge runs from a class to each of its neighbours."""
+    """Rescale and crop the similarities, and give each class an edge to its neighbours."""
     import networkx as nx  # Here, because a model that only predicts has no use for it.
 
     weights: Array = similar.weight.astype(np.float64)
     present = weights > 0
     if settings.rescale and present.any():
         low, span = weights[present].min(), np.ptp(weights[present])
-        weights = WEAKEST + (1 - WEAKEST) * (weights - low) / span if span else present * 1.0
+        weights = (
+            LEAST_EDGE_WEIGHT + (1 - LEAST_EDGE_WEIGHT) * (weights - low) / span
+            if span
+            else present * 1.0
+        )
     graph = nx.DiGraph(kind=settings.kind)
     graph.add_nodes_from((name, {"seen": bool(on)}) for name, on in zip(names, seen, strict=True))
     kept = present & (weights >= settings.threshold) & (settings.threshold < 1)
@@ -57,12 +61,13 @@ def neighbours_in(graph: "nx.DiGraph") -> Neighbours:
 
 
 def carried_over(graph: Neighbours, places: Array, prototypes: Array) -> Neighbours:
-    """The graph among classes that stood at those places in it. One that did not, at -1, joins its
-    nearest prototypes with each rank's usual weight.
+    """The graph for a new list of classes, given each one's place in the old graph.
+
+    A new class, at -1, is joined to its nearest prototypes with each rank's usual weight.
     """
-    own, new = subgraph(graph, places), np.flatnonzero(places < 0)
-    width = max(1, min(own.index.shape[1], len(places) - 1))
-    index, weight = own.index[:, :width], own.weight[:, :width]
+    known, new = subgraph(graph, places), np.flatnonzero(places < 0)
+    width = max(1, min(known.index.shape[1], len(places) - 1))
+    index, weight = known.index[:, :width], known.weight[:, :width]
     for block in blocks(len(new), len(places)):
         cosines = prototypes[new[block]] @ prototypes.T
         cosines[np.arange(len(cosines)), new[block]] = -np.inf

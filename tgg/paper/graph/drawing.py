@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from tgg.core.base.vectors import Array
 
-MOST_CLASSES, MOST_LABELS, EDGES_DRAWN = 800, 130, 3
-MARGIN, LETTER = 54, 11
+MOST_CLASSES_DRAWN, MOST_NAMES_DRAWN, EDGES_DRAWN = 800, 130, 3
+MARGIN_PIXELS, LETTER_PIXELS = 54, 11
 SEEN, UNSEEN, NEUTRAL = "#3b75af", "#e8710a", "#666666"
 PALETTE = """#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #7f7f7f #bcbd22 #17becf #aec7e8
 #ffbb78 #98df8a #ff9896 #c5b0d5 #c49c94 #f7b6d2 #c7c7c7 #dbdb8d #9edae5""".split()  # noqa: SIM905
@@ -29,7 +29,7 @@ class Mark(NamedTuple):
 
 
 class Drawing(BaseModel):
-    """In pixels from the top left. `lines` join marks by number; `labels` are x, y and text."""
+    """A picture, in pixels from the top left. `lines` join marks by their numbers."""
 
     title: str
     width: int
@@ -41,7 +41,7 @@ class Drawing(BaseModel):
 
 
 def short_name(name: str) -> str:
-    """`001.Black_footed_Albatross` as a label."""
+    """Shorten a name such as `001.Black_footed_Albatross` for a picture."""
     number, dot, rest = name.partition(".")
     words = (rest if dot and number.isdigit() and rest[:1].isalpha() else name).replace("_", " ")
     words = " ".join(words.split())
@@ -49,10 +49,10 @@ def short_name(name: str) -> str:
 
 
 def fitted(points: Array, width: int, height: int) -> Array:
-    """Stretched over the drawing."""
+    """Stretch points over a drawing of that size, inside its margin."""
     span = np.ptp(points, axis=0)
     shares = np.where(span > 0, (points - points.min(axis=0)) / np.maximum(span, 1e-12), 0.5)
-    return (MARGIN + shares * (np.array([width, height]) - 2 * MARGIN)).round(1)
+    return (MARGIN_PIXELS + shares * (np.array([width, height]) - 2 * MARGIN_PIXELS)).round(1)
 
 
 def class_drawing(
@@ -60,7 +60,8 @@ def class_drawing(
 ) -> Drawing:
     """Each class's strongest edges, with as many names as fit."""
     shown = _strongest(graph)
-    width, height = _size(len(shown))
+    width = int(np.clip(190 * np.sqrt(len(shown)), 360, 1_000))  # A few classes fit a phone.
+    height = int(0.74 * width)
     radius = round(float(np.clip(55 / np.sqrt(len(shown)), 2.6, 6)), 1)
     marks = []
     for name, (x, y) in zip(shown, fitted(_layout(shown), width, height).tolist(), strict=True):
@@ -82,12 +83,6 @@ def class_drawing(
     )
 
 
-def _size(classes: int) -> tuple[int, int]:
-    """A few classes fit a phone's screen."""
-    width = int(np.clip(190 * np.sqrt(classes), 360, 1_000))
-    return width, int(0.74 * width)
-
-
 def colour_of(seen: bool) -> str:
     return SEEN if seen else UNSEEN
 
@@ -98,10 +93,10 @@ def heaviest(graph: nx.Graph, node: object) -> list[tuple[str, str, float]]:
 
 def _strongest(graph: nx.DiGraph) -> nx.Graph:
     names = list(graph)
-    if len(names) > MOST_CLASSES:
+    if len(names) > MOST_CLASSES_DRAWN:
         reached = (other for _, other in nx.bfs_edges(graph, names[0]))
-        names = list(dict.fromkeys([names[0], *islice(reached, MOST_CLASSES), *names]))
-    shown = nx.empty_graph(names[:MOST_CLASSES])
+        names = list(dict.fromkeys([names[0], *islice(reached, MOST_CLASSES_DRAWN), *names]))
+    shown = nx.empty_graph(names[:MOST_CLASSES_DRAWN])
     for name in shown:
         edges = [edge for edge in heaviest(graph, name) if edge[1] in shown]
         shown.add_weighted_edges_from(edges[:EDGES_DRAWN])
@@ -119,16 +114,19 @@ def _layout(shown: nx.Graph) -> Array:
 def _labels(marks: list[Mark], width: int) -> list[tuple[float, float, str]]:
     """A name above each mark, in their order, where it overlaps no other."""
     labels: list[tuple[float, float, str]] = []
-    reaches: list[float] = []
+    half_widths: list[float] = []
     for mark in marks:
         text = short_name(mark.name)
         wide = sum(unicodedata.east_asian_width(letter) == "W" for letter in text)
-        reach = 0.29 * LETTER * (len(text) + wide + 1)
-        x, y = float(np.clip(mark.x, reach, width - reach)), max(mark.y - mark.radius - 3, LETTER)
-        if len(labels) < MOST_LABELS and all(
-            abs(x - x0) > reach + reach0 or abs(y - y0) > LETTER + 2
-            for (x0, y0, _), reach0 in zip(labels, reaches, strict=True)
+        half_width = 0.29 * LETTER_PIXELS * (len(text) + wide + 1)
+        x, y = (
+            float(np.clip(mark.x, half_width, width - half_width)),
+            max(mark.y - mark.radius - 3, LETTER_PIXELS),
+        )
+        if len(labels) < MOST_NAMES_DRAWN and all(
+            abs(x - x0) > half_width + other or abs(y - y0) > LETTER_PIXELS + 2
+            for (x0, y0, _), other in zip(labels, half_widths, strict=True)
         ):
             labels.append((round(x, 1), round(y, 1), text))
-            reaches.append(reach)
+            half_widths.append(half_width)
     return labels

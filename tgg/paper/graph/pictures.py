@@ -13,10 +13,10 @@ from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, f
 from matplotlib.ft2font import FT2Font
 
 from tgg.core.writing.files import atomic, write_text
-from tgg.paper.graph.drawing import LETTER, Drawing, class_drawing
+from tgg.paper.graph.drawing import LETTER_PIXELS, Drawing, class_drawing
 
-DPI, FONT, HEADING = 110, "DejaVu Sans", 40
-NARROWEST = 760  # Room for the title and the legend.
+DPI, FONT, HEADING_PIXELS = 110, "DejaVu Sans", 40
+LEAST_WIDTH_PIXELS = 760  # Room for the title and the legend.
 PLAIN_STYLES = ("Regular", "Book")
 MARKERS = {"circle": "o", "diamond": "D"}
 
@@ -43,11 +43,11 @@ def draw_graph(
 
 
 def graph_figure(drawing: Drawing) -> Figure:
-    """A name that no installed font can show is left off."""
+    """Plot a drawing. A name that no installed font can show is left off."""
     families, missing = _fonts_for(drawing.title + "".join(text for *_, text in drawing.labels))
-    width = max(drawing.width, NARROWEST)
-    figure = new_figure(width / 100, (drawing.height + HEADING) / 100)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(drawing.height, -HEADING))
+    width = max(drawing.width, LEAST_WIDTH_PIXELS)
+    figure = new_figure(width / 100, (drawing.height + HEADING_PIXELS) / 100)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(drawing.height, -HEADING_PIXELS))
     axes.axis("off")
     lines = [[drawing.marks[end][:2] for end in line] for line in drawing.lines]
     axes.add_collection(LineCollection(lines, colors="#c9ced6", linewidths=0.6, zorder=1))
@@ -61,16 +61,14 @@ def graph_figure(drawing: Drawing) -> Figure:
     axes.text(20, -15, title, size=12, family=families)
     for left, top, text in drawing.labels:
         if missing.isdisjoint(text):
-            axes.text(left, top, text, ha="center", size=0.68 * LETTER, family=families)
+            axes.text(left, top, text, ha="center", size=0.68 * LETTER_PIXELS, family=families)
     return figure
 
 
 def _fonts_for(text: str) -> tuple[list[str], set[str]]:
     """Installed families that between them have the letters of `text`, and the letters left."""
-    families, missing = (
-        [FONT],
-        _lacking(get_font(findfont(FontProperties(family=[FONT]))), set(text)),
-    )
+    families = [FONT]
+    missing = _lacking(get_font(findfont(FontProperties(family=families))), set(text))
     # matplotlib's own list of fonts lacks any that were installed after it was first used.
     paths = findSystemFonts() if missing else []
     for path in sorted(paths, key=lambda path: ("Sans" not in path, path)):

@@ -10,7 +10,7 @@ from tgg.core.base.vectors import Array, largest, nearest_others, unit
 from tgg.core.data.dataset import Info
 from tgg.core.space.anchors import DescriptionScale
 from tgg.core.space.space import Space
-from tgg.paper.graph.class_graph import WEAKEST, Neighbours, build_graph
+from tgg.paper.graph.class_graph import LEAST_EDGE_WEIGHT, Neighbours, build_graph
 
 
 def attribute_vectors(descriptions: Array, parts: Sequence[int], scale: DescriptionScale) -> Array:
@@ -31,7 +31,7 @@ def fold_graph(
     coefficients: Neighbours | None,
     settings: GraphSettings,
 ) -> nx.DiGraph:
-    """`words` has a row for each class of the data set, and `coefficients` of the fold."""
+    """Build a fold's graph. `words` is by the data set's classes, `coefficients` by the fold's."""
     classes = space.fold.classes
     if settings.kind == "srg":
         assert coefficients is not None
@@ -46,5 +46,5 @@ def fold_graph(
         )
         index, similarity = nearest_others(vectors, settings.neighbours)
         if similarity.min() <= 0:  # Among few classes, most centred vectors point apart.
-            similarity = (1 + WEAKEST + similarity) / (2 + WEAKEST)
+            similarity = (1 + LEAST_EDGE_WEIGHT + similarity) / (2 + LEAST_EDGE_WEIGHT)
     return build_graph(space.names, space.fold.seen, Neighbours(index, similarity), settings)

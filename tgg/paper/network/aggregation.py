@@ -11,11 +11,11 @@ from tgg.paper.network.revision import QUERY, SINGLE, Revision
 ATTENTION_WIDTH = 16
 POSTERIOR_SHARPNESS = 10.0
 SINGLES_SHARPNESS = 20.0
-SINGLES_PACE = 0.5
+SINGLES_GATE_SCALE = 0.5
 
 
 def query_class_weights(cosines: Tensor, index: Tensor, supports: Supports) -> Tensor:
-    """A query has no class, so it takes the class graph's weights under its posterior.
+    """Weigh a query's edges to prototypes by the class graph, under the query's posterior.
 
     cosines and index are (queries, neighbours), as is the result.
     """
@@ -39,11 +39,18 @@ class Hop(nn.Module):
             self.singles_gate = nn.Parameter(torch.zeros(2, 2))
         self.revise = Revision(2 * embedding, embedding, width, settings)
 
-    def attention(self, nodes: Tensor, sources: Tensor, index: Tensor, weight: Tensor) -> Tensor:
+    def instance_terms(self, nodes: Tensor, sources: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Each receiver's and each sender's part of the attention between them (Eq. 3-4)."""
+        if not self.by_instance:
+            return None
+        receivers, senders = (self.attend(self.project(side).tanh()) for side in (nodes, sources))
+        return receivers[:, :1], senders[:, 1]
+
+    def attention(
+        self, terms: tuple[Tensor, Tensor] | None, index: Tensor, weight: Tensor
+    ) -> Tensor:
         """(nodes, neighbours): the mean of the heads, each normalised over the edges present."""
-        heads = []
-        if self.by_instance:
-            heads.append(self._instance_logits(nodes, sources, index))
+        heads = [_instance_logits(*terms, index)] if terms else []
         if self.by_class:
             heads.append(weight * 4 * self.sharpness_gate.exp())
         present = weight > 0
@@ -53,38 +60,25 @@ class Hop(nn.Module):
     def forward(
         self, nodes: Tensor, sources: Tensor, supports: Supports, around: Neighbourhood
     ) -> Tensor:
-        """nodes is (nodes, width), and sources the supports' embeddings (Eq. 2, 7)."""
-        index, classes = around.by_class, supports.classes
-        attention = self.attention(nodes, sources[:classes], index, around.class_weight)
-        message = weighted_sum(sources[:classes], index, attention)
-        if around.singles.numel():
-            nodes, message = self._hear_singles(nodes, sources, supports, around, message)
+        """Revise nodes, (nodes, width), from the supports' embeddings `sources` (Eq. 2, 7)."""
+        terms = self.instance_terms(nodes, sources)
+        attention = self.attention(terms, around.by_class, around.class_weight)
+        message = weighted_sum(sources, around.by_class, attention)
+        if (index := around.singles).numel():
+            logits = SINGLES_SHARPNESS * around.single_cosines
+            attention = (logits + _instance_logits(*terms, index) if terms else logits).softmax(1)
+            if self.revise.residual:
+                # Each single support sends the vector from itself to its class's centre, so that
+                # a node loses what makes its neighbours unusual.
+                gates = SINGLES_GATE_SCALE * around.roles[:, [QUERY, SINGLE]] @ self.singles_gate
+                doubt = supports.doubt[supports.labels[index]]
+                opened = torch.lerp(gates[:, :1], gates[:, 1:], doubt)
+                nodes = nodes + weighted_sum(supports.to_centres, index, attention * opened)
+            else:  # As printed, they join the message.
+                message = (message + weighted_sum(sources, index, attention)) / 2
         return self.revise(torch.cat([nodes, message], dim=1), nodes, message, around.roles)
 
-    def _hear_singles(
-        self,
-        nodes: Tensor,
-        sources: Tensor,
-        supports: Supports,
-        around: Neighbourhood,
-        message: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        """As printed, single supports join the message. As a correction, each sends the way from
-        itself to its class's centre, so that a node loses what makes its neighbours unusual.
-        """
-        index = around.singles
-        logits = SINGLES_SHARPNESS * around.single_cosines
-        if self.by_instance:
-            logits = logits + self._instance_logits(nodes, sources, index)
-        attention = logits.softmax(dim=1)
-        if not self.revise.residual:
-            return nodes, (message + weighted_sum(sources, index, attention)) / 2
-        gates = SINGLES_PACE * around.roles[:, [QUERY, SINGLE]] @ self.singles_gate
-        opened = torch.lerp(gates[:, :1], gates[:, 1:], supports.doubt[supports.labels[index]])
-        return nodes + weighted_sum(supports.ways, index, attention * opened), message
 
-    def _instance_logits(self, nodes: Tensor, sources: Tensor, index: Tensor) -> Tensor:
-        """Eq. 3-5"""
-        own = self.attend(self.project(nodes).tanh())[:, :1]
-        theirs = self.attend(self.project(sources).tanh())[:, 1]
-        return functional.leaky_relu(own + pick(theirs, index), 0.2)
+def _instance_logits(receivers: Tensor, senders: Tensor, index: Tensor) -> Tensor:
+    """The logits of Eq. 5, (nodes, neighbours)."""
+    return functional.leaky_relu(receivers + pick(senders, index), 0.2)

@@ -28,14 +28,14 @@ class Supports:
         return len(self.doubt)
 
     @cached_property
-    def ways(self) -> Tensor:
-        """From each node to its class's centre."""
+    def to_centres(self) -> Tensor:
+        """The vector from each node to its class's centre."""
         return self.radius * self.features[self.labels] - self.features
 
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """From whom nodes receive. Every index is into the supports."""
+    """The supports from which each node receives. Every index is into the supports."""
 
     roles: Tensor  # (nodes, roles)
     by_class: Tensor  # prototypes, along the class graph
@@ -55,6 +55,8 @@ class Neighbourhood:
 
 def pick(values: Tensor, index: Tensor) -> Tensor:
     """`values[index]`, with a backward pass that is the same on every run."""
+    if values.requires_grad and values.is_cpu:  # Quicker, but not repeatable on a GPU.
+        return values.index_select(0, index.flatten()).unflatten(0, index.shape)
     if values.dim() == 1:
         return functional.embedding(index, values[:, None])[..., 0]
     return functional.embedding(index, values)
@@ -66,4 +68,5 @@ def weighted_sum(values: Tensor, index: Tensor, weight: Tensor) -> Tensor:
 
 
 def dense(index: Tensor, weight: Tensor, columns: int) -> Tensor:
+    """Sparse edges as a matrix, (nodes, columns)."""
     return weight.new_zeros(len(index), columns).scatter_add(1, index, weight)

@@ -16,11 +16,11 @@ from tgg.paper.network.edges import Supports
 from tgg.paper.network.inference import as_supports
 from tgg.paper.network.supports import Singles
 
-PLAYING_UNSEEN = 0.2
-DUMMY_QUERIES = 0.1
-ASKING_GROUPS = 0.3
+SHARE_PLAYING_UNSEEN = 0.2
+SHARE_OF_DUMMY_QUERIES = 0.1
+SHARE_OF_QUERY_GROUPS = 0.3
 # A class's rows are drawn from this many of them, taken anew for each episode.
-DRAWN_ROWS = 48
+ROWS_DRAWN_A_CLASS = 48
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,13 @@ class Pool:
 
     def members(self, label: int, random: np.random.Generator) -> Array:
         count = self.counts[label]
-        return self.order[self.starts[label] + random.choice(count, min(count, DRAWN_ROWS), False)]
+        return self.order[
+            self.starts[label] + random.choice(count, min(count, ROWS_DRAWN_A_CLASS), False)
+        ]
 
 
 class Episodes:
-    """N-way K-shot. No group of rows has both supports and queries in one episode."""
+    """Draws N-way K-shot episodes. In one, no group of rows has both supports and queries."""
 
     def __init__(
         self,
@@ -62,27 +64,29 @@ class Episodes:
         self.dummies = Pool(dummies, len(self.seen))
         dummy_means = class_means(dummies.features, dummies.labels, len(self.seen))
         self.means = np.where(self.seen[:, None], space.centres, dummy_means)
-        # A class that plays unseen must not lend itself its own rows' spread.
+        # A class that plays unseen must not lend itself the spread of its rows.
         seen = np.flatnonzero(self.seen)
         lenders = np.flatnonzero(~self.seen) if len(dummies) else seen
-        likeness = prototypes.vectors[seen] @ prototypes.vectors[lenders].T
+        cosines = prototypes.vectors[seen] @ prototypes.vectors[lenders].T
         self.lenders = np.zeros(len(self.seen), np.int64)
-        self.lenders[seen] = lenders[largest(likeness - 4 * (seen[:, None] == lenders), 1)[0][:, 0]]
+        self.lenders[seen] = lenders[largest(cosines - 4 * (seen[:, None] == lenders), 1)[0][:, 0]]
 
     def draw(self, random: np.random.Generator, device: torch.device) -> Episode:
         classes = self._classes(random)
         seen = np.flatnonzero(self.seen[classes])
         playing = seen[:0]
         if self.settings.anchor_errors:
-            playing = random.permutation(seen)[: max(1, round(PLAYING_UNSEEN * len(seen)))]
-        shown, asked = self._sides(classes, playing, random)
+            playing = random.permutation(seen)[: max(1, round(SHARE_PLAYING_UNSEEN * len(seen)))]
+        shown, asked = self._split(classes, playing, random)
         while not any(map(len, asked)):
-            shown, asked = self._sides(classes, playing, random)
-        labels = self._labels(classes, playing, np.array([len(own) > 0 for own in asked]), random)
+            shown, asked = self._split(classes, playing, random)
+        labels = self._query_labels(
+            classes, playing, np.array([len(rows) > 0 for rows in asked]), random
+        )
         picks = random.integers([len(asked[label]) for label in labels])
         queries = np.array([asked[label][at] for label, at in zip(labels, picks, strict=True)])
-        once = np.unique(labels * DRAWN_ROWS + picks, return_index=True)[1]
-        vectors = self._means(classes, shown, labels[once], queries[once], playing)
+        once = np.unique(labels * ROWS_DRAWN_A_CLASS + picks, return_index=True)[1]
+        vectors = self._prototypes(classes, shown, labels[once], queries[once], playing)
         doubt, traits = self.prototypes.doubt[classes], self.prototypes.traits[classes]
         radius = self.space.geometry.radius
         if len(playing):
@@ -100,8 +104,8 @@ class Episodes:
             for at, shift in zip(moved, shifts, strict=True):
                 shown[at] = shown[at] + shift
             doubt[moved], traits[moved] = 1, anchor_traits(model, anchors, variances)
-        shown = [own[: self.settings.shots] for own in shown]
-        owners = np.repeat(np.arange(len(classes)), [len(own) for own in shown])
+        shown = [rows[: self.settings.shots] for rows in shown]
+        owners = np.repeat(np.arange(len(classes)), [len(rows) for rows in shown])
         singles = Singles(unit(np.concatenate(shown)), owners, np.full(len(owners), -1))
         prototypes = Prototypes(unit(vectors), doubt, traits)
         return Episode(
@@ -110,11 +114,11 @@ class Episodes:
             torch.as_tensor(labels, device=device),
         )
 
-    def _sides(
+    def _split(
         self, classes: Array, playing: Array, random: np.random.Generator
     ) -> tuple[list[Array], list[Array]]:
         """For each class, the rows or dummies that may support it, and those that may be asked."""
-        asking = random.random(self.real.groups.max() + 1) < ASKING_GROUPS
+        asking = random.random(self.real.groups.max() + 1) < SHARE_OF_QUERY_GROUPS
         most = max(self.settings.shots, self.settings.bag)
         shown, asked = [], []
         for at, label in enumerate(classes):
@@ -134,7 +138,7 @@ class Episodes:
             asked.append(pool.features[members[is_asked]])
         return shown, asked
 
-    def _labels(
+    def _query_labels(
         self, classes: Array, playing: Array, askable: Array, random: np.random.Generator
     ) -> Array:
         """The queries' classes. Those playing unseen get half of the real rows."""
@@ -142,20 +146,22 @@ class Episodes:
         if not len(playing):
             return random.choice(np.flatnonzero(askable), count)
         unseen = np.flatnonzero(~seen & askable)
-        dummies = int(DUMMY_QUERIES * count) if len(unseen) else 0
+        dummies = int(SHARE_OF_DUMMY_QUERIES * count) if len(unseen) else 0
         others = np.setdiff1d(np.flatnonzero(seen & askable), playing)
         half = (count - dummies) // 2 if len(others) else 0
         parts = [(unseen, dummies), (others, half), (playing, count - dummies - half)]
         return np.concatenate([random.choice(among, size) for among, size in parts])
 
-    def _means(
+    def _prototypes(
         self, classes: Array, shown: list[Array], labels: Array, queries: Array, playing: Array
     ) -> Array:
         """The mean of a bag of each class's supports, or of all its rows but the queries."""
         means = self.means[classes]
         if bag := self.settings.bag:
             pairs = zip(shown, means, strict=True)
-            return np.array([own[:bag].mean(axis=0) if len(own) else mean for own, mean in pairs])
+            return np.array(
+                [rows[:bag].mean(axis=0) if len(rows) else mean for rows, mean in pairs]
+            )
         counts = self.real.counts[classes].astype(np.float32)
         counts[playing] = 0
         asked = labels == np.arange(len(classes))[:, None]

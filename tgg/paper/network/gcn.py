@@ -13,9 +13,9 @@ def degrees(edges: Tensor) -> Tensor:
 
 
 def normalise(edges: Tensor, index: Tensor, source_degrees: Tensor) -> tuple[Tensor, Tensor]:
-    """D^-1/2 (A + I) D^-1/2, as each node's own weight and its neighbours' weights."""
-    own = degrees(edges)
-    return 1 / own, edges * (own[:, None] * pick(source_degrees, index)).rsqrt()
+    """D^-1/2 (A + I) D^-1/2, as the weight of each node's self-loop and those of its edges."""
+    degree = degrees(edges)
+    return 1 / degree, edges * (degree[:, None] * pick(source_degrees, index)).rsqrt()
 
 
 class Convolution(nn.Module):
@@ -31,6 +31,6 @@ class Convolution(nn.Module):
         adjacency: tuple[Tensor, Tensor],
         roles: Tensor,
     ) -> Tensor:
-        own, theirs = adjacency
-        message = weighted_sum(sources, index, theirs)
-        return self.revise(message.addcmul(own[:, None], nodes), nodes, message, roles)
+        loops, weights = adjacency
+        message = weighted_sum(sources, index, weights)
+        return self.revise(message.addcmul(loops[:, None], nodes), nodes, message, roles)

@@ -15,7 +15,7 @@ QUERIES_AT_ONCE = 1_024  # Few enough to stay in the processor's cache.
 
 
 class Inference:
-    """Batch norm is frozen, so a row's scores do not depend on the rows beside it."""
+    """Scores rows with batch norm frozen, so that none depends on the rows beside it."""
 
     @torch.no_grad()
     def __init__(self, network: Network, supports: Supports) -> None:
@@ -27,11 +27,10 @@ class Inference:
         """Logits for projected rows. `lifts` is added to their cosines with each class's nodes."""
         logits = []
         for start in range(0, len(rows), QUERIES_AT_ONCE):
-            part = (
-                own[start : start + QUERIES_AT_ONCE] for own in (rows, lifts) if own is not None
-            )
-            given = (torch.tensor(own, dtype=torch.float32, device=self.device) for own in part)
-            logits.append(self.logits(*given))
+            block = slice(start, start + QUERIES_AT_ONCE)
+            given = (array[block] for array in (rows, lifts) if array is not None)
+            tensors = (torch.tensor(a, dtype=torch.float32, device=self.device) for a in given)
+            logits.append(self.logits(*tensors))
         return torch.cat(logits).cpu().numpy()
 
     def logits(self, rows: Tensor, lifts: Tensor | None = None) -> Tensor:

@@ -12,7 +12,7 @@ NODES_AT_ONCE = 256
 
 
 def around_supports(supports: Supports, most: int) -> Neighbourhood:
-    """A single row or dummy has its class's neighbours in the class graph."""
+    """Find each support's neighbours. In the class graph, a single one has its class's."""
     classes, features = supports.classes, supports.features
     found = []
     for start in range(0, len(features), NODES_AT_ONCE):

@@ -17,25 +17,25 @@ from tgg.paper.network.neighbours import around_queries, around_supports
 from tgg.paper.network.propagation import Propagate, propagator
 from tgg.paper.network.relation import RelationKernel
 
-# Edges that carry messages are this much softer than those that decide a query's class.
-SOFTER = 0.5
+# Edges that carry messages are softer than those that decide a query's class, by this power.
+MESSAGE_EDGE_POWER = 0.5
 HUB_SHARPNESS = 10.0
-GAIN_PACE = 0.05
+HUB_GAIN_SCALE = 0.05
 # A query's log edge to a single support starts this far below one to a prototype as near.
-SINGLE_HANDICAP = 4.0
+SINGLE_EDGE_PENALTY = 4.0
 
 
 @dataclass
-class Memory:
+class SentBySupports:
     """What the supports send at each layer. It does not depend on any query."""
 
-    sent: list[Tensor] = field(default_factory=list)
+    layers: list[Tensor] = field(default_factory=list)
     replay: bool = False
 
     def supports_of(self, layer: int, values: Tensor, count: int) -> Tensor:
         if not self.replay:
-            self.sent.append(values[:count])
-        return self.sent[layer]
+            self.layers.append(values[:count])
+        return self.layers[layer]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Generated:
     """The generated graph among the supports, and what a query needs from it."""
 
     supports: Supports
-    memory: Memory
+    sent: SentBySupports
     index: Tensor
     log_edges: Tensor
     bias: Tensor
@@ -86,25 +86,25 @@ class Network(nn.Module):
         return self.kernel.temperature * float(self.temperature_gate[0].detach().exp())
 
     def forward(self, supports: Supports, queries: Tensor) -> tuple[Generated, Connected]:
-        """An episode, with supports and queries under one batch norm."""
-        count, memory, most = len(supports.features), Memory(), self.settings.neighbours
+        """Run an episode, with supports and queries under one batch norm."""
+        count, sent, most = len(supports.features), SentBySupports(), self.settings.neighbours
         asking = around_queries(supports, queries, most)
         around = around_supports(supports, most).joined(asking)
         nodes = torch.cat([supports.features, queries])
-        nodes, log_edges = self._embed(memory, supports, nodes, around)
-        graph = self._generate(supports, memory, around.nearest[:count], log_edges[:count])
+        nodes, log_edges = self._embed(sent, supports, nodes, around)
+        graph = self._generate(supports, sent, around.nearest[:count], log_edges[:count])
         return graph, self._connect(graph, nodes[count:], asking, log_edges[count:])
 
     def generate(self, supports: Supports) -> Generated:
         """The supports' half of `forward`, to be reused for any number of queries."""
-        memory, around = Memory(), around_supports(supports, self.settings.neighbours)
-        _, log_edges = self._embed(memory, supports, supports.features, around)
-        return self._generate(supports, memory, around.nearest, log_edges)
+        sent, around = SentBySupports(), around_supports(supports, self.settings.neighbours)
+        _, log_edges = self._embed(sent, supports, supports.features, around)
+        return self._generate(supports, sent, around.nearest, log_edges)
 
     def connect(self, graph: Generated, queries: Tensor) -> Connected:
         """The queries' half of `forward`."""
         around = around_queries(graph.supports, queries, self.settings.neighbours)
-        nodes, log_edges = self._embed(graph.memory, graph.supports, queries, around)
+        nodes, log_edges = self._embed(graph.sent, graph.supports, queries, around)
         return self._connect(graph, nodes, around, log_edges)
 
     def classify(self, graph: Generated, connected: Connected) -> Tensor:
@@ -117,32 +117,32 @@ class Network(nn.Module):
         return shares.clamp(min=1e-30).log() + graph.bias
 
     def _embed(
-        self, memory: Memory, supports: Supports, nodes: Tensor, around: Neighbourhood
+        self, sent: SentBySupports, supports: Supports, nodes: Tensor, around: Neighbourhood
     ) -> tuple[Tensor, Tensor]:
-        """Revised nodes and their log edges. Supports come first, unless `memory` replays them."""
+        """Revised nodes and their log edges. Supports come first, unless `sent` is replayed."""
         layers, index = iter(range(len(self.hops) + len(self.convolutions) + 3)), around.nearest
 
-        def sent(values: Tensor) -> Tensor:
-            return memory.supports_of(next(layers), values, len(supports.features))
+        def sources(values: Tensor) -> Tensor:
+            return sent.supports_of(next(layers), values, len(supports.features))
 
         for hop in self.hops:
-            nodes = hop(nodes, sent(nodes), supports, around)
+            nodes = hop(nodes, sources(nodes), supports, around)
         if self.convolutions:
-            edges = (SOFTER * self.first_kernel(nodes, sent(nodes), index)).exp()
-            adjacency = normalise(edges, index, sent(degrees(edges)))
+            edges = (MESSAGE_EDGE_POWER * self.first_kernel(nodes, sources(nodes), index)).exp()
+            adjacency = normalise(edges, index, sources(degrees(edges)))
             for convolution in self.convolutions:
-                nodes = convolution(nodes, sent(nodes), index, adjacency, around.roles)
-        return nodes, self.kernel(nodes, sent(nodes), index)
+                nodes = convolution(nodes, sources(nodes), index, adjacency, around.roles)
+        return nodes, self.kernel(nodes, sources(nodes), index)
 
     def _generate(
-        self, supports: Supports, memory: Memory, index: Tensor, log_edges: Tensor
+        self, supports: Supports, sent: SentBySupports, index: Tensor, log_edges: Tensor
     ) -> Generated:
         among_prototypes = min(self.settings.neighbours, supports.classes - 1)
         bias, gain = self._correct_hubs(supports, log_edges[: supports.classes, :among_prototypes])
-        log_edges = SOFTER * self.temperature_gate[1].exp() * log_edges
+        log_edges = MESSAGE_EDGE_POWER * self.temperature_gate[1].exp() * log_edges
         propagate = propagator(log_edges.exp(), index, supports.labels, self.settings.mu)
         return Generated(
-            supports, Memory(memory.sent, True), index, log_edges, bias, gain, propagate
+            supports, SentBySupports(sent.layers, True), index, log_edges, bias, gain, propagate
         )
 
     def _correct_hubs(self, supports: Supports, log_edges: Tensor) -> tuple[Tensor, Tensor]:
@@ -158,13 +158,13 @@ class Network(nn.Module):
         # The factors of 4 let all four gates reach their values at one learning rate.
         traits = [torch.full_like(doubt, 4), crowding - crowding.mean(), 4 * supports.traits]
         bias, log_gain = (doubt * torch.cat(traits, dim=1) @ self.hub_gate).T
-        return bias, (GAIN_PACE * log_gain).exp()
+        return bias, (HUB_GAIN_SCALE * log_gain).exp()
 
     def _connect(
         self, graph: Generated, nodes: Tensor, around: Neighbourhood, log_edges: Tensor
     ) -> Connected:
         supports, temperature = graph.supports, self.kernel.temperature
-        sources = graph.memory.sent[-1][: supports.classes]
+        sources = graph.sent.layers[-1][: supports.classes]
         near, single = log_edges.split([around.prototypes.shape[1], around.singles.shape[1]], dim=1)
         owners = supports.labels[around.singles]
         if self.kernel.on_cosine:
@@ -182,7 +182,7 @@ class Network(nn.Module):
             opened = torch.lerp(
                 self.single_edge_gate[0], self.single_edge_gate[1], supports.doubt[owners]
             )
-            single = single + SINGLE_HANDICAP * (opened - 1)
+            single = single + SINGLE_EDGE_PENALTY * (opened - 1)
         log_edges = self.temperature_gate[0].exp() * torch.cat([every, single], dim=1)
         return Connected(log_edges, around.singles)
 
@@ -190,7 +190,7 @@ class Network(nn.Module):
 def stored_network(
     width: int, options: Any, arrays: Mapping[str, Array], prefix: str, device: str
 ) -> Network:
-    """From its `train` params and its weights, whose keys start with `prefix`."""
+    """Rebuild a network from its `train` params and the arrays whose keys start with `prefix`."""
     with torch.random.fork_rng(devices=[]):
         network = Network(width, TrainSettings(**options))
     network.load_state_dict(

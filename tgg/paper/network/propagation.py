@@ -13,10 +13,10 @@ from torch import Tensor
 
 from tgg.paper.network.edges import dense, weighted_sum
 from tgg.paper.network.gcn import degrees, normalise
-from tgg.paper.network.supports import MOST_DENSE_CLASSES
+from tgg.paper.network.supports import MOST_CLASSES_WITH_SINGLES
 
 MOST_SOLVED_NODES = 512
-SERIES_ERROR = 1e-3
+ITERATION_ERROR = 1e-3
 Propagate = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -26,26 +26,30 @@ def spread_labels(edges: Tensor, index: Tensor, labels: Tensor, mu: float) -> Te
     edges and index are (nodes, neighbours). With many more nodes than labels, iterating is quicker
     than solving, except for the gradient of an episode's small graph.
     """
-    own, theirs = normalise(edges, index, degrees(edges))
+    loops, weights = normalise(edges, index, degrees(edges))
     known = torch.nn.functional.one_hot(labels).to(edges.dtype)
     if len(index) <= max(MOST_SOLVED_NODES * edges.requires_grad, known.shape[1]):
-        system = torch.diag(1 - mu * own) - mu * dense(index, theirs, len(index))
+        system = torch.diag(1 - mu * loops) - mu * dense(index, weights, len(index))
         return (1 - mu) * torch.linalg.solve(system, known)
-    kept = (1 - mu * own)[:, None]
+    kept = (1 - mu * loops)[:, None]
     shares = known / kept
-    for _ in range(_steps(own, mu)):
-        shares = (known + weighted_sum(shares, index, mu * theirs)) / kept
+    for _ in range(_iterations(loops, mu)):
+        shares = (known + weighted_sum(shares, index, mu * weights)) / kept
     return (1 - mu) * shares
 
 
-def _steps(own: Tensor, mu: float) -> int:
-    rate = float((mu * (1 - own) / (1 - mu * own)).detach().nan_to_num().max().clamp(1e-6, 0.99))
-    return math.ceil(math.log(SERIES_ERROR) / math.log(rate))
+def _iterations(loops: Tensor, mu: float) -> int:
+    """How many Jacobi iterations bring the error under ITERATION_ERROR."""
+    rate = float(
+        (mu * (1 - loops) / (1 - mu * loops)).detach().nan_to_num().max().clamp(1e-6, 0.99)
+    )
+    return math.ceil(math.log(ITERATION_ERROR) / math.log(rate))
 
 
 def collect(spread: Tensor, received: Tensor, singles: Tensor) -> Tensor:
-    """Queries' shares of each label. received is their edges to every prototype, then to the
-    single supports `singles`.
+    """Give each query its share of each label, from the supports' shares `spread`.
+
+    received is the queries' edges to every prototype, then to the single supports `singles`.
     """
     classes = spread.shape[1]
     shares = received[:, :classes] @ spread[:classes]
@@ -55,21 +59,21 @@ def collect(spread: Tensor, received: Tensor, singles: Tensor) -> Tensor:
 
 
 def propagator(edges: Tensor, index: Tensor, labels: Tensor, mu: float) -> Propagate:
-    """`collect`, for these supports."""
-    if int(labels.max()) < MOST_DENSE_CLASSES:
+    """Make the function that turns queries' edges into their shares of each label."""
+    if int(labels.max()) < MOST_CLASSES_WITH_SINGLES:
         return partial(collect, spread_labels(edges, index, labels, mu))
     return series_propagator(edges, index, mu)
 
 
 def series_propagator(edges: Tensor, index: Tensor, mu: float) -> Propagate:
-    """The same for prototypes alone, by Jacobi iteration, with no matrix of classes by classes."""
-    own, theirs = normalise(edges, index, degrees(edges))
-    kept = (1 - mu * own)[:, None]
+    """A `propagator` for prototypes alone, which needs no matrix of classes by classes."""
+    loops, weights = normalise(edges, index, degrees(edges))
+    kept = (1 - mu * loops)[:, None]
     # The transpose, as bags: for each class, the supports that receive from it.
     targets, order = index.flatten().sort(stable=True)
     starts = torch.searchsorted(targets, torch.arange(len(index), device=index.device))
-    senders, weights = order // index.shape[1], mu * theirs.flatten()[order]
-    steps = _steps(own, mu)
+    senders, weights = order // index.shape[1], mu * weights.flatten()[order]
+    steps = _iterations(loops, mu)
 
     def propagate(received: Tensor, _singles: Tensor) -> Tensor:
         start = received.T.contiguous()

@@ -8,7 +8,7 @@ from tgg.core.base.settings import TrainSettings
 from tgg.paper.network.edges import pick
 
 KERNEL_WIDTH = 16
-GATHERED_AT_ONCE = 64  # Their neighbours then stay in the processor's cache.
+NODES_GATHERED_AT_ONCE = 64  # Their neighbours then stay in the processor's cache.
 
 
 class RelationKernel(nn.Module):
@@ -50,6 +50,6 @@ class RelationKernel(nn.Module):
 def _cosines(nodes: Tensor, sources: Tensor, index: Tensor) -> Tensor:
     if len(sources) <= 64 * index.shape[1]:  # One product is then quicker than gathering.
         return (nodes @ sources.T).gather(1, index)
-    size = len(nodes) if nodes.requires_grad else GATHERED_AT_ONCE
+    size = len(nodes) if nodes.requires_grad else NODES_GATHERED_AT_ONCE
     parts = zip(nodes.split(size), index.split(size), strict=True)
-    return torch.cat([(own[:, None] @ pick(sources, at).mT)[:, 0] for own, at in parts])
+    return torch.cat([(part[:, None] @ pick(sources, at).mT)[:, 0] for part, at in parts])

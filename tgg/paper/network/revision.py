@@ -8,7 +8,7 @@ from tgg.core.base.settings import TrainSettings
 # A node's roles. DOUBT is a prototype's, and a network with no single supports lacks the last.
 QUERY, PROTOTYPE, DOUBT, SINGLE = range(4)
 # Messages blur or sharpen every class at once, and overfit if their gates move as fast as others.
-MESSAGE_PACE = 0.03
+MESSAGE_GATE_SCALE = 0.03
 
 
 class Revision(nn.Module):
@@ -34,7 +34,7 @@ class Revision(nn.Module):
         update = self.norm(self.linear(inputs)).relu()
         if self.residual:
             update = update * (self.opening / self.outputs**0.5)
-            opened = MESSAGE_PACE * roles[:, : len(self.message_gate)] @ self.message_gate
+            opened = MESSAGE_GATE_SCALE * roles[:, : len(self.message_gate)] @ self.message_gate
             update = nodes.addmm(update, self.back.weight.T).addcmul(opened[:, None], message)
         # Unit length, with a far cheaper backward pass than that of torch's normalize.
         return update * torch.linalg.vecdot(update, update).clamp(min=1e-24).rsqrt()[:, None]

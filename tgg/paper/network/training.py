@@ -1,4 +1,4 @@
-"""Episodic training with early stopping (Eq. 14-15)."""
+"""Episodic training that keeps the step that does best on validation (Eq. 14-15)."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -28,13 +28,13 @@ from tgg.paper.network.network import Network
 from tgg.paper.network.propagation import collect, dual_gap
 from tgg.paper.network.supports import choose_singles, shots_for
 
-CHECKED_ROWS = 6_000
+MOST_VALIDATION_ROWS = 6_000
 # Validation scores wander by this many points, so the last step this near the best is kept.
-NOISE = 0.5
+VALIDATION_NOISE_POINTS = 0.5
 CURVE_COLUMNS = ["step", "classification", "dual", "kernel", "val_zsl", "val_hm"]
 # Tuned on digits, CIFAR-100 and small problems drawn from them.
-FULL_PACE_CLASSES = 70
-GATES = ("_gate", "opening")
+CLASSES_FOR_FULL_GATE_RATE = 70
+GATE_SUFFIXES = ("_gate", "opening")
 Curve = list[list[float]]
 
 
@@ -78,15 +78,15 @@ def losses(network: Network, episode: Episode) -> Tensor:
 
 
 def fitted_to(settings: Settings, seen: Array) -> Settings:
-    """One pace and one K for every fold, so that the offset chosen on one suits another.
+    """Set the gates' learning rate and K once for all folds, so that their offsets agree.
 
     Gates learn mostly from classes, not rows. With few they would overfit, so they move less far.
     """
     options = settings.train
-    pace = min(1, max(1, int(seen.sum())) / FULL_PACE_CLASSES)
+    share = min(1, max(1, int(seen.sum())) / CLASSES_FOR_FULL_GATE_RATE)
     shots = shots_for(options.shots, len(seen))
     return settings.changed(
-        {"train.gate_learning_rate": pace * options.gate_learning_rate, "train.shots": shots}
+        {"train.gate_learning_rate": share * options.gate_learning_rate, "train.shots": shots}
     )
 
 
@@ -103,7 +103,7 @@ def train_network(
     options = settings.train
     random = np.random.default_rng([settings.seed, 3])
     episodes = Episodes(space, dummies, prototypes, graph, options)
-    held = thinned(space.fold.held, CHECKED_ROWS)
+    held = thinned(space.fold.held, MOST_VALIDATION_ROWS)
     singles = choose_singles(space.fold.train, dummies, options.shots)
     supports = as_supports(prototypes, singles, graph, space.geometry.radius, device)
     weights = torch.tensor([1, settings.lambda1, settings.lambda2], device=device)
@@ -130,17 +130,17 @@ def train_network(
             recent.clear()
             if options.early_stopping:
                 best = max(best, score := merit(ranking, held.labels, space.fold.seen_weight))
-                if score >= best - NOISE:
+                if score >= best - VALIDATION_NOISE_POINTS:
                     best_step, best_network = step, deepcopy(network)
-                elif step - best_step >= options.patience * options.check_every:
-                    break
     return Training(best_network.eval(), best_step, curve)
 
 
 def _optimisers(network: Network, options: TrainSettings) -> list[tuple[Adam, float]]:
-    """The few gates must move far; the matrices overfit easily, so they move slowly."""
+    """An optimiser and its rate for the gates, which must move far, and for the matrices, which
+    overfit easily.
+    """
     named = list(network.named_parameters())
-    gates = [value for name, value in named if name.endswith(GATES)]
-    others = [value for name, value in named if not name.endswith(GATES)]
+    gates = [value for name, value in named if name.endswith(GATE_SUFFIXES)]
+    others = [value for name, value in named if not name.endswith(GATE_SUFFIXES)]
     rates = [(gates, options.gate_learning_rate), (others, options.learning_rate)]
-    return [(Adam(own, decay=options.weight_decay), rate) for own, rate in rates]
+    return [(Adam(group, decay=options.weight_decay), rate) for group, rate in rates]

@@ -3,34 +3,33 @@
 import warnings
 
 import numpy as np
+from scipy.linalg import polar, qr
+from scipy.sparse.linalg import lobpcg
 from scipy.spatial.distance import pdist
-from scipy.stats import spearmanr
-from sklearn.cluster import spectral_clustering
 
 from tgg.core.base.vectors import Array
 from tgg.paper.graph.class_graph import Neighbours
-from tgg.paper.srg.solver import MOST_DENSE_CLASSES, Problem, as_matrix
+from tgg.paper.srg.solver import Problem, as_matrix
 
 
 def cluster_classes(coefficients: Neighbours, count: int, seed: int) -> Array:
-    """Spectral clusters of |A| + |A|^T, numbered from 1 by falling size."""
+    """Spectral clusters of |A| + |A|^T, numbered from 1 by falling size.
+
+    Classes are assigned by pivoted QR (Damle, Minden and Ying, 2019). scikit-learn does the same,
+    but takes over a second to import.
+    """
     strength = abs(as_matrix(coefficients))
-    affinity = (strength + strength.T).tocsr()
-    affinity.indices, affinity.indptr = (
-        a.astype(np.int32) for a in (affinity.indices, affinity.indptr)
-    )
-    classes = affinity.shape[0]
+    affinity, classes = strength + strength.T, strength.shape[0]
     count = min(count, classes // 2)
     if count < 2 or not affinity.nnz:
         return np.ones(classes, np.int64)
+    scale = affinity.sum(axis=1).clip(min=1e-12) ** -0.5
+    start = np.random.default_rng(seed).normal(size=(classes, count))
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # A graph in several pieces is clustered well enough.
-        clusters = spectral_clustering(
-            affinity,
-            n_clusters=count,
-            eigen_solver="arpack" if classes <= MOST_DENSE_CLASSES else "lobpcg",
-            random_state=seed,
-        )
+        warnings.simplefilter("ignore")  # Rough eigenvectors cluster well enough.
+        vectors = lobpcg(affinity * scale * scale[:, None], start, tol=1e-4, maxiter=200)[1]
+    pivots = qr(vectors.T, mode="r", pivoting=True)[1][:count]
+    clusters = np.abs(vectors @ polar(vectors[pivots].T)[0]).argmax(axis=1)
     by_size = np.argsort(-np.bincount(clusters), kind="stable")
     return np.argsort(by_size)[clusters] + 1
 
@@ -42,4 +41,10 @@ def disagreement(problem: Problem) -> float:
     distances = pdist(problem.descriptions[seen]), pdist(problem.means[seen])
     if min(map(np.ptp, distances)) < 1e-9:  # Equal distances have no ranks.
         return 1.0
-    return float(1 - spearmanr(*distances).statistic)
+    return float(1 - np.corrcoef([_ranks(values) for values in distances])[0, 1])
+
+
+def _ranks(values: Array) -> Array:
+    """Equal values share the mean of their ranks."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[inverse]

@@ -12,27 +12,13 @@ from tgg.core.base.settings import ReconstructSettings, Settings
 from tgg.core.base.vectors import Array, class_means, lengths, unit
 from tgg.core.data.dataset import Dataset
 from tgg.core.data.folds import FEWEST_SEEN_CLASSES, FINAL, Fold, search_folds
-from tgg.core.data.scores import Metrics, Scorer, by_cosine, merit, rank
+from tgg.core.data.scores import Metrics, Scorer, merit, rank
 from tgg.core.data.tuning import tune
 from tgg.core.space.space import Space, space_of
-from tgg.core.space.whitening import Projection, no_whitening
+from tgg.core.space.whitening import no_whitening
 from tgg.paper.graph.class_graph import Neighbours
-from tgg.paper.srg.solver import Problem, directions, make_problem, solve
-
-
-@dataclass(frozen=True)
-class SrgModel:
-    """Nearest prototype: by cosine after `projection`, or by distance on raw features."""
-
-    projection: Projection
-    raw: bool
-    prototypes: Array
-    seen: Array
-    offset: float
-
-    def scores(self, features: Array) -> Array:
-        rows = features[:, : self.prototypes.shape[1]] if self.raw else self.projection(features)
-        return _scorer(self.prototypes, self.raw)(rows)
+from tgg.paper.srg.evaluation import SrgModel, prototype_scorer
+from tgg.paper.srg.solver import Problem, make_problem, solve
 
 
 @dataclass(frozen=True)
@@ -67,7 +53,7 @@ def fit_srg(
     if options.descriptions != "attributes":
         assert words is not None
         kinds.append(words - words.mean(axis=0))
-    descriptions = directions(*kinds)
+    descriptions = unit(np.hstack([unit(kind) for kind in kinds]))  # Each kind weighs the same.
 
     lambdas = [0.0] if options.regularisation == "none" else options.lambdas
     totals = dict.fromkeys(product(lambdas, options.gammas), 0.0)
@@ -77,8 +63,8 @@ def fit_srg(
             fold = space_of(dataset, fold, spaces[FINAL].choice, settings.space).fold
         problem, size = _problem(fold, descriptions, options)
         for choice in totals:
-            prototypes = size * solve(problem, *choice, options.rounds).prototypes
-            ranking = rank(_scorer(prototypes, raw), fold.held.features, fold.seen)
+            prototypes = size * solve(problem, *choice, options.rounds, np.float32).prototypes
+            ranking = rank(prototype_scorer(prototypes, raw), fold.held.features, fold.seen)
             totals[choice] += merit(ranking, fold.held.labels)
     sparsity, gamma = max(totals, key=totals.__getitem__)
 
@@ -93,31 +79,26 @@ def fit_srg(
         problem, size = _problem(chosen[name], descriptions, options)
         solution = solve(problem, *choice, options.rounds)
         solved[name] = problem, solution, (size * solution.prototypes).astype(np.float32)
-        return _scorer(solved[name][2], raw)
+        return prototype_scorer(solved[name][2], raw)
 
     tuned = tune(chosen, fit, [(sparsity, gamma)])
     problem, solution, final = solved[FINAL]
     projection = no_whitening(geometry.projection.centre) if raw else geometry.projection
     model = SrgModel(projection, raw, final, dataset.seen, tuned.offset)
-    graphs = {name: own.coefficients for name, (_, own, _) in solved.items()}
+    graphs = {name: found.coefficients for name, (_, found, _) in solved.items()}
     return Srg(model, graphs, solution.objective, sparsity, gamma, problem, tuned.validation)
 
 
 def _problem(
     fold: Fold, descriptions: Array, options: ReconstructSettings
 ) -> tuple[Problem, float]:
-    """The means are brought to about unit length, so that one grid suits any features."""
+    """A fold's problem, and the divisor that brought its means to about unit length.
+
+    At that length one grid of settings suits any features.
+    """
     means = class_means(fold.train.features, fold.train.labels, len(fold.classes))
     means = means if options.features == "raw" else unit(means)
     size = float(lengths(means[fold.seen]).mean()) or 1.0
     local = options.regularisation == "locality"
-    own = descriptions[fold.classes]
-    return make_problem(own, means / size, fold.seen, options.candidates, local), size
-
-
-def _scorer(prototypes: Array, raw: bool) -> Scorer:
-    prototypes = prototypes.astype(np.float32, copy=False)
-    if not raw:
-        return by_cosine(unit(prototypes))
-    halved = lengths(prototypes) ** 2 / 2
-    return lambda rows: rows @ prototypes.T - halved
+    descriptions = descriptions[fold.classes]
+    return make_problem(descriptions, means / size, fold.seen, options.candidates, local), size

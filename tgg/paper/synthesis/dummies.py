@@ -18,8 +18,8 @@ from tgg.core.base.vectors import (
 from tgg.core.data.dataset import Rows, numbered_rows
 from tgg.core.space.space import Space
 
-SLOPE = 0.2
-LENDERS = 3
+LEAKY_SLOPE = 0.2
+LENDING_CLASSES = 3
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,14 @@ class Synthesizer:
         noise_width = self.hidden_weight.shape[1] - self.conditions.shape[1]
         dummies = np.empty((len(labels), len(self.output_bias)), np.float32)
         for block in blocks(len(labels), len(self.hidden_bias)):
-            own = labels[block]
-            noise = random.standard_normal((len(own), noise_width), np.float32)
-            hidden = np.hstack([noise, self.conditions[own]]) @ self.hidden_weight.T
+            classes = labels[block]
+            noise = random.standard_normal((len(classes), noise_width), np.float32)
+            hidden = np.hstack([noise, self.conditions[classes]]) @ self.hidden_weight.T
             hidden += self.hidden_bias
-            output = np.maximum(hidden, SLOPE * hidden) @ self.output_weight.T + self.output_bias
-            dummies[block] = self.scale * output + self.anchored * space.centres[own]
+            output = (
+                np.maximum(hidden, LEAKY_SLOPE * hidden) @ self.output_weight.T + self.output_bias
+            )
+            dummies[block] = self.scale * output + self.anchored * space.centres[classes]
         return dummies
 
 
@@ -65,26 +67,26 @@ def make_dummies(
 def borrowed_spread(
     rows: Rows, may_lend: Array, centres: Array, classes: Array, count: int
 ) -> Rows:
-    """Dummies with no generator, as offsets from their centres: each of `classes` takes those of
-    the projected rows of the classes most like it.
+    """Make dummies with no generator, as offsets from their classes' centres.
+
+    Each of `classes` takes the offsets of the projected rows of the classes most like it.
     """
     members = members_by_class(rows.labels, len(centres))
-    lenders = np.flatnonzero(may_lend & [len(own) > 0 for own in members])
+    lenders = np.flatnonzero(may_lend & [len(found) > 0 for found in members])
     if not len(lenders) or not len(classes):
         return rows.take(slice(0))
-    nearest, _ = largest(unit(centres[classes]) @ unit(centres[lenders]).T, LENDERS)
-    lent = [spaced(np.concatenate([members[at] for at in lenders[own]]), count) for own in nearest]
-    labels, taken = np.repeat(classes, [len(own) for own in lent]), rows.take(np.concatenate(lent))
+    nearest, _ = largest(unit(centres[classes]) @ unit(centres[lenders]).T, LENDING_CLASSES)
+    lent = [
+        spaced(np.concatenate([members[at] for at in near]), count) for near in lenders[nearest]
+    ]
+    labels, taken = np.repeat(classes, list(map(len, lent))), rows.take(np.concatenate(lent))
     return replace(taken, labels=labels, features=taken.features - centres[taken.labels])
 
 
 def training_folds(spaces: Mapping[str, Space]) -> dict[str, Space]:
-    """The GAN and the network are trained only where validation can say what they are worth."""
-    return (
-        dict(spaces)
-        if any(len(space.fold.held) and not space.fold.seen.all() for space in spaces.values())
-        else {}
-    )
+    """The folds on which to train the GAN and the network: none, unless one can validate them."""
+    folds = [space.fold for space in spaces.values()]
+    return dict(spaces) if any(len(fold.held) and not fold.seen.all() for fold in folds) else {}
 
 
 def spread_ratio(dummies: Rows, space: Space) -> float:

@@ -12,14 +12,14 @@ from tgg.core.base.progress import progress
 from tgg.core.base.settings import SynthesizerSettings
 from tgg.core.base.vectors import Array
 from tgg.core.space.space import Space
-from tgg.paper.synthesis.dummies import SLOPE, Synthesizer
+from tgg.paper.synthesis.dummies import LEAKY_SLOPE, Synthesizer
 
 CONDITION_WIDTH = 64
-REGRESSOR_ROWS = 20_000
+MOST_REGRESSOR_ROWS = 20_000
 # An anchored generator has only a spread to learn, and on few rows more steps would memorise them.
 MOST_PASSES, FEWEST_STEPS = 6, 20
 # A generator that learns as fast as its critic overshoots, and its spread swings.
-GENERATOR_PACE = 0.25
+GENERATOR_RATE_SHARE = 0.25
 
 
 class Conditional(nn.Module):
@@ -32,32 +32,34 @@ class Conditional(nn.Module):
 
     def forward(self, values: Tensor, conditions: Tensor) -> Tensor:
         hidden = self.hidden(torch.cat([values, conditions], dim=1))
-        return self.output(functional.leaky_relu(hidden, SLOPE))
+        return self.output(functional.leaky_relu(hidden, LEAKY_SLOPE))
 
 
-def gradient_penalty(critic: Conditional, points: Tensor, conditions: Tensor) -> Tensor:
-    """The mean of (|d critic / d point| - 1)^2.
+def gradient_penalty(critic: Conditional, hidden: Tensor, width: int) -> Tensor:
+    """The mean of (|d critic / d point| - 1)^2, at points `width` wide that give `hidden`.
 
     With one hidden layer the gradient has a closed form, which saves a second backward pass.
     """
-    with torch.no_grad():
-        slopes = torch.where(critic.hidden(torch.cat([points, conditions], dim=1)) > 0, 1.0, SLOPE)
-    gradient = (slopes * critic.output.weight) @ critic.hidden.weight[:, : points.shape[1]]
+    slopes = (hidden > 0).to(hidden.dtype).clamp(min=LEAKY_SLOPE)
+    gradient = slopes @ (critic.output.weight.T * critic.hidden.weight[:, :width])
     return ((gradient.norm(dim=1) - 1) ** 2).mean()
 
 
 def critic_loss(
     critic: Conditional, real: Tensor, fake: Tensor, conditions: Tensor, penalty: float
 ) -> Tensor:
-    between = torch.lerp(real, fake, torch.rand(len(real), 1).to(real.device))
-    on_real, on_fake = critic(torch.cat([real, fake]), conditions.repeat(2, 1)).chunk(2)
-    return (on_fake - on_real).mean() + penalty * gradient_penalty(critic, between, conditions)
+    hidden = critic.hidden(torch.cat([torch.cat([real, fake]), conditions.repeat(2, 1)], dim=1))
+    on_real, on_fake = critic.output(functional.leaky_relu(hidden, LEAKY_SLOPE)).chunk(2)
+    # That layer is linear, so its values between two points lie between theirs.
+    at_real, at_fake = hidden.detach().chunk(2)
+    between = torch.lerp(at_real, at_fake, torch.rand(len(real), 1).to(real.device))
+    return (on_fake - on_real).mean() + penalty * gradient_penalty(critic, between, real.shape[1])
 
 
 def fit_synthesizer(
     space: Space, settings: SynthesizerSettings, seed: int, device: torch.device
 ) -> Synthesizer:
-    """When anchored, the critic sees each row less its class's centre."""
+    """Train a generator on a fold. When anchored, it learns rows less their class's centre."""
     train = space.fold.train
     steps = min(settings.steps, max(FEWEST_STEPS, MOST_PASSES * len(train) // settings.batch))
     steps = steps if settings.anchored else settings.steps
@@ -66,14 +68,14 @@ def fit_synthesizer(
         torch.as_tensor(array, device=device)
         for array in (train.features, train.labels, described, settings.anchored * space.centres)
     )
-    sample = slice(None, None, 1 + len(train) // REGRESSOR_ROWS)
+    sample = slice(None, None, 1 + len(train) // MOST_REGRESSOR_ROWS)
     scale = float((features[sample] - bases[labels[sample]]).std()) or 1.0
     regressor = _ridge(features[sample], conditions[labels[sample]])
     width = features.shape[1]
     with seeded(seed):
         generator = Conditional(settings.noise + described.shape[1], settings.width, width)
         critic = Conditional(width + described.shape[1], settings.width, 1)
-        makes, judges = (
+        generator_adam, critic_adam = (
             Adam(part.to(device).parameters(), (0.5, 0.9)) for part in (generator, critic)
         )
 
@@ -91,16 +93,18 @@ def fit_synthesizer(
             critic.requires_grad_(True)
             for _ in range(settings.critic_steps):
                 with torch.no_grad():
-                    rows, own, fake = draw()
-                real = (features[rows] - bases[own]) / scale
-                critic_loss(critic, real, fake, conditions[own], settings.penalty).backward()
-                judges.step(rate)
+                    rows, classes, fake = draw()
+                real = (features[rows] - bases[classes]) / scale
+                critic_loss(critic, real, fake, conditions[classes], settings.penalty).backward()
+                critic_adam.step(rate)
             critic.requires_grad_(False)
-            _, own, fake = draw()
-            semantic = functional.mse_loss((bases[own] + scale * fake) @ regressor, conditions[own])
-            fooled = critic(fake, conditions[own]).mean()
-            (settings.semantic_weight * semantic - fooled).backward()
-            makes.step(GENERATOR_PACE * rate)
+            _, classes, fake = draw()
+            semantic = functional.mse_loss(
+                (bases[classes] + scale * fake) @ regressor, conditions[classes]
+            )
+            realism = critic(fake, conditions[classes]).mean()
+            (settings.semantic_weight * semantic - realism).backward()
+            generator_adam.step(GENERATOR_RATE_SHARE * rate)
     weights = [value.cpu().numpy() for value in generator.state_dict().values()]
     if not all(np.isfinite(value).all() for value in weights):
         raise TggError("the synthesizer diverged. Lower synthesizer.learning_rate.")
