@@ -3,7 +3,8 @@
 import warnings
 
 import numpy as np
-from scipy.linalg import polar, qr
+from scipy.cluster.vq import kmeans2
+from scipy.linalg import qr
 from scipy.sparse.linalg import lobpcg
 from scipy.spatial.distance import pdist
 
@@ -15,21 +16,22 @@ from tgg.paper.srg.solver import Problem, as_matrix
 def cluster_classes(coefficients: Neighbours, count: int, seed: int) -> Array:
     """Spectral clusters of |A| + |A|^T, numbered from 1 by falling size.
 
-    Classes are assigned by pivoted QR (Damle, Minden and Ying, 2019). scikit-learn does the same,
-    but takes over a second to import.
+    k-means starts from the classes that a pivoted QR finds furthest apart. scikit-learn's clusters
+    are as good, but it takes over a second to import.
     """
     strength = abs(as_matrix(coefficients))
     affinity, classes = strength + strength.T, strength.shape[0]
     count = min(count, classes // 2)
     if count < 2 or not affinity.nnz:
         return np.ones(classes, np.int64)
-    scale = affinity.sum(axis=1).clip(min=1e-12) ** -0.5
+    degrees = affinity.sum(axis=1)
+    scale = np.where(degrees > 0, degrees, 1)[:, None] ** -0.5
     start = np.random.default_rng(seed).normal(size=(classes, count))
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Rough eigenvectors cluster well enough.
-        vectors = lobpcg(affinity * scale * scale[:, None], start, tol=1e-4, maxiter=200)[1]
-    pivots = qr(vectors.T, mode="r", pivoting=True)[1][:count]
-    clusters = np.abs(vectors @ polar(vectors[pivots].T)[0]).argmax(axis=1)
+        warnings.simplefilter("ignore")  # Rough eigenvectors, or an empty cluster, do no harm.
+        points = scale * lobpcg(affinity * scale * scale.T, start, tol=1e-4, maxiter=200)[1]
+        pivots = qr(points.T, mode="r", pivoting=True)[1][:count]
+        clusters = kmeans2(points, points[pivots], minit="matrix")[1]
     by_size = np.argsort(-np.bincount(clusters), kind="stable")
     return np.argsort(by_size)[clusters] + 1
 
