@@ -1,7 +1,7 @@
 """The TGG network: aggregate, generate a graph, convolve, and propagate labels (Eq. 1-13)."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -25,25 +25,12 @@ HUB_GAIN_SCALE = 0.05
 SINGLE_EDGE_PENALTY = 4.0
 
 
-@dataclass
-class SentBySupports:
-    """What the supports send at each layer. It does not depend on any query."""
-
-    layers: list[Tensor] = field(default_factory=list)
-    replay: bool = False
-
-    def supports_of(self, layer: int, values: Tensor, count: int) -> Tensor:
-        if not self.replay:
-            self.layers.append(values[:count])
-        return self.layers[layer]
-
-
 @dataclass(frozen=True)
 class Generated:
     """The generated graph among the supports, and what a query needs from it."""
 
     supports: Supports
-    sent: SentBySupports
+    sent: list[Tensor]  # What the supports send at each layer. It depends on no query.
     index: Tensor
     log_edges: Tensor
     bias: Tensor
@@ -87,24 +74,25 @@ class Network(nn.Module):
 
     def forward(self, supports: Supports, queries: Tensor) -> tuple[Generated, Connected]:
         """Run an episode, with supports and queries under one batch norm."""
-        count, sent, most = len(supports.features), SentBySupports(), self.settings.neighbours
+        count, most = len(supports.features), self.settings.neighbours
         asking = around_queries(supports, queries, most)
         around = around_supports(supports, most).joined(asking)
-        nodes = torch.cat([supports.features, queries])
-        nodes, log_edges = self._embed(sent, supports, nodes, around)
+        nodes, log_edges, sent = self._embed(
+            supports, torch.cat([supports.features, queries]), around
+        )
         graph = self._generate(supports, sent, around.nearest[:count], log_edges[:count])
         return graph, self._connect(graph, nodes[count:], asking, log_edges[count:])
 
     def generate(self, supports: Supports) -> Generated:
         """The supports' half of `forward`, to be reused for any number of queries."""
-        sent, around = SentBySupports(), around_supports(supports, self.settings.neighbours)
-        _, log_edges = self._embed(sent, supports, supports.features, around)
+        around = around_supports(supports, self.settings.neighbours)
+        _, log_edges, sent = self._embed(supports, supports.features, around)
         return self._generate(supports, sent, around.nearest, log_edges)
 
     def connect(self, graph: Generated, queries: Tensor) -> Connected:
         """The queries' half of `forward`."""
         around = around_queries(graph.supports, queries, self.settings.neighbours)
-        nodes, log_edges = self._embed(graph.sent, graph.supports, queries, around)
+        nodes, log_edges, _ = self._embed(graph.supports, queries, around, graph.sent)
         return self._connect(graph, nodes, around, log_edges)
 
     def classify(self, graph: Generated, connected: Connected) -> Tensor:
@@ -117,13 +105,18 @@ class Network(nn.Module):
         return shares.clamp(min=1e-30).log() + graph.bias
 
     def _embed(
-        self, sent: SentBySupports, supports: Supports, nodes: Tensor, around: Neighbourhood
-    ) -> tuple[Tensor, Tensor]:
-        """Revised nodes and their log edges. Supports come first, unless `sent` is replayed."""
-        layers, index = iter(range(len(self.hops) + len(self.convolutions) + 3)), around.nearest
+        self, supports: Supports, nodes: Tensor, around: Neighbourhood, known: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """Return the revised nodes, their log edges, and what the supports sent at each layer.
+
+        The nodes start with the supports, unless what those send is already `known`.
+        """
+        sent: list[Tensor] = []
+        index = around.nearest
 
         def sources(values: Tensor) -> Tensor:
-            return sent.supports_of(next(layers), values, len(supports.features))
+            sent.append(known[len(sent)] if known else values[: len(supports.features)])
+            return sent[-1]
 
         for hop in self.hops:
             nodes = hop(nodes, sources(nodes), supports, around)
@@ -132,18 +125,16 @@ class Network(nn.Module):
             adjacency = normalise(edges, index, sources(degrees(edges)))
             for convolution in self.convolutions:
                 nodes = convolution(nodes, sources(nodes), index, adjacency, around.roles)
-        return nodes, self.kernel(nodes, sources(nodes), index)
+        return nodes, self.kernel(nodes, sources(nodes), index), sent
 
     def _generate(
-        self, supports: Supports, sent: SentBySupports, index: Tensor, log_edges: Tensor
+        self, supports: Supports, sent: list[Tensor], index: Tensor, log_edges: Tensor
     ) -> Generated:
         among_prototypes = min(self.settings.neighbours, supports.classes - 1)
         bias, gain = self._correct_hubs(supports, log_edges[: supports.classes, :among_prototypes])
         log_edges = MESSAGE_EDGE_POWER * self.temperature_gate[1].exp() * log_edges
         propagate = propagator(log_edges.exp(), index, supports.labels, self.settings.mu)
-        return Generated(
-            supports, SentBySupports(sent.layers, True), index, log_edges, bias, gain, propagate
-        )
+        return Generated(supports, sent, index, log_edges, bias, gain, propagate)
 
     def _correct_hubs(self, supports: Supports, log_edges: Tensor) -> tuple[Tensor, Tensor]:
         """A bias for each anchor's logit, and a factor for its cosine.
@@ -164,7 +155,7 @@ class Network(nn.Module):
         self, graph: Generated, nodes: Tensor, around: Neighbourhood, log_edges: Tensor
     ) -> Connected:
         supports, temperature = graph.supports, self.kernel.temperature
-        sources = graph.sent.layers[-1][: supports.classes]
+        sources = graph.sent[-1][: supports.classes]
         near, single = log_edges.split([around.prototypes.shape[1], around.singles.shape[1]], dim=1)
         owners = supports.labels[around.singles]
         if self.kernel.on_cosine:
