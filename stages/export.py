@@ -1,6 +1,7 @@
 """Write the model for use: the trained one, with any rows that we held out folded back in."""
 
 from functools import partial
+from typing import Any
 
 from stages import run
 from tgg.core.base import layout
@@ -21,7 +22,7 @@ def main(_settings: Settings, several: bool = False) -> None:
     from tgg.heads.several.build import growth as several_growth
     from tgg.heads.storage.model_file import read_model, write_model
 
-    teach = several_growth.taught if several else partial(growth.taught, as_fitted=True)
+    teach: Any = several_growth.taught if several else partial(growth.taught, as_fitted=True)
     write_model(output, teach(read_model(layout.TRAINED), None, held_out))
     print("The exported model has learned from what was held out, too")
 

@@ -47,7 +47,7 @@ QUICKEST = QUICK | {"train.steps": 2, "train.check_every": 2, "train.ways": 12, 
 
 def one_fold():
     """Within this, validation takes a single fold, however small."""
-    return patch.multiple("tgg.core.data.folds", ENOUGH_HELD_CLASSES=1, FEW_ROWS=0)
+    return patch.multiple("tgg.core.data.folds", ENOUGH_HELD_CLASSES=1, MOST_ROWS_FOR_EVERY_TURN=0)
 
 
 def quick(**changes):

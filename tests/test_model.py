@@ -22,7 +22,7 @@ import tgg
 from tests.commands import command
 from tests.made_up import QUICK, toy, toy_frames, toy_model, write_custom
 from tests.projects import ROOT
-from tgg.core.base.threads import torch_has_the_cores
+from tgg.core.base.threads import numpy_on_one_thread
 from tgg.heads.one import head
 from tgg.model import predictions
 from tgg.read.tables import tables
@@ -219,14 +219,14 @@ def test_overlapping_calls_leave_the_threads_as_they_were():
         return [pool["num_threads"] for pool in threadpool_info()]
 
     def call(_):
-        with torch_has_the_cores():
+        with numpy_on_one_thread():
             both_inside.wait(60)
             return model.predict(TEST.features)
 
     model, both_inside = tgg.load("model"), Barrier(2)
     with threadpool_limits(2), ThreadPoolExecutor(2) as pool:
         before = threads()
-        first, second = torch_has_the_cores(), torch_has_the_cores()
+        first, second = numpy_on_one_thread(), numpy_on_one_thread()
         first.__enter__(), second.__enter__()
         first.__exit__(None, None, None), second.__exit__(None, None, None)
         assert threads() == before

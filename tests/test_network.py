@@ -318,7 +318,7 @@ def test_a_gpu_agrees_with_the_cpu():
 def test_gates_move_less_far_where_there_are_few_classes():
     settings = quick(train__gate_learning_rate=0.04)
     seen = [np.ones(count, bool) for count in (7, 35, 70, 645)]
-    rates = [training.fitted_to(settings, mask).train.gate_learning_rate for mask in seen]
+    rates = [training.scaled_to_classes(settings, mask).train.gate_learning_rate for mask in seen]
     assert rates == pytest.approx([0.004, 0.02, 0.04, 0.04])
 
 

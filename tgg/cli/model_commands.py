@@ -77,7 +77,7 @@ def add(options: Namespace) -> None:
     print_safely(model.summary(options.verbose))
     if model.pile_rows:
         print(f"The model holds the features of {model.pile_rows:,} rows of the pile.")
-    if teaches and not model.several:
+    if teaches:
         _report_losses(losses)
     _report(model, options)
     print_safely(_next_steps(options))

@@ -9,18 +9,20 @@ from tgg import __version__
 from tgg.core.base.errors import plain_errors
 from tgg.core.writing.spreadsheet import standard_output
 
-MODEL = "a model's folder, such as data/model"
-PILE = "rows without labels: a folder of photos, a table, or lines of text"
-FORCE = "replace an output that tgg did not write, or that was changed since"
-VERBOSE = "also print the method's details"
-ROWS = {"text": "texts", "path": "photos' paths", "id": "ids"}
-LABELLED = ROWS | {"label": "labels, one a row", "labels": "labels, several a row"}
+MODEL_HELP = "a model's folder, such as data/model"
+PILE_HELP = "rows without labels: a folder of photos, a table, or lines of text"
+FORCE_HELP = "replace an output that tgg did not write, or that was changed since"
+VERBOSE_HELP = "also print the method's details"
+ROW_ROLES = {"text": "texts", "path": "photos' paths", "id": "ids"}
+LABELLED_ROW_ROLES = ROW_ROLES | {"label": "labels, one a row", "labels": "labels, several a row"}
 Command = Callable[[str, str, str], ArgumentParser]
 
 
 def dispatch(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
-    options.columns = {role: getattr(options, f"{role}_column", None) for role in LABELLED}
+    options.columns = {
+        role: getattr(options, f"{role}_column", None) for role in LABELLED_ROW_ROLES
+    }
     with plain_errors():
         standard_output()  # Names may hold any character, whatever the console's code page.
         getattr(import_module(f"tgg.cli.{options.module}"), options.function)(options)
@@ -60,12 +62,12 @@ def _model_commands(command: Command) -> None:
 
     label = command("label", "model_commands", "label a pile in your browser, as the model learns")
     label.add_argument("model", type=Path, help="a model's folder, changed in place; or a new one")
-    label.add_argument("pile", type=Path, help=PILE)
-    label.add_argument("--labels", type=Path, metavar="FILE", help="default: MODEL-labels.csv")
+    label.add_argument("pile", type=Path, help=PILE_HELP)
+    label.add_argument("--labels", type=Path, metavar="FILE", help="default: MODEL_HELP-labels.csv")
     label.add_argument("--port", type=int, metavar="N", help="default: 8765, or any that is free")
     label.add_argument("--no-browser", action="store_true", help="only print the page's address")
     _where_to_run(label)
-    _how_to_read(label, ROWS)
+    _how_to_read(label, ROW_ROLES)
     for parser in (fit, label):
         parser.add_argument(
             "-S",
@@ -80,7 +82,7 @@ def _model_commands(command: Command) -> None:
     add = command("add", "model_commands", "add classes or examples to a model, in seconds")
     remove = command("remove", "model_commands", "drop classes from a model")
     for parser, count in ((add, "*"), (remove, "+")):
-        parser.add_argument("model", type=Path, help=MODEL)
+        parser.add_argument("model", type=Path, help=MODEL_HELP)
         parser.add_argument("names", nargs=count, metavar="name")
     remove.add_argument(
         "--forget", action="store_true", help="erase every trace, even at a cost in accuracy"
@@ -95,14 +97,16 @@ def _model_commands(command: Command) -> None:
     )
     add.add_argument("--table", type=Path, help="several classes, in the form of classes.csv")
     for parser in (fit, add):
-        _how_to_read(parser, LABELLED)
-        parser.add_argument("--verbose", action="store_true", help=VERBOSE)
-        parser.add_argument("--unlabelled", "--unlabeled", type=Path, metavar="PILE", help=PILE)
+        _how_to_read(parser, LABELLED_ROW_ROLES)
+        parser.add_argument("--verbose", action="store_true", help=VERBOSE_HELP)
+        parser.add_argument(
+            "--unlabelled", "--unlabeled", type=Path, metavar="PILE_HELP", help=PILE_HELP
+        )
     for parser in (fit, add, remove):
         parser.add_argument(
             "-o", "--output", type=Path, required=True, help="the new model's folder"
         )
-        parser.add_argument("--force", action="store_true", help=FORCE)
+        parser.add_argument("--force", action="store_true", help=FORCE_HELP)
         _where_to_run(parser)
 
 
@@ -111,7 +115,7 @@ def _row_commands(command: Command) -> None:
     explain = command("explain", "row_commands", "show why rows get their classes")
     score = command("score", "row_commands", "measure a model on labelled rows, and write a page")
     for parser in (predict, explain, score):
-        parser.add_argument("model", type=Path, help=MODEL)
+        parser.add_argument("model", type=Path, help=MODEL_HELP)
         parser.add_argument("input", type=Path, help="a table, an image or a folder")
     for parser, top in ((predict, 1), (explain, 5)):
         parser.add_argument("--top-k", type=_count, default=top, metavar="K", help="give K classes")
@@ -145,27 +149,27 @@ def _row_commands(command: Command) -> None:
     )
     pick = command("next", "row_commands", "pick the rows of a pile that are most worth labelling")
     pick.set_defaults(function="next_rows")
-    pick.add_argument("model", type=Path, help=MODEL)
-    pick.add_argument("input", type=Path, metavar="pile", help=PILE)
+    pick.add_argument("model", type=Path, help=MODEL_HELP)
+    pick.add_argument("input", type=Path, metavar="pile", help=PILE_HELP)
     pick.add_argument("-n", type=_count, default=50, help="how many rows; default: 50")
     pick.add_argument("-o", "--output", type=Path, help=".csv or .parquet; else it is printed")
     for parser in (predict, score, pick):
-        parser.add_argument("--force", action="store_true", help=FORCE)
+        parser.add_argument("--force", action="store_true", help=FORCE_HELP)
     for parser in (predict, score):
-        parser.add_argument("--verbose", action="store_true", help=VERBOSE)
+        parser.add_argument("--verbose", action="store_true", help=VERBOSE_HELP)
     for parser in (predict, explain, score, pick):
         _where_to_run(parser)
-        _how_to_read(parser, LABELLED if parser is score else ROWS)
+        _how_to_read(parser, LABELLED_ROW_ROLES if parser is score else ROW_ROLES)
 
 
 def _shipping_commands(command: Command) -> None:
     export = command("export", "row_commands", "write a model as ONNX, to run without tgg or torch")
     serve = command("serve", "row_commands", "answer requests over HTTP, with no log-in")
     for parser in (export, serve):
-        parser.add_argument("model", type=Path, help=MODEL)
+        parser.add_argument("model", type=Path, help=MODEL_HELP)
         _where_to_run(parser)
     export.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
-    export.add_argument("--force", action="store_true", help=FORCE)
+    export.add_argument("--force", action="store_true", help=FORCE_HELP)
     serve.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine alone")
     serve.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")
 
@@ -175,11 +179,11 @@ def _project_commands(command: Command) -> None:
     init.add_argument("folder", type=Path)
     init.add_argument("--source", type=Path, help="your own data's folder, or xlsa17")
     init.add_argument("--dataset", help="which data set, where --source holds several")
-    _how_to_read(init, LABELLED)
+    _how_to_read(init, LABELLED_ROW_ROLES)
     run = command("run", "project_commands", "run this project's pipeline, and write the report")
     run.add_argument("--studies", action="store_true", help="also run the papers' experiments")
     report = command("report", "project_commands", "write reports/report.html from the last run")
-    report.add_argument("--force", action="store_true", help=FORCE)
+    report.add_argument("--force", action="store_true", help=FORCE_HELP)
     compare = command("compare", "project_commands", "compare DVC experiments, with intervals")
     compare.add_argument(
         "experiments", nargs="*", help="experiments or commits; default: all on this commit"

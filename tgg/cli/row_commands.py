@@ -32,8 +32,8 @@ def predict(options: Namespace) -> None:
     said = "".join(f", {counts[key]:,} {fate}" for key, fate in fates.items() if counts[key])
     lines = [f"Read {many(counts['rows'], thing)}{said}.", model.summary(options.verbose)]
     lines += [f"Wrote {path}" for path in (options.output, options.sort_into) if path]
-    if options.review_below is None and not model.several:
-        lines.append("Next: tgg score, on labelled rows, shows which answers can go unchecked.")
+    if options.review_below is None:
+        lines.append("Next: tgg score, on labelled rows, shows how far its answers can be trusted.")
     # A table that is printed must stand alone.
     is_printed = not options.output and (options.keep or not options.sort_into)
     sys.stdout.flush()

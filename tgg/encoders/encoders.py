@@ -18,9 +18,9 @@ from tgg.core.data.dataset import Encoding, Pin
 from tgg.encoders.batches import Encoded, Items, encode_here, load_model, probe_input, probe_of
 from tgg.encoders.cache import digest, open_cache
 from tgg.encoders.cluster import encode_on_cluster
-from tgg.encoders.images import Photo, as_bytes, peculiarity
+from tgg.encoders.images import Photo, as_bytes, special_kind
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
-from tgg.encoders.pixels import FRAMES
+from tgg.encoders.pixels import FRAME_KINDS
 from tgg.encoders.speed import runs_in_bfloat16
 
 # Shares of the way through the blocks. At 0 are a text's words, as they are before any block.
@@ -228,9 +228,9 @@ def _encode(
 
 def _cache_key(encoder: Encoder, item: Path | bytes) -> str:
     """Digest an item. A frame or a transparent image also depends on how the model shows it."""
-    if encoder.kind == "text" or not (found := peculiarity(item)):
+    if encoder.kind == "text" or not (found := special_kind(item)):
         return digest(item)
-    return f"{digest(item)} {encoder.scales if found in FRAMES else encoder.scales is None}"
+    return f"{digest(item)} {encoder.scales if found in FRAME_KINDS else encoder.scales is None}"
 
 
 def _through_cache(

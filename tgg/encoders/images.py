@@ -69,7 +69,7 @@ def open_photo(source: Photo) -> Pixels:
             return pixels.read_pixels(image)
 
 
-def peculiarity(source: Photo) -> str:
+def special_kind(source: Photo) -> str:
     """Give the photo's kind of frame, "transparent" or "", from its header. This never raises."""
     with suppress(TggError), _with_plain_reason():
         if isinstance(source, Image.Image):

@@ -18,7 +18,7 @@ from PIL import Image
 # (a kind of frame, its black, its white). None in the models of releases that kept no scale.
 Scales = tuple[tuple[str, float, float], ...] | None
 
-FRAMES = INTEGERS, FLOATS = "integers", "floats"
+FRAME_KINDS = INTEGERS, FLOATS = "integers", "floats"
 # Three times what most encoders see, so that their own resizing decides the pixels.
 SHORTEST_SIDE = 672
 # Encoders that scale the short side would blow a thin strip up past any memory.

@@ -20,7 +20,7 @@ from tgg.encoders.pins import Kind, brief_reason
 from tgg.export.graphs import write_classifier, write_encoder
 from tgg.export.inputs import About, for_photos, for_texts
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.terms.basis import CORRECTIONS, KERNEL, NETWORK, ROWS
+from tgg.heads.classifier.terms.basis import CORRECTIONS, EXAMPLES_TERM, KERNEL, NETWORK
 from tgg.heads.storage.model_file import as_files, from_files
 from tgg.read.samples.samples import ITEM_COLUMN, kind_of
 
@@ -135,7 +135,7 @@ def _privacy_remark(classifier: Classifier) -> str:
         "The export holds the features of training rows{}. "
         "Share it only with people who may see those."
     )
-    if {KERNEL, NETWORK, CORRECTIONS, ROWS} & set(classifier.terms):
+    if {KERNEL, NETWORK, CORRECTIONS, EXAMPLES_TERM} & set(classifier.terms):
         return warning.format("")
     if small := int(((classifier.counts > 0) & (classifier.counts < 3)).sum()):
         return warning.format(f", as the means of {small:,} small classes")

@@ -20,7 +20,7 @@ from tgg.read.samples.labels import NO_LABELS
 from tgg.read.samples.sample_table import chunk_samples, expected_in, read_labels
 from tgg.read.samples.samples import CHECKED, LEARNED, PICKED, SUGGESTED, Samples, encoded
 from tgg.read.samples.targets import targets_for
-from tgg.read.tables.roles import LABELS
+from tgg.read.tables.roles import LABEL_COLUMNS
 from tgg.read.tables.tables import fold_name, read_chunks
 
 KNOWN_COLUMNS = (
@@ -110,8 +110,11 @@ class LabelsFile:
 
     def _read(self) -> Iterator[tuple[int, Entry]]:
         ours = {fold_name(name): name for name in (*self._encoding.row_columns, *KNOWN_COLUMNS)}
-        for chunk in read_chunks(self.path, LABELS, empty=True):
-            if next((name for name in LABELS if name in chunk), None) != self._targets.column:
+        for chunk in read_chunks(self.path, LABEL_COLUMNS, empty=True):
+            if (
+                next((name for name in LABEL_COLUMNS if name in chunk), None)
+                != self._targets.column
+            ):
                 raise TggError(
                     f"{self.path}: of this file and the model, one has one label a row, and the "
                     "other several. Choose another file with --labels."
@@ -151,7 +154,7 @@ def check_labels_file(path: Path) -> None:
     if path.suffix.lower() != ".csv":
         raise TggError(f"{path}: labels are kept as .csv. Give a name with that ending.")
     is_written = path.exists() and path.stat().st_size
-    if is_written and LEARNED not in next(read_chunks(path, LABELS, empty=True)):
+    if is_written and LEARNED not in next(read_chunks(path, LABEL_COLUMNS, empty=True)):
         raise TggError(
             f"{path}: it exists, and is not a file of labels that tgg label wrote. Choose "
             "another with --labels. To teach the model this one, use tgg add --examples."

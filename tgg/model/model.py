@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tgg.core.base.errors import TggError, many, some, warn
-from tgg.core.base.pipeline_file import check_kept
+from tgg.core.base.pipeline_file import is_project_output
 from tgg.core.base.reading import Roles
 from tgg.core.base.vectors import Array
 from tgg.core.writing.drafts import locked
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from tgg.score.scores import Scores
 
 Place = str | PathLike[str]
-MOST_CLASSES_LISTED = 40
+MOST_NEW_CLASSES_NAMED = 40
 
 
 def load(
@@ -98,7 +98,7 @@ def edit(
 
 def check_destination(folder: Path, force: bool, may_be_taught: bool = False) -> None:
     """Refuse, before any work, a folder that the model could not be saved to."""
-    check_kept(folder)
+    is_project_output(folder)
     ModelOutput(folder, force, origins=None if may_be_taught else ()).check()
 
 
@@ -262,7 +262,7 @@ class Model:
             lines.append(f"Read {many(self._rows_read, f'labelled {thing_of(classifier)}')}.")
         if created := [name for name in self._created if name in classifier.names]:
             count = many(len(created), head.targets.noun)
-            lines.append(f"Created {count}: {some(created, MOST_CLASSES_LISTED)}.")
+            lines.append(f"Created {count}: {some(created, MOST_NEW_CLASSES_NAMED)}.")
         details = head.details(classifier) if verbose else []
         return "\n".join([*lines, head.quality(classifier), *details])
 
@@ -380,7 +380,9 @@ class Model:
                     f"{folder}: the model there has changed since this one was loaded. Load it "
                     "again and repeat the change, inside tgg.edit, or save with force=True."
                 )
-            if check_kept(folder):  # The mark makes the pipeline stop, rather than replace it.
+            if is_project_output(
+                folder
+            ):  # The mark makes the pipeline stop, rather than replace it.
                 classifier = replace(classifier, edited=True)
             parent = self._parent[1] if self._parent and self._parent[0] != place else None
             origins = self._checksums.values()

@@ -18,7 +18,7 @@ from tgg.model.predictions import Answered
 from tgg.read.samples.samples import class_finder, kind_of, spelling
 from tgg.read.samples.targets import targets_for
 
-REVIEW, NO_LABEL, MOST_NAME_BYTES = "review", "none", 120
+REVIEW, NO_LABEL, MOST_FOLDER_NAME_BYTES = "review", "none", 120
 RECORD = ".sorted.json"
 # What some system would take for a path, a hidden folder or a device.
 UNSAFE = re.compile(r'[\0-\x1f\x7f-\x9f/\\:*?"<>|]|^[. ]|[. ]$')
@@ -129,7 +129,7 @@ def _folder_names(names: list[str]) -> list[str]:
     """All different, even on a disk that ignores letter case."""
     found: dict[str, str] = {}
     for name in names:
-        short = name.encode(errors="replace")[:MOST_NAME_BYTES].decode(errors="ignore")
+        short = name.encode(errors="replace")[:MOST_FOLDER_NAME_BYTES].decode(errors="ignore")
         safe = UNSAFE.sub("_", short)
         safe = "_" * bool(DEVICE.fullmatch(safe)) + safe
         safe = next(free for free in _numbered(safe, "") if spelling(free) not in found)

@@ -16,7 +16,7 @@ from tgg.core.writing.privacy import PUBLIC, Barriers, barriers_of
 from tgg.encoders.encoders import Runtime
 from tgg.read.samples.inputs import as_path
 from tgg.read.samples.samples import THINGS, kind_of
-from tgg.read.tables.roles import LABELS
+from tgg.read.tables.roles import LABEL_COLUMNS
 from tgg.score.pages.examples import (
     SUSPECT_COLUMNS,
     as_csv,
@@ -87,7 +87,9 @@ def context_of(
     """What was scored, with the flags that `tgg predict` would need to read the same input."""
     reading = encoding.reading
     flags = ["--encoder", runtime.folder] if runtime.folder else []
-    flags += [f"--{r}-column={reading.columns[r][0]}" for r in reading.named if r not in LABELS]
+    flags += [
+        f"--{r}-column={reading.columns[r][0]}" for r in reading.named if r not in LABEL_COLUMNS
+    ]
     flags += [] if reading.encoding == UTF8 else ["--encoding", reading.encoding]
     thing = THINGS[kind_of(encoding)]
     return ScoreContext(model, as_path(source, encoding), thing, flags, encoding.scales)

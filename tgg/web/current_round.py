@@ -9,7 +9,7 @@ import tgg
 
 # After so long, the next round is picked by the model as it was, and learning goes on behind it.
 SECONDS_TO_WAIT_FOR_LEARNING = 1.0
-MOST_SUSPECTS_SHOWN = 3
+MOST_SUSPECTS_AT_ONCE = 3
 
 
 class CurrentRound:
@@ -38,7 +38,7 @@ class CurrentRound:
             "round": number,
             "groups": [_group_as_json(group, answers) for group in groups],
             "suspects": [
-                _group_as_json(group, answers) for group in suspects[:MOST_SUSPECTS_SHOWN]
+                _group_as_json(group, answers) for group in suspects[:MOST_SUSPECTS_AT_ONCE]
             ],
             "progress": asdict(self.labelling.progress()),
             "classes": self.labelling.classes,

@@ -20,7 +20,7 @@ MOST_VALUES_IN_ROW = 2 * limits.COLUMNS  # With room for an encoder's inner laye
 MOST_BYTES_IN_ITEM = 12 * limits.CHARACTERS + 2  # JSON takes up to 12 bytes for a character.
 
 # Possessive repeats never backtrack, so these take linear time and no memory.
-SPACE = re.compile(rb"[ \t\r\n]*+")
+WHITESPACE = re.compile(rb"[ \t\r\n]*+")
 STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 FLAT_ROW = re.compile(rb'[\[{](?:[^\[\]{}"]++|%b)*+[\]}]' % STRING.pattern)
 
@@ -90,7 +90,7 @@ class _Cursor:
         return found
 
     def _move_to(self, position: int) -> None:
-        space = SPACE.match(self._body, position)
+        space = WHITESPACE.match(self._body, position)
         self._at: int = space.end() if space else position
 
 

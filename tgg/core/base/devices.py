@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 
 from tgg.core.base.errors import TggError
-from tgg.core.base.threads import torch_has_the_cores
+from tgg.core.base.threads import numpy_on_one_thread
 
 
 def choose_device(name: str) -> torch.device:
@@ -29,7 +29,7 @@ def seeded(seed: int) -> Iterator[None]:
     was_flushing = sys.float_info.min / 2 == 0  # torch has no way to ask.
     torch.set_flush_denormal(True)  # Denormals slow training several-fold.
     try:
-        with torch_has_the_cores(), torch.random.fork_rng(devices=[]):
+        with numpy_on_one_thread(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             yield
     finally:

@@ -38,7 +38,7 @@ def outputs_of(pipeline: Any, folder: Path) -> Iterator[StageOutput]:
                 yield StageOutput(key, path, bool(flags and flags.get("persist")))
 
 
-def check_kept(model: Path) -> bool:
+def is_project_output(model: Path) -> bool:
     """Whether a model's folder is a project's output. Raises if DVC would delete it."""
     place = model.resolve()
     project = place.parent.parent

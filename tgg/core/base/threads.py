@@ -11,7 +11,7 @@ _counting, _limit, _callers = Lock(), ExitStack(), 0
 
 
 @contextmanager
-def torch_has_the_cores() -> Iterator[None]:
+def numpy_on_one_thread() -> Iterator[None]:
     """Keep NumPy to one thread: its idle threads spin, and slow torch several-fold.
 
     The limit is the whole process's, so the first caller in sets it and the last one out lifts it.

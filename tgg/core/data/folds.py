@@ -22,7 +22,7 @@ VALIDATION_FOLDS = ("validation", *(f"validation{at}" for at in range(2, MOST_PA
 FINAL = "final"
 ENOUGH_HELD_CLASSES, MOST_ROWS_FOR_MORE_FOLDS = 40, 20_000
 # The offset depends on which classes play unseen. Up to this many rows, each class takes a turn.
-FEW_ROWS = 1_500
+MOST_ROWS_FOR_EVERY_TURN = 1_500
 FEWEST_HELD_CLASSES = 2
 FEWEST_SEEN_CLASSES = 2 + FEWEST_HELD_CLASSES
 # In a shared space, fixed settings beat those chosen on fewer classes, or rows a class, than this.
@@ -79,11 +79,11 @@ def make_folds(dataset: Dataset, seed: int) -> dict[str, Fold]:
     """
     folds: dict[str, Fold] = {}
     played, rows = 0, len(dataset.train)
-    enough = max(ENOUGH_HELD_CLASSES, dataset.seen.sum() * (rows <= FEW_ROWS))
+    enough = max(ENOUGH_HELD_CLASSES, dataset.seen.sum() * (rows <= MOST_ROWS_FOR_EVERY_TURN))
     for name, division in zip(VALIDATION_FOLDS, _divisions(dataset, seed), strict=False):
         folds[name] = _fold(dataset, *division, rows, rows)
         played += int((~folds[name].seen).sum())
-        most = CLASS_PARTS if played or rows > FEW_ROWS else _part_count(dataset)
+        most = CLASS_PARTS if played or rows > MOST_ROWS_FOR_EVERY_TURN else _part_count(dataset)
         if played >= enough or rows > MOST_ROWS_FOR_MORE_FOLDS or len(folds) == most:
             break
     final = Fold(np.arange(len(dataset.names)), dataset.train, dataset.train.take(slice(0)))
@@ -137,7 +137,7 @@ def _part_count(dataset: Dataset) -> int:
 
 def _parts_of_rows_alone(dataset: Dataset, seed: int, shuffle: int = 0) -> Array:
     """Each row's part where no class plays unseen. Few rows ignore the seed, as all are held."""
-    if len(dataset.train) > FEW_ROWS:
+    if len(dataset.train) > MOST_ROWS_FOR_EVERY_TURN:
         return row_parts(dataset, seed, shuffle)
     return row_parts(dataset, 0, shuffle, _part_count(dataset))
 

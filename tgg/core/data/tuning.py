@@ -14,7 +14,7 @@ Choice = TypeVar("Choice", bound=Hashable)
 Fitted = TypeVar("Fitted", bound=Scorer)
 # A step that can do harm is switched on only if it gains this many points on validation.
 CLEAR_GAIN = 0.3
-UNMEASURED = {"zsl": np.nan, "hm": np.nan}
+NO_VALIDATION_SCORES = {"zsl": np.nan, "hm": np.nan}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Tuned(Generic[Choice, Fitted]):
 
     @property
     def validation(self) -> Metrics:
-        return self.tried[self.choice].headline if self.tried else dict(UNMEASURED)
+        return self.tried[self.choice].headline if self.tried else dict(NO_VALIDATION_SCORES)
 
 
 def tune(

@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from safetensors.numpy import load_file, save
 
 from tgg.core.base.records import Record, flatten, unflatten
 from tgg.core.base.vectors import Array, class_sums
 from tgg.core.data.dataset import Dataset, numbered_features
 from tgg.core.data.folds import FINAL, VALIDATION_FOLDS, Fold
-from tgg.core.data.store import read_matrix, read_rows, write_matrix, write_rows
+from tgg.core.data.store import arrow_column, read_matrix, read_rows, write_matrix, write_rows
 from tgg.core.space.geometry import Geometry, SpaceChoice
 from tgg.core.space.names import Described
 from tgg.core.space.space import Space
@@ -62,7 +61,7 @@ def read_spaces(folder: Path, dataset: Dataset | None = None) -> dict[str, Space
 def write_words(path: Path, names: list[str], words: Array | None) -> None:
     """Write the classes' word vectors. With none, the file has names alone."""
     words = np.empty((len(names), 0), np.float32) if words is None else words
-    write_matrix(path, {"name": pa.array(names)}, words, numbered_features(words.shape[1]))
+    write_matrix(path, {"name": arrow_column(names)}, words, numbered_features(words.shape[1]))
 
 
 def read_words(path: Path) -> Array | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import eigh
+import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array, by_blocks, unit
 from tgg.core.evidence.moments import Moments
@@ -67,7 +67,10 @@ class Scatter:
         weak = len(gains) - components + spanned
         means = (self.weighted_means[:, :weak] * gains[:weak]).astype(np.float64)
         if len(means) > spanned:
-            means = eigh(means @ means.T, driver="evd")[1][:, len(means) - spanned :].T @ means
+            means = (
+                scipy.linalg.eigh(means @ means.T, driver="evd")[1][:, len(means) - spanned :].T
+                @ means
+            )
         span = (np.linalg.qr(means.T)[0] * gains[:weak, None]).astype(np.float32)
         return lambda on: np.hstack([on[:, :weak] @ span, on[:, weak:] * gains[weak:]])
 
@@ -100,7 +103,7 @@ def measure_scatter(moments: Moments, standardise: bool, plain: Projection) -> S
     counts, spreads = moments.counts, moments.spreads
     scale = np.where(standardise & (spreads > 0), spreads, spreads.max() or 1)
     within = moments.scatter / np.outer(scale, scale * max(1, moments.freedom))
-    variances, axes = eigh(within.astype(np.float32), driver="evd", check_finite=False)
+    variances, axes = scipy.linalg.eigh(within.astype(np.float32), driver="evd", check_finite=False)
     axes = axes / scale[:, None].astype(np.float32)
     means = (moments.means - plain.centre) * np.sqrt(counts / counts.sum())[:, None]
     return Scatter(axes, variances.clip(min=0), means[counts > 0].astype(np.float32) @ axes)

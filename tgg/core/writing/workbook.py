@@ -11,7 +11,7 @@ from typing import Any
 from tgg.core.base.errors import TggError, printable
 
 # Excel's own limits, and the numbers that it would show as they are written.
-SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, DIGITS = 1_048_576, 16_384, 32_767, 15
+SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 16_384, 32_767, 15
 MOMENT = re.compile(r"(19|2\d)\d\d-\d\d-\d\d \d\d:\d\d:\d\d")
 EXACT_NUMBER = re.compile(r"0|-?[1-9]\d{0,10}|-?(0|[1-9]\d*)\.\d*[1-9]", re.ASCII)
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")
@@ -32,14 +32,14 @@ def save_workbook(path: Path, place: object, rows: Iterable[Sequence[Any]], as_t
         _check(place, number + 1, SHEET_ROWS, "rows")
         _check(place, len(row), SHEET_COLUMNS, "columns")
         for column, cell in enumerate(map(_typed, row) if as_text else row):
-            if isinstance(cell, int | float | Decimal) and abs(float(cell)) < 10**DIGITS:
+            if isinstance(cell, int | float | Decimal) and abs(float(cell)) < 10**EXACT_DIGITS:
                 sheet.write(number, column, cell)
             elif isinstance(cell, date | time) and not getattr(cell, "tzinfo", None):
                 shown = next(formats[kind] for kind in formats if isinstance(cell, kind))
                 sheet.write_datetime(number, column, cell, shown)
             elif cell is not None and cell == cell and cell != "":
                 text = NOT_IN_XML.sub(lambda found: printable(found[0]), str(cell))
-                _check(place, len(text), CELL_CHARACTERS, "characters in a cell")
+                _check(place, len(text), SHEET_CELL_CHARACTERS, "characters in a cell")
                 sheet.write_string(number, column, text)
     book.close()
 
@@ -47,7 +47,7 @@ def save_workbook(path: Path, place: object, rows: Iterable[Sequence[Any]], as_t
 def _typed(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
-    if len(cell) <= DIGITS and EXACT_NUMBER.fullmatch(cell):
+    if len(cell) <= EXACT_DIGITS and EXACT_NUMBER.fullmatch(cell):
         return float(cell)
     if MOMENT.fullmatch(cell):
         with suppress(ValueError):

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from tgg.core.base.reading import Reading
-from tgg.core.base.threads import torch_has_the_cores
+from tgg.core.base.threads import numpy_on_one_thread
 from tgg.core.base.vectors import Array, by_blocks, softmax
 from tgg.core.data.dataset import Encoding
 from tgg.core.data.scores import Metrics
@@ -93,7 +93,7 @@ class Classifier:
 
     def sharing_cores(self) -> AbstractContextManager[None]:
         """A model with no network is all NumPy, which then keeps its threads."""
-        return torch_has_the_cores() if self.trained else nullcontext()
+        return numpy_on_one_thread() if self.trained else nullcontext()
 
     def read_with(self, reading: Reading) -> "Classifier":
         dataset = self.evidence.dataset.encoded_as(self.encoding.read_with(reading))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import orthogonal_procrustes
+import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Rows
@@ -45,7 +45,9 @@ class Trained:
         if np.array_equal(projection.matrix, self.projection.matrix):
             return np.empty((0, 0), np.float32)
         # In float32, the SVD may not converge on the many equal gains that few rows give.
-        turn, _ = orthogonal_procrustes(projection.matrix.astype(float), self.projection.matrix)
+        turn, _ = scipy.linalg.orthogonal_procrustes(
+            projection.matrix.astype(float), self.projection.matrix
+        )
         return turn.astype(np.float32)
 
     def among(self, names: list[str]) -> "Trained":

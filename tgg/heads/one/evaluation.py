@@ -22,7 +22,7 @@ from tgg.core.data.scores import (
     summarise,
     trade_off_area,
 )
-from tgg.core.data.tuning import UNMEASURED
+from tgg.core.data.tuning import NO_VALIDATION_SCORES
 from tgg.core.space.vote import voted
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import COSINE, VOTE
@@ -126,7 +126,7 @@ def _guesses(ranking: Ranking, offset: float) -> Guesses:
 
 def _headline(guesses: Guesses | None, labels: Array, seen: Array) -> Metrics:
     if guesses is None:
-        return UNMEASURED | {"seen": np.nan}
+        return NO_VALIDATION_SCORES | {"seen": np.nan}
     is_seen = seen[labels]
     unseen, known = (accuracy(guesses[1][:, None], labels, half) for half in (~is_seen, is_seen))
     zsl = accuracy(guesses[0][:, None], labels, ~is_seen)

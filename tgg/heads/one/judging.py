@@ -14,11 +14,11 @@ from tgg.core.data.dataset import Rows
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.one.build.building import build
 from tgg.heads.one.build.held_out import held_out
-from tgg.score.measures.scorecard import UNKNOWN
+from tgg.score.measures.scorecard import UNKNOWN_LABEL
 from tgg.score.measures.suspects import Suspects, against_labels
 
-# A table with the columns id, shown, given (the label as written), label (its number, or UNKNOWN),
-# is_test and picked (for labelling, so not at random); and the rows.
+# A table with the columns id, shown, given (the label as written), label (its number, or
+# UNKNOWN_LABEL), is_test and picked (for labelling, so not at random); and the rows.
 Batch = tuple[pd.DataFrame, Rows]
 # All that is held of every row: 23 bytes.
 VERDICT = {"label": "i4", "guess": "i4", "confidence": "f4", "trusted": "f4", "closeness": "f4"}
@@ -56,7 +56,7 @@ def judge(classifier: Classifier, batches: Iterable[Batch]) -> Judged:
         table["trusted"] = classifier.trusted(features, table["confidence"].to_numpy())
         verdicts.append(table[list(VERDICT)].astype(VERDICT).to_records(index=False))
         mistakes.append(table.loc[table["label"] != table["guess"], MISTAKE])
-        known = table["label"].to_numpy() != UNKNOWN
+        known = table["label"].to_numpy() != UNKNOWN_LABEL
         suspects.add(table[known], classifier.encoding.last_vectors(features)[known])
 
     for table, rows in batches:

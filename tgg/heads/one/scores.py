@@ -15,9 +15,9 @@ from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.one.judging import Batch, judge
 from tgg.read.samples.labelled import read_labelled
 from tgg.read.samples.samples import Samples, class_finder, pile_label
-from tgg.score.measures.scorecard import UNKNOWN, counted, scorecard
+from tgg.score.measures.scorecard import UNKNOWN_LABEL, counted, scorecard
 from tgg.score.measures.suspects import count_strong
-from tgg.score.pages.examples import EXAMPLES, GROUPS, Example, shown_of, with_names
+from tgg.score.pages.examples import EXAMPLES_A_GROUP, GROUPS_SHOWN, Example, shown_of, with_names
 from tgg.score.pages.score_page import score_notes, score_page, score_summary
 from tgg.score.scores import Scores, context_of
 
@@ -39,7 +39,7 @@ def score_model(
     figures["notes"] = score_notes(figures, undigested, judged.passed_over)
     figures, suspects = context.names | figures, with_names(judged.suspects, names)
     wrong = counted(judged.mistakes, figures["test_rows_only"])
-    wrong = with_names(wrong, names).assign(known=wrong["label"] != UNKNOWN)
+    wrong = with_names(wrong, names).assign(known=wrong["label"] != UNKNOWN_LABEL)
     wrong = wrong.assign(label=wrong["label"].where(wrong["known"], wrong["given"]))
     summary = partial(score_summary, figures, context)
     page = partial(score_page, figures, context, suspects, wrong, known.examples)
@@ -66,7 +66,9 @@ class _Labels:
             columns = {
                 "id": pd.Series(list(batch.ids), dtype=object),
                 "shown": pd.Series(shown, dtype=object),
-                "label": [UNKNOWN if n is None else n for n in map(numbers.get, batch.labels)],
+                "label": [
+                    UNKNOWN_LABEL if n is None else n for n in map(numbers.get, batch.labels)
+                ],
                 "given": pd.Series(batch.labels, dtype=object),
                 "picked": batch.picked,
                 "is_test": [side == "test" for side in batch.splits] or False,
@@ -86,7 +88,9 @@ class _Labels:
 
     def unknown(self) -> list[dict[str, Any]]:
         def hint(at: int, label: str) -> str:
-            return "" if at >= GROUPS or pile_label(label) else did_you_mean(label, self.names)
+            return (
+                "" if at >= GROUPS_SHOWN or pile_label(label) else did_you_mean(label, self.names)
+            )
 
         return [
             {"label": label, "rows": rows, "hint": hint(at, label)}
@@ -95,5 +99,8 @@ class _Labels:
 
     def _note(self, label: str, example: Example) -> None:
         self._counts[label] += 1
-        if len(self._counts) <= UNKNOWN_LABELS_WITH_EXAMPLES and self._counts[label] <= EXAMPLES:
+        if (
+            len(self._counts) <= UNKNOWN_LABELS_WITH_EXAMPLES
+            and self._counts[label] <= EXAMPLES_A_GROUP
+        ):
             self.examples.setdefault(label, []).append(example)

@@ -22,7 +22,7 @@ from tgg.read.samples.pile import unlabelled_rows
 from tgg.read.samples.samples import class_finder
 from tgg.score.measures.label_scores import by_kind, doubted, each_label
 from tgg.score.measures.suspects import count_strong
-from tgg.score.measures.trust import Record
+from tgg.score.measures.trust import Figures
 from tgg.score.pages.examples import shown_of
 from tgg.score.pages.labels_page import labels_page, labels_summary
 from tgg.score.pages.rendering import shortened
@@ -43,7 +43,7 @@ class Labelled:
     truth: Array
     shares: Array
 
-    def figures(self, unknown: Mapping[str, int]) -> Record:
+    def figures(self, unknown: Mapping[str, int]) -> Figures:
         """What scores.json holds. `unknown` counts the rows of each label that the model lacks."""
         scored, model, suspects = self.rows["scored"].to_numpy(), self.classifier, self.suspects
         truth, shares = self.truth[scored], self.shares[scored]
@@ -117,7 +117,7 @@ def score_labels(
     rows = pd.concat(tables, ignore_index=True)
     rows["scored"] = (marked := rows["split"] == "test") | (not marked.any())
     labelled = Labelled(classifier, rows, np.concatenate(truth), np.concatenate(shares_of_all))
-    figures: Record = context.names | labelled.figures(unknown)
+    figures: Figures = context.names | labelled.figures(unknown)
     suspects = labelled.suspects
     title = ", scored on ".join(shortened(figures[key]) for key in ("model", "input"))
     words = {"title": title, "generator": GENERATOR, "scales": context.scales}

@@ -19,7 +19,7 @@ from tgg.core.space.prototypes import Prototypes
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.recipe import Calibration, Recipe
-from tgg.heads.classifier.terms.basis import COSINE, KERNEL, NAME, NETWORK, ROWS
+from tgg.heads.classifier.terms.basis import COSINE, EXAMPLES_TERM, KERNEL, NAME, NETWORK
 from tgg.heads.classifier.terms.catalogue import TERMS
 from tgg.heads.classifier.terms.offset import Offset
 from tgg.heads.classifier.trained import Trained
@@ -54,7 +54,7 @@ RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     "offset": (Offset, "lifts unseen halves"),
     **{name: (entry.record, entry.keys) for name, entry in TERMS.items()},
     NAME: (NameOdds, "names bias alone start"),
-    ROWS: (Regression, "likeness:likeness coefficients biases - ridge targets"),
+    EXAMPLES_TERM: (Regression, "likeness:likeness coefficients biases - ridge targets"),
     "likeness": (GaussianKernel, "centre scales by_direction inner share sharpness"),
     "decision": (Decision, "thresholds held"),
 }
@@ -111,7 +111,7 @@ def from_files(manifest: Manifest, content: bytes, device: str = "cpu") -> Class
     evidence = _restored("evidence", found, "evidence", info)
     projection, trained = _restored("projection", found, "projection"), None
     weights: dict[str, float] = dict(manifest["terms"])
-    unstored: dict[str, Any] = {ROWS: evidence}
+    unstored: dict[str, Any] = {EXAMPLES_TERM: evidence}
     if manifest["network"]:
         from tgg.paper.network.network import stored_network  # Only a network needs torch.
 

@@ -77,7 +77,7 @@ def losses(network: Network, episode: Episode) -> Tensor:
     return torch.stack([classification / len(labels), dual / len(labels), kernel])
 
 
-def fitted_to(settings: Settings, seen: Array) -> Settings:
+def scaled_to_classes(settings: Settings, seen: Array) -> Settings:
     """Set the gates' learning rate and K once for all folds, so that their offsets agree.
 
     Gates learn mostly from classes, not rows. With few they would overfit, so they move less far.

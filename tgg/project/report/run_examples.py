@@ -15,7 +15,13 @@ from tgg.heads.one.judging import judge_kept
 from tgg.heads.storage.model_file import read_model
 from tgg.read.samples.labelled import shown_for
 from tgg.score.measures.suspects import count_strong
-from tgg.score.pages.examples import EXAMPLES, Example, examples_of, first_suspects, with_names
+from tgg.score.pages.examples import (
+    EXAMPLES_A_GROUP,
+    Example,
+    examples_of,
+    first_suspects,
+    with_names,
+)
 from tgg.score.pages.rendering import LONGEST_TEXT, many, shortened
 
 HARDEST_CLASSES_WITH_EXAMPLES = 6
@@ -62,7 +68,7 @@ def run_examples(
         classes[classes["accuracy"] < 100].head(HARDEST_CLASSES_WITH_EXAMPLES).to_dict("records")
     )
     groups = [
-        examples_of(wrong[wrong["label"] == hard["class"]].head(EXAMPLES), answer="gzsl")
+        examples_of(wrong[wrong["label"] == hard["class"]].head(EXAMPLES_A_GROUP), answer="gzsl")
         for hard in hardest
     ]
     groups.append(first_suspects(suspects.listed) if suspects else [])

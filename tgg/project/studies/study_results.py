@@ -12,8 +12,8 @@ from tgg.core.data.summary import OURS
 from tgg.core.writing.files import file_digest, read_json
 from tgg.project.studies.outcome import Gap
 
-STUDIES = ["trials", "main_table", "baselines", "ablations", "few_shot", "learning_curve"]
-STUDIES += ["sensitivity"]
+STUDY_NAMES = ["trials", "main_table", "baselines", "ablations", "few_shot", "learning_curve"]
+STUDY_NAMES += ["sensitivity"]
 # These say where the data is and where the work runs, and leave the method as it is.
 NOT_THE_METHOD = {"dataset", "source", "seed", "device", "words.url", "words.source"}
 NOT_THE_METHOD |= {"fetch.url", "fetch.scheduler"}
@@ -60,7 +60,7 @@ def result_path(study: str) -> Path:
 
 
 def read_results() -> dict[str, StudyResult]:
-    paths = {study: result_path(study) for study in STUDIES}
+    paths = {study: result_path(study) for study in STUDY_NAMES}
     return {study: StudyResult(**read_json(path)) for study, path in paths.items() if path.exists()}
 
 

@@ -18,7 +18,7 @@ from tgg.core.data.dataset import (
 SEGMENTS = ["top", "upper right", "lower right", "bottom", "lower left", "upper left", "middle"]
 # The segments that each digit lights, by their places in that list.
 LIT = ["012345", "12", "01346", "01236", "1256", "02356", "023456", "012", "0123456", "012356"]
-SEEN_CLASSES, TRAIN_ROWS, SEEN_TEST_ROWS, UNSEEN_TEST_ROWS = 70, 60, 15, 50
+SEEN_NUMBERS, TRAIN_ROWS, SEEN_TEST_ROWS, UNSEEN_TEST_ROWS = 70, 60, 15, 50
 # A training row takes both images from one batch, which is its group, so no fold shares an image.
 BATCHES = 5
 
@@ -28,7 +28,7 @@ def load_digits() -> Fetched:
 
     images, digits = load_images(return_X_y=True)
     random = np.random.default_rng(0)  # The data set is the same whatever the run's seed.
-    seen = np.isin(np.arange(100), random.permutation(100)[:SEEN_CLASSES])
+    seen = np.isin(np.arange(100), random.permutation(100)[:SEEN_NUMBERS])
     for_training = random.random(len(images)) < 2 / 3
 
     batch_of = for_training.cumsum() % BATCHES

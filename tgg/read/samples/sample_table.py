@@ -31,7 +31,7 @@ from tgg.read.samples.samples import (
 )
 from tgg.read.tables.cells import number
 from tgg.read.tables.chunk import TRUTH_VALUES
-from tgg.read.tables.roles import LABELS, with_roles
+from tgg.read.tables.roles import LABEL_COLUMNS, with_roles
 from tgg.read.tables.tables import Chunk, check_size, read_chunks
 
 FEWEST_FEATURES_BESIDE_ITEMS = 16
@@ -55,7 +55,7 @@ def table_samples(
             kind, columns = expected_in(chunk, encoding) if encoding else found_in(chunk, reading)
             if encoding is None:
                 check_size(chunk, len(columns))
-            if needs_labels and all(name in chunk for name in LABELS):
+            if needs_labels and all(name in chunk for name in LABEL_COLUMNS):
                 warn(
                     f'{path}: "label" is read, and "labels" is not. For that, use --labels-column.'
                 )
@@ -195,7 +195,7 @@ def filled_cells(chunk: Chunk, column: str) -> list[str]:
 
 
 def has_labels(chunk: Chunk) -> bool:
-    return any(name in chunk for name in LABELS)
+    return any(name in chunk for name in LABEL_COLUMNS)
 
 
 def read_labels(chunk: Chunk) -> dict[str, Any]:

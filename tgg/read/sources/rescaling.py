@@ -7,8 +7,8 @@ import numpy as np
 from tgg.core.data.dataset import Encoding, Fetched, Rows
 from tgg.encoders.encoders import Runtime, encode_images
 from tgg.encoders.frames import with_scales
-from tgg.encoders.images import peculiarity
-from tgg.encoders.pixels import FRAMES
+from tgg.encoders.images import special_kind
+from tgg.encoders.pixels import FRAME_KINDS
 
 
 def rescaled(fetched: Fetched, runtime: Runtime, of_pile: Encoding | None = None) -> Fetched:
@@ -18,7 +18,9 @@ def rescaled(fetched: Fetched, runtime: Runtime, of_pile: Encoding | None = None
     `of_pile` is how the pile was encoded, if not as they were.
     """
     dataset, guessed = fetched.dataset, fetched.dataset.info.encoding
-    frames = {key: photo for key, photo in fetched.photos.items() if peculiarity(photo) in FRAMES}
+    frames = {
+        key: photo for key, photo in fetched.photos.items() if special_kind(photo) in FRAME_KINDS
+    }
     if not frames:
         return fetched
     learned = {*dataset.train.digests.tolist(), *(dataset.pile.digests if dataset.pile else ())}

@@ -8,7 +8,7 @@ from tgg.read.tables.cells import fold_name
 from tgg.read.tables.chunk import Chunk
 from tgg.read.tables.header import Position
 
-LABELS = ("label", "labels")
+LABEL_COLUMNS = ("label", "labels")
 # Where one of a pair is named, a column that is merely called like the other has no say.
 RIVAL_ROLES = {"text": "path", "label": "labels", "labels": "label"}
 
@@ -22,7 +22,7 @@ def with_roles(chunk: Chunk, reading: Reading, needs_labels: bool = True) -> Chu
         keys = [key for key in map(fold_name, names[:1] if is_named else names) if key in by_name]
         if keys:
             found[role] = Position(role, by_name[keys[0]].at)
-        elif is_named and (needs_labels or role not in LABELS):
+        elif is_named and (needs_labels or role not in LABEL_COLUMNS):
             raise TggError(
                 f'{chunk.path}, header: there is no column "{names[0]}". {chunk.listing}. Check '
                 f"{flag_for(role)}.{did_you_mean(names[0], chunk.names)}"

@@ -10,10 +10,10 @@ from sklearn.metrics import average_precision_score
 from tgg.core.base.vectors import Array
 from tgg.score.measures.agreement import log_odds
 from tgg.score.measures.suspects import MOST_SUSPECTS
-from tgg.score.measures.trust import Record
+from tgg.score.measures.trust import Figures
 
 
-def each_label(names: Sequence[str], truth: Array, shares: Array, given: Array) -> list[Record]:
+def each_label(names: Sequence[str], truth: Array, shares: Array, given: Array) -> list[Figures]:
     """Each label's scores in percent, or None with no rows. The arrays are (rows, labels)."""
     counts = zip(truth.sum(axis=0), given.sum(axis=0), (truth & given).sum(axis=0), strict=True)
     return [
@@ -33,7 +33,7 @@ def each_label(names: Sequence[str], truth: Array, shares: Array, given: Array) 
     ]
 
 
-def overall(labels: Sequence[Record]) -> Record:
+def overall(labels: Sequence[Figures]) -> Figures:
     """Scores over these labels together. The two means leave out labels that no row has."""
     rows, given, right = (sum(label[key] for label in labels) for key in ("rows", "given", "right"))
     present = [label for label in labels if label["rows"]]
@@ -46,7 +46,7 @@ def overall(labels: Sequence[Record]) -> Record:
     }
 
 
-def by_kind(labels: Sequence[Record], has_rows: Array) -> Record:
+def by_kind(labels: Sequence[Figures], has_rows: Array) -> Figures:
     """Scores over all labels, and apart for those with training rows and those held out."""
     sides = {"seen": has_rows, "held_out": ~has_rows}
     return overall(labels) | {

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtr, bdtrin
 
 from tgg.core.base.vectors import Array
-from tgg.score.measures.trust import Record, interval, percent, round_down
+from tgg.score.measures.trust import Figures, interval, percent, round_down
 
 PROMISED_PRECISIONS = (90, 95, 99)
 PROMISE_RISK = 0.05
@@ -18,7 +18,7 @@ START_SHARE, START_SQUARE_ROOTS = 0.25, 6
 FEWEST_ROWS_TO_GIVE_UP = 100
 
 
-def review_thresholds(trusted: Array, right: Array) -> list[Record]:
+def review_thresholds(trusted: Array, right: Array) -> list[Figures]:
     """A record for each precision. A row whose `trusted` probability is NaN passes at none."""
     found, can_pass = [], ~np.isnan(trusted)
     for precision in PROMISED_PRECISIONS:
@@ -42,8 +42,14 @@ def _steps(rows: int, precision: float) -> Array:
     return np.append(steps[(steps >= first) & (steps < rows)], rows)
 
 
-def _promise(confidence: Array, right: Array, precision: float, all_rows: int) -> Record:
-    found: Record = {"threshold": None, "share": 0.0, "rows": 0, "measured": None, "interval": None}
+def _promise(confidence: Array, right: Array, precision: float, all_rows: int) -> Figures:
+    found: Figures = {
+        "threshold": None,
+        "share": 0.0,
+        "rows": 0,
+        "measured": None,
+        "interval": None,
+    }
     order = np.argsort(-confidence, kind="stable")
     lowered, mistakes = -round_down(confidence[order]), (~right[order]).cumsum()
     for step in _steps(len(right), precision) if len(right) else ():

@@ -9,9 +9,9 @@ from tgg.core.data.scores import class_accuracy
 from tgg.score.measures import trust
 from tgg.score.measures.per_class import confusions
 from tgg.score.measures.promise import review_thresholds
-from tgg.score.measures.trust import Record
+from tgg.score.measures.trust import Figures
 
-UNKNOWN = -1  # The label of a row whose class the model lacks.
+UNKNOWN_LABEL = -1  # The label of a row whose class the model lacks.
 MOST_CONFUSED_PAIRS = 100
 
 
@@ -22,8 +22,8 @@ def counted(verdicts: pd.DataFrame, on_test: bool) -> pd.DataFrame:
 
 def scorecard(
     verdicts: pd.DataFrame, names: Sequence[str], unknown_below: float, tells_unknown: bool
-) -> Record:
-    is_known = verdicts["label"] != UNKNOWN
+) -> Figures:
+    is_known = verdicts["label"] != UNKNOWN_LABEL
     on_test = bool((verdicts["is_test"] & is_known).any())
     rows = counted(verdicts[is_known], on_test)
     labels, confidence = rows["label"].to_numpy(), rows["confidence"].to_numpy()
@@ -32,7 +32,7 @@ def scorecard(
     fair = counted(verdicts[verdicts["fair"]], on_test)
     is_right = (fair["label"] == fair["guess"]).to_numpy()
     review = review_thresholds(fair["trusted"].to_numpy(), is_right)
-    of_no_class = fair.loc[fair["label"] == UNKNOWN, "trusted"].to_numpy(float)
+    of_no_class = fair.loc[fair["label"] == UNKNOWN_LABEL, "trusted"].to_numpy(float)
     for promise in review:
         passed = int((of_no_class >= promise["threshold"]).sum()) if promise["rows"] else None
         promise["unknown_passed"] = passed
@@ -64,7 +64,7 @@ def scorecard(
 
 def _classes(
     labels: np.ndarray, right: np.ndarray, pairs: pd.DataFrame, names: Sequence[str]
-) -> list[Record]:
+) -> list[Figures]:
     """A record for each class that has rows, hardest first."""
     commonest = pairs.drop_duplicates("label").set_index("label")["guess"].to_dict()
     rows, shares = class_accuracy(labels, right)

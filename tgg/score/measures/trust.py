@@ -7,7 +7,7 @@ import numpy as np
 from tgg.core.base.vectors import Array
 from tgg.core.data.scores import class_accuracy
 
-Record = dict[str, Any]
+Figures = dict[str, Any]
 Z_95 = 1.959964
 CALIBRATION_BINS = 10
 KNOWN_SHARES_LOST = (0.01, 0.05, 0.1, 0.2)
@@ -26,7 +26,7 @@ def interval(share: float, rows: float) -> list[float]:
     return [abs(percent(end / total)) for end in (centre - spread, centre + spread)]
 
 
-def mean_accuracy(labels: Array, right: Array) -> Record:
+def mean_accuracy(labels: Array, right: Array) -> Figures:
     """The mean accuracy over classes, and Wilson's interval at the effective number of rows."""
     if not len(labels):
         return {"accuracy": None, "interval": None}
@@ -36,7 +36,7 @@ def mean_accuracy(labels: Array, right: Array) -> Record:
     return {"accuracy": percent(share), "interval": interval(share, effective_rows)}
 
 
-def calibration(confidence: Array, right: Array) -> Record:
+def calibration(confidence: Array, right: Array) -> Figures:
     """Rows in bins of their top probability, and the mean gap to accuracy (ECE), in points."""
     place = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     rows, said, hits = (np.bincount(place, weights) for weights in (None, confidence, right))
@@ -54,7 +54,7 @@ def calibration(confidence: Array, right: Array) -> Record:
     return {"error": error, "bins": bins}
 
 
-def unknown_thresholds(known: Array, unknown: Array, default: float) -> list[Record]:
+def unknown_thresholds(known: Array, unknown: Array, default: float) -> list[Figures]:
     """For a few thresholds, the shares of `known` and of `unknown` rows' cosines below each."""
     if len(known):
         tried = np.quantile(known, KNOWN_SHARES_LOST)

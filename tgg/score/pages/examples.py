@@ -16,7 +16,10 @@ from tgg.score.pages.rendering import LONGEST_TEXT, shortened
 
 SUSPECT_COLUMNS = ["id", "label", "suggested", "doubt"]
 MISTAKE_COLUMNS = ["id", "label", "prediction", "probability"]
-GROUPS, EXAMPLES = 12, 4  # A page's section shows so many groups, of so many rows each.
+GROUPS_SHOWN, EXAMPLES_A_GROUP = (
+    12,
+    4,
+)  # A page's section shows so many groups, of so many rows each.
 FEWEST_SUSPECTS_SHOWN, MOST_SUSPECTS_SHOWN = 6, 48
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from tgg.core.base.errors import many, printable, some
-from tgg.score.measures.trust import Record
+from tgg.score.measures.trust import Figures
 from tgg.score.pages.examples import first_suspects, suspects_line
 from tgg.score.pages.rendering import render, shortened
 
 
-def labels_notes(figures: Record, thing: str) -> list[str]:
+def labels_notes(figures: Figures, thing: str) -> list[str]:
     notes = []
     if figures["rows"] < figures["rows_read"]:
         notes.append(f"The scores are on the {many(figures['rows'], f'test {thing}')}.")
@@ -28,7 +28,7 @@ def labels_notes(figures: Record, thing: str) -> list[str]:
     return notes
 
 
-def labels_summary(figures: Record, thing: str, verbose: bool = False) -> str:
+def labels_summary(figures: Figures, thing: str, verbose: bool = False) -> str:
     lines = [f"Read {many(figures['rows_read'], thing)}."]
     if figures["micro_f1"] is None:
         lines.append(
@@ -54,7 +54,7 @@ def labels_summary(figures: Record, thing: str, verbose: bool = False) -> str:
 
 
 def labels_page(
-    figures: Record, suspects: pd.DataFrame, thing: str, more: Sequence[str] = (), **words: Any
+    figures: Figures, suspects: pd.DataFrame, thing: str, more: Sequence[str] = (), **words: Any
 ) -> bytes:
     """The page as HTML. `more` are further notes, and `words` its `title` and `generator`."""
     notes, doubted = [*labels_notes(figures, thing), *more], first_suspects(suspects)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from tgg.core.base.errors import many, printable, some
 from tgg.encoders.pixels import Scales
-from tgg.score.measures.trust import Record
+from tgg.score.measures.trust import Figures
 from tgg.score.pages.examples import (
-    EXAMPLES,
-    GROUPS,
+    EXAMPLES_A_GROUP,
+    GROUPS_SHOWN,
     Example,
     examples_of,
     first_suspects,
@@ -50,7 +50,7 @@ class ScoreContext:
         return shlex.join([*words, "-o", "answers.csv"])
 
 
-def score_notes(figures: Record, undigested: int, passed_over: int) -> list[str]:
+def score_notes(figures: Figures, undigested: int, passed_over: int) -> list[str]:
     """Notes on which rows were scored. `undigested` counts training rows that have no digest."""
     notes, unknown = [], figures["unknown"]
     if figures["test_rows_only"]:
@@ -90,7 +90,7 @@ def score_notes(figures: Record, undigested: int, passed_over: int) -> list[str]
     return notes
 
 
-def score_summary(figures: Record, context: ScoreContext, verbose: bool) -> str:
+def score_summary(figures: Figures, context: ScoreContext, verbose: bool) -> str:
     lines = [f"Read {many(figures['rows_read'], context.thing)}."]
     lines += _accuracy_lines(figures, context.thing)
     if verbose and figures["rows"]:
@@ -115,14 +115,14 @@ def score_summary(figures: Record, context: ScoreContext, verbose: bool) -> str:
     return printable("\n".join(lines))
 
 
-def _promise_line(promise: Record, figures: Record, thing: str) -> str:
+def _promise_line(promise: Figures, figures: Figures, thing: str) -> str:
     start, threshold = f"For {promise['precision']}% precision:", promise["threshold"]
     if not promise["rows"]:
         return f"{start} no threshold. {no_promise(promise, figures, thing)}"
     return f"{start} --review-below {threshold:.4f} passes {promise['share']:.1f}% of {thing}s."
 
 
-def no_promise(promise: Record, figures: Record, thing: str) -> str:
+def no_promise(promise: Figures, figures: Figures, thing: str) -> str:
     """Why a precision has no threshold, and what to do about it."""
     if (more := promise["more_rows"]) is None:
         return "Even the surest answers are too often wrong or unfamiliar: give it more examples."
@@ -132,12 +132,12 @@ def no_promise(promise: Record, figures: Record, thing: str) -> str:
     return f"{few} cannot show it: check at least {more:,} more, drawn at random."
 
 
-def _advised(figures: Record) -> Record | None:
+def _advised(figures: Figures) -> Figures | None:
     """The promise for 95% if there is one, and else for 90% or 99%."""
     return next((figures["review"][at] for at in (1, 0, 2) if figures["review"][at]["rows"]), None)
 
 
-def _accuracy_lines(figures: Record, thing: str) -> list[str]:
+def _accuracy_lines(figures: Figures, thing: str) -> list[str]:
     if not figures["rows"]:
         return ["Accuracy: not measured."]
     low, high = figures["interval"]
@@ -158,7 +158,7 @@ def _accuracy_lines(figures: Record, thing: str) -> list[str]:
 
 
 def score_page(
-    figures: Record,
+    figures: Figures,
     context: ScoreContext,
     suspects: pd.DataFrame,
     mistakes: pd.DataFrame,
@@ -168,13 +168,13 @@ def score_page(
     best, slipping = _advised(figures), mistakes[~mistakes["known"]]
     if best:
         slipping = slipping[slipping["fair"] & (slipping["trusted"] >= best["threshold"])]
-    slipping = slipping.sort_values("confidence", ascending=False, kind="stable").head(GROUPS)
+    slipping = slipping.sort_values("confidence", ascending=False, kind="stable").head(GROUPS_SHOWN)
     slipping = slipping.assign(remark=slipping["confidence"].map("{:.0%} sure".format))
     pairs = []
-    for pair in figures["confused"][:GROUPS]:
+    for pair in figures["confused"][:GROUPS_SHOWN]:
         alike = (mistakes["label"] == pair["label"]) & (mistakes["guess"] == pair["taken_for"])
-        pairs.append((pair, examples_of(mistakes[alike].head(EXAMPLES))))
-    unknown = figures["unknown"]["labels"][:GROUPS]
+        pairs.append((pair, examples_of(mistakes[alike].head(EXAMPLES_A_GROUP))))
+    unknown = figures["unknown"]["labels"][:GROUPS_SHOWN]
     return render(
         "score.html",
         context.scales,

@@ -18,9 +18,9 @@ from tgg.paper.synthesis.dummies import borrowed_spread
 # The names of the terms that other code refers to.
 COSINE, VOTE, KERNEL, NETWORK = "cosine", "vote", "kernel", "network"
 SHIFT, DISCRIMINANT, PILE, CORRECTIONS = "shift", "discriminant", "pile", "corrections"
-NAME, ROWS = "name", "examples"  # The terms of several labels a row.
+NAME, EXAMPLES_TERM = "name", "examples"  # The terms of several labels a row.
 # Past this many classes, nothing is fitted to single rows.
-MOST_CLASSES = 2_048
+MOST_CLASSES_FOR_ROW_TERMS = 2_048
 MOST_DUMMIES, DUMMIES_A_CLASS = 8_192, 64
 
 
@@ -96,7 +96,7 @@ class Basis:
         """Made-up rows around the anchor of each class that has no rows or few. Their spread is the
         generator's, or else that of similar classes.
         """
-        wanted = scarce(self.space.counts) & (len(self.places) <= MOST_CLASSES)
+        wanted = scarce(self.space.counts) & (len(self.places) <= MOST_CLASSES_FOR_ROW_TERMS)
         count, made = dummies_each(int(wanted.sum())), self.rows.take(slice(0))
         if self.trained:
             labels = positions(self.trained.dummies.labels, self.places)

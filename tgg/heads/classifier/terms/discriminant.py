@@ -8,12 +8,12 @@ nothing from the other classes.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import solve
+import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array, class_means, unit
 from tgg.core.data.folds import scarce
 from tgg.core.evidence.evidence import Evidence
-from tgg.heads.classifier.terms.basis import MOST_CLASSES, Queries
+from tgg.heads.classifier.terms.basis import MOST_CLASSES_FOR_ROW_TERMS, Queries
 
 # The scatter gains this many times the rows' total variance on its diagonal, so shrinkage fades as
 # rows come. Tuned on training rows of the blood cells, EuroSAT and BANKING77.
@@ -39,7 +39,7 @@ class Discriminant:
         inner, count = evidence.inner, len(evidence.names)
         rows = evidence.kept.take(has_inner(evidence.kept.features, inner))
         classes = ~scarce(np.bincount(rows.labels, minlength=count))
-        if classes.sum() < 2 or count > MOST_CLASSES:
+        if classes.sum() < 2 or count > MOST_CLASSES_FOR_ROW_TERMS:
             return None
         features = directions(rows.features, inner)
         centre, scales = features.mean(axis=0), balancing(features, inner)
@@ -105,5 +105,5 @@ def _whitened(means: Array, residuals: Array, freedom: int) -> Array:
     gram = residuals @ residuals.T if among_rows else residuals.T @ residuals
     gram.flat[:: len(gram) + 1] += SHRINKAGE * total / max(1, freedom)
     given = residuals @ means.T if among_rows else means.T
-    solved = solve(gram, given, assume_a="pos", overwrite_a=True, check_finite=False).T
+    solved = scipy.linalg.solve(gram, given, assume_a="pos", overwrite_a=True, check_finite=False).T
     return means - solved @ residuals if among_rows else solved

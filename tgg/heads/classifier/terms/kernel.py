@@ -5,7 +5,7 @@ along each prototype. It takes from a query what makes the rows around it unlike
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array, by_blocks
 from tgg.heads.classifier.terms.basis import Basis, Queries
@@ -26,11 +26,11 @@ class Kernel:
         ways, prototypes = basis.centres[rows.labels] - rows.features, basis.prototypes.vectors
         gram = _edges(rows.features, rows.features)
         gram.flat[:: len(gram) + 1] += RIDGE
-        factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
         if len(prototypes) > ways.shape[1]:  # The same either way, but for fewer columns.
-            solved = cho_solve(factor, ways, check_finite=False) @ prototypes.T
+            solved = scipy.linalg.cho_solve(factor, ways, check_finite=False) @ prototypes.T
         else:
-            solved = cho_solve(factor, ways @ prototypes.T, check_finite=False)
+            solved = scipy.linalg.cho_solve(factor, ways @ prototypes.T, check_finite=False)
         return cls(np.ascontiguousarray(WEIGHT * solved), rows.features)
 
     def __call__(self, queries: Queries) -> Array:

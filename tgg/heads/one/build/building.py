@@ -13,7 +13,7 @@ from tgg.heads.classifier.recipe import Recipe
 from tgg.heads.classifier.terms.basis import (
     CORRECTIONS,
     DISCRIMINANT,
-    MOST_CLASSES,
+    MOST_CLASSES_FOR_ROW_TERMS,
     NETWORK,
     PILE,
     Basis,
@@ -40,7 +40,7 @@ def build(
     recipe = recipe.but(pile_threshold=None)
     projection = projection or projection_of(evidence, recipe.choice, recipe.space)
     basis = Basis(evidence, fit_space(evidence, projection, recipe.choice, recipe.space), trained)
-    weights = dict(recipe.weights) if len(evidence.names) <= MOST_CLASSES else {}
+    weights = dict(recipe.weights) if len(evidence.names) <= MOST_CLASSES_FOR_ROW_TERMS else {}
     weights |= {NETWORK: trained.weight} if trained else {}
     calibration = trained.calibrated(recipe.calibration) if trained else recipe.calibration
     offset = Offset.fit(basis, calibration.even_offset)

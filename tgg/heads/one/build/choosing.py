@@ -20,7 +20,7 @@ from tgg.core.space.prototypes import anchor_weight
 from tgg.core.space.search import choose_space
 from tgg.core.space.space import Space
 from tgg.heads.classifier.recipe import Recipe
-from tgg.heads.classifier.terms.basis import COSINE, DISCRIMINANT, MOST_CLASSES
+from tgg.heads.classifier.terms.basis import COSINE, DISCRIMINANT, MOST_CLASSES_FOR_ROW_TERMS
 from tgg.heads.classifier.terms.discriminant import Discriminant
 from tgg.heads.one.build.building import build
 from tgg.heads.one.build.calibration import (
@@ -155,7 +155,7 @@ def _discriminant_factors(
 
 def _pile_harms(trials: Sequence[Trial], evidence: Evidence, recipe: Recipe) -> bool:
     """Whether the pile's term raises the trials' log loss."""
-    if not len(pile := evidence.pile) or len(evidence.names) > MOST_CLASSES:
+    if not len(pile := evidence.pile) or len(evidence.names) > MOST_CLASSES_FOR_ROW_TERMS:
         return False
     seen = evidence.counts > 0
     if not seen.all():  # A fold lacks those classes, so their rows must go.

@@ -12,14 +12,14 @@ from tgg.core.base.vectors import class_means, unit
 from tgg.core.data.dataset import Dataset, Rows
 from tgg.core.data.folds import FINAL
 from tgg.core.data.scores import Metrics, rounded
-from tgg.core.data.tuning import UNMEASURED
+from tgg.core.data.tuning import NO_VALIDATION_SCORES
 from tgg.core.evidence.evidence import evidence_of
 from tgg.core.space.space import Space
 from tgg.heads.classifier.classifier import Fitted
 from tgg.heads.classifier.recipe import Recipe
 from tgg.heads.classifier.terms.basis import (
     DISCRIMINANT,
-    MOST_CLASSES,
+    MOST_CLASSES_FOR_ROW_TERMS,
     NETWORK,
     at_most,
     dummies_each,
@@ -33,7 +33,7 @@ from tgg.heads.one.build.held_out import BASELINE, Trial, scored_rows, validated
 from tgg.heads.one.build.log_loss import minimise_loss
 from tgg.heads.one.build.notes import notes_on
 from tgg.paper.graph.class_graph import Neighbours
-from tgg.paper.network.training import Training, fitted_to, train_network
+from tgg.paper.network.training import Training, scaled_to_classes, train_network
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,17 @@ def fit_classifier(
 ) -> Fitted:
     """Make every choice on the validation folds, then build on all training rows."""
     final, options = prepared[FINAL], settings.train
-    settings, evidence = fitted_to(settings, dataset.seen), evidence_of(replace(dataset, pile=None))
+    settings, evidence = (
+        scaled_to_classes(settings, dataset.seen),
+        evidence_of(replace(dataset, pile=None)),
+    )
     evidence = evidence.keeping(dataset.train).with_pile(dataset.pile or evidence.pile)
     wanted = Recipe(
         seed=settings.seed,
         space=settings.space,
-        offered=OPTIONAL if options.rows and len(dataset.names) <= MOST_CLASSES else (),
+        offered=OPTIONAL
+        if options.rows and len(dataset.names) <= MOST_CLASSES_FOR_ROW_TERMS
+        else (),
         with_offset=options.offset,
         choice=final.space.choice,
     )
@@ -148,11 +153,13 @@ def _train(
     vectors = np.where(unseen[:, None], unit(space.centres + drifts), space.prototypes.vectors)
     prototypes = replace(space.prototypes, vectors=vectors)
     training = train_network(space, dummies, prototypes, prepared.graph, settings, device, steps)
-    kept = at_most(dummies, dummies_each(int(unseen.sum())) * (len(unseen) <= MOST_CLASSES))
+    kept = at_most(
+        dummies, dummies_each(int(unseen.sum())) * (len(unseen) <= MOST_CLASSES_FOR_ROW_TERMS)
+    )
     kept = replace(kept, features=kept.features - means[kept.labels])
     given = (training.network, space.geometry.projection, space.names, prepared.graph, kept, drifts)
     return Trained(*given, 1.0, recipe.calibration, None), training
 
 
 def _headline(trials: Sequence[Trial], with_offset: bool = True) -> Metrics:
-    return validated(trials, with_offset).headline if trials else UNMEASURED
+    return validated(trials, with_offset).headline if trials else NO_VALIDATION_SCORES

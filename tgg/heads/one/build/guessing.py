@@ -8,7 +8,7 @@ from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import UNLABELLED, Rows
 from tgg.core.space.geometry import whitening_for
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.terms.basis import MOST_CLASSES, PILE
+from tgg.heads.classifier.terms.basis import MOST_CLASSES_FOR_ROW_TERMS, PILE
 from tgg.heads.classifier.terms.pile import Guesses, Pile
 from tgg.heads.one.build.transductive import reassigned
 
@@ -23,7 +23,7 @@ def with_pile(classifier: Classifier, pile: Rows) -> Classifier:
     """Add the pile's term to a classifier, if the pile gives one."""
     recipe, everyone = classifier.recipe, classifier.everyone
     rows = pile.take(pile.labels == UNLABELLED)
-    if not len(rows) or not 1 < len(everyone) <= MOST_CLASSES:
+    if not len(rows) or not 1 < len(everyone) <= MOST_CLASSES_FOR_ROW_TERMS:
         return classifier
     how = whitening_for(recipe.choice, recipe.space, classifier.evidence.dataset.named is not None)
     given = (classifier.temperature(everyone), classifier.offsets(everyone))

@@ -5,7 +5,7 @@ from math import isnan
 from tgg.core.data.dataset import UNLABELLED
 from tgg.core.data.scores import Metrics
 from tgg.heads.classifier.classifier import Classifier, pile_notes
-from tgg.heads.classifier.terms.basis import MOST_CLASSES, PILE
+from tgg.heads.classifier.terms.basis import MOST_CLASSES_FOR_ROW_TERMS, PILE
 
 
 def notes_on(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
@@ -21,8 +21,8 @@ def idle_pile(classifier: Classifier) -> str:
         "it is small, or seems to lack many of the classes or to hold them very unevenly, and "
         "learning from it could cost those classes. It is weighed again whenever labels are added"
     )
-    if len(classifier.names) > MOST_CLASSES:
-        reason = f"it serves up to {MOST_CLASSES:,} classes"
+    if len(classifier.names) > MOST_CLASSES_FOR_ROW_TERMS:
+        reason = f"it serves up to {MOST_CLASSES_FOR_ROW_TERMS:,} classes"
     elif not classifier.recipe.with_pile:
         reason = "it did harm on held-out rows"
     return f"The pile changes no answer: {reason}."
@@ -77,5 +77,5 @@ def _on_rows_alone(classifier: Classifier) -> str:
         )
     reason = "they did not help on held-out rows"
     if not classifier.recipe.offered:
-        reason = f"they need train.rows, and at most {MOST_CLASSES:,} classes"
+        reason = f"they need train.rows, and at most {MOST_CLASSES_FOR_ROW_TERMS:,} classes"
     return f"The encoder's inner layers change no answer: {reason}."

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array, blocks, largest, softmax, unit
 from tgg.core.data.dataset import Rows
@@ -53,7 +53,9 @@ class Batch:
         pointers = np.arange(0, self.index.size + 1, self.index.shape[1])
         shape = (len(self.rows), self.classes)
         sums = (
-            start + csr_array((shares.ravel(), self.index.ravel(), pointers), shape).T @ self.rows
+            start
+            + scipy.sparse.csr_array((shares.ravel(), self.index.ravel(), pointers), shape).T
+            @ self.rows
         )
         products = _products(self.rows, sums, self.index)
         squares = (sums**2).sum(axis=1)[self.index] - 2 * shares * products + shares**2

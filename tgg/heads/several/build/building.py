@@ -13,7 +13,7 @@ from tgg.core.data.folds import FEWEST_HELD_ROWS
 from tgg.core.evidence.evidence import Evidence
 from tgg.core.space.whitening import no_whitening
 from tgg.heads.classifier.recipe import Recipe
-from tgg.heads.classifier.terms.basis import NAME, ROWS, Term
+from tgg.heads.classifier.terms.basis import EXAMPLES_TERM, NAME, Term
 from tgg.heads.classifier.terms.discriminant import has_inner
 from tgg.heads.classifier.terms.offset import Offset
 from tgg.heads.several.build.classifier import Decision, SeveralLabels
@@ -79,7 +79,7 @@ def build_several(evidence: Evidence, recipe: Recipe) -> SeveralLabels:
     recipe = recipe.but(accuracy=None, chosen_on=0, drift=(0, 0, 0))
     if (has_rows := evidence.counts > 0).any():
         problem = _Problem(basis_rows(evidence, CENTRING_ROWS), marks, held, kept.groups)
-        terms[ROWS], start, shares = _fit_regression(evidence, problem)
+        terms[EXAMPLES_TERM], start, shares = _fit_regression(evidence, problem)
         by_name = replace(by_name, alone=np.float32(1) * ~has_rows, start=start * has_rows)
         np.copyto(held, shares, where=problem.asked)
         judged = problem.asked & problem.broad

@@ -8,7 +8,7 @@ import numpy as np
 from tgg.core.base.vectors import Array, sigmoid
 from tgg.core.data.dataset import UNASKED, Rows, as_cell
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.terms.basis import ROWS
+from tgg.heads.classifier.terms.basis import EXAMPLES_TERM
 from tgg.heads.several.build.terms import Regression
 
 
@@ -35,7 +35,7 @@ class SeveralLabels(Classifier):
 
     @property
     def regression(self) -> Regression | None:
-        return cast(Regression | None, self.terms.get(ROWS))
+        return cast(Regression | None, self.terms.get(EXAMPLES_TERM))
 
     @property
     def uses_inner(self) -> bool:

@@ -7,7 +7,7 @@ error on a group g that is left out is A[g, g]^-1 (A r)[g]. One inverse gives ev
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, get_lapack_funcs, solve_triangular
+import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array, blocks, members_by_class
 
@@ -72,8 +72,8 @@ def _solved_without(
     out, known = np.flatnonzero(unasked), np.flatnonzero(~unasked)
     change = inverse[:, out]
     if len(out):
-        lower = cholesky(inverse[np.ix_(out, out)], lower=True, check_finite=False)
-        change = solve_triangular(lower, change.T, lower=True, overwrite_b=True).T
+        lower = scipy.linalg.cholesky(inverse[np.ix_(out, out)], lower=True, check_finite=False)
+        change = scipy.linalg.solve_triangular(lower, change.T, lower=True, overwrite_b=True).T
     targets = targets * ~unasked[:, None]
     coefficients = (inverse @ targets - change @ (change.T @ targets)) * ~unasked[:, None]
     diagonal = inverse.diagonal() - np.einsum("ij,ij->i", change, change)
@@ -90,8 +90,8 @@ def _inverse(kernel: Array, ridge: float, constant: float) -> Array:
     """Invert in the kernel's memory, which for many rows is most of what a fit takes."""
     kernel += constant
     kernel.flat[:: len(kernel) + 1] += ridge
-    lower = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-    (invert,) = get_lapack_funcs(["potri"], [lower])
+    lower = scipy.linalg.cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+    (invert,) = scipy.linalg.get_lapack_funcs(["potri"], [lower])
     inverse = invert(lower, lower=True, overwrite_c=True)[0].T
     for block in blocks(len(inverse), len(inverse)):
         inverse[block, : block.start] = inverse[: block.start, block].T

@@ -9,12 +9,12 @@ calibration and the thresholds stay, until enough has changed to call for a full
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import solve
+import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import positions
 from tgg.core.data.dataset import UNASKED
 from tgg.core.evidence.evidence import Evidence
-from tgg.heads.classifier.terms.basis import ROWS
+from tgg.heads.classifier.terms.basis import EXAMPLES_TERM
 from tgg.heads.classifier.terms.discriminant import has_inner
 from tgg.heads.several.build.classifier import SeveralLabels
 from tgg.heads.several.build.ridge import are_broad
@@ -44,7 +44,7 @@ def updated(old: SeveralLabels, evidence: Evidence) -> SeveralLabels | None:
     coefficients = term.coefficients[places] * ~is_new[:, None]
     carried = replace(term, coefficients=coefficients, evidence=evidence)
     decision = replace(old.decision, held=old.decision.held[places])
-    recipe, terms = old.recipe.but(drift=(drift, 0, 0)), old.terms | {ROWS: carried}
+    recipe, terms = old.recipe.but(drift=(drift, 0, 0)), old.terms | {EXAMPLES_TERM: carried}
     model = replace(old, evidence=evidence, recipe=recipe, terms=terms, decision=decision)
     if not len(changed) + len(gone):
         return model
@@ -58,7 +58,7 @@ def updated(old: SeveralLabels, evidence: Evidence) -> SeveralLabels | None:
     errors *= (marks != UNASKED) & (evidence.counts > 0)
     gram = term.kernel.from_cosines(points @ points.T)
     gram.flat[:: len(gram) + 1] += term.ridge
-    coefficients[near] += solve(gram, errors, assume_a="pos")
+    coefficients[near] += scipy.linalg.solve(gram, errors, assume_a="pos")
     return model
 
 
