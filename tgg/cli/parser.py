@@ -63,7 +63,7 @@ def _model_commands(command: Command) -> None:
     label = command("label", "model_commands", "label a pile in your browser, as the model learns")
     label.add_argument("model", type=Path, help="a model's folder, changed in place; or a new one")
     label.add_argument("pile", type=Path, help=PILE_HELP)
-    label.add_argument("--labels", type=Path, metavar="FILE", help="default: MODEL_HELP-labels.csv")
+    label.add_argument("--labels", type=Path, metavar="FILE", help="default: MODEL-labels.csv")
     label.add_argument("--port", type=int, metavar="N", help="default: 8765, or any that is free")
     label.add_argument("--no-browser", action="store_true", help="only print the page's address")
     _where_to_run(label)
@@ -100,7 +100,7 @@ def _model_commands(command: Command) -> None:
         _how_to_read(parser, LABELLED_ROW_ROLES)
         parser.add_argument("--verbose", action="store_true", help=VERBOSE_HELP)
         parser.add_argument(
-            "--unlabelled", "--unlabeled", type=Path, metavar="PILE_HELP", help=PILE_HELP
+            "--unlabelled", "--unlabeled", type=Path, metavar="PILE", help=PILE_HELP
         )
     for parser in (fit, add, remove):
         parser.add_argument(

@@ -20,7 +20,8 @@ from tgg.encoders.pins import Kind, brief_reason
 from tgg.export.graphs import write_classifier, write_encoder
 from tgg.export.inputs import About, for_photos, for_texts
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.terms.basis import CORRECTIONS, EXAMPLES_TERM, KERNEL, NETWORK
+from tgg.heads.classifier.terms.basis import EXAMPLES_TERM, NETWORK
+from tgg.heads.classifier.terms.catalogue import TERMS
 from tgg.heads.storage.model_file import as_files, from_files
 from tgg.read.samples.samples import ITEM_COLUMN, kind_of
 
@@ -135,7 +136,8 @@ def _privacy_remark(classifier: Classifier) -> str:
         "The export holds the features of training rows{}. "
         "Share it only with people who may see those."
     )
-    if {KERNEL, NETWORK, CORRECTIONS, EXAMPLES_TERM} & set(classifier.terms):
+    with_rows = {name for name, entry in TERMS.items() if entry.holds_rows} | {EXAMPLES_TERM}
+    if with_rows & set(classifier.terms):
         return warning.format("")
     if small := int(((classifier.counts > 0) & (classifier.counts < 3)).sum()):
         return warning.format(f", as the means of {small:,} small classes")

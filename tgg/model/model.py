@@ -97,7 +97,10 @@ def edit(
 
 
 def check_destination(folder: Path, force: bool, may_be_taught: bool = False) -> None:
-    """Refuse, before any work, a folder that the model could not be saved to."""
+    """Refuse, before any work, a folder that the model could not be saved to.
+
+    A model there that was taught since its fit is refused too, unless it `may_be_taught`.
+    """
     is_project_output(folder)
     ModelOutput(folder, force, origins=None if may_be_taught else ()).check()
 

@@ -51,6 +51,7 @@ class Basis:
 
     @property
     def rows(self) -> Rows:
+        """The training rows that the model keeps, whitened and of unit length."""
         return self.space.fold.train
 
     @property

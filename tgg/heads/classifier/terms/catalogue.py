@@ -22,10 +22,11 @@ from tgg.heads.classifier.terms.vote import Vote
 class TermEntry:
     """How one term is fitted, stored and shown.
 
-    `keys` name the fields of `record` in a model's file, as storage/model_file.py describes.
+    `keys` has a word for each field of `record`, in order, as storage/model_file.py describes.
     `fit` gives None where it has nothing to go on. A term with no `fit` needs the finished scores
     of the others, so `build` adds it in a step of its own. An `optional` term gets a weight from 0
-    to 1 on held-out rows. `title` stands for the term's name in an explanation.
+    to 1 on held-out rows, and any other has weight 1. `title` stands for the term's name in an
+    explanation. If the term `holds_rows`, an export warns that training rows can be read from it.
     """
 
     record: type
@@ -33,22 +34,26 @@ class TermEntry:
     fit: Callable[[basis.Basis], basis.Term | None] | None = None
     optional: bool = False
     title: str = ""
+    holds_rows: bool = False
 
 
 TERMS = {
     basis.COSINE: TermEntry(Cosine, "prototypes", Cosine.fit),
     basis.VOTE: TermEntry(Vote, "votes", Vote.fit, title="encoder's vote"),
-    basis.KERNEL: TermEntry(Kernel, "coefficients -", Kernel.fit, True, "single rows"),
+    basis.KERNEL: TermEntry(
+        Kernel, "coefficients -", Kernel.fit, optional=True, title="single rows", holds_rows=True
+    ),
     basis.NETWORK: TermEntry(
         Propagation,
         "- turn prototypes:prototypes singles:singles graph:graph radius",
         Propagation.fit,
+        holds_rows=True,
     ),
-    basis.SHIFT: TermEntry(Shift, "shift", Shift.fit, True, "single rows"),
+    basis.SHIFT: TermEntry(Shift, "shift", Shift.fit, optional=True, title="single rows"),
     basis.DISCRIMINANT: TermEntry(
         Discriminant, "weights biases classes inner kept gain", title="rows alone"
     ),
     basis.PILE: TermEntry(Pile, "projection:projection means biases share"),
-    basis.CORRECTIONS: TermEntry(Corrections, "rows:rows boosts reaches"),
+    basis.CORRECTIONS: TermEntry(Corrections, "rows:rows boosts reaches", holds_rows=True),
 }
 OPTIONAL = tuple(name for name in reversed(TERMS) if TERMS[name].optional)

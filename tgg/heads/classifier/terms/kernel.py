@@ -23,14 +23,15 @@ class Kernel:
     def fit(cls, basis: Basis) -> "Kernel | None":
         if not len(rows := basis.rows):
             return None
-        ways, prototypes = basis.centres[rows.labels] - rows.features, basis.prototypes.vectors
+        residuals = basis.centres[rows.labels] - rows.features
+        prototypes = basis.prototypes.vectors
         gram = _edges(rows.features, rows.features)
         gram.flat[:: len(gram) + 1] += RIDGE
         factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        if len(prototypes) > ways.shape[1]:  # The same either way, but for fewer columns.
-            solved = scipy.linalg.cho_solve(factor, ways, check_finite=False) @ prototypes.T
+        if len(prototypes) > residuals.shape[1]:  # The same either way, but for fewer columns.
+            solved = scipy.linalg.cho_solve(factor, residuals, check_finite=False) @ prototypes.T
         else:
-            solved = scipy.linalg.cho_solve(factor, ways @ prototypes.T, check_finite=False)
+            solved = scipy.linalg.cho_solve(factor, residuals @ prototypes.T, check_finite=False)
         return cls(np.ascontiguousarray(WEIGHT * solved), rows.features)
 
     def __call__(self, queries: Queries) -> Array:

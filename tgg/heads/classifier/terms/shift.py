@@ -17,7 +17,9 @@ class Shift:
 
     @classmethod
     def fit(cls, basis: Basis) -> "Shift | None":
-        """All classes weigh the same. Dummies count as the rows that their anchor is worth."""
+        """Minimise the cross-entropy, with equal weight on each class. A class's dummies together
+        weigh as much as `anchor_weight` real rows.
+        """
         from scipy.optimize import minimize  # Slow to import, and predicting never needs it.
 
         if not len(basis.rows):
