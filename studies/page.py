@@ -32,7 +32,7 @@ def main(settings: Settings) -> None:
     ]
     # The page is of one data set, which the main table would only repeat.
     for table in (_shortened(table) for table in tables if table.name != "main_table"):
-        parts += [f"## {table.title}", table.note]
+        parts += [f"## {table.title}", "As above." if table.note in parts else table.note]
         if table.lines:
             write_bytes(RESULTS_PAGE.with_name(f"{table.name}.png"), curve_figure(table.lines))
             parts.append(f"![{table.title}]({table.name}.png)")
