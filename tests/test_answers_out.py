@@ -11,13 +11,13 @@ import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import as_flags, command
 from tests.made_up import QUICK, toy_frames
-from tests.test_exports_in import EXPORT, desk, here, params, written  # noqa: F401
+from tests.test_exports_in import EXPORT, export_model, here, params, written  # noqa: F401
 
 JARGON = ["zsl", " hm", "network", "validation", "regression"]
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet"])
-@pytest.mark.usefixtures("desk")
+@pytest.mark.usefixtures("export_model")
 def test_the_inputs_columns_stand_beside_the_answers(name):
     read = {".csv": pd.read_csv, ".xlsx": pd.read_excel, ".parquet": pd.read_parquet}
     for _ in range(2):  # It replaces its own earlier output.
@@ -28,7 +28,7 @@ def test_the_inputs_columns_stand_beside_the_answers(name):
     assert list(table["prediction"]) == list(tgg.load("model").predict(EXPORT, together=True))
 
 
-@pytest.mark.usefixtures("desk")
+@pytest.mark.usefixtures("export_model")
 def test_text_stays_text_in_a_workbook():
     written("t.csv", "text,zip,n,prediction\n=1+1\x07,007,12,old\n")
     command("predict model t.csv --keep -o out.xlsx")
@@ -101,7 +101,7 @@ def test_sorting_again_leaves_each_photo_under_one_class(request, caplog):
     assert (places("green"), places("earlier")) == ([["green"]] * 4, [["blue"]] * 2)
 
 
-@pytest.mark.usefixtures("desk")
+@pytest.mark.usefixtures("export_model")
 def test_control_characters_never_reach_the_terminal(capsys):
     written("t.csv", "text,label\nred,\x1b[2Jodd\n")
     command("score model t.csv")

@@ -177,7 +177,7 @@ def test_of_an_earlier_releases_cache_only_plain_photos_are_used(encoding, monke
     images = (GREYS.T, icon("triangle", "white"), GREYS.astype("u2"))
     files = [saved(image, "PNG") for image in images]
     with monkeypatch.context() as earlier:
-        earlier.setattr("tgg.encoders.encoders.peculiarity", lambda _: "")
+        earlier.setattr("tgg.encoders.encoders.special_kind", lambda _: "")
         earlier.setattr("tgg.encoders.pixels.as_rgb", lambda *_: Image.new("RGB", (8, 8), "white"))
         stale = encode_images(files, encoding, Runtime())[1]
     fresh = encode_images(files, encoding, Runtime())[1]
