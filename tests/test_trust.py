@@ -1,5 +1,7 @@
 """The mathematics of scoring, against independent calculations."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +172,21 @@ def test_neighbours_clear_a_class_that_the_model_mistakes(monkeypatch):
     assert not np.isin(np.argsort(-odds)[:20], changed).any()
     assert set(found.ranked()["number"][:20]) == set(changed)
     assert set(found.ranked()["suggested"][:20]) == {2}
+
+
+def test_unfamiliar_rows_are_no_mistakes_when_more_rows_are_asked_for():
+    confidence = np.linspace(0.99, 0.9, 30)
+    confidence[:3] = np.nan
+    found = promised(confidence, np.ones(30, bool))
+    # 29, 59 and 299 rows must pass. 27 do, and nine in ten of any new ones will.
+    assert [level["more_rows"] for level in found] == [3, 36, 303]
+
+
+@pytest.mark.parametrize("rows", [20, 30, 45, 70, 150])
+def test_a_lower_precision_never_asks_for_more_rows(rows):
+    random = np.random.default_rng(rows)
+    for _ in range(40):
+        confidence = random.uniform(0.5, 1, rows)
+        found = promised(confidence, random.random(rows) < confidence**0.2)
+        more = [0 if level["rows"] else level["more_rows"] or np.inf for level in found]
+        assert all(low <= high for low, high in pairwise(more) if high)

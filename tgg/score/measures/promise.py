@@ -21,12 +21,17 @@ FEWEST_ROWS_TO_GIVE_UP = 100
 def review_thresholds(trusted: Array, right: Array) -> list[Figures]:
     """A record for each precision. A row whose `trusted` probability is NaN passes at none."""
     found, can_pass = [], ~np.isnan(trusted)
-    for precision in PROMISED_PRECISIONS:
-        promise, more = _promise(trusted[can_pass], right[can_pass], precision, len(right)), None
-        if not promise["rows"]:
-            more = _more_rows(np.where(can_pass, trusted, 0), right & can_pass, precision)
+    rows, fewest = (trusted[can_pass], right[can_pass]), None
+    # Strictest first: rows that would show one precision would show any lower one too.
+    for precision in reversed(PROMISED_PRECISIONS):
+        promise, more = _promise(*rows, precision, len(right)), None
+        if not promise["rows"] and can_pass.any():
+            if passing := _more_rows(*rows, precision):
+                drawn = int(np.ceil(passing / can_pass.mean()))
+                fewest = min(drawn, fewest or drawn)
+            more = fewest
         found.append({"precision": precision} | promise | {"more_rows": more, "with_unknown": None})
-    return found
+    return found[::-1]
 
 
 def rows_needed(mistakes: int | Array, precision: float) -> Array:
