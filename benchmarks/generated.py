@@ -32,8 +32,8 @@ def features_for(labels: Array, descriptions: Array, width: int, noise: float = 
     means += 0.5 * random.standard_normal(means.shape, np.float32)
     features = np.empty((len(labels), width), np.float32)
     for block in blocks(len(labels), width):
-        own = means[labels[block]]
-        features[block] = own + noise * random.standard_normal(own.shape, np.float32)
+        centres = means[labels[block]]
+        features[block] = centres + noise * random.standard_normal(centres.shape, np.float32)
     return features
 
 

@@ -71,7 +71,7 @@ class World:
         """With its best settings on the test rows, which flatters it."""
         rows, labels = unit(self.pile[picks]), self.answers[picks]
         grid = ParameterGrid({"C": STRENGTHS, "class_weight": [None, "balanced"]})
-        fits = (LogisticRegression(**own, max_iter=500).fit(rows, labels) for own in grid)
+        fits = (LogisticRegression(**params, max_iter=500).fit(rows, labels) for params in grid)
         return max(map(self.accuracy, fits))
 
 
@@ -139,16 +139,16 @@ def main() -> None:
     for name, title in SETS.items():
         world = World(Path(os.environ["TGG_DATASETS"], f"{name}-pile"))
         print(f"\n{title}. Withheld classes met: {', '.join(withheld(world))}")
-        changes = [(kind, np.mean(own), min(own)) for kind, own in odd_piles(world).items()]
+        changes = [(kind, np.mean(gains), min(gains)) for kind, gains in odd_piles(world).items()]
         print(tabulate(changes, ["A pile of", "Mean change", "Worst"], floatfmt="+.1f"))
         lines = curves(world)
         headers = ["Labels a class", *map(str, LABELS_A_CLASS)]
         print(
-            tabulate([[key, *own] for key, own in lines.items()], headers, floatfmt=".1f"),
+            tabulate([[key, *curve] for key, curve in lines.items()], headers, floatfmt=".1f"),
             flush=True,
         )
-        drawn = {key: [*zip(LABELS_A_CLASS, own, strict=True)] for key, own in lines.items()}
-        drawn = {key: own for key, own in drawn.items() if not key.startswith("Logistic")}
+        drawn = {key: [*zip(LABELS_A_CLASS, curve, strict=True)] for key, curve in lines.items()}
+        drawn = {key: curve for key, curve in drawn.items() if not key.startswith("Logistic")}
         write_bytes(ROOT / f"docs/pile_{name}.png", curve_figure(drawn, f"{title}: test rows"))
 
 

@@ -31,8 +31,10 @@ def peer(train: Array, marks: Array, test: Array, truth: Array) -> float:
         model = LogisticRegression(C=strength, class_weight="balanced", max_iter=500)
         return np.asarray(model.fit(train, column).predict(test))
 
-    answers = (np.array([given(strength, own) for own in marks.T]).T for strength in STRENGTHS)
-    return 100 * max(f1_score(truth, own, average="micro") for own in answers)
+    answers = (
+        np.array([given(strength, marked) for marked in marks.T]).T for strength in STRENGTHS
+    )
+    return 100 * max(f1_score(truth, answer, average="micro") for answer in answers)
 
 
 def accuracy(data: Path, scratch: Path) -> None:
@@ -51,11 +53,11 @@ def accuracy(data: Path, scratch: Path) -> None:
             figures, names = model.score(asked).figures, list(classes["name"])
             ours = [figures[key] for key in ("micro_f1", "macro_f1", "map")]
             width, sides = len(model._classifier.encoding.features), []
-            for path, own in (
+            for path, table in (
                 ((scratch / "samples.csv", train[:count]), (asked, test)) if count != 0 else ()
             ):
                 features = np.concatenate([batch for _, batch in model.read(path)])
-                marks = np.array([np.isin(names, cell.split(";")) for cell in own["labels"]])
+                marks = np.array([np.isin(names, cell.split(";")) for cell in table["labels"]])
                 sides += [unit(features[:, :width]), marks]
             lines.append([name, len(train[:count]), *ours, peer(*sides) if sides else None])
     headers = ["data", "rows", "micro F1", "macro F1", "mAP", "logistic regression's micro F1"]

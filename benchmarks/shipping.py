@@ -33,7 +33,7 @@ def installed(folder: Path, export: Path) -> tuple[str, float]:
     python, needs = str(folder / "bin/python"), export / "requirements.txt"
     install = [sys.executable, "-m", "pip", "--python", python, "install", "-qr", needs]
     subprocess.run(list(map(str, install)), check=True, capture_output=True)
-    files = [path for own in (folder / "lib", export) for path in own.rglob("*") if path.is_file()]
+    files = [path for top in (folder / "lib", export) for path in top.rglob("*") if path.is_file()]
     return python, sum(path.stat().st_size for path in files) / 1e6
 
 
@@ -55,7 +55,7 @@ def exported(folder: Path, model: Path, table: Path, texts: list[str]) -> None:
     (one := folder / "one.txt").write_text(texts[0])
     commands = [[sys.executable, "-m", "tgg", "predict", str(model), str(one)], [*script, str(one)]]
     seconds, peak = from_cold(folder, commands).T
-    each = [milliseconds(own.predict, texts[:200]) for own in (ours, Model(export))]
+    each = [milliseconds(model.predict, texts[:200]) for model in (ours, Model(export))]
     rows = [["first answer, s", *seconds], ["peak MB", *peak / 1e6], ["one text, ms", *each]]
     print(tabulate(rows, [processor(), "tgg", "the export"], floatfmt=".1f"))
     print(f"Installed, the export takes {size:.0f} MB. {same:.2%} of its answers are the same.\n")

@@ -75,8 +75,8 @@ def in_turn(sides: Sequence[str], repeats: int) -> Iterator[str]:
 def show(title: str, figures: Figures, sides: list[str], repeats: int) -> None:
     rows = []
     for measure, found in figures.items():
-        own = [statistics.median(found[side]) if side in found else None for side in sides]
-        ratio = own[0] / own[1] if len(own) == 2 and own[0] and own[1] else None
-        rows.append([measure, *own, *[ratio] * (len(sides) - 1)])
+        medians = [statistics.median(found[side]) if side in found else None for side in sides]
+        ratio = medians[0] / medians[1] if len(medians) == 2 and medians[0] and medians[1] else None
+        rows.append([measure, *medians, *[ratio] * (len(sides) - 1)])
     print(f"\n{title}; " + (f"medians of {repeats}" if repeats > 1 else "one run"))
     print(tabulate(rows, ["", *sides, *["ratio"] * (len(sides) - 1)], floatfmt=",.2f"), flush=True)
