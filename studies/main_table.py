@@ -15,7 +15,7 @@ from tgg.read.sources.sources import load_dataset
 
 def study(runner: Runner) -> list[Findings]:
     names = dict.fromkeys(runner.options.datasets or [runner.settings.dataset])
-    note = "Each row names its outcomes data. studies.datasets lists the data sets."
+    note = "Each row names its own data. studies.datasets lists the data sets."
     return [Findings("main_table", "Main table", note, [_section(runner, name) for name in names])]
 
 

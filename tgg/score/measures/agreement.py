@@ -59,7 +59,7 @@ class NeighbourVotes:
         return unit((features - self._centre) / self._scale)
 
     def _votes(self, rows: pd.DataFrame, logits: Array) -> tuple[Array, Array]:
-        """The vote of each row's for_label label, and (rows, classes) with that one zeroed."""
+        """The vote of each row's own label, and (rows, classes) with that one zeroed."""
         itself = rows["number"].to_numpy()[:, None] == self._numbers
         is_label = rows["label"].to_numpy()[:, None] == self._classes
         counts = self._sizes - (is_label & itself.any(axis=1, keepdims=True))
