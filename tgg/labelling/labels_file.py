@@ -20,8 +20,9 @@ from tgg.read.samples.labels import NO_LABELS
 from tgg.read.samples.sample_table import chunk_samples, expected_in, read_labels
 from tgg.read.samples.samples import CHECKED, LEARNED, PICKED, SUGGESTED, Samples, encoded
 from tgg.read.samples.targets import targets_for
+from tgg.read.tables.cells import fold_name
 from tgg.read.tables.roles import LABEL_COLUMNS
-from tgg.read.tables.tables import fold_name, read_chunks
+from tgg.read.tables.tables import read_chunks
 
 KNOWN_COLUMNS = (
     "id",

@@ -19,7 +19,7 @@ from tgg.read.samples.labels import as_cells, is_indicator, marks_of
 from tgg.read.samples.memory import as_chunk, has_named_columns, label_texts
 from tgg.read.samples.samples import class_finder
 from tgg.read.sources.custom import from_memory
-from tgg.read.tables.tables import fold_name
+from tgg.read.tables.cells import fold_name
 
 
 class TGGClassifier(ClassifierMixin, BaseEstimator):

@@ -173,7 +173,8 @@ def _details(dataset: Dataset, fitted: Fitted) -> list[str]:
     ]
     if scores:
         lines.append(f"On validation, mean accuracy over classes, %: {'; '.join(scores)}.")
-    return lines + [note for note in fitted.notes if note not in _pile_notes(fitted)]
+    summarised = _pile_notes(fitted)
+    return lines + [note for note in fitted.notes if note not in summarised]
 
 
 def _pile_notes(fitted: Fitted) -> list[str]:

@@ -13,7 +13,7 @@ from tgg.core.writing.outputs import Output
 from tgg.core.writing.spreadsheet import append_rows, save_csv, standard_output
 from tgg.core.writing.workbook import save_workbook
 from tgg.model.predictions import Answered
-from tgg.read.tables.tables import fold_name
+from tgg.read.tables.cells import fold_name
 
 # Each column's name and cells. A user's table may have the same name twice, or none.
 Named = list[tuple[str, list[Any] | pa.ChunkedArray]]

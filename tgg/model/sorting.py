@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from tgg.core.base.errors import TggError, many, some, warn
+from tgg.core.data.dataset import NONE
 from tgg.core.writing.files import file_digest
 from tgg.core.writing.outputs import Output
 from tgg.core.writing.privacy import barriers_of
@@ -18,7 +19,7 @@ from tgg.model.predictions import Answered
 from tgg.read.samples.samples import class_finder, kind_of, spelling
 from tgg.read.samples.targets import targets_for
 
-REVIEW, NO_LABEL, MOST_FOLDER_NAME_BYTES = "review", "none", 120
+REVIEW, MOST_FOLDER_NAME_BYTES = "review", 120
 RECORD = ".sorted.json"
 # What some system would take for a path, a hidden folder or a device.
 UNSAFE = re.compile(r'[\0-\x1f\x7f-\x9f/\\:*?"<>|]|^[. ]|[. ]$')
@@ -40,9 +41,7 @@ def sorted_into(
 ) -> Iterator[Answered]:
     """Passes each batch on, and after the last one copies the photos."""
     names, find = classifier.names, class_finder(classifier.names)
-    *classes, review, unknown, no_label = folders = _folder_names(
-        [*names, REVIEW, UNKNOWN, NO_LABEL]
-    )
+    *classes, review, unknown, no_label = folders = _folder_names([*names, REVIEW, UNKNOWN, NONE])
     folder_of = {UNKNOWN: unknown} | dict(zip(names, classes, strict=True))
     targets = targets_for(classifier.encoding)
     wanted: dict[Path, list[str]] = {}

@@ -24,7 +24,8 @@ from tgg.read.classes.attributes import NOT_ATTRIBUTES, class_names, read_class_
 from tgg.read.classes.descriptions import describe_classes
 from tgg.read.samples.memory import as_chunk, as_matrix
 from tgg.read.samples.samples import Samples, class_finder, encoded, spelling
-from tgg.read.tables.tables import Chunk, fold_name, frame_chunk
+from tgg.read.tables.cells import fold_name
+from tgg.read.tables.chunk import Chunk, frame_chunk
 
 
 class Teaching:

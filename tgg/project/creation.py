@@ -9,7 +9,7 @@ from pathlib import Path
 from tgg.core.base import layout
 from tgg.core.base.errors import TggError, warn
 from tgg.core.base.params_file import PARAMS, STUDY_PARAMS
-from tgg.core.base.reading import PLAIN, ROLES, Roles
+from tgg.core.base.reading import PLAIN, Roles, reading_params
 from tgg.core.base.settings import NO_SOURCE, Settings, StudyParams
 from tgg.core.writing.files import write_text
 from tgg.core.writing.outputs import WRITTEN, Output
@@ -71,8 +71,7 @@ def _settings(
     source: Path | None, dataset: str | None, columns: Roles, encoding: str | None
 ) -> Settings:
     reading = PLAIN.told(columns, encoding)
-    given = {f"fetch.{role}_column": (columns or {}).get(role) for role in ROLES}
-    given |= {"dataset": dataset, "fetch.encoding": encoding}
+    given: dict[str, str | None] = {"dataset": dataset, **reading_params(columns, encoding)}
     if source:
         given |= {"dataset": recognise(source, dataset, reading), "source": source.as_posix()}
     return Settings().changed({name: value for name, value in given.items() if value})

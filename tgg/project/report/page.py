@@ -20,13 +20,13 @@ from tgg.core.writing.privacy import barriers_of
 from tgg.heads.several.build.classifier import SeveralLabels
 from tgg.heads.several.scores import Labelled
 from tgg.heads.storage.model_file import read_model
+from tgg.heads.wording import thing_of
 from tgg.project.report import contents
 from tgg.project.report.figures import curve_figure, run_pictures
 from tgg.project.report.published import published_table
 from tgg.project.report.run_examples import run_examples, shown_in_source, training_suspects
 from tgg.project.report.tables import SPREAD_NOTE, export
 from tgg.read.samples.labels import marks_of
-from tgg.read.samples.samples import THINGS, kind_of
 from tgg.score.measures.per_class import per_class
 from tgg.score.pages.examples import MOST_SUSPECTS_SHOWN, suspects_csv, suspects_line
 from tgg.score.pages.labels_page import labels_page
@@ -119,7 +119,7 @@ def _several_labels_files(
     """The page of `tgg score` on the test rows, with suspects among the training rows too."""
     model = read_model(layout.TRAINED)
     assert isinstance(model, SeveralLabels)
-    kept, thing = model.evidence.kept, THINGS[kind_of(info.encoding)]
+    kept, thing = model.evidence.kept, thing_of(model)
     ids = np.append(test["id"], kept.ids)
     scored = np.arange(len(ids)) < len(test)
     rows = pd.DataFrame({"id": ids, "scored": scored, "trained": ~scored})

@@ -1,6 +1,5 @@
 """Importing the classes that `studies.methods` names, and reporting their errors by line."""
 
-import hashlib
 import importlib
 import re
 import site
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from tgg.core.base.errors import TggError, did_you_mean
 from tgg.core.base.layout import LIBRARY
+from tgg.core.writing.files import file_digest
 
 METHODS_PARAM = "studies/params.yaml: studies.methods"
 SITE_FOLDERS = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
@@ -75,7 +75,7 @@ def method_digests(names: Sequence[str]) -> dict[str, str]:
     for name, module in sorted(sys.modules.copy().items()):
         file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
         if file.is_file() and (file in method_files or (name not in before and _is_users(file))):
-            digests[name] = hashlib.sha256(file.read_bytes()).hexdigest()
+            digests[name] = file_digest(file)
     return digests
 
 

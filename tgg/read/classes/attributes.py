@@ -23,7 +23,8 @@ from tgg.read.tables.cells import (
     shortened,
     shows_decimals,
 )
-from tgg.read.tables.tables import Chunk, read_chunks
+from tgg.read.tables.chunk import Chunk
+from tgg.read.tables.tables import read_chunks
 from tgg.read.tables.totals import without_totals
 
 NOT_ATTRIBUTES = ("name", "description", "id")

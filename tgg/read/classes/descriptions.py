@@ -10,7 +10,8 @@ from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Encoding
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.read.classes.attributes import NOT_ATTRIBUTES, attribute_values
-from tgg.read.tables.tables import Chunk, fold_name
+from tgg.read.tables.cells import fold_name
+from tgg.read.tables.chunk import Chunk
 from tgg.read.tables.usable import check_values
 
 # Digits with no word of their own: n01500000, 17, SKU-0042, class_3, or a hash.

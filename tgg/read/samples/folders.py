@@ -20,7 +20,7 @@ from tgg.read.samples.sample_table import (
     table_chunks,
 )
 from tgg.read.samples.samples import SPLIT_WORDS, THINGS, Kind, LabelUse, Samples, train_or_test
-from tgg.read.tables.tables import Chunk
+from tgg.read.tables.chunk import Chunk
 
 SYSTEM_FILES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir"}
 LISTING_FILES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")

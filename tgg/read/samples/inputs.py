@@ -30,7 +30,8 @@ from tgg.read.samples.samples import (
     kind_of,
 )
 from tgg.read.samples.source_folder import SAMPLE_FILES, find_one
-from tgg.read.tables.tables import READERS, fold_name
+from tgg.read.tables.cells import fold_name
+from tgg.read.tables.tables import READERS
 
 
 def sample_batches(

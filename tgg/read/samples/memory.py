@@ -32,10 +32,9 @@ from tgg.read.samples.samples import (
     check_kind,
     kind_of,
 )
-from tgg.read.tables.cells import cell_text
-from tgg.read.tables.chunk import frame_column
+from tgg.read.tables.cells import cell_text, fold_name
+from tgg.read.tables.chunk import Chunk, frame_chunk, frame_column
 from tgg.read.tables.roles import with_roles
-from tgg.read.tables.tables import Chunk, fold_name, frame_chunk
 
 PHOTO_TYPES = (PathLike, bytes, bytearray, memoryview, Image.Image)
 ITEM_TYPES = (str, *PHOTO_TYPES)

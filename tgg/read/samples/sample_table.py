@@ -30,9 +30,9 @@ from tgg.read.samples.samples import (
     train_or_test,
 )
 from tgg.read.tables.cells import number
-from tgg.read.tables.chunk import TRUTH_VALUES
+from tgg.read.tables.chunk import TRUTH_VALUES, Chunk
 from tgg.read.tables.roles import LABEL_COLUMNS, with_roles
-from tgg.read.tables.tables import Chunk, check_size, read_chunks
+from tgg.read.tables.tables import check_size, read_chunks
 
 FEWEST_FEATURES_BESIDE_ITEMS = 16
 
@@ -224,7 +224,7 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
         chunk.notation.has_lists |= bool(filled) and all(cell[0] == "[" for cell in filled)
         blank = "" if chunk.notation.has_lists and SUGGESTED not in chunk else BLANK
         if LEARNED in chunk or (SUGGESTED in chunk and UNANSWERED in labels):
-            blank = NO_LABELS  # Among our items question marks, it was cleared on purpose.
+            blank = NO_LABELS  # Among our own question marks, it was cleared on purpose.
         pairs = zip(labels, chunk.nulls(column), strict=True)
         labels = ["" if is_null or cell == UNANSWERED else cell or blank for cell, is_null in pairs]
     return {"labels": labels, "codes": codes, "several": several}

@@ -34,7 +34,7 @@ from tgg.read.sources.rescaling import rescaled
 from tgg.read.sources.source_info import description_notes, info_of
 from tgg.read.sources.split import draw_test_rows, split_notes
 from tgg.read.sources.survey import Survey, names_table, survey
-from tgg.read.tables.tables import Chunk
+from tgg.read.tables.chunk import Chunk
 from tgg.read.tables.usable import check_features
 
 SHARED_SPACE_REMEDIES = {

@@ -27,7 +27,8 @@ from tgg.read.samples.samples import (
     without_blanks,
 )
 from tgg.read.samples.targets import targets_for
-from tgg.read.tables.tables import Chunk, fold_name, frame_chunk
+from tgg.read.tables.cells import fold_name
+from tgg.read.tables.chunk import Chunk, frame_chunk
 from tgg.read.tables.usable import check_features, check_values
 
 

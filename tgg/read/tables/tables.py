@@ -12,7 +12,6 @@ import pyarrow as pa
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError
 from tgg.core.base.reading import PLAIN, Reading
-from tgg.read.tables.cells import fold_name
 from tgg.read.tables.chunk import Chunk, frame_chunk
 from tgg.read.tables.delimited import open_delimited
 from tgg.read.tables.excel import open_excel
@@ -21,8 +20,6 @@ from tgg.read.tables.json_lines import open_json_lines
 from tgg.read.tables.parquet import open_parquet
 from tgg.read.tables.records import Record, TextRows, TypedRows
 from tgg.read.tables.totals import without_last_total
-
-__all__ = ["Chunk", "fold_name", "frame_chunk"]
 
 # A reader takes the file, some names that its header may have, and the options for reading text.
 Reader = Callable[[Path, list[str], Reading], AbstractContextManager[TextRows | TypedRows]]
