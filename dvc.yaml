@@ -86,8 +86,8 @@ stages:
     outs: [data/trained, data/validation.json, data/training.csv, data/instance_graph.json]
     deps: [data/dataset, data/space, data/graph, data/dummies,
       stages/train.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/heads/classifier,
-      tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]
+      tgg/core, tgg/encoders, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis,
+      tgg/heads/classifier, tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]
 
   evaluate:
     desc: Score TGG
@@ -97,8 +97,8 @@ stages:
     metrics: [metrics/tgg.json: {cache: false}]
     deps: [data/dataset, data/trained, data/validation.json, data/test.parquet,
       stages/evaluate.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/score/measures,
-      tgg/heads/classifier, tgg/heads/one/build, tgg/heads/one/evaluation.py,
+      tgg/core, tgg/encoders, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis,
+      tgg/score/measures, tgg/heads/classifier, tgg/heads/one/build, tgg/heads/one/evaluation.py,
       tgg/heads/several/build, tgg/heads/storage]
 
   export:
@@ -107,8 +107,8 @@ stages:
     outs: [data/model: {persist: true}]
     deps: [data/dataset, data/trained, data/held_out.parquet, metrics/tgg.json,
       stages/export.py, stages/__init__.py, tgg/__init__.py,
-      tgg/core, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis, tgg/heads/classifier,
-      tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]
+      tgg/core, tgg/encoders, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis,
+      tgg/heads/classifier, tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]
 
 plots:
   - Training losses:

@@ -12,16 +12,17 @@ fetch:
   splits_file: att_splits.mat  # xlsa17: the file of descriptions and splits
   held_classes: 0.2  # custom, with no split column: share of classes held out
   held_rows: 0.2  # the same, for the other classes' rows
-  text_column: ''  # custom: the column of texts, if it is not called text
+  text_column: ''  # custom: the column of texts, if it is not called text; or a list, to read as one
   path_column: ''  # custom: the column of photos' paths, if it is not called path
   label_column: ''  # custom: the column with one label a row, if not called label
   labels_column: ''  # custom: the column with several labels, if not called labels
   id_column: ''  # custom: the column of ids, if it is not called id
   encoding: utf-8  # custom: the encoding of CSV and text files, such as cp1252
   image_encoder: google/siglip2-base-patch16-224  # custom: a Hugging Face model, model@revision or folder
-  text_encoder: sentence-transformers/all-mpnet-base-v2  # the same, for text
-  prompt: auto  # custom: a class's text, with NAME for its name; auto is "a photo of a NAME.", or NAME for texts
+  text_encoder: ibm-granite/granite-embedding-278m-multilingual  # the same, for text
+  prompt: auto  # custom: a class's text, with NAME for its name; auto is "a photo of a NAME.", or for texts what suits the encoder
   inner_layers: true  # custom: also use three of the encoder's inner layers
+  words: true  # custom: also use the texts' own words, which the model then holds
   precision: auto  # custom: float32, or auto for bfloat16 where native
   scheduler: ''  # custom: a Dask scheduler to encode on, as tcp://HOST:8786
 

@@ -8,7 +8,7 @@ import io
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -41,7 +41,8 @@ class World:
         self.answers = answers[list(map(str, ids))].to_numpy(object)
         self.test = self._read(test)[1]
         self.truth = (pd.read_csv if is_text else pd.read_parquet)(test)["label"].to_numpy(object)
-        self.off_topic = self._read(folder / "off-topic.csv")[1][250:] if is_text else None
+        off_topic = folder / "off-topic.csv"
+        self.off_topic = self._read(off_topic)[1][250:] if off_topic.exists() else None
         self.classes = len(self.names.classes_)
 
     def _read(self, path: Path) -> tuple[Array, Array]:
@@ -52,8 +53,8 @@ class World:
         model = copy.deepcopy(self.names)
         return model if pile is None else model.add_unlabelled(pile)
 
-    def accuracy(self, model: tgg.Model | LogisticRegression) -> float:
-        return 100 * balanced_accuracy_score(self.truth, model.predict(unit(self.test)))
+    def accuracy(self, model: tgg.Model) -> float:
+        return 100 * balanced_accuracy_score(self.truth, model.predict(self.test))
 
     def rounds(self, model: tgg.Model, count: int) -> Iterator[Array]:
         """Of half a row a class. Yields all the picks so far, after every second round."""
@@ -67,12 +68,21 @@ class World:
             if number % 2 == 0:
                 yield picks
 
-    def logistic(self, picks: Array) -> float:
-        """With its best settings on the test rows, which flatters it."""
-        rows, labels = unit(self.pile[picks]), self.answers[picks]
+    def logistic(
+        self, picks: Array, score: Callable[..., float] = balanced_accuracy_score
+    ) -> Array:
+        """Its answers on the encoder's last vector, with the settings that `score` best on the test
+        rows, which flatters it.
+        """
+        last = self.names._classifier.encoding.last_vectors
+        rows, labels, test = (
+            unit(last(self.pile[picks])),
+            self.answers[picks],
+            unit(last(self.test)),
+        )
         grid = ParameterGrid({"C": STRENGTHS, "class_weight": [None, "balanced"]})
         fits = (LogisticRegression(**params, max_iter=500).fit(rows, labels) for params in grid)
-        return max(map(self.accuracy, fits))
+        return max((fit.predict(test) for fit in fits), key=lambda found: score(self.truth, found))
 
 
 def curves(world: World) -> dict[str, list[float]]:
@@ -82,7 +92,7 @@ def curves(world: World) -> dict[str, list[float]]:
         lines[name] = [world.accuracy(model)]
         for picks in world.rounds(model, 2 * LABELS_A_CLASS[-1]):
             lines[name].append(world.accuracy(model))
-            peer.append(world.logistic(picks))
+            peer.append(100 * balanced_accuracy_score(world.truth, world.logistic(picks)))
         lines[f"Logistic regression, on the picks of {name[0].lower()}{name[1:]}"] = peer
     for name, pile in (("The pile, random picks", world.pile), ("Random picks", None)):
         draws = []

@@ -20,7 +20,7 @@ from tests.commands import command
 from tgg.core.base.errors import TggError
 from tgg.encoders import batches, encoders
 from tgg.encoders.encoders import Runtime, encode_texts
-from tgg.encoders.scripts import MULTILINGUAL, cannot_read
+from tgg.encoders.scripts import cannot_read
 
 HERE = Runtime("cpu")
 TEXTS = [f"red {'otter ' * count}" for count in range(100)]
@@ -41,7 +41,7 @@ def cached(folder, tmp_path, monkeypatch):
 
 def test_texts_and_names_in_an_unknown_script_are_named_every_time(folder, caplog):
     model = tgg.fit(classes=["退款", "red"], text=True, encoder=folder)
-    assert '"退款..."' in caplog.text and MULTILINGUAL in caplog.text
+    assert '"退款..."' in caplog.text and "multilingual one" in caplog.text
     for _ in range(2):
         caplog.clear()
         model.predict(["Моя карта не пришла", "schöne Grüße", "red 卡 otter", "😀"])

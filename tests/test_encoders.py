@@ -42,7 +42,7 @@ def features(encoding, runtime=HERE, seed=0):
 
 def sentences(encoding):
     found = encode_texts(TEXTS, encoding, HERE)
-    assert found[:, -encoding.inner :].std(axis=0).max() > 0 < encoding.inner
+    assert encoding.without_words(found)[:, -encoding.inner :].std(axis=0).max() > 0 < encoding.inner
     return encoding.last_vectors(found)
 
 
@@ -173,9 +173,8 @@ def test_t5_is_read_by_its_encoder(tmp_path):
 def test_long_texts_and_prompts_that_do_not_fit_are_named(pair, caplog):
     encoding = for_texts(pair[1], prompt="a photo of a NAME")
     assert "but the samples are texts" in caplog.text
-    long, cut = encode_texts(["red " * 510 + "blue " * 9_000, "red " * 510], encoding, HERE)
-    np.testing.assert_allclose(long, cut, atol=1e-6)
-    assert caplog.text.count('red re...": the encoder reads only the first 512 tokens') == 1
+    encode_texts(["red " * 510 + "blue " * 17_000, "red " * 16_000], encoding, HERE)
+    assert caplog.text.count('red re...": the encoder reads only the first 16,384 tokens') == 1
     with pytest.raises(TggError, match=r"1,000,001 characters"):
         encode_texts(["x" * (limits.CHARACTERS + 1)], encoding, HERE)
     with pytest.raises(TggError, match="lacks NAME"):

@@ -17,8 +17,8 @@ from tests.made_up import QUICK
 from tests.test_export import assert_the_same
 from tests.test_images import GREYS, icon, png, saved
 from tgg.core.data.dataset import Encoding
+from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime, encode_images
-from tgg.encoders.frames import with_scales
 from tgg.encoders.images import decode
 from tgg.model.fitting import settings_with
 from tgg.read.sources.custom import load_custom
@@ -105,8 +105,8 @@ def test_any_camera_gets_contrast_and_no_fault_moves_its_scale(low, high, kind):
     clean = [Image.fromarray(values.astype(kind)) for values in frames]
     frames[1][5, 5], frames[1][9, 9] = 65_535, 0
     faulty = [Image.fromarray(v.astype(kind)) for v in (*frames, np.full((8, 8), 65_535))]
-    scales = with_scales(NO_SCALE, clean).scales
-    assert with_scales(NO_SCALE, [*faulty, Image.fromarray(GREYS), b"broken"]).scales == scales
+    scales = adapted_to(NO_SCALE, clean).scales
+    assert adapted_to(NO_SCALE, [*faulty, Image.fromarray(GREYS), b"broken"]).scales == scales
     bright, dim = (np.ptp(np.asarray(decode(image, scales).image)) for image in clean)
     assert bright > 120 and abs(dim - bright / 2) < 2
 
@@ -193,7 +193,7 @@ def test_an_earlier_releases_model_reads_and_knows_frames_as_it_did():
     for values, expected in frames:
         digest = decode(Image.fromarray(expected.astype(np.uint8))).digest
         assert decode(saved(values, "TIFF"), None).digest == digest
-    assert with_scales(NO_SCALE.with_scales(None), [saved(hot, "PNG")]).scales is None
+    assert adapted_to(NO_SCALE.with_scales(None), [saved(hot, "PNG")]).scales is None
 
 
 @pytest.mark.parametrize("is_earlier", [False, True])

@@ -133,7 +133,7 @@ def test_padding_changes_no_texts_inner_layers(deep, monkeypatch):
     encoding, texts = tiny.for_texts(deep[1]), ["red", "otter zebra otter blue green"]
     alone = np.vstack([encode_texts([text], encoding, HERE) for text in texts])
     assert encode_texts(texts, encoding, HERE) == pytest.approx(alone, abs=1e-5)
-    assert alone.shape == (2, 64)
+    assert encoding.without_words(alone).shape == (2, 64)
 
 
 def test_precisions_are_cached_apart_agree_in_their_answers_and_can_be_forced(
@@ -183,7 +183,9 @@ def test_each_family_gives_its_vectors_in_bfloat16(family, tmp_path, monkeypatch
     if not is_text:  # The sums between its layers stay in float32.
         encoder = replace(encoder_of("image", encoding, HERE), in_bfloat16=True)
         model = batches.load_model(encoder, "cpu")
-        output = model.network(**model.prepare(tiny.noise(1)[0])[0], output_hidden_states=True)
+        output = model.network(
+            **model.prepare(tiny.noise(1)[0], encoder)[0], output_hidden_states=True
+        )
         assert {state.dtype for state in output.hidden_states} == {torch.float32}
         assert torch.bfloat16 in {weight.dtype for weight in model.network.parameters()}
 

@@ -170,7 +170,7 @@ def test_many_rows_go_together_in_even_mixed_chunks(cells, smallest, monkeypatch
         return self.probabilities(features, allowed, new_share)
 
     monkeypatch.setattr(head, "together", together)
-    monkeypatch.setattr(head, "most_together", lambda classes: 125)
+    monkeypatch.setattr("tgg.heads.one.build.transductive.MOST_BATCH_ROWS", 125)
     monkeypatch.setattr(predictions, "SHUFFLED_CELLS", cells)
     monkeypatch.setattr(tables, "CHUNK_CELLS", 500)
     command("predict model rows.csv --together -o out.csv")

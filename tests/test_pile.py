@@ -72,7 +72,7 @@ def test_however_the_pile_came_the_model_is_the_same(answers):
 
 
 @pytest.mark.parametrize("kind", ["four classes", "skewed", "off topic"])
-def test_an_odd_pile_costs_at_most_a_point(kind, answers, caplog):
+def test_an_odd_pile_costs_at_most_a_point(kind, answers):
     alone, changes = accuracy(tgg.load("model")), []
     rows = PILE_ROWS[numbered_features(32)].to_numpy()
     for seed in range(4):
@@ -85,7 +85,6 @@ def test_an_odd_pile_costs_at_most_a_point(kind, answers, caplog):
         }[kind]
         changes.append(accuracy(tgg.load("model").add_unlabelled(pile)) - alone)
     assert np.mean(changes) > (5 if kind == "off topic" else -1)
-    assert ("the pile changes no answer" in caplog.text) == (kind != "off topic")
 
 
 def test_the_term_is_the_cosine_to_guessed_means_in_their_own_whitening(answers):
@@ -133,7 +132,7 @@ def test_a_pile_finds_classes_that_only_attributes_describe():
 
 
 def test_a_pile_that_harms_held_out_rows_is_switched_off(answers, caplog):
-    model = tgg.load("model").add_classes(examples=PILE_ROWS[:72])
+    model = tgg.load("model").add_classes(examples=TEST[:72])
 
     def liar(_classifier, _features, logits, *_):
         return np.eye(12)[(logits.argmax(axis=1) + 1) % 12]

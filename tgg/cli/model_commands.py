@@ -75,8 +75,6 @@ def add(options: Namespace) -> None:
         if pile:
             model.add_unlabelled(pile)
     print_safely(model.summary(options.verbose))
-    if model.pile_rows:
-        print(f"The model holds the features of {model.pile_rows:,} rows of the pile.")
     if teaches:
         _report_losses(losses)
     _report(model, options)

@@ -202,5 +202,7 @@ def _where_to_run(parser: ArgumentParser) -> None:
 def _how_to_read(parser: ArgumentParser, roles: dict[str, str]) -> None:
     for role, what in roles.items():
         purpose = f'the column of {what}, if it is not called "{role}"'
-        parser.add_argument(f"--{role}-column", metavar="NAME", help=purpose)
+        action = "append" if role == "text" else "store"
+        purpose += "; repeat it to read several as one" * (role == "text")
+        parser.add_argument(f"--{role}-column", action=action, metavar="NAME", help=purpose)
     parser.add_argument("--encoding", metavar="NAME", help="of CSV and text files, such as cp1252")

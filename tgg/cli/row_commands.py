@@ -72,19 +72,12 @@ def serve(options: Namespace) -> None:
 
 
 def explain(options: Namespace) -> None:
-    model = _load(options)
-    rows = (
-        row
-        for batch in model.read(options.input)
-        for row in zip(*batch, strict=True)
-        if options.id in (None, str(row[0]))
-    )
-    classes, shown = _restriction(options), 0
-    for shown, (key, features) in enumerate(rows, 1):
+    given, shown = (options.input, _restriction(options), options.top_k), 0
+    rows = _load(options).explain_file(*given, new_share=options.new_share, only=options.id)
+    for shown, (key, found) in enumerate(rows, 1):
         if shown > MOST_EXPLAINED:
             warn(f"only the first {MOST_EXPLAINED} rows are explained. Choose another with --id.")
             break
-        (found,) = model.explain(features, classes, options.top_k, new_share=options.new_share)
         print_safely(f"{key}: {found}\n")
     if not shown:
         raise TggError(f'{options.input}: no row has the id "{options.id}". Check --id.')

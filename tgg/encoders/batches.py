@@ -15,6 +15,7 @@ from PIL import Image
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import Array
+from tgg.core.data.dataset import Pin
 from tgg.encoders.pins import Encoder, Kind, explaining_errors, unusable
 from tgg.encoders.speed import in_streams
 from tgg.encoders.weights import loading_quietly, model_files
@@ -60,7 +61,7 @@ def encode_batch(encoder: Encoder, model: Any, batch: Items) -> dict[str, Encode
     with explaining_errors(encoder.kind, encoder.name):
         for key, item in batch.items():
             try:
-                prepared[key] = model.prepare(item, encoder.scales)
+                prepared[key] = model.prepare(item, encoder)
             except TggError as reason:
                 encoded[key] = Encoded(None, str(reason))
         if prepared:
@@ -86,7 +87,8 @@ def load_model(encoder: Encoder, device: str) -> Any:
         files = model_files(encoder)
         with loading_quietly():
             # Encoders that differ only in these share one model.
-            bare = replace(encoder.with_pin(probe=(), layers=(), precision="float32"), scales=())
+            pin = Pin(revision=encoder.pin.revision, pooling=encoder.pin.pooling)
+            bare = replace(encoder, pin=pin, scales=())
             model = _cached_model(bare, files, device)
             # A commit fixes the files of an image model. A text model may lack some unnoticed.
             if encoder.pin.probe and (encoder.in_folder or encoder.kind == "text"):
@@ -124,7 +126,7 @@ def probe_of(vector: Array) -> tuple[float, ...]:
 
 @lru_cache(4)
 def _check_probe(encoder: Encoder, model: Any) -> None:
-    [vector] = _run(encoder, model, [model.prepare(probe_input(encoder.kind))[0]])
+    [vector] = _run(encoder, model, [model.prepare(probe_input(encoder.kind), encoder)[0]])
     tolerance = 0.1 if encoder.in_bfloat16 else 0.02
     if not np.allclose(probe_of(vector), encoder.pin.probe, rtol=0, atol=tolerance):
         raise TggError(

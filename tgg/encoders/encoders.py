@@ -21,6 +21,7 @@ from tgg.encoders.cluster import encode_on_cluster
 from tgg.encoders.images import Photo, as_bytes, special_kind
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
 from tgg.encoders.pixels import FRAME_KINDS
+from tgg.encoders.prose import readable, word_columns
 from tgg.encoders.speed import runs_in_bfloat16
 
 # Shares of the way through the blocks. At 0 are a text's words, as they are before any block.
@@ -28,6 +29,17 @@ INNER_LAYER_DEPTHS = {"image": (0.25, 0.5, 0.75), "text": (0.0, 0.33, 0.67)}
 # Raise this when decoding or pooling changes what a pinned encoder gives.
 CACHE_VERSION = 3
 PHOTO_PROMPT = "a photo of a NAME"
+# With names alone it gained 2.6 points over the bare name, as a mean of eight sets of texts.
+GRANITE_PROMPT = "about NAME"
+WORD_COLUMNS = 320
+UNRELATED_TEXTS = (
+    "how deep should tulip bulbs go",
+    "the goalkeeper was sent off",
+    "invoice number",
+    "Mix the flour with two eggs.",
+    "my laptop will not start",
+    "volcano",
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,9 @@ def needed_encoders(
     if images or text_rows:  # Only the rows are many, and only they need inner layers.
         rows = needed["image" if images else "text"]
         layers = INNER_LAYER_DEPTHS[rows.kind] if options.inner_layers else ()
-        needed[rows.kind] = rows.with_pin(layers=layers, precision=options.precision)
+        needed[rows.kind] = rows.with_pin(
+            layers=layers, precision=options.precision, whole=text_rows
+        )
     return needed
 
 
@@ -67,7 +81,7 @@ def choose_encoders(
     text_descriptions: bool,
 ) -> Encoding:
     """Fill in the pinned encoders that the rows and the classes need, and the prompt."""
-    chosen: dict[str, object] = {"prompt": _prompt(options.prompt, images, text_rows)}
+    chosen: dict[str, object] = {"prompt": _prompt(options, images, text_rows)}
     chosen |= dict.fromkeys(("image_encoder", "image_pin", "text_encoder", "text_pin"))
     needed = needed_encoders(
         options, images=images, text_rows=text_rows, text_descriptions=text_descriptions
@@ -82,6 +96,10 @@ def choose_encoders(
                 warn(f'"{encoder.name}" shows no inner layers, so only its last vector is used.')
         if not encoder.in_folder:  # A local copy of it has no commit to be known by.
             pin = pin.model_copy(update={"probe": probe_of(_probe_vector(last_only, runtime))})
+        if pin.whole:
+            pin = pin.model_copy(update={"unrelated": _unrelated_cosine(last_only, runtime)})
+            # Only the head for one label a row has a use for words.
+            chosen["words"] = WORD_COLUMNS * (options.words and not encoding.several)
         chosen |= {f"{kind}_encoder": encoder.name, f"{kind}_pin": pin}
     if images:
         chosen["scales"] = ()
@@ -90,8 +108,16 @@ def choose_encoders(
     return encoding.model_copy(update=chosen | {"text_rows": text_rows})
 
 
-def _prompt(prompt: str, images: bool, text_rows: bool) -> str:
-    if prompt == "auto":
+def _unrelated_cosine(encoder: Encoder, runtime: Runtime) -> float:
+    """It is near 0 for some encoders, and over 0.5 for others."""
+    vectors = _encode(encoder, dict(enumerate(map(str.encode, UNRELATED_TEXTS))), runtime, str)[1]
+    return round(float((vectors @ vectors.T)[np.triu_indices(len(vectors), 1)].mean()), 2)
+
+
+def _prompt(options: FetchSettings, images: bool, text_rows: bool) -> str:
+    if (prompt := options.prompt) == "auto":
+        if text_rows and "granite-embedding" in options.text_encoder:
+            return GRANITE_PROMPT
         return "NAME" if text_rows else f"{PHOTO_PROMPT}." if images else PHOTO_PROMPT
     if "NAME" not in prompt:
         raise TggError("params: fetch.prompt lacks NAME. Put NAME where the class's name goes.")
@@ -107,16 +133,26 @@ def feature_width(encoding: Encoding, runtime: Runtime) -> int:
 
 
 def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> Array:
-    """Give a row for each text: its vector, of unit length, and then any inner layers."""
+    """Give a row for each text: its vector, of unit length, and any inner layers and words."""
     for text in texts:
         if len(text) > limits.CHARACTERS:
             raise TggError(
                 f'the text that starts "{text[:40]}" has {len(text):,} characters, but the limit '
-                f"is {limits.CHARACTERS:,}. Shorten it: an encoder reads only its start."
+                f"is {limits.CHARACTERS:,}. Shorten it."
             )
-    items = {at: text.encode(errors="replace") for at, text in enumerate(texts)}
     encoder = _with_precision(encoder_of("text", encoding, runtime), runtime)
-    return _encode(encoder, items, runtime, lambda at: " ".join(texts[at][:30].split()) + "...")[1]
+    texts = as_read(texts, encoding)
+    items = {at: text.encode(errors="replace") for at, text in enumerate(texts)}
+    rows = _encode(encoder, items, runtime, lambda at: " ".join(texts[at][:30].split()) + "...")[1]
+    return np.hstack([rows, word_columns(texts, encoding.words)]) if encoding.words else rows
+
+
+def as_read(texts: Sequence[str], encoding: Encoding) -> Sequence[str]:
+    """The texts as the model's encoder gets them."""
+    if not (encoding.text_pin and encoding.text_pin.whole):
+        return texts
+    notice = set(encoding.notice or ())
+    return [readable(text, notice) for text in texts]
 
 
 def encode_images(
@@ -244,7 +280,7 @@ def _through_cache(
     # A folder is known by its content wherever it lies, and a copy by the probe that it must match.
     source = pin.probe if encoder.in_folder else encoder.name
     made_by = (kind, source, pin.revision, pin.pooling, pin.layers, encoder.in_bfloat16)
-    identity = ascii((CACHE_VERSION, *made_by))
+    identity = ascii((CACHE_VERSION, *made_by, *["whole"] * pin.whole))
     with open_cache(digest(identity.encode())[:32], runtime.cache) as cache:
         missing = {}
         for key, item in items.items():

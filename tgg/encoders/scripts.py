@@ -3,10 +3,11 @@
 import unicodedata
 from collections.abc import Callable
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+from tgg.core.base.settings import FetchSettings
+
 UNKNOWN_SCRIPT_NOTE = (
     "the encoder has no words in that script, so its answers there mean little. Fit with a "
-    f"multilingual one, such as -S fetch.text_encoder={MULTILINGUAL}"
+    f"multilingual one, such as the default, {FetchSettings().text_encoder}"
 )
 # Everyday words. A tokenizer that knows their script needs at most about a token a character.
 SAMPLE_WORDS = {"CJK": "银行退款订单包裹", "HANGUL": "은행환불주문배송"}

@@ -12,22 +12,23 @@ import transformers
 from tgg.core.base import limits
 from tgg.core.base.vectors import Array
 from tgg.core.writing.files import read_json
-from tgg.encoders import pins
+from tgg.encoders import pins, prose
 from tgg.encoders.layers import with_inner_layers
 from tgg.encoders.pins import Encoder, unusable
-from tgg.encoders.pixels import Scales
 from tgg.encoders.scripts import UNKNOWN_SCRIPT_NOTE, cannot_read
 from tgg.encoders.weights import for_inference, joint_vectors, load_tower, load_whole
 
 MOST_TOKENS = 8_192
 FORMAT_1_TOKENS = 384
-# Tokenising is cut short here, far past what the model reads.
-MOST_CHARACTERS_A_TOKEN = 64
+# A piece leaves room for a prompt and the special tokens. Longer ones would blur, and be slow.
+SPARE_TOKENS, MOST_TOKENS_A_PIECE = 8, 512
 QUERY_PROMPT = "query: "
 # Texts run together up to so many tokens, of which at most this share are padding.
 TOKENS_AT_ONCE = {"cpu": 1_024, "cuda": 16_384}
 MOST_PADDING_SHARE = {"cpu": 0.05, "cuda": 0.5}
 Tokens = dict[str, Any]
+# A text's pieces, and their weights.
+Pieces = tuple[list[str], list[int]]
 
 
 class TextModel:
@@ -36,6 +37,7 @@ class TextModel:
     network: Any
     prompt: str | None = None
     lower_case = False
+    width: int  # Of the last vector. It is known once the model has run.
 
     def __init__(self, encoder: Encoder, tokenizer: Any, most_tokens: int) -> None:
         if hasattr(tokenizer, "all_special_ids") and len(tokenizer) <= len(
@@ -45,25 +47,41 @@ class TextModel:
         self.tokenizer, self.most_tokens, self._lock = tokenizer, most_tokens, Lock()
         self.device = self.network.device
 
-    def prepare(self, source: bytes, scales: Scales = ()) -> tuple[str, str, int]:
-        """Give the text and any warning. Only photos have scales, and a digest other than 0."""
-        text, note = source.decode()[: self.most_tokens * MOST_CHARACTERS_A_TOKEN], ""
-        # A static model, whose tokenizer cannot be called, reads all of a text.
-        may_be_cut = len(source) > self.most_tokens and callable(self.tokenizer)
+    @property
+    def piece_tokens(self) -> int:
+        return max(1, min(self.most_tokens, MOST_TOKENS_A_PIECE) - SPARE_TOKENS)
+
+    def prepare(self, source: bytes, encoder: Encoder) -> tuple[Pieces, str, int]:
+        """Give the text's pieces and any warning. Only photos have a digest other than 0."""
+        text, most = source.decode(), prose.MOST_TOKENS_READ
         with self._lock:
-            if cannot_read(text, self._tokenise, getattr(self.tokenizer, "unk_token_id", None)):
-                note = UNKNOWN_SCRIPT_NOTE
-            elif may_be_cut and len(self.tokenizer.encode(text, verbose=False)) > self.most_tokens:
-                note = f"the encoder reads only the first {self.most_tokens:,} tokens of a text"
-        return text, note, 0
+            unknown = getattr(self.tokenizer, "unk_token_id", None)
+            note = UNKNOWN_SCRIPT_NOTE * cannot_read(text, self._tokenise, unknown)
+            if encoder.pin.whole:
+                pieces, sizes, is_cut = prose.pieces(text, self._count, self.piece_tokens)
+            else:
+                most = self.most_tokens
+                pieces, sizes = [text[: most * prose.MOST_CHARACTERS_A_TOKEN]], [1]
+                is_cut = len(source) > most and self._count(pieces[0]) > most
+        cut = f"the encoder reads only the first {most:,} tokens of a text"
+        return (pieces, sizes), note or cut * is_cut, 0
+
+    def _count(self, text: str) -> int:
+        return len(self._tokenise(text))
 
     def _tokenise(self, text: str) -> list[int]:
-        tokens = self.tokenizer.encode(text, add_special_tokens=False)
-        return list(getattr(tokens, "ids", tokens))  # A static model has a bare tokenizer.
+        if not callable(self.tokenizer):  # A static model has a bare tokenizer.
+            return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
+        return list(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    def encode(self, prepared: list[str], layers: Sequence[float]) -> Array:
+    def encode(self, prepared: list[Pieces], layers: Sequence[float]) -> Array:
+        texts = [piece for pieces, _ in prepared for piece in pieces]
+        vectors = self._encode_pieces(texts, layers)
+        return prose.pooled(vectors, [sizes for _, sizes in prepared], self.width)
+
+    def _encode_pieces(self, pieces: list[str], layers: Sequence[float]) -> Array:
         with self._lock:
-            tokens = self.tokens(prepared)
+            tokens = self.tokens(pieces)
         if "attention_mask" not in tokens:
             return self.vectors(_to_device(self.device, tokens), layers).cpu().numpy()
         mask, found, order = tokens["attention_mask"], [], []
@@ -76,7 +94,7 @@ class TextModel:
 
     def vectors(self, tokens: Tokens, layers: Sequence[float]) -> Any:
         last, states = self._forward(tokens)
-        last = torch.nn.functional.normalize(last.float())
+        last, self.width = torch.nn.functional.normalize(last.float()), last.shape[1]
         return with_inner_layers(last, states, layers, tokens.get("attention_mask"))
 
     def tokens(self, texts: list[str]) -> Tokens:

@@ -12,7 +12,6 @@ from tgg.encoders import pins
 from tgg.encoders.images import decode
 from tgg.encoders.layers import with_inner_layers
 from tgg.encoders.pins import Encoder, unusable
-from tgg.encoders.pixels import Scales
 from tgg.encoders.weights import joint_vectors, load_tower, load_whole
 
 # In bfloat16, these convert only their linear layers. Rounding the sums between layers too would
@@ -47,9 +46,9 @@ class ImageModel:
             files, trust_remote_code=False
         )
 
-    def prepare(self, source: Any, scales: Scales = ()) -> tuple[Any, str, int]:
+    def prepare(self, source: Any, encoder: Encoder) -> tuple[Any, str, int]:
         """Give the network's inputs, any warning, and the digest of the pixels."""
-        image, note, digest = decode(source, scales)
+        image, note, digest = decode(source, encoder.scales)
         inputs = self.processor([image], return_tensors="pt", input_data_format="channels_last")
         return inputs, note, digest
 

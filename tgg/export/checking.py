@@ -41,9 +41,11 @@ def trial_rows(classifier: Classifier) -> Array:
         named, width = evidence.dataset.named, len(classifier.encoding.features)
         shape = (TRIAL_ROWS, width)
         rows = random.normal(size=shape) if named is None else unit(np.nan_to_num(named))
-        rows = np.pad(rows, [(0, 0), (0, evidence.inner)])
+        rows = np.pad(rows, [(0, 0), (0, classifier.encoding.extra)])
     first, second = rows[random.integers(len(rows), size=(2, TRIAL_ROWS))]
-    return (first + random.uniform(0, 0.45, (TRIAL_ROWS, 1)) * (second - first)).astype(np.float32)
+    mixed = (first + random.uniform(0, 0.45, (TRIAL_ROWS, 1)) * (second - first)).astype(np.float32)
+    numbers = classifier.encoding.without_words(mixed)
+    return np.hstack([numbers, first[:, numbers.shape[1] :]], dtype=np.float32)
 
 
 def check(folder: Path, classifier: Classifier, items: list[Any], vectors: Array) -> str:
@@ -62,7 +64,7 @@ def check(folder: Path, classifier: Classifier, items: list[Any], vectors: Array
     report = f"Checked against the model: the same probabilities for {same} of {len(rows)} rows"
     if not items:
         return report + "."
-    vector_gaps = lengths(exported.features(items) - vectors)
+    vector_gaps = lengths(exported.features(items)[:, : vectors.shape[1]] - vectors)
     if not (vector_gaps <= MOST_RELATIVE_VECTOR_GAP * lengths(vectors)).all():
         raise _differs("the encoder's vectors")
     return f"{report}, and the same vectors for {len(items)} {exported.about['takes']}."

@@ -13,14 +13,14 @@ from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import Array
 from tgg.core.writing.files import as_json
 from tgg.core.writing.outputs import Output
-from tgg.encoders import pixels
+from tgg.encoders import pixels, prose
 from tgg.encoders.batches import load_model
-from tgg.encoders.encoders import Runtime, encoder_of
+from tgg.encoders.encoders import Runtime, as_read, encoder_of
 from tgg.encoders.pins import Kind, brief_reason
 from tgg.export.graphs import write_classifier, write_encoder
 from tgg.export.inputs import About, for_photos, for_texts
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.terms.basis import EXAMPLES_TERM, NETWORK
+from tgg.heads.classifier.terms.basis import EXAMPLES_TERM, NETWORK, WORDS
 from tgg.heads.classifier.terms.catalogue import TERMS
 from tgg.heads.storage.model_file import as_files, from_files
 from tgg.read.samples.samples import ITEM_COLUMN, kind_of
@@ -47,8 +47,13 @@ def export_model(classifier: Classifier, runtime: Runtime, output: Output) -> li
         shutil.copyfile(Path(__file__).with_name("predict.py"), draft / "predict.py")
         if classifier.encoding.image_encoder:
             shutil.copyfile(pixels.__file__, draft / "pixels.py")
+        if classifier.encoding.text_rows:
+            shutil.copyfile(prose.__file__, draft / "prose.py")
         needs = ["numpy", "onnxruntime", *EXTRA_REQUIREMENTS[kind_of(classifier.encoding)]]
         (draft / "requirements.txt").write_text("".join(map(_requirement, needs)))
+        remarks += ["It holds words that several training texts share."] * (
+            WORDS in classifier.terms
+        )
         return [*remarks, check(draft, classifier, items, vectors), _privacy_remark(classifier)]
 
 
@@ -66,6 +71,8 @@ def _about(classifier: Classifier) -> About:
         },
         "thresholds": classifier.thresholds,
         "scales": encoding.scales,
+        "notice": encoding.notice or (),
+        "words": encoding.words,
         "width": len(encoding.features),
         "columns": encoding.row_columns,
     }
@@ -92,16 +99,17 @@ def _write_encoder(
     items: list[Any] = trial_photos(scratch) if kind == "image" else trial_texts(classifier)
     try:
         if kind == "image":
-            about, example = for_photos(model, items)
+            about, example = for_photos(model, encoder, items)
         else:
-            about, example = for_texts(model, items[:3], folder)
+            about, example = for_texts(model, encoder, items[:3], folder)
         write_encoder(model, encoder.pin.layers, example, folder / "encoder.onnx")
     except (NotImplementedError, torch.onnx.OnnxExporterError) as error:
         raise TggError(
             f'the encoder "{encoder.name}" cannot be exported: {brief_reason(error)}. '
             "Fit with another encoder, or use tgg serve."
         ) from None
-    prepared = [model.prepare(item if kind == "image" else item.encode())[0] for item in items]
+    read = items if kind == "image" else map(str.encode, as_read(items, classifier.encoding))
+    prepared = [model.prepare(item, encoder)[0] for item in read]
     with torch.inference_mode():
         return about, items, model.encode(prepared, encoder.pin.layers)
 

@@ -4,16 +4,20 @@ from pathlib import Path
 from typing import Any
 
 from tgg.encoders.images import IMAGE_SUFFIXES
+from tgg.encoders.pins import Encoder
 
 # Entries of export.json.
 About = dict[str, Any]
 
 
-def for_photos(model: Any, photos: list[Path]) -> tuple[About, About]:
+def for_photos(model: Any, encoder: Encoder, photos: list[Path]) -> tuple[About, About]:
     """Give the settings that prepare photos, and a batch to trace the encoder with."""
     import torch
 
-    processor, prepared = model.processor.to_dict(), [model.prepare(photo)[0] for photo in photos]
+    processor, prepared = (
+        model.processor.to_dict(),
+        [model.prepare(photo, encoder)[0] for photo in photos],
+    )
     shapes = {inputs["pixel_values"].shape for inputs in prepared}
     if list(prepared[0]) != ["pixel_values"] or len(shapes) > 1:
         raise NotImplementedError("it takes photos in their own shapes")
@@ -35,7 +39,7 @@ def for_photos(model: Any, photos: list[Path]) -> tuple[About, About]:
     return {"pixels": pixels, "suffixes": sorted(IMAGE_SUFFIXES)}, example
 
 
-def for_texts(model: Any, texts: list[str], folder: Path) -> tuple[About, About]:
+def for_texts(model: Any, encoder: Encoder, texts: list[str], folder: Path) -> tuple[About, About]:
     """Write a tokenizer that cuts and pads as the model does. Give the settings and a batch."""
     from tokenizers import Tokenizer
 
@@ -48,4 +52,5 @@ def for_texts(model: Any, texts: list[str], folder: Path) -> tuple[About, About]
     pad = {"pad_id": original.pad_token_id, "pad_token": original.pad_token}
     tokenizer.enable_padding(direction=original.padding_side, length=length, **pad)
     tokenizer.save(str(folder / "tokenizer.json"))
-    return {"prompt": model.prompt or "", "lower": model.lower_case}, example
+    piece = model.piece_tokens if encoder.pin.whole else None
+    return {"prompt": model.prompt or "", "lower": model.lower_case, "piece": piece}, example

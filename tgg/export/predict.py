@@ -40,13 +40,16 @@ class Model:
         self.classifier = onnxruntime.InferenceSession(folder / "classifier.onnx", options)
         if self.about["takes"] != "features":
             self.encoder = onnxruntime.InferenceSession(folder / "encoder.onnx", options)
-        if self.about["takes"] == "photos":  # By its path, as the folder may not be on sys.path.
-            self.preparation = ModuleType("pixels")
-            exec((folder / "pixels.py").read_bytes(), vars(self.preparation))
+            name = "pixels" if self.about["takes"] == "photos" else "prose"
+            self.preparation = ModuleType(name)  # By its path: the folder may not be on sys.path.
+            exec((folder / f"{name}.py").read_bytes(), vars(self.preparation))
         if self.about["takes"] == "texts":
             from tokenizers import Tokenizer
 
             self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+            self.counter = Tokenizer.from_str(self.tokenizer.to_str())
+            self.counter.no_truncation()
+            self.counter.no_padding()
 
     def predict(self, items: Sequence[Any]) -> tuple[Any, Any]:
         """Give each item's probabilities for `about["classes"]`, and its best cosine to any."""
@@ -66,18 +69,35 @@ class Model:
             rows = np.array(items, np.float32)
             return np.pad(rows, [(0, 0), (0, len(self.about["columns"]) - rows.shape[1])])
         if self.about["takes"] == "photos":
-            inputs = {"pixel_values": np.stack([self.pixels(Path(item)) for item in items])}
-        else:
-            texts = [self.about["prompt"] + str(text).strip() for text in items]
-            texts = [text.lower() for text in texts] if self.about["lower"] else texts
-            batch = self.tokenizer.encode_batch(texts)
-            inputs = {
-                "input_ids": np.array([tokens.ids for tokens in batch], np.int64),
-                "attention_mask": np.array([tokens.attention_mask for tokens in batch], np.int64),
-                "token_type_ids": np.array([tokens.type_ids for tokens in batch], np.int64),
-            }
+            return self.encoded({"pixel_values": np.stack([self.pixels(Path(i)) for i in items])})
+        about, prose, texts = self.about, self.preparation, [str(item).strip() for item in items]
+        cut = [([text], [1]) for text in texts]
+        if about["piece"]:
+            texts = [prose.readable(text, about["notice"]) for text in texts]
+            cut = [prose.pieces(text, self.count, about["piece"])[:2] for text in texts]
+        pieces = [piece for parts, _ in cut for piece in parts]
+        batches = (pieces[at : at + ROWS_A_BATCH] for at in range(0, len(pieces), ROWS_A_BATCH))
+        vectors = np.concatenate([self.encoded(self.tokens(batch)) for batch in batches])
+        rows = prose.pooled(vectors, [sizes for _, sizes in cut], about["width"])
+        return np.hstack([rows, prose.word_columns(texts, about["words"])])
+
+    def encoded(self, inputs: dict[str, Any]) -> Any:
         wanted = {node.name: inputs[node.name] for node in self.encoder.get_inputs()}
         return self.encoder.run(None, wanted)[0]
+
+    def count(self, text: str) -> int:
+        return len(self.counter.encode(text, add_special_tokens=False).ids)
+
+    def tokens(self, texts: list[str]) -> dict[str, Any]:
+        texts = [self.about["prompt"] + text for text in texts]
+        batch = self.tokenizer.encode_batch(
+            [t.lower() if self.about["lower"] else t for t in texts]
+        )
+        return {
+            "input_ids": np.array([tokens.ids for tokens in batch], np.int64),
+            "attention_mask": np.array([tokens.attention_mask for tokens in batch], np.int64),
+            "token_type_ids": np.array([tokens.type_ids for tokens in batch], np.int64),
+        }
 
     def pixels(self, path: Path) -> Any:
         from PIL import Image

@@ -34,6 +34,13 @@ class Traced(NDArrayOperatorsMixin):
     def take(self, index: Any, axis: int) -> "Traced":
         return Traced(self.tensor.index_select(axis, torch.tensor(index)))
 
+    def rows_of(self, table: Any) -> "Traced":
+        return Traced(
+            torch.nn.functional.embedding(
+                self.tensor.long(), _tensor(table.reshape(len(table), -1))
+            ).reshape(*self.shape, *table.shape[1:])
+        )
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, out: Any = None) -> Any:
         if ufunc is np.maximum and method == "at":
             values, columns = _tensor(given[2]), torch.tensor(given[1][1])
@@ -54,6 +61,8 @@ class Traced(NDArrayOperatorsMixin):
             return Traced(torch.cat(list(map(_tensor, given[0])), options["axis"]))
         if function is np.einsum:
             return Traced(torch.einsum(given[0], *map(_tensor, given[1:])))
+        if function is np.partition:  # Only as far as the place that was asked for.
+            return Traced(self.tensor.topk(given[1] + 1, options["axis"], largest=False).values)
         return NotImplemented
 
 

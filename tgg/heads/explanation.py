@@ -21,6 +21,7 @@ class Explanation:
     logit, so the sums fall in the order shown.
     `rests_on` is (training row's id, its class, weight), and empty where the prototype decides.
     `attributes` is (attribute, first class's value, second's, evidence for the first).
+    `words` is (word of the text, evidence for the first class against the second).
     The rest is the head's wording: the `answer`, the `heading` of the first table, and `remarks`.
     """
 
@@ -31,6 +32,7 @@ class Explanation:
     answer: str = "it is blank, and gets no answer."
     heading: str = ""
     remarks: Sequence[str] = ()
+    words: Sequence[tuple[str, float]] = ()
 
     def __str__(self) -> str:
         paragraphs = [self.answer]
@@ -42,6 +44,8 @@ class Explanation:
         paragraphs += self.remarks
         if self.rests_on:
             paragraphs += [_table(self.rests_on, ["rests on training row", "class", "weight"], 2)]
+        if self.words:
+            paragraphs += [_table(self.words, ["word", "evidence against the next class"], 1)]
         if self.attributes:
             first_two = [*(name for name, *_ in self.nearest), "second"][:2]
             paragraphs += [_table(self.attributes, ["attribute", *first_two, "evidence"], 3)]

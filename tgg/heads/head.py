@@ -57,9 +57,16 @@ class Head(ABC, Generic[Built]):
 
     @abstractmethod
     def teach(
-        self, classifier: Built, classes: Dataset, rows: Rows, withdrawn: Rows | None
+        self,
+        classifier: Built,
+        classes: Dataset,
+        rows: Rows,
+        withdrawn: Rows | None,
+        origins: Array,
     ) -> Built:
-        """Built again with more `classes` and `rows`, once the `withdrawn` rows are unlabelled."""
+        """Built again with more `classes` and `rows`, once the `withdrawn` rows are unlabelled.
+        `origins` has each row's `Origin`.
+        """
 
     @abstractmethod
     def remove(self, classifier: Built, classes: Array, forget: bool) -> Built:
@@ -100,8 +107,10 @@ class Head(ABC, Generic[Built]):
         """For each row, from 0 to 1, how much its label would tell the model."""
 
     @abstractmethod
-    def explain(self, classifier: Built, row: Array, question: Question, top: int) -> Explanation:
-        """Why one row of features gets its answer."""
+    def explain(
+        self, classifier: Built, row: Array, text: str, question: Question, top: int
+    ) -> Explanation:
+        """Why one row of features gets its answer. `text` is the row's own, or empty."""
 
     # Measuring
 

@@ -174,7 +174,7 @@ class Labelling:
 
     def learn(self) -> None:
         """Teach the model the pile and the answers so far, and save it."""
-        self._learner.learn(self._file, self._pile, self._encoding.scales)
+        self._learner.learn(self._file, self._pile, self._encoding)
 
     def progress(self) -> Progress:
         return progress_of(self._file, self._pile, self._learner.classifier, self._head)

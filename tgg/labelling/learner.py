@@ -8,8 +8,8 @@ import numpy as np
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.settings import Settings
+from tgg.core.data.dataset import Encoding, Origin
 from tgg.core.writing.drafts import locked
-from tgg.encoders.pixels import Scales
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.storage.model_folder import checksum_in, has_model
@@ -34,7 +34,7 @@ class Learner:
         self.model: Model | None = None
         self._checksum: str | None = None
         self._knows_pile = False
-        self._scales: Scales = ()
+        self._encoding: Encoding | None = None
         self._added: set[str] = set()
         check_destination(folder, force=False, may_be_taught=True)
         self._reload()
@@ -43,10 +43,10 @@ class Learner:
     def classifier(self) -> Classifier | None:
         return self.model._classifier if self.model else None
 
-    def learn(self, file: LabelsFile, pile: Samples, scales: Scales) -> None:
+    def learn(self, file: LabelsFile, pile: Samples, encoding: Encoding) -> None:
         """Teach and save the model, and only then mark the answers as learned in the file."""
         with locked(self._folder):
-            self._scales = scales  # Those that the pile and the file were encoded by.
+            self._encoding = encoding  # What the pile and the file were encoded by.
             self._reload()
             entries = {key: entry for key, entry in file.entries().items() if len(entry.row)}
             pending = self._pending(list(entries.values()), pile)
@@ -70,8 +70,7 @@ class Learner:
     def _reload(self) -> None:
         if (checksum := checksum_in(self._folder)) != self._checksum or not checksum:
             model = load(self._folder, **self._options) if has_model(self._folder) else None
-            scales = model._classifier.encoding.scales if model else ()
-            is_rescaled = self._scales and not set(scales or ()) <= set(self._scales)
+            is_rescaled = model and self._encoding and not _adapted_alike(model, self._encoding)
             if is_rescaled or (self.model and not (model and _read_alike(model, self.model))):
                 raise TggError(
                     f"{self._folder}: the model has gone, or now reads its rows in another way. "
@@ -110,12 +109,11 @@ class Learner:
         if emptied:
             labels = np.flatnonzero(np.isin(classifier.names, emptied))
             classifier = head_for(classifier.encoding).remove(classifier, labels, False)
-        scales = self._scales or classifier.encoding.scales or self._scales
-        encoding = classifier.encoding.with_scales(scales)
+        encoding = classifier.encoding.adapted_as(self._encoding or classifier.encoding)
         teaching = Teaching(classifier, self.model._runtime, encoding)
         withdrawn = rows_of([entry for entry in pending if not entry.label], no_rows)
         answered = rows_of([entry for entry in pending if entry.label], no_rows)
-        teaching.samples(replace(answered, several=encoding.several))
+        teaching.samples(replace(answered, several=encoding.several, origin=Origin.PICKED))
         teaching.samples(pile, unlabelled_rows(withdrawn))
         self.model._classifier = grown = teaching.finish()
         self._added |= set(grown.names) - set(classifier.names)
@@ -137,13 +135,21 @@ class Learner:
             return None
         rows = rows_of(entries, pile.take([]))
         items = [entry.row.items[0] for entry in entries] if pile.kind != "features" else []
-        rows = replace(rows, ids=range(1, len(rows) + 1), items=items, digests=[])
+        rows = replace(
+            rows, ids=range(1, len(rows) + 1), items=items, digests=[], origin=Origin.PICKED
+        )
         rows = replace(rows, several=bool(self.model and self.model.several))
-        fetched = with_pile(from_samples(rows, self._settings, self._scales), pile)
+        fetched = with_pile(from_samples(rows, self._settings, self._encoding), pile)
         model = model_of(fetched.dataset, self._settings)[0]
         model._classifier = replace(model._classifier, edited=True)
         self._added = set(model.classes_)
         return model
+
+
+def _adapted_alike(model: Model, ours: Encoding) -> bool:
+    theirs = model._classifier.encoding
+    has_our_scales = not ours.scales or set(theirs.scales or ()) <= set(ours.scales)
+    return has_our_scales and theirs.notice in (None, ours.notice)
 
 
 def _read_alike(*models: Model) -> bool:

@@ -9,13 +9,14 @@ import numpy as np
 from tgg.core.base.errors import TggError, did_you_mean, some, warn, warn_once
 from tgg.core.base.vectors import Array
 from tgg.core.writing.spreadsheet import as_typed
+from tgg.encoders.encoders import as_read
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.discriminant import has_inner
 from tgg.heads.explanation import Explanation
 from tgg.heads.head import Question
 from tgg.read.samples.inputs import are_blank
-from tgg.read.samples.samples import class_finder
+from tgg.read.samples.samples import Samples, class_finder
 
 UNKNOWN = "unknown"
 Restriction = str | Sequence[Any] | None
@@ -115,12 +116,14 @@ def likeliest(
 
 
 def explanations(
-    classifier: Classifier, features: Array, question: Question, top: int
+    classifier: Classifier, rows: Samples, question: Question, top: int
 ) -> list[Explanation]:
-    head, found = head_for(classifier.encoding), [Explanation()] * len(features)
+    head, features = head_for(classifier.encoding), rows.features
+    found = [Explanation()] * len(features)
+    texts = as_read(rows.items if rows.kind == "texts" else [""] * len(rows), classifier.encoding)
     with classifier.sharing_cores():
         for row in _answerable(classifier, features):
-            found[row] = head.explain(classifier, features[row], question, top)
+            found[row] = head.explain(classifier, features[row], texts[row], question, top)
     return found
 
 
@@ -136,7 +139,8 @@ def _parts(
 def _answerable(classifier: Classifier, features: Array) -> Array:
     """The numbers of the rows that are not blank."""
     filled = np.flatnonzero(~are_blank(features, classifier.encoding))
-    if classifier.uses_inner and not has_inner(features, classifier.encoding.inner)[filled].all():
+    layers = classifier.encoding.without_words(features)
+    if classifier.uses_inner and not has_inner(layers, classifier.encoding.inner)[filled].all():
         problem = "some rows come without the encoder's inner layers"
         remedy = "Give the photos or texts, or the features that Model.read gives."
         if classifier.needs_inner:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tgg.core.base.errors import TggError, many, some, warn
-from tgg.core.data.dataset import Encoding
+from tgg.core.data.dataset import Encoding, Origin
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier
 from tgg.read.samples.blanks import Blanks, as_unanswered
@@ -35,7 +35,13 @@ def examples_of(name: str, given: Any, encoding: Encoding, runtime: Runtime) -> 
             )
         for batch in batches:
             answers = [targets.cell([name])] * len(batch)
-            yield replace(batch, place=_source_name(path), labels=answers, several=False)
+            yield replace(
+                batch,
+                place=_source_name(path),
+                labels=answers,
+                several=False,
+                origin=Origin.BY_CLASS,
+            )
 
 
 def labelled_examples(
@@ -61,11 +67,9 @@ def pile_for(classifier: Classifier, source: Any, runtime: Runtime) -> tuple[Enc
 
 
 def encoding_to_teach(classifier: Classifier) -> Encoding:
-    """The model's encoding. If it has learned from no photo yet, it is free to take a scale."""
+    """The model's encoding. If it has learned from no row yet, it is free to adapt to the first."""
     encoding, evidence = classifier.encoding, classifier.evidence
-    if encoding.image_encoder and not (evidence.size or len(evidence.pile)):
-        return encoding.with_scales(encoding.scales or ())
-    return encoding
+    return encoding if evidence.size or len(evidence.pile) else encoding.unadapted
 
 
 def _sources(given: Any, encoding: Encoding) -> list[tuple[Any, Path | None]]:

@@ -14,14 +14,14 @@ from tgg.core.data.folds import check_dataset
 from tgg.core.writing.privacy import barriers_of
 from tgg.encoders.encoders import takes_images
 from tgg.heads.choice import head_for
-from tgg.heads.classifier.classifier import Fitted, pile_notes
+from tgg.heads.classifier.classifier import Fitted, holding_notes
 from tgg.heads.wording import thing_of
 from tgg.model.model import Model, Place, check_destination
 from tgg.read.samples.folders import entries
 from tgg.read.samples.pile import holds_texts, read_pile
 from tgg.read.samples.source_folder import CLASS_FILES, find_one
 from tgg.read.sources.custom import from_names, load_custom, runtime_of, with_pile
-from tgg.read.sources.rescaling import rescaled
+from tgg.read.sources.readapting import readapted
 from tgg.read.sources.sources import dataset_in, load_dataset
 
 SCORES = {
@@ -75,8 +75,8 @@ def fit(
         reading = reading.but(named=()) if len(fetched.dataset.train) else reading
         expected = fetched.dataset.info.encoding.read_with(reading)
         runtime = runtime_of(settings)
-        of_pile, pile = read_pile(unlabelled, expected.with_scales(()), runtime)
-        fetched = rescaled(with_pile(fetched, pile), runtime, of_pile)
+        of_pile, pile = read_pile(unlabelled, expected.unadapted, runtime)
+        fetched = readapted(with_pile(fetched, pile), runtime, of_pile)
     dataset = fetched.dataset
     model, fitted = model_of(dataset, settings)
     model._barriers = barriers_of(source or settings.source, unlabelled)
@@ -158,7 +158,7 @@ def _summary(fetched: Fetched, fitted: Fitted) -> list[str]:
         read += f", {bare:,} of them without examples"
     if len(fetched.test):
         read += f". {many(len(fetched.test), thing)} marked test stayed out, for tgg score"
-    return [f"{read}.", *dataset.info.notes, head.quality(classifier), *_pile_notes(fitted)]
+    return [f"{read}.", *dataset.info.notes, head.quality(classifier), *_holding_notes(fitted)]
 
 
 def _details(dataset: Dataset, fitted: Fitted) -> list[str]:
@@ -173,10 +173,10 @@ def _details(dataset: Dataset, fitted: Fitted) -> list[str]:
     ]
     if scores:
         lines.append(f"On validation, mean accuracy over classes, %: {'; '.join(scores)}.")
-    summarised = _pile_notes(fitted)
+    summarised = _holding_notes(fitted)
     return lines + [note for note in fitted.notes if note not in summarised]
 
 
-def _pile_notes(fitted: Fitted) -> list[str]:
+def _holding_notes(fitted: Fitted) -> list[str]:
     classifier = fitted.classifier
-    return pile_notes(classifier, head_for(classifier.encoding).idle_pile(classifier))
+    return holding_notes(classifier, head_for(classifier.encoding).idle_pile(classifier))

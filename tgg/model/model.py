@@ -19,7 +19,7 @@ from tgg.core.writing.outputs import Output
 from tgg.core.writing.privacy import PUBLIC, barriers_of
 from tgg.encoders.encoders import Runtime
 from tgg.heads.choice import head_for
-from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.classifier.classifier import Classifier, holding_notes
 from tgg.heads.explanation import Explanation
 from tgg.heads.head import Head, Loss
 from tgg.heads.storage.model_file import as_files, from_files, read_model, write_model
@@ -40,6 +40,7 @@ from tgg.model.removal import without_classes
 from tgg.model.sorting import check_sorting, sorted_into
 from tgg.model.teaching import Teaching
 from tgg.read.samples.inputs import as_features, read_batches, read_samples
+from tgg.read.samples.pile import warn_if_sampled
 from tgg.read.samples.samples import kind_of
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ class Model:
     _folder: Path | None = None
     _parent: tuple[Path, str | None] | None = None  # Where it was opened, and that checksum.
     _barriers = PUBLIC  # Of the files that its rows came from.
-    _rows_read, _created = 0, tuple[str, ...]()
+    _rows_read, _created, _has_learned = 0, tuple[str, ...](), False
 
     def __init__(
         self,
@@ -267,7 +268,8 @@ class Model:
             count = many(len(created), head.targets.noun)
             lines.append(f"Created {count}: {some(created, MOST_NEW_CLASSES_NAMED)}.")
         details = head.details(classifier) if verbose else []
-        return "\n".join([*lines, head.quality(classifier), *details])
+        held = holding_notes(classifier, "") if self._has_learned else []
+        return "\n".join([*lines, head.quality(classifier), *details, *held])
 
     def explain(
         self,
@@ -280,7 +282,27 @@ class Model:
         """For each row, its likeliest classes and what puts them in that order."""
         classifier = self._classifier
         question = ask(classifier, classes, new_share)
-        return explanations(classifier, self._features(rows), question, top)
+        batches = read_samples(rows, classifier.encoding, self._runtime)
+        return [
+            found for batch in batches for found in explanations(classifier, batch, question, top)
+        ]
+
+    def explain_file(
+        self,
+        source: Place,
+        classes: Restriction = None,
+        top: int = 5,
+        *,
+        new_share: float | None = None,
+        only: str | None = None,
+    ) -> Iterator[tuple[Any, Explanation]]:
+        """Each row's id and explanation, as they are asked for. `only` is the one id to explain."""
+        classifier = self._classifier
+        question = ask(classifier, classes, new_share)
+        for batch in read_samples(Path(source), classifier.encoding, self._runtime):
+            for at, key in enumerate(batch.ids):
+                if only in (None, str(key)):
+                    yield key, explanations(classifier, batch.take([at]), question, top)[0]
 
     def read(self, source: Place) -> Iterator[tuple[list[Any], Array]]:
         """Ids and features of a file or folder, a batch at a time. Features serve as `rows`."""
@@ -332,6 +354,7 @@ class Model:
     def add_unlabelled(self, pile: Any) -> Self:
         """Learn from rows without labels. A warning says so where they change no answer."""
         encoding, samples = pile_for(self._classifier, pile, self._runtime)
+        warn_if_sampled(samples)
         teaching = Teaching(self._classifier, self._runtime, encoding)
         teaching.samples(samples)
         if reason := self._head.idle_pile(self._learn(teaching, pile)._classifier):
@@ -406,5 +429,5 @@ class Model:
             self._opened, self._taught = self._classifier, set()
         self._created += tuple(grown.names[len(self._classifier.names) :])
         self._classifier, self._rows_read = grown, self._rows_read + teaching.rows_read
-        self._taught |= teaching.changed
+        self._taught, self._has_learned = self._taught | teaching.changed, True
         return self

@@ -13,10 +13,10 @@ from tgg.core.base import limits
 from tgg.core.base.errors import TggError, did_you_mean, some, warn
 from tgg.core.base.slips import MOST_SLIPS, slips
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Dataset, Encoding, Rows
+from tgg.core.data.dataset import Dataset, Encoding, Origin, Rows
 from tgg.core.writing.spreadsheet import as_typed
+from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime
-from tgg.encoders.frames import with_scales
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
 from tgg.model.examples import encoding_to_teach, examples_of, labelled_examples
@@ -27,6 +27,8 @@ from tgg.read.samples.samples import Samples, class_finder, encoded, spelling
 from tgg.read.tables.cells import fold_name
 from tgg.read.tables.chunk import Chunk, frame_chunk
 
+FEWEST_SAMPLED_ROWS_A_CLASS = 4
+
 
 class Teaching:
     """Collects names, descriptions and rows. `finish` builds the model that has learned them."""
@@ -34,10 +36,10 @@ class Teaching:
     def __init__(
         self, classifier: Classifier, runtime: Runtime, encoding: Encoding | None = None
     ) -> None:
-        """`encoding` is that of rows which come encoded, and may have a scale that is new."""
+        """`encoding` is that of rows which come encoded, and may have a new scale or notice."""
         self._classifier, self._runtime = classifier, runtime
         self._encoding = encoding or encoding_to_teach(classifier)
-        self._has_scales = encoding is not None
+        self._is_adapted = encoding is not None
         self._names, self._find = list(classifier.names), class_finder(classifier.names)
         self._head = head_for(classifier.encoding)
         self._new: dict[str, int] = {}
@@ -87,8 +89,8 @@ class Teaching:
         return sum(bool(label) for part in self._examples for label in part.labels)
 
     def finish(self) -> Classifier:
-        if not self._has_scales:
-            self._take_scales()
+        if not self._is_adapted:
+            self._adapt()
         classifier, rows = self._classifier, self._rows()
         limits.check("the model", "classes", len(self._names), limits.CLASSES)
         shown = set(np.flatnonzero(rows.counts(len(self._names))).tolist())
@@ -101,16 +103,18 @@ class Teaching:
             warn(f'"{typed}" is added as a new class. Did you mean "{known}"?')
         if rest := list(suspect)[MOST_SLIPS:]:
             warn(f"these too are one slip from a known class: {some(rest)}.")
-        grown = self._head.teach(classifier, self._classes(), rows, self._withdrawn)
+        grown = self._head.teach(
+            classifier, self._classes(), rows, self._withdrawn, self._origins(rows)
+        )
         self.changed = {self._names[label] for label in changed}
         return replace(grown, edited=True)
 
-    def _take_scales(self) -> None:
-        """The first frames that a model is taught give it its scale, and are encoded by that."""
-        photos = (photo for part in self._examples for photo in part.photos.values())
-        if (encoding := with_scales(self._encoding, photos)) != self._encoding:
+    def _adapt(self) -> None:
+        """The first rows that a model is taught give it a scale or a notice, and are encoded so."""
+        items = (item for part in self._examples for item in part.items_by_digest.values())
+        if not (encoding := adapted_to(self._encoding, items)).encodes_as(self._encoding):
             self._examples = [encoded(part, encoding, self._runtime) for part in self._examples]
-            self._encoding = encoding
+        self._encoding = encoding
 
     def _classes(self) -> Dataset:
         """The model's classes and the new ones. What was not said of a new class is NaN."""
@@ -161,6 +165,15 @@ class Teaching:
             parts.append(replace(part, ids=ids).as_rows(labels))
         marks = self._head.targets.marks(self._examples, self._names)
         return replace(Rows.joined(*parts), marks=marks)
+
+    def _origins(self, rows: Rows) -> Array:
+        """A small table, or one of few classes, is no random sample: it holds corrections, say."""
+        origins = np.repeat(
+            [part.origin for part in self._examples], list(map(len, self._examples))
+        )
+        counts = rows.take(origins == Origin.RANDOM).counts(len(self._names))
+        is_sample = counts.mean() >= FEWEST_SAMPLED_ROWS_A_CLASS and np.median(counts) > 0
+        return np.where((origins == Origin.RANDOM) & (not is_sample), Origin.PICKED, origins)
 
     def _describe_by_name(self, shown: set[int]) -> None:
         """Describe new classes by their names. Where that cannot be, each must be `shown` a row."""

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tgg.core.base.errors import TggError
-from tgg.core.base.reading import UTF8
+from tgg.core.base.reading import AND, UTF8
 from tgg.core.data.dataset import Encoding
 from tgg.core.writing.files import as_json
 from tgg.core.writing.outputs import Output
@@ -88,7 +88,10 @@ def context_of(
     reading = encoding.reading
     flags = ["--encoder", runtime.folder] if runtime.folder else []
     flags += [
-        f"--{r}-column={reading.columns[r][0]}" for r in reading.named if r not in LABEL_COLUMNS
+        f"--{role}-column={name}"
+        for role in reading.named
+        if role not in LABEL_COLUMNS
+        for name in reading.columns[role][0].split(AND)
     ]
     flags += [] if reading.encoding == UTF8 else ["--encoding", reading.encoding]
     thing = THINGS[kind_of(encoding)]

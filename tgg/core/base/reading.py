@@ -1,10 +1,10 @@
 """How a user's files are read: which of their columns play each role, and their text encoding."""
 
 import codecs
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,7 +13,9 @@ from tgg.core.base.settings import FetchSettings
 
 ROLES = ("text", "path", "label", "labels", "id")
 UTF8 = "utf-8-sig"
-Roles = Mapping[str, str | None] | None
+Roles = Mapping[str, str | Sequence[str] | None] | None
+# Between the names of columns that make one text. No header holds it.
+AND = "\x1f"
 
 
 class Reading(BaseModel):
@@ -32,7 +34,7 @@ class Reading(BaseModel):
 
     def told(self, columns: Roles, encoding: str | None) -> "Reading":
         """Add the column names and the text encoding that a user gives in one command."""
-        given = {role: name for role, name in (columns or {}).items() if name}
+        given = {role: _joined(role, name) for role, name in (columns or {}).items() if name}
         if wrong := given.keys() - ROLES:
             raise TggError(f"columns: {some(wrong)} is no role. Use {some(ROLES)}.")
         if {"label", "labels"} <= given.keys():
@@ -40,6 +42,11 @@ class Reading(BaseModel):
         names = {r: list(dict.fromkeys([n, *self.columns.get(r, [])])) for r, n in given.items()}
         changes = {"columns": self.columns | names, "named": tuple(given)}
         return self.model_copy(update=changes | {"encoding": _codec(encoding or UTF8)})
+
+    def names_of(self, *roles: str) -> list[str]:
+        """Every column that has had one of those roles."""
+        entries = (entry for role in roles for entry in self.columns.get(role, []))
+        return [name for entry in entries for name in entry.split(AND)]
 
     def for_several(self) -> "Reading":
         """Make a `labels` column win over a `label` column, unless that one was named."""
@@ -70,15 +77,23 @@ def reading_of(options: FetchSettings) -> Reading:
     return PLAIN.told({r: getattr(options, f"{r}_column") for r in ROLES}, options.encoding)
 
 
-def reading_params(columns: Roles, encoding: str | None) -> dict[str, str]:
+def reading_params(columns: Roles, encoding: str | None) -> dict[str, Any]:
     """Turn a user's column names and text encoding into params."""
     told = PLAIN.told(columns, encoding)
-    params = {f"fetch.{role}_column": names[0] for role, names in told.columns.items()}
+    newest = {f"fetch.{role}_column": names[0] for role, names in told.columns.items()}
+    params = {param: name.split(AND) if AND in name else name for param, name in newest.items()}
     return params | ({"fetch.encoding": encoding} if encoding else {})
 
 
 def flag_for(role: str) -> str:
     return f"--{role}-column (fetch.{role}_column in a project)"
+
+
+def _joined(role: str, given: str | Sequence[str]) -> str:
+    names = [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    if len(names) > 1 and role != "text":
+        raise TggError(f"--{role}-column takes one column, not {some(names)}. Choose one.")
+    return AND.join(names)
 
 
 def _codec(name: str) -> str:

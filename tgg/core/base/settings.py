@@ -44,7 +44,9 @@ class FetchSettings(Group):
     splits_file: str = param("att_splits.mat", "xlsa17: the file of descriptions and splits")
     held_classes: HeldShare = param(0.2, "custom, with no split column: share of classes held out")
     held_rows: HeldShare = param(0.2, "the same, for the other classes' rows")
-    text_column: str = param("", "custom: the column of texts, if it is not called text")
+    text_column: str | list[str] = param(
+        "", "custom: the column of texts, if it is not called text; or a list, to read as one"
+    )
     path_column: str = param("", "custom: the column of photos' paths, if it is not called path")
     label_column: str = param("", "custom: the column with one label a row, if not called label")
     labels_column: str = param("", "custom: the column with several labels, if not called labels")
@@ -53,13 +55,16 @@ class FetchSettings(Group):
     image_encoder: str = param(
         "google/siglip2-base-patch16-224", "custom: a Hugging Face model, model@revision or folder"
     )
-    text_encoder: str = param("sentence-transformers/all-mpnet-base-v2", "the same, for text")
+    text_encoder: str = param(
+        "ibm-granite/granite-embedding-278m-multilingual", "the same, for text"
+    )
     prompt: str = param(
         "auto",
         "custom: a class's text, with NAME for its name; "
-        'auto is "a photo of a NAME.", or NAME for texts',
+        'auto is "a photo of a NAME.", or for texts what suits the encoder',
     )
     inner_layers: bool = param(True, "custom: also use three of the encoder's inner layers")
+    words: bool = param(True, "custom: also use the texts' own words, which the model then holds")
     precision: Precision = param("auto", "custom: float32, or auto for bfloat16 where native")
     scheduler: str = param("", "custom: a Dask scheduler to encode on, as tcp://HOST:8786")
 

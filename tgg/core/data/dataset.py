@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal
 
@@ -19,6 +20,14 @@ UNLABELLED, NO_CLASS = -1, -2
 UNASKED, JOINED_BY = -1, ";"
 NONE = "none"
 PILE_LABELS = {NONE: NO_CLASS, "": UNLABELLED}  # As they are written, from the lower number up.
+
+
+class Origin(IntEnum):
+    """How labelled rows were come by: gathered class by class, as in folders or a benchmark; drawn
+    at random, as a whole table is taken to be; or picked as worth labelling.
+    """
+
+    BY_CLASS, RANDOM, PICKED = range(3)
 
 
 @dataclass(frozen=True)
@@ -94,7 +103,8 @@ class Column(BaseModel):
 class Pin(BaseModel):
     """Which weights an encoder had (a commit, or a folder's digest), and how it was pooled.
 
-    `layers` are the depths of the inner layers that are kept, from 0 to 1.
+    `layers` are the depths of the inner layers that are kept, from 0 to 1. With `whole`, a text is
+    read without its markup and in pieces. Earlier releases read its start, as it stood.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -104,6 +114,8 @@ class Pin(BaseModel):
     probe: tuple[float, ...] = ()  # From its vector for a fixed input, to know a copy by.
     layers: tuple[float, ...] = ()
     precision: Precision = "float32"
+    whole: bool = False
+    unrelated: float = 0.0  # The usual cosine between texts that have nothing in common.
 
 
 class Encoding(BaseModel):
@@ -111,8 +123,10 @@ class Encoding(BaseModel):
 
     An encoder with no pin is pooled as models of format 1 were. `shared` says how classes get
     vectors in the rows' own space: from their names through the encoder, or from columns.
-    A row has its `features`, and then `inner` numbers from the encoder's inner layers. Those are
-    all zero in a row that came without them. With `several`, a row has any number of labels.
+    A row has its `features`, `inner` numbers from the encoder's inner layers, and then `words`
+    columns that hold the numbers of a text's words. The last two are all zero in a row that came
+    without them. With `several`, a row has any number of labels. `notice` has the keys of the
+    sentences that nearly every text shares, and is None until some texts have been learned from.
     `scales` has the black and white of each kind of frame, an image of more than 8 bits, that has
     been learned from. It is None in a model of an earlier release, which scales each frame alone.
     """
@@ -127,13 +141,21 @@ class Encoding(BaseModel):
     text_rows: bool = False
     shared: Literal["none", "names", "columns"] = "none"
     inner: int = 0
+    words: int = 0
+    notice: tuple[str, ...] | None = None
     reading: Reading = PLAIN
     several: bool = False
     scales: tuple[tuple[str, float, float], ...] | None = None
 
     @property
     def row_columns(self) -> list[str]:
-        return self.features + [f"inner{number}" for number in range(self.inner)]
+        extra = (("inner", self.inner), ("word", self.words))
+        return self.features + [f"{name}{at}" for name, count in extra for at in range(count)]
+
+    @property
+    def extra(self) -> int:
+        """How many columns follow the last vector."""
+        return self.inner + self.words
 
     def read_with(self, reading: Reading) -> "Encoding":
         return self.model_copy(update={"reading": reading})
@@ -141,9 +163,25 @@ class Encoding(BaseModel):
     def with_scales(self, scales: tuple[tuple[str, float, float], ...] | None) -> "Encoding":
         return self.model_copy(update={"scales": scales})
 
+    @property
+    def unadapted(self) -> "Encoding":
+        """Without what it took from rows, and so free to take that from others."""
+        scales = () if self.image_encoder else self.scales
+        return self.model_copy(update={"scales": scales, "notice": None})
+
+    def adapted_as(self, other: "Encoding") -> "Encoding":
+        return self.model_copy(update={"scales": other.scales, "notice": other.notice})
+
+    def encodes_as(self, other: "Encoding") -> bool:
+        """Whether the two took the same from their rows."""
+        return (self.scales, self.notice or ()) == (other.scales, other.notice or ())
+
     def last_vectors(self, features: Array) -> Array:
-        """Rows without their inner layers."""
-        return features[:, : features.shape[1] - self.inner]
+        """Rows without their inner layers and words."""
+        return features[:, : features.shape[1] - self.extra]
+
+    def without_words(self, features: Array) -> Array:
+        return features[:, : features.shape[1] - self.words]
 
     @property
     def describes(self) -> bool:
@@ -174,6 +212,7 @@ class Info(BaseModel):
     validation_classes: list[int] = []
     notes: list[str] = []
     test_copies: int = 0
+    origin: Origin = Origin.BY_CLASS  # Of the training rows.
 
 
 def info_for(encoding: Encoding, validation_classes: Sequence[int] = ()) -> Info:
@@ -220,7 +259,7 @@ class Dataset:
     @property
     def plain(self) -> "Dataset":
         """This data set without inner layers and without its pile, for methods that use neither."""
-        plain = self.encoded_as(self.info.encoding.model_copy(update={"inner": 0}))
+        plain = self.encoded_as(self.info.encoding.model_copy(update={"inner": 0, "words": 0}))
         return replace(plain, train=self.without_inner(self.train), pile=None)
 
     def encoded_as(self, encoding: Encoding) -> "Dataset":
@@ -248,13 +287,13 @@ class Dataset:
 class Fetched:
     """A data set and its test rows. `held_out` has those that we drew, not the user.
 
-    `photos` has each row's photo, by its digest.
+    `items` has each row's photo or text, by its digest.
     """
 
     dataset: Dataset
     test: Rows
     held_out: Rows
-    photos: Mapping[int, Any] = field(default_factory=dict)
+    items: Mapping[int, Any] = field(default_factory=dict)
 
 
 def numbered_features(width: int) -> list[str]:

@@ -174,3 +174,11 @@ def rounded(metrics: Metrics) -> Metrics:
         name: rounded(value) if isinstance(value, dict) else number(name, value)
         for name, value in metrics.items()
     }
+
+
+def headline_of(guesses: tuple[Array, Array], labels: Array, seen: Array) -> Metrics:
+    """The scores of each row's guess among the unseen classes, and among all."""
+    is_seen = seen[labels]
+    unseen, known = (accuracy(guesses[1][:, None], labels, half) for half in (~is_seen, is_seen))
+    zsl = accuracy(guesses[0][:, None], labels, ~is_seen)
+    return {"zsl": zsl, "hm": float(harmonic_mean(unseen, known)), "seen": known}

@@ -1,6 +1,6 @@
 """A model's classes, labelled rows and pile, as a value. The order of changes leaves no mark."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,17 +8,19 @@ import numpy as np
 from tgg.core.base import limits
 from tgg.core.base.digests import number_digests
 from tgg.core.base.vectors import Array, positions, ranks_in_class
-from tgg.core.data.dataset import NO_CLASS, Dataset, Rows
+from tgg.core.data.dataset import NO_CLASS, UNLABELLED, Dataset, Origin, Rows
 from tgg.core.data.folds import FEWEST_SEEN_CLASSES, Fold
 from tgg.core.evidence.finding import RowFinder
 from tgg.core.evidence.moments import Moments, moments_of
 from tgg.core.evidence.names import nameless, refilled
+from tgg.core.evidence.origins import FROM_PILE, Origins
 
 MOST_KEPT_ROWS = 8_192
 # With fewer rows, a class leans on its anchor, which outside a shared space only others can teach.
 SELF_RELIANT_ROWS = 10
 # The mean and scatter of fewer rows, or of fewer groups of them, come too near to giving a row.
 FEWEST_POOLED_ROWS, FEWEST_POOLED_GROUPS = 10, 4
+LEAST_SHARE_OF_A_SAMPLE = 0.8
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Evidence:
     corrections: Rows
     rest: PooledRows
     removed: Dataset
+    origins: Origins = field(default_factory=Origins)
 
     @property
     def kept(self) -> Rows:
@@ -80,7 +83,7 @@ class Evidence:
 
     @cached_property
     def find(self) -> RowFinder:
-        return RowFinder(self.kept, self.inner)
+        return RowFinder(self.kept, self.dataset.info.encoding.extra)
 
     @cached_property
     def everything(self) -> Dataset:
@@ -102,6 +105,64 @@ class Evidence:
     @property
     def moments(self) -> Moments:
         return self.moments_of(self.kept).plus(self.rest.moments)
+
+    @cached_property
+    def _labels_and_origins(self) -> tuple[Array, Array]:
+        """Of the labelled rows, kept or not."""
+        digests = np.append(self.kept.digests, self.rest.digests)
+        origins = self.origins.of(digests, int((self.pile.labels == UNLABELLED).sum()))
+        return np.append(self.kept.labels, self.rest.labels), origins
+
+    @property
+    def random_counts(self) -> Array:
+        """Each class's rows among those that were drawn at random."""
+        labels, origins = self._labels_and_origins
+        return np.bincount(labels[origins == Origin.RANDOM], minlength=len(self.names))
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the labelled rows are a fair sample of those to come, and of most classes."""
+        shares = (self.share_from(Origin.RANDOM), float(np.mean(self.counts > 0)))
+        return bool(min(shares) >= LEAST_SHARE_OF_A_SAMPLE)
+
+    @property
+    def is_picked(self) -> bool:
+        """Whether so many labelled rows were picked that they are harder than those to come."""
+        return self.share_from(Origin.PICKED) > 1 - LEAST_SHARE_OF_A_SAMPLE
+
+    def share_from(self, origin: Origin) -> float:
+        return float((self._labels_and_origins[1] == origin).sum() / max(1, self.size))
+
+    def noting(self, rows: Rows, origins: Array | int) -> "Evidence":
+        """Note how the labelled ones of these rows were come by, before they leave the pile."""
+        ways = np.where(self._find_in_pile(rows) >= 0, FROM_PILE, origins)[rows.labels >= 0]
+        return replace(self, origins=self.origins.noting(rows.digests[rows.labels >= 0], ways))
+
+    def without_lone_words(self) -> "Evidence":
+        """Erase each word that only one row has. It teaches nothing, and may be someone's name."""
+        if not (width := self.dataset.info.encoding.words):
+            return self
+        rows = [
+            part.features[np.unique(part.digests, True)[1], -width:]
+            for part in (self.kept, self.pile)
+        ]
+        words, counts = np.unique(
+            np.concatenate([part[part > 0] for part in rows]), return_counts=True
+        )
+
+        def erased(part: Rows) -> Rows:
+            given = part.features[:, -width:]
+            is_lone = given != 0
+            is_lone[is_lone] = ~np.isin(given[is_lone], words[counts > 1])
+            left = np.sort(np.where(is_lone, 0, given), axis=1)[:, ::-1]
+            return (
+                replace(part, features=np.hstack([part.features[:, :-width], left]))
+                if is_lone.any()
+                else part
+            )
+
+        dataset = replace(self.dataset, train=erased(self.kept), pile=erased(self.pile) or None)
+        return replace(self, dataset=dataset, corrections=erased(self.corrections))
 
     def labels_of(self, rows: Rows) -> Array:
         """The label that each row has here, or -1."""
@@ -188,6 +249,7 @@ class Evidence:
             self.corrections,
             replace(self.rest, moments=moments),
             replace(self.removed, descriptions=descriptions),
+            self.origins,
         )
 
     def without_classes(self, labels: Array, may_teach: bool = True) -> "Evidence":
@@ -205,7 +267,8 @@ class Evidence:
         order = np.r_[left, count : len(moments.counts), np.where(teaches, traced, -1)]
         removed = self.removed.with_classes(nameless(self.dataset.among(traced), teaches))
         smaller = self._among(left, moments.take(order))
-        return replace(smaller, dataset=refilled(smaller.dataset), removed=removed)
+        origins = self.origins.among(np.append(smaller.kept.digests, smaller.rest.digests))
+        return replace(smaller, dataset=refilled(smaller.dataset), removed=removed, origins=origins)
 
     @property
     def needs_teachers(self) -> bool:
@@ -237,7 +300,7 @@ class Evidence:
 
     def of_kept_rows(self) -> "Evidence":
         """The evidence without the pooled rows, for a model that is to be scored on those."""
-        return replace(evidence_of(self.dataset), new=self.new)
+        return replace(evidence_of(self.dataset), new=self.new, origins=self.origins)
 
     def within(self, fold: Fold) -> "Evidence":
         """The evidence without the fold's held rows, for a model that is to be scored on those."""
@@ -247,7 +310,8 @@ class Evidence:
         kept = among.kept.take(np.isin(among.kept.digests, fold.train.digests))
         pile = self.pile.take(~np.isin(self.pile.groups, fold.held.groups))
         empty = evidence_of(replace(among.dataset, train=kept, pile=pile or None))
-        return replace(empty, rest=replace(empty.rest, moments=among.rest.moments))
+        rest = replace(empty.rest, moments=among.rest.moments)
+        return replace(empty, rest=rest, origins=self.origins)
 
     def _among(self, classes: Array, moments: Moments) -> "Evidence":
         rest, stays = self.rest, np.isin(self.rest.labels, classes)
@@ -258,6 +322,7 @@ class Evidence:
             self.corrections.among(classes),
             PooledRows(moments, rest.digests[stays], labels, rest.grouped),
             self.removed,
+            self.origins,
         )
 
     def moments_of(self, rows: Rows) -> Moments:

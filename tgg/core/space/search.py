@@ -22,8 +22,9 @@ from tgg.core.space.whitening import Projection, measure_scatter
 
 # Columns whose spreads differ this much are probably in different units.
 UNEVEN_SPREAD_RATIO, SPREAD_ROWS = 10, 1_024
-# Choices within this many points of the best cannot be told apart from it.
-TIE_POINTS = 0.3
+# Choices within this many points of the best cannot be told apart from it, nor can those within
+# so many rows.
+TIE_POINTS, TIE_ROWS = 0.3, 2
 # From the second fold on, this share of the choices goes on to the next, or at least this many.
 SURVIVING_SHARE, FEWEST_SURVIVORS = 0.5, 16
 # The search ends early once every class has played unseen, and this many rows have been scored.
@@ -37,7 +38,11 @@ VOTE_FOR_UNSEEN = 2.0
 def choose_space(dataset: Dataset, settings: SpaceSettings, seed: int) -> SpaceChoice:
     """The best settings of the space on held-out rows, or fixed ones where there are no folds."""
     scores = merits(dataset := dataset.plain, settings, seed)
-    return middle_of_the_best(scores) if scores else fixed_choice(dataset, settings)
+    return middle_of_the_best(scores, _tie(dataset)) if scores else fixed_choice(dataset, settings)
+
+
+def _tie(dataset: Dataset) -> float:
+    return max(TIE_POINTS, 100 * TIE_ROWS / max(1, len(dataset.train)))
 
 
 def fixed_choice(dataset: Dataset, settings: SpaceSettings) -> SpaceChoice:
@@ -53,7 +58,7 @@ def fixed_choice(dataset: Dataset, settings: SpaceSettings) -> SpaceChoice:
     return replace(replace(FIXED_CHOICE, standardise=_is_uneven(dataset), vote=vote), **given)
 
 
-def middle_of_the_best(scores: dict[SpaceChoice, float]) -> SpaceChoice:
+def middle_of_the_best(scores: dict[SpaceChoice, float], tie: float = TIE_POINTS) -> SpaceChoice:
     """The geometric mean of the choices that come near the best: steadier than the best itself."""
     best = max(scores, key=scores.__getitem__)
     near = [
@@ -61,7 +66,7 @@ def middle_of_the_best(scores: dict[SpaceChoice, float]) -> SpaceChoice:
         for choice, score in scores.items()
         if (choice.standardise, choice.scaling, choice.share, choice.vote > 0)
         == (best.standardise, best.scaling, best.share, best.vote > 0)
-        and score >= scores[best] - TIE_POINTS
+        and score >= scores[best] - tie
     ]
     shrinkage, gamma, ridge, vote = (np.array(near) ** (1 / len(near))).prod(axis=0).tolist()
     return replace(best, shrinkage=shrinkage, gamma=gamma, ridge=ridge, vote=vote)
@@ -81,7 +86,7 @@ def merits(dataset: Dataset, settings: SpaceSettings, seed: int) -> dict[SpaceCh
             found[choice].append(merit(ranking, fold.held.labels, fold.seen_weight))
         means = {choice: float(np.mean(found[choice])) for choice in choices}
         count = max(FEWEST_SURVIVORS, int(SURVIVING_SHARE * len(means))) if number else len(means)
-        bar = min(sorted(means.values())[-count:][0], max(means.values()) - 2 * TIE_POINTS)
+        bar = min(sorted(means.values())[-count:][0], max(means.values()) - 2 * _tie(dataset))
         choices = [choice for choice in choices if means[choice] >= bar]
         played, scored = played + int((~fold.seen).sum()), scored + len(fold.held)
         if played >= dataset.seen.sum() and scored >= ENOUGH_SCORED_ROWS:

@@ -18,8 +18,9 @@ from tgg.core.space.space import Space, fit_space
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.familiarity import Familiarity
 from tgg.heads.classifier.recipe import Calibration, Recipe
-from tgg.heads.classifier.terms.basis import COSINE, DISCRIMINANT, Queries, Term
+from tgg.heads.classifier.terms.basis import COSINE, DISCRIMINANT, GRAPH, PILE, Queries, Term
 from tgg.heads.classifier.terms.cosine import Cosine
+from tgg.heads.classifier.terms.graph import Graph
 from tgg.heads.classifier.terms.offset import Offset
 from tgg.heads.classifier.trained import Trained
 
@@ -79,7 +80,12 @@ class Classifier:
 
     @property
     def uses_inner(self) -> bool:
-        return DISCRIMINANT in self.terms
+        graph = self.terms.get(GRAPH)
+        return DISCRIMINANT in self.terms or (isinstance(graph, Graph) and graph.nodes.inner > 0)
+
+    @property
+    def uses_pile(self) -> bool:
+        return PILE in self.terms or GRAPH in self.terms
 
     @property
     def needs_inner(self) -> bool:
@@ -106,6 +112,9 @@ class Classifier:
         terms = {name: term for name, term in self.terms.items() if weights.get(name, 1)}
         weights = {name: w for name, w in {**self.weights, **weights}.items() if name in terms}
         return replace(self, terms=terms, weights=weights)
+
+    def without_pile(self) -> "Classifier":
+        return self.weighted({PILE: 0, GRAPH: 0})
 
     def with_term(self, name: str, term: Term | None) -> "Classifier":
         return replace(self, terms=self.terms | {name: term}) if term else self
@@ -187,8 +196,11 @@ class Fitted:
     curve: list[Any] = field(default_factory=list)
 
 
-def pile_notes(classifier: Classifier, why_idle: str) -> list[str]:
-    """What a fit says of its pile, if it has one."""
+def holding_notes(classifier: Classifier, why_idle: str) -> list[str]:
+    """What a fit says of the rows that the model holds: of their words, and of any pile."""
+    evidence, width = classifier.evidence, classifier.encoding.words
+    has_words = width and any(x.features[:, -width].any() for x in (evidence.kept, evidence.pile))
+    words = "The model holds words of its texts, but none that only one text has." * bool(has_words)
     rows = len(classifier.evidence.pile)
     held = f"The model holds the features of {rows:,} rows of the pile." if rows else ""
-    return list(filter(None, [held, why_idle]))
+    return list(filter(None, [held, words, why_idle]))

@@ -20,8 +20,9 @@ GUESS_WEIGHT_IN_ROWS = 4
 # The guess for rows, as a share of the distance between rows of two classes, and its fall with the
 # log of the number of classes: among more, some class lies near by chance.
 ROW_LIMIT_SHARE, ROW_LIMIT_SHARE_FALL = 0.82, 0.03
-# The guess for a text's cosine to a name, and its rise with the log of the number of names.
-TEXT_NAME_COSINE, TEXT_NAME_COSINE_RISE = 0.37, 0.01
+# The guess for a text's cosine to a name, and its rise with the log of the number of names, as
+# shares of the way to 1 from the cosine of unrelated texts. Earlier releases did not measure that.
+TEXT_NAME_COSINE, TEXT_NAME_COSINE_RISE, USUAL_UNRELATED_COSINE = 0.337, 0.0105, 0.05
 # Photos lie further from names. Their guess is this share of the distance between two names.
 PHOTO_NAME_COSINE_SHARE = 0.22
 ROWS_THAT_REPLACE_A_NAME, ROWS_THAT_SHOW_A_SPREAD = 3, 8
@@ -62,7 +63,10 @@ class Familiarity:
         if (few := counts[has_name] < ROWS_THAT_REPLACE_A_NAME).any():
             cosine = PHOTO_NAME_COSINE_SHARE * (_mean_gap(names) or 2)
             if evidence.dataset.info.encoding.text_rows:
-                cosine = TEXT_NAME_COSINE + TEXT_NAME_COSINE_RISE * np.log(len(names))
+                pin = evidence.dataset.info.encoding.text_pin
+                unrelated = pin.unrelated if pin and pin.whole else USUAL_UNRELATED_COSINE
+                share = TEXT_NAME_COSINE + TEXT_NAME_COSINE_RISE * np.log(len(names))
+                cosine = unrelated + share * (1 - unrelated)
             known = [spaced(rows.features[has_name[rows.labels]], MOST_MEASURED_ROWS), piled]
             limit = _limit(_nearest(np.concatenate(known), names, 0), 2 - 2 * cosine)
             found.append((names[few], np.full(few.sum(), limit)))

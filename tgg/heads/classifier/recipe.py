@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from tgg.core.base.settings import SpaceSettings
+from tgg.core.base.vectors import Array, lengths, spaced, unit
 from tgg.core.space.geometry import SpaceChoice
 
 
@@ -13,8 +15,8 @@ class Calibration:
     """What turns scores into probabilities and answers.
 
     Unseen classes gain an offset: `offset` suits the benchmark, in which half of all rows are of
-    unseen classes, and `even_offset` makes every class equally likely. The last four fields serve
-    rows that are classified together.
+    unseen classes, and `even_offset` makes every class equally likely. `transductive` says
+    whether rows that are given together inform one another.
     """
 
     offset: float
@@ -23,14 +25,11 @@ class Calibration:
     temperature: float
     unseen_temperature: float
     unknown_below: float
-    anchor_weight: float
-    balance: float
-    transductive_offset: float
     transductive: bool
 
 
-# How far rows taken together are pushed towards equal classes.
-DEFAULT_BALANCE = 0.65
+# From names alone, the temperature follows the usual distance between two names.
+NAMES_TEMPERATURE, NAMES_POWER, NEAREST_NAMES = 0.028, 1.5, 0.5
 # Fixed on the training rows of Grocery, BANKING77 and CIFAR-100.
 DEFAULT_CALIBRATION = Calibration(
     offset=0.0,
@@ -39,11 +38,15 @@ DEFAULT_CALIBRATION = Calibration(
     temperature=0.055,
     unseen_temperature=0.055,
     unknown_below=0.1,
-    anchor_weight=2.0,
-    balance=DEFAULT_BALANCE,
-    transductive_offset=0.0,
     transductive=True,
 )
+
+
+def names_temperature(named: Array) -> float:
+    names = unit(spaced(named[~np.isnan(named[:, 0])], 512))
+    spread = float(lengths(names - names.mean(axis=0)).mean())
+    apart = spread * (2 * len(names) / max(1, len(names) - 1)) ** 0.5
+    return float(NAMES_TEMPERATURE * max(apart, NEAREST_NAMES) ** NAMES_POWER)
 
 
 class Recipe(BaseModel):
@@ -63,13 +66,15 @@ class Recipe(BaseModel):
     frozen: bool = False  # Whether the model lacks the rows to choose again.
     with_pile: bool = True  # False where the pile did harm on validation.
     discriminant: tuple[float, float] | None = None  # That term's two factors.
-    accuracy: float | None = None  # What held-out rows expect of new ones, in percent.
+    words: tuple[float, float] | None = None  # And that one's.
+    accuracy: float | None = None  # On held-out rows, as a mean over classes, in percent.
+    row_accuracy: float | None = None  # The share of them that are right, if they were random.
     has_threshold: bool = False  # Whether labelled rows set the calibration's `unknown_below`.
     pile_threshold: float | None = None  # Set by each build, and used in place of that.
 
-    @property
-    def discriminant_share(self) -> float:
-        return self.discriminant[1] / sum(self.discriminant) if self.discriminant else 0.0
+    def share_of(self, opinion: str) -> float:
+        factors = getattr(self, opinion)
+        return factors[1] / sum(factors) if factors else 0.0
 
     def but(self, **changes: object) -> "Recipe":
         return self.model_copy(update=changes)

@@ -10,13 +10,13 @@ from tgg.core.base import limits
 from tgg.core.base.errors import warn
 from tgg.core.base.progress import progress
 from tgg.core.base.vectors import Array, blocks, unit
-from tgg.core.data.dataset import Rows
+from tgg.core.data.dataset import Origin, Rows
 from tgg.core.data.few_shot import draw_trials
 from tgg.core.data.scores import (
     Metrics,
     Ranking,
     accuracy,
-    harmonic_mean,
+    headline_of,
     joined,
     ranked,
     summarise,
@@ -27,7 +27,7 @@ from tgg.core.space.vote import voted
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import COSINE, VOTE
 from tgg.heads.one.build.growth import taught
-from tgg.heads.one.build.transductive import CANDIDATES, on_benchmark
+from tgg.heads.one.build.transductive import on_benchmark
 
 # Each row's class among the unseen, and among all.
 Guesses = tuple[Array, Array]
@@ -52,7 +52,7 @@ def inductive(classifier: Classifier, rows: Rows) -> Evaluation:
     for block in progress(list(blocks(len(rows), len(seen))), "scoring"):
         queries = classifier.parts(rows.features[block])
         terms, total = queries.parts, queries.total
-        found["ours"].append(ranked(total, seen, CANDIDATES))
+        found["ours"].append(ranked(total, seen))
         found["baseline"].append(ranked(terms[COSINE] + terms.get(VOTE, 0), seen))
         if named is not None:
             found["encoder"].append(ranked(voted(unit(named), rows.features[block]), seen))
@@ -101,7 +101,9 @@ def few_shot(
         scores = []
         trials = draw_trials(rows, seen, count, draws, seed)
         for supports, queries in progress(trials, f"{count}-shot", total=draws):
-            grown = taught(classifier, None, supports)
+            grown = taught(
+                classifier, None, supports, origins=np.full(len(supports), Origin.BY_CLASS)
+            )
             guesses = [
                 unseen[grown.logits(queries.features[block], unseen).argmax(axis=1), None]
                 for block in blocks(len(queries), len(seen))
@@ -113,11 +115,9 @@ def few_shot(
 
 def transductive(classifier: Classifier, rows: Rows, alone: Evaluation) -> Guesses:
     """The guesses for rows taken together, or the same as `alone` where that step is off."""
-    calibration = classifier.calibration
-    if not calibration.transductive or alone.ranking.seen[rows.labels].all():
+    if not classifier.calibration.transductive or alone.ranking.seen[rows.labels].all():
         return _guesses(alone.ranking, alone.offset)
-    zero_shot, revised = on_benchmark(classifier, calibration, rows, alone.ranking)
-    return zero_shot, revised.among_all(calibration.transductive_offset)[:, 0]
+    return on_benchmark(classifier, rows)
 
 
 def _guesses(ranking: Ranking, offset: float) -> Guesses:
@@ -127,7 +127,4 @@ def _guesses(ranking: Ranking, offset: float) -> Guesses:
 def _headline(guesses: Guesses | None, labels: Array, seen: Array) -> Metrics:
     if guesses is None:
         return NO_VALIDATION_SCORES | {"seen": np.nan}
-    is_seen = seen[labels]
-    unseen, known = (accuracy(guesses[1][:, None], labels, half) for half in (~is_seen, is_seen))
-    zsl = accuracy(guesses[0][:, None], labels, ~is_seen)
-    return {"zsl": zsl, "hm": float(harmonic_mean(unseen, known)), "seen": known}
+    return headline_of(guesses, labels, seen)

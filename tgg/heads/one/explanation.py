@@ -8,15 +8,20 @@ from tgg.core.base.vectors import Array, largest, softmax, unit
 from tgg.core.data.dataset import Column, Rows
 from tgg.core.space.space import Space
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, SHIFT
+from tgg.heads.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, SHIFT, WORDS
 from tgg.heads.classifier.terms.catalogue import TERMS
 from tgg.heads.classifier.terms.corrections import Corrections
 from tgg.heads.classifier.terms.network import Propagation
+from tgg.heads.classifier.terms.words import Words
 from tgg.heads.explanation import Explanation, RestsOn, strongest_rows
 from tgg.heads.head import Question
 
+MOST_WORDS_SHOWN = 8
 
-def explained(classifier: Classifier, features: Array, question: Question, top: int) -> Explanation:
+
+def explained(
+    classifier: Classifier, features: Array, text: str, question: Question, top: int
+) -> Explanation:
     allowed, queries = question.allowed, classifier.parts(features[None])
     offsets = classifier.offsets(allowed, question.new_share)
     temperature, parts = classifier.temperature(allowed), dict[str, Array]()
@@ -35,7 +40,10 @@ def explained(classifier: Classifier, features: Array, question: Question, top: 
     remarks = [_ranking_remark(nearest, shown)]
     if not rests_on:
         remarks.append(f'It rests on the prototype of "{names[0]}", not on single rows.')
-    wording = (names[0], "nearest classes", remarks)
+    words, term = [], classifier.terms.get(WORDS)
+    if isinstance(term, Words) and len(labels) > 1:
+        words = [(word, lead / temperature) for word, lead in term.leads(text, *labels[:2])]
+    wording = (names[0], "nearest classes", remarks, words[:MOST_WORDS_SHOWN])
     return Explanation(nearest, attributes[:top], shown, rests_on, *wording)
 
 

@@ -1,6 +1,5 @@
 """The head for one label a row. What needs torch or pandas is imported only when it is used."""
 
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,7 @@ from tgg.heads.classifier.classifier import Classifier, Fitted
 from tgg.heads.explanation import Explanation
 from tgg.heads.head import Head, Loss, Question
 from tgg.heads.one.build import growth, notes
-from tgg.heads.one.build.transductive import most_together, together
+from tgg.heads.one.build.transductive import batches_of, together
 from tgg.heads.one.explanation import explained
 from tgg.heads.one.losses import losses_between
 from tgg.heads.wording import about, thing_of
@@ -25,7 +24,8 @@ from tgg.read.samples.targets import OneTarget
 if TYPE_CHECKING:
     from tgg.score.scores import Scores
 
-ROWS_FOR_A_STEADY_ESTIMATE = 100
+# With fewer rows, an estimate is often seven points out.
+FEWEST_ROWS_FOR_AN_ESTIMATE = 100
 
 
 class OneLabelHead(Head[Classifier]):
@@ -38,9 +38,14 @@ class OneLabelHead(Head[Classifier]):
         return pipeline.fit(dataset, words_for(dataset.names, settings), settings)
 
     def teach(
-        self, classifier: Classifier, classes: Dataset, rows: Rows, withdrawn: Rows | None
+        self,
+        classifier: Classifier,
+        classes: Dataset,
+        rows: Rows,
+        withdrawn: Rows | None,
+        origins: Array,
     ) -> Classifier:
-        return growth.taught(classifier, classes, rows, withdrawn=withdrawn)
+        return growth.taught(classifier, classes, rows, withdrawn=withdrawn, origins=origins)
 
     def remove(self, classifier: Classifier, classes: Array, forget: bool) -> Classifier:
         return growth.without(classifier, classes, forget)
@@ -60,12 +65,9 @@ class OneLabelHead(Head[Classifier]):
         return losses_between(before, after, taught)
 
     def batches(self, classifier: Classifier, rows: Array, question: Question) -> Iterable[Array]:
-        if not (question.together and len(rows)):
-            return super().batches(classifier, rows, question)
-        # Files are often sorted by class, and each batch should be like the whole.
-        shuffled = np.random.default_rng(0).permutation(rows)
-        count = math.ceil(len(rows) / most_together(len(classifier.names)))
-        return map(np.sort, np.array_split(shuffled, count))
+        if question.together:
+            return batches_of(rows, len(classifier.names))
+        return super().batches(classifier, rows, question)
 
     def probabilities(self, classifier: Classifier, features: Array, question: Question) -> Array:
         if not question.together:
@@ -89,9 +91,9 @@ class OneLabelHead(Head[Classifier]):
         return 1 - highest[:, 0] + highest[:, 1:].sum(axis=1)
 
     def explain(
-        self, classifier: Classifier, row: Array, question: Question, top: int
+        self, classifier: Classifier, row: Array, text: str, question: Question, top: int
     ) -> Explanation:
-        return explained(classifier, row, question, top)
+        return explained(classifier, row, text, question, top)
 
     def score(
         self, classifier: Classifier, runtime: Runtime, source: Any, labels: Any, model: Path | None
@@ -107,18 +109,19 @@ class OneLabelHead(Head[Classifier]):
                 f"The model has no labelled {thing}s, so it goes by its classes' names. Its "
                 "accuracy is not measured, and its probabilities are rough."
             )
-        if recipe.accuracy is None:
-            reason = "it has too few labels to hold any out"
-            reason = "an earlier release fitted it" if recipe.chosen_on else reason
+        if reason := _why_not_measured(classifier):
             return (
-                f"The model's accuracy is not measured, as {reason}. Its probabilities may be "
-                "rough."
+                f"The model's accuracy is not measured, as {reason}. For a figure, label some "
+                f"{thing}s that were drawn at random, and give them to tgg score."
             )
-        caution = f" With only {rows:,} labels, that is rough."
+        assert recipe.accuracy is not None
+        judging = "should get the right class, to judge by labelled ones that were held out in turn"
+        if recipe.row_accuracy is None:
+            return f"{about(recipe.accuracy)} new {thing}s {judging}, as a mean over classes."
         return (
-            f"{about(recipe.accuracy)} new {thing}s should get the right class, to judge by "
-            "labelled ones that were held out in turn, with each class counting the same."
-        ) + caution * (rows < ROWS_FOR_A_STEADY_ESTIMATE)
+            f"{about(recipe.row_accuracy)} new {thing}s {judging}. That is rows right; the mean "
+            f"over classes is {recipe.accuracy:.0f}%."
+        )
 
     def details(self, classifier: Classifier) -> list[str]:
         weights = (f"{name} {classifier.weights.get(name, 1):g}" for name in classifier.terms)
@@ -131,3 +134,16 @@ class OneLabelHead(Head[Classifier]):
 
     def idle_pile(self, classifier: Classifier) -> str:
         return notes.idle_pile(classifier)
+
+
+def _why_not_measured(classifier: Classifier) -> str:
+    recipe, evidence = classifier.recipe, classifier.evidence
+    if recipe.accuracy is None and recipe.chosen_on:
+        return "an earlier release fitted it"
+    if evidence.is_picked:
+        return "many of its labels were picked, and picked rows are the hard ones"
+    if recipe.accuracy is None or evidence.size < FEWEST_ROWS_FOR_AN_ESTIMATE:
+        return "it has too few labels"
+    if classifier.uses_pile and len(evidence.pile) > evidence.size:
+        return "it has learned more from its pile than its labels can show"
+    return ""

@@ -40,7 +40,12 @@ class SeveralLabelsHead(Head[SeveralLabels]):
         return growth.fit(dataset, settings)
 
     def teach(
-        self, classifier: SeveralLabels, classes: Dataset, rows: Rows, withdrawn: Rows | None
+        self,
+        classifier: SeveralLabels,
+        classes: Dataset,
+        rows: Rows,
+        withdrawn: Rows | None,
+        origins: Array,
     ) -> SeveralLabels:
         return growth.taught(classifier, classes, rows, withdrawn)
 
@@ -82,7 +87,7 @@ class SeveralLabelsHead(Head[SeveralLabels]):
         return 1 - classifier.decision(probabilities, classifier.everyone)[1]
 
     def explain(
-        self, classifier: SeveralLabels, row: Array, question: Question, top: int
+        self, classifier: SeveralLabels, row: Array, text: str, question: Question, top: int
     ) -> Explanation:
         """It rests on the rows with the likeliest label that are most like this one."""
         allowed, kept, names = question.allowed, classifier.evidence.kept, classifier.names

@@ -15,12 +15,14 @@ from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Dataset, Encoding, Rows, info_for
 from tgg.core.evidence.evidence import Evidence, PooledRows
 from tgg.core.evidence.moments import Moments
+from tgg.core.evidence.origins import Origins
 from tgg.core.space.prototypes import Prototypes
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.recipe import Calibration, Recipe
 from tgg.heads.classifier.terms.basis import COSINE, EXAMPLES_TERM, KERNEL, NAME, NETWORK
 from tgg.heads.classifier.terms.catalogue import TERMS
+from tgg.heads.classifier.terms.graph import Nodes, Ridge
 from tgg.heads.classifier.terms.offset import Offset
 from tgg.heads.classifier.trained import Trained
 from tgg.heads.several.build.classifier import Decision, SeveralLabels
@@ -32,7 +34,13 @@ from tgg.paper.network.supports import Singles
 # Each record's keys in the file, in the order of its fields. A field may be renamed, but no key.
 # After a colon comes the record that a key holds, and a dash is a field that is not stored.
 RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
-    "evidence": (Evidence, "classes:classes new corrections:rows rest:rest removed:classes"),
+    "evidence": (
+        lambda *parts: Evidence(*(part for part in parts if part is not None)),
+        "classes:classes new corrections:rows rest:rest removed:classes origins:origins",
+    ),
+    "origins": (Origins, "digests ways"),
+    "nodes": (Nodes, "whitened inner centre scales axes points sizes neighbours"),
+    "ridge": (Ridge, "names points coefficients say"),
     "classes": (Dataset, "- names descriptions kept:rows named pile:rows"),
     "rows": (Rows, "ids labels features groups digests marks"),
     "rest": (PooledRows, "moments:moments digests labels grouped"),
@@ -40,15 +48,15 @@ RECORDS: dict[str, tuple[Callable[..., Any], str]] = {
     "projection": (Projection, "centre matrix by_direction"),
     "trained": (
         Trained,
-        "- projection:projection names graph:graph dummies:rows drifts weight "
+        "- projection:projection names graph:neighbours dummies:rows drifts weight "
         "calibration:calibration reference:calibration",
     ),
     "calibration": (
         Calibration,
         "offset even_offset baseline_offset temperature unseen_temperature unknown_below "
-        "anchor_weight balance transductive_offset transductive",
+        "transductive",
     ),
-    "graph": (Neighbours, "index weight"),
+    "neighbours": (Neighbours, "index weight"),
     "prototypes": (Prototypes, "vectors doubt traits"),
     "singles": (Singles, "features labels rows"),
     "offset": (Offset, "lifts unseen halves"),
@@ -101,7 +109,7 @@ def as_files(classifier: Classifier) -> tuple[Manifest, bytes]:
 def from_files(manifest: Manifest, content: bytes, device: str = "cpu") -> Classifier:
     arrays = load(content)
     found = {key: array if array.ndim else array.item() for key, array in arrays.items()}
-    if manifest["format"] < FORMAT:
+    if manifest["format"] < 3:
         from tgg.heads.storage.released.models import adapted
 
         return adapted(manifest, found, device)

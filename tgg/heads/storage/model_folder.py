@@ -13,7 +13,7 @@ from tgg.core.writing.drafts import current
 from tgg.core.writing.files import as_json, read_json
 from tgg.core.writing.outputs import Output, Record
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST, ARRAYS = "model.json", "arrays.safetensors"
 # Where a release that was killed in mid-write left a model's arrays.
 STRANDED_ARRAYS = ".next.safetensors"

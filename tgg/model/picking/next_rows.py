@@ -1,5 +1,6 @@
 """`tgg next`: the rows of a pile that are most worth labelling, as a table to fill in."""
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -15,8 +16,9 @@ from tgg.model.deciding import ask, likeliest
 from tgg.model.examples import pile_for
 from tgg.model.picking.cover import herd
 from tgg.model.picking.picking import candidates_in
+from tgg.model.picking.rare import rare_rows
 from tgg.model.picking.sheet import listable, sheet_of
-from tgg.read.samples.pile import unlabelled_rows
+from tgg.read.samples.pile import unlabelled_rows, whole_pile
 from tgg.read.samples.targets import targets_for
 
 
@@ -31,16 +33,21 @@ def next_rows(
         raise TggError(f"{count!r} rows were asked for. Ask for 1 to {limits.PICKS:,} at a time.")
     if output:
         _check_output(output)
-    pile = listable(pile_for(classifier, source, runtime)[1])
-    rows = unlabelled_rows(pile)
+    source = list(source) if isinstance(source, Iterator) else source
+    encoding, pile = pile_for(classifier, source, runtime)
+    rare = pile.take([])
     with classifier.sharing_cores():
-        candidates = candidates_in(rows, classifier, rows.take(slice(0)))
+        if pile.sampled_from:
+            batches = whole_pile(source, encoding, runtime)
+            rare = listable(rare_rows(pile, batches, encoding, classifier))
+        rows = unlabelled_rows(pile := listable(pile).joined(rare))
+        candidates = candidates_in(rows, classifier, rows.take(slice(0)), len(rare))
     if candidates is None:
         raise TggError(f"{pile.place}: the model has a label for every row. Give another pile.")
     picks = herd(candidates.cover, candidates.doubts, int(count))
     if len(picks) < count:
         warn(f"{pile.place}: only {len(picks):,} different rows are left to label.")
-    chosen, encoding = pile.take(candidates.places[picks]), classifier.encoding
+    chosen = pile.take(candidates.places[picks])
     suggested = likeliest(classifier, chosen.features, ask(classifier, None, None), 1)[0][:, 0]
     table = pd.DataFrame(
         sheet_of(chosen, suggested.tolist(), encoding.row_columns, targets_for(encoding))

@@ -10,7 +10,7 @@ from tgg.core.data.dataset import NO_CLASS, Rows
 from tgg.core.evidence.finding import RowFinder
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.terms.basis import PILE
+from tgg.heads.classifier.terms.basis import GRAPH
 from tgg.model.picking.cover import Cover, cover_of, herd
 
 GUESSES_A_ROW, RANDOM_SHARE, GROUPS_A_ROUND = 5, 0.2, 2
@@ -39,8 +39,13 @@ class Candidates:
     strangeness: Array
 
 
-def candidates_in(pile: Rows, classifier: Classifier | None, answered: Rows) -> Candidates | None:
-    """The rows that neither the model nor `answered` has a label for, or None if none is left."""
+def candidates_in(
+    pile: Rows, classifier: Classifier | None, answered: Rows, rare: int = 0
+) -> Candidates | None:
+    """The rows that neither the model nor `answered` has a label for, or None if none is left.
+
+    Of too many, those among the last `rare` always stay.
+    """
     free, labelled = RowFinder(answered)(pile) < 0, answered.features
     if classifier:
         evidence = classifier.evidence
@@ -49,15 +54,17 @@ def candidates_in(pile: Rows, classifier: Classifier | None, answered: Rows) -> 
         labelled = np.concatenate([labelled, evidence.kept.features, outside.features])
     if not len(places := np.flatnonzero(free)):
         return None
-    places = np.sort(places[pile.digests[places].argsort()[: limits.PILE_ROWS]])
+    order = np.lexsort([pile.digests[places], places < len(pile) - rare])
+    places = np.sort(places[order[: limits.PILE_ROWS]])
     rows, ones = pile.features[places], np.ones(len(places), np.float32)
     if not classifier:
         return Candidates(places, cover_of(rows, labelled, 0), np.empty((len(rows), 0)), ones, ones)
-    everyone, found = classifier.everyone, []
+    # The graph blurs the rows between classes, and picks by its doubts taught less.
+    everyone, found, classifier = classifier.everyone, [], classifier.weighted({GRAPH: 0})
     for block in blocks(len(rows), len(everyone)):
         guesses, doubts = _doubts(classifier, rows[block])
-        if PILE in classifier.terms:  # The pile makes it sure of its own guesses, right or wrong.
-            doubts = np.maximum(doubts, _doubts(classifier.weighted({PILE: 0}), rows[block])[1])
+        if classifier.uses_pile:  # The pile makes it sure of its own guesses, right or wrong.
+            doubts = np.maximum(doubts, _doubts(classifier.without_pile(), rows[block])[1])
         found.append((guesses, doubts, classifier.closeness(rows[block], everyone)))
     guesses, doubts, closeness = map(np.concatenate, zip(*found, strict=True))
     strangeness = 1 - closeness.argsort().argsort().astype(np.float32) / len(rows)

@@ -20,6 +20,7 @@ PART_NAMES = {
     "baseline": "Nearest anchor (baseline)",
     "shift": "with softmax regression on rows and dummies",
     "kernel": "with kernel regression on single rows",
+    "words": "with a linear classifier on the texts' own words",
     "discriminant": "with discriminant analysis on the rows and any inner layers",
     "network": "with the TGG network",
 }

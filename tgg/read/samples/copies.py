@@ -9,24 +9,18 @@ import numpy as np
 from tgg.core.base.digests import number_digests
 from tgg.core.base.errors import warn
 from tgg.core.base.vectors import Array, firsts
-from tgg.core.data.dataset import Fetched, Rows
+from tgg.core.data.dataset import Encoding, Fetched, Rows
+from tgg.core.data.groups import merged, with_near_copies_grouped
 from tgg.read.samples.samples import Samples
 
 
-def with_copies_grouped(rows: Rows, is_test: Array) -> Rows:
-    """Merge groups that share a row. Test rows are merged apart, so that they shape no fold."""
+def with_copies_grouped(rows: Rows, is_test: Array, encoding: Encoding) -> Rows:
+    """Merge groups that share a row, or nearly. Test rows are merged apart, to shape no fold."""
     groups = rows.groups.copy()
     for side in (~is_test, is_test):
-        of_side, copies = groups[side], firsts(rows.digests[side])
-        if (of_side != of_side[copies]).any():
-            from scipy.sparse import coo_matrix
-            from scipy.sparse.csgraph import connected_components
-
-            keys, numbers = np.unique(of_side, return_inverse=True)
-            links = coo_matrix(
-                (np.ones(len(of_side), bool), (numbers, numbers[copies])), keys.shape * 2
-            )
-            groups[side] = keys[firsts(connected_components(links, directed=False)[1])][numbers]
+        part = rows if side.all() else rows.take(side)
+        part = replace(part, groups=merged(part.groups, np.arange(len(part)), firsts(part.digests)))
+        groups[side] = with_near_copies_grouped(part, encoding).groups
     return replace(rows, groups=groups)
 
 

@@ -15,7 +15,7 @@ from tgg.core.base import limits
 from tgg.core.base.errors import TggError, warn
 from tgg.core.base.reading import PLAIN, Reading
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Encoding
+from tgg.core.data.dataset import Encoding, Origin
 from tgg.encoders.encoders import Runtime
 from tgg.read.samples.folders import folder_samples, is_listing, is_photo, is_text, photo_id
 from tgg.read.samples.memory import memory_samples
@@ -54,9 +54,9 @@ def sample_batches(
         wants_every_photo = kind == "photos" and labels == "ignored"
         if not wants_every_photo and (table := find_one(path, SAMPLE_FILES)):
             return table_samples(table, encoding, labels, reading)
-        return [folder_samples(path, kind, labels, reading)]
+        return [_by_class(folder_samples(path, kind, labels, reading))]
     if labels != "ignored" and is_listing(path):
-        return [folder_samples(path.parent, kind, labels, reading)]
+        return [_by_class(folder_samples(path.parent, kind, labels, reading))]
     if labels == "required":
         if is_photo(path):
             raise TggError(f"{path}: a photo has no label. Give a folder of class folders.")
@@ -65,6 +65,10 @@ def sample_batches(
     elif kind in ("texts", None) and is_text(path) and not _has_header(path, reading):
         return _lines(path, reading)
     return table_samples(path, encoding, labels, reading)
+
+
+def _by_class(samples: Samples) -> Samples:
+    return replace(samples, origin=Origin.BY_CLASS)
 
 
 def as_path(source: Any, encoding: Encoding | None) -> Path | None:
@@ -142,9 +146,9 @@ def _has_header(path: Path, reading: Reading) -> bool:
     with reading.opened(path) as file:
         first = file.readline(limits.CHARACTERS)
     header = {fold_name(cell.strip().strip('"')) for cell in re.split(r"[,;\t|]", first)}
-    named = {fold_name(name) for names in reading.columns.values() for name in names}
+    named = set(map(fold_name, reading.names_of(*reading.columns)))
     is_header = "\t" in first or len(header & {*named, *NOT_FEATURES}) > 1 or ", " not in first
-    has_texts = header & {"text", *map(fold_name, reading.columns.get("text", []))}
+    has_texts = header & {"text", *map(fold_name, reading.names_of("text"))}
     return "text" in reading.named or bool(has_texts and len(header) > 1 and is_header)
 
 

@@ -132,8 +132,8 @@ def _matrix_samples(rows: Any, encoding: Encoding) -> Samples:
     width, matrix = len(encoding.features), as_matrix(rows, "the rows")
     if not matrix.size:
         matrix = matrix.reshape(0, width)
-    if matrix.shape[1] not in (width, width + encoding.inner):
-        wide = f", or {width + encoding.inner} with inner layers" if encoding.inner else ""
+    if matrix.shape[1] not in (width, width + encoding.inner, width + encoding.extra):
+        wide = f", or {width + encoding.extra} as Model.read gives them" if encoding.extra else ""
         raise TggError(
             f"the rows have {matrix.shape[1]} columns, but the model was trained on {width}{wide}. "
             "Give the same features."

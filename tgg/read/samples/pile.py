@@ -1,6 +1,6 @@
 """A pile of unlabelled rows, from any source. A large one is cut to a fair sample."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,17 @@ from tgg.core.base.errors import TggError, warn
 from tgg.core.base.reading import Reading
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import UNLABELLED, Encoding, Rows
+from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime
-from tgg.encoders.frames import with_scales
 from tgg.encoders.pins import silenced
 from tgg.read.samples.inputs import as_path, nothing_to_read, sample_batches
-from tgg.read.samples.samples import Samples, encoded, text_digests, without_blanks
+from tgg.read.samples.samples import (
+    ROWS_ENCODED_AT_ONCE,
+    Samples,
+    encoded,
+    text_digests,
+    without_blanks,
+)
 
 
 def read_pile(
@@ -25,11 +31,20 @@ def read_pile(
 ) -> tuple[Encoding, Samples]:
     """Read and encode a pile. The sample of a large one has `more` rows, for any labelled already.
 
-    The encoding comes back with any scale that it lacked, taken from the pile's frames.
+    The encoding comes back with any scale or notice that it lacked, taken from the pile.
     """
     sample = sample_of(sample_batches(source, encoding), as_path(source, encoding), more)
-    encoding = with_scales(encoding, sample.items)
+    encoding = adapted_to(encoding, sample.items)
     return encoding, encoded_pile(sample, encoding, runtime)
+
+
+def whole_pile(source: Any, encoding: Encoding, runtime: Runtime) -> Iterator[Samples]:
+    """Read and encode every row, a few thousand at a time."""
+    for batch in sample_batches(source, encoding):
+        for start in range(0, len(filled := batch.filled), ROWS_ENCODED_AT_ONCE):
+            piece = batch.take(filled[start : start + ROWS_ENCODED_AT_ONCE])
+            if len(piece := encoded(piece, encoding, runtime)):
+                yield piece
 
 
 def holds_texts(source: Any, reading: Reading) -> bool:
@@ -65,9 +80,16 @@ def sample_of(batches: Iterable[Samples], place: object = None, more: int = 0) -
     if not parts:
         raise TggError(f"{place or 'the pile'}: it has no rows. Give photos, texts or a table.")
     stay = np.unique(keys, True)[1]
-    if len(stay) >= most and rows > most:
-        warn(f"{parts[0].place}: a random {most:,} of its {rows:,} rows stand for the pile.")
-    return Samples.joined(*parts).take(np.sort(stay[:most]))
+    sample = Samples.joined(*parts).take(np.sort(stay[:most]))
+    return replace(sample, sampled_from=rows if len(stay) >= most < rows else 0)
+
+
+def warn_if_sampled(pile: Samples) -> None:
+    if pile.sampled_from:
+        warn(
+            f"{pile.place}: the model learns from a random {len(pile):,} of its "
+            f"{pile.sampled_from:,} rows."
+        )
 
 
 def _keys(samples: Samples) -> Array:

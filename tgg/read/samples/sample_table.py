@@ -13,7 +13,7 @@ import numpy as np
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError, did_you_mean, some, warn
 from tgg.core.base.reading import PLAIN, Reading, flag_for
-from tgg.core.data.dataset import Encoding
+from tgg.core.data.dataset import Encoding, Origin
 from tgg.core.writing.spreadsheet import as_typed
 from tgg.read.samples.copies import RepeatedIds
 from tgg.read.samples.labels import BLANK, NO_LABELS, UNANSWERED, list_items
@@ -74,7 +74,7 @@ def table_chunks(
     path: Path, names: list[str], reading: Reading, needs_labels: bool = True, empty: bool = False
 ) -> Iterator[Chunk]:
     """Read chunks whose columns are named for their roles. The header has one of `names`."""
-    named = [name for by_role in reading.columns.values() for name in by_role]
+    named = reading.names_of(*reading.columns)
     for chunk in read_chunks(path, [*named, *names], empty=empty, reading=reading):
         is_ours = SUGGESTED in chunk  # Then it has the usual names, whatever the user's has.
         yield with_roles(chunk, reading.but(named=()) if is_ours else reading, needs_labels)
@@ -102,7 +102,7 @@ def with_labels(
         samples = replace(samples, **read_labels(chunk))
     if labels == "required" and SUGGESTED in chunk:
         # Rows that were picked for labelling are no fair pile, so the unanswered are left out.
-        return replace(samples, picked=True).answered()
+        return replace(samples, origin=Origin.PICKED).answered()
     return samples
 
 
@@ -145,8 +145,8 @@ def expected_in(chunk: Chunk, encoding: Encoding) -> tuple[Kind, list[str]]:
     """As `found_in`, for a model. One of photos or texts takes encoded rows as well."""
     kind = kind_of(encoding)
     if kind == "features" or all(name in chunk for name in encoding.features):
-        has_inner = encoding.inner and encoding.row_columns[-1] in chunk
-        chunk.require(columns := encoding.row_columns if has_inner else encoding.features)
+        has_extra = encoding.extra and encoding.row_columns[-1] in chunk
+        chunk.require(columns := encoding.row_columns if has_extra else encoding.features)
         return "features", columns
     chunk.require([ITEM_COLUMN[kind]])
     return kind, []
@@ -162,7 +162,7 @@ def chunk_samples(
     for row, text in enumerate(items if kind == "texts" else []):
         if (size := len(str(text))) > limits.CHARACTERS:
             problem = f"the text has {size:,} characters, but the limit is {limits.CHARACTERS:,}"
-            raise chunk.error(row, f"{problem}. Shorten it: an encoder reads only its start.")
+            raise chunk.error(row, f"{problem}. Shorten it.")
     if kind != "texts" and "path" in chunk:
         items = photo_paths(folder, map(as_typed, chunk.text("path")))
     elif kind == "features" and "text" in chunk:

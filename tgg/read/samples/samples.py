@@ -16,7 +16,7 @@ from tgg.core.base.digests import digests_of, number_digests
 from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.reading import ROLES
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import PILE_LABELS, Encoding, Rows
+from tgg.core.data.dataset import PILE_LABELS, Encoding, Origin, Rows
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts
 from tgg.read.tables.cells import fold_name, fold_text
 from tgg.read.tables.usable import check_values
@@ -60,13 +60,18 @@ class Samples:
     columns: list[str] = field(default_factory=list)
     features: Array = field(default_factory=lambda: np.empty((0, 0), np.float32))
     digests: Sequence[int] = ()
-    picked: bool = False  # For labelling, and so not at random.
+    origin: Origin = Origin.RANDOM
     codes: list[str] = field(default_factory=list)
     all_columns: pa.Table | None = None
     several: bool = False
+    sampled_from: int = 0  # The rows of a pile, if these are only some of them.
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def picked(self) -> bool:
+        return self.origin == Origin.PICKED
 
     def error(self, row: int, problem: str) -> TggError:
         return TggError(f"{self.where(row)}: {problem}")
@@ -107,9 +112,9 @@ class Samples:
         return [row for row, item in enumerate(self.items) if item != ""]
 
     @property
-    def photos(self) -> dict[int, Any]:
-        """The photos of encoded rows, by their digests."""
-        return dict(zip(self.digests, self.items, strict=False)) if self.kind == "photos" else {}
+    def items_by_digest(self) -> dict[int, Any]:
+        """The photos or texts of encoded rows."""
+        return {} if self.kind == "features" else dict(zip(self.digests, self.items, strict=False))
 
     def row_digests(self) -> Array:
         """The digests of encoded rows: of their photos or texts, or else of their features."""
@@ -142,8 +147,9 @@ def encoded_and_kept(
     """As `encoded`, and the positions of the rows that stay. `strict` refuses unreadable photos."""
     if samples.kind == "features":
         check_values(samples.features, samples.columns, samples.where)
-        if encoding.inner and samples.features.shape[1] == len(encoding.features):
-            padded = np.pad(samples.features, [(0, 0), (0, encoding.inner)])
+        lacking = len(encoding.features) + encoding.extra - samples.features.shape[1]
+        if 0 < lacking <= encoding.extra:
+            padded = np.pad(samples.features, [(0, 0), (0, lacking)])
             samples = replace(samples, features=padded)
         return samples, np.arange(len(samples))
     check_kind(samples.place, samples.kind, encoding)

@@ -15,9 +15,8 @@ from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array
 from tgg.core.data.dataset import Dataset, Encoding, Fetched, Rows, numbered_features
 from tgg.core.data.folds import FEWEST_SEEN_CLASSES, check_dataset
+from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
-from tgg.encoders.frames import with_scales
-from tgg.encoders.pixels import Scales
 from tgg.read.classes.attributes import check_distinct, read_class_table
 from tgg.read.classes.descriptions import bare_codes, describe_classes
 from tgg.read.samples.blanks import Blanks, as_unanswered
@@ -26,11 +25,11 @@ from tgg.read.samples.copies import copy_notes, with_copies_grouped, without_tes
 from tgg.read.samples.inputs import as_path, sample_batches
 from tgg.read.samples.labels import BLANK
 from tgg.read.samples.memory import as_column, label_texts
-from tgg.read.samples.pile import encoded_pile, sample_of
+from tgg.read.samples.pile import encoded_pile, sample_of, warn_if_sampled
 from tgg.read.samples.samples import Samples, encoded_and_kept, pile_label
 from tgg.read.samples.targets import SeveralTargets, targets_for
 from tgg.read.sources.contents import contents
-from tgg.read.sources.rescaling import rescaled
+from tgg.read.sources.readapting import readapted
 from tgg.read.sources.source_info import description_notes, info_of
 from tgg.read.sources.split import draw_test_rows, split_notes
 from tgg.read.sources.survey import Survey, names_table, survey
@@ -57,18 +56,19 @@ def load_custom(
     fetched, pile = _assemble(found, settings, drawing)
     if drawing:
         drawn = draw_test_rows(fetched.dataset, settings.fetch, settings.seed)
-        fetched = replace(drawn, photos=fetched.photos)
+        fetched = replace(drawn, items=fetched.items)
     fetched = without_test_copies(fetched, scoring=draw_split)
     info = fetched.dataset.info
     splits = "the source's own" if marked else "held out by seed" if len(fetched.test) else "none"
     notes = [*info.notes, *(split_notes(fetched, settings.seed, marked) if draw_split else [])]
     info = info.model_copy(update={"splits": splits, "notes": notes})
     fetched = replace(fetched, dataset=replace(fetched.dataset, info=info))
-    return rescaled(_with_unlabelled_rows(fetched, pile, settings), runtime_of(settings))
+    return readapted(_with_unlabelled_rows(fetched, pile, settings), runtime_of(settings))
 
 
 def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
     """Add an encoded pile, less any row that is marked test, copies one or is in its group."""
+    warn_if_sampled(pile)
     dataset, rows = fetched.dataset, pile.as_rows(np.array(list(map(pile_label, pile.labels))))
     scored = fetched.test.joined(fetched.held_out)
     barred = np.isin(rows.digests, scored.digests) | np.isin(rows.groups, scored.groups)
@@ -78,8 +78,8 @@ def with_pile(fetched: Fetched, pile: Samples) -> Fetched:
         note = f"{barred.sum():,} unlabelled rows belong with the test rows, and are left out."
         info = info.model_copy(update={"notes": [*info.notes, note]})
     rows = dataset.pile.joined(rows) if dataset.pile else rows
-    photos = {**fetched.photos, **pile.photos}
-    return replace(fetched, dataset=replace(dataset, info=info, pile=rows or None), photos=photos)
+    items = {**fetched.items, **pile.items_by_digest}
+    return replace(fetched, dataset=replace(dataset, info=info, pile=rows or None), items=items)
 
 
 def _with_unlabelled_rows(fetched: Fetched, pile: Samples, settings: Settings) -> Fetched:
@@ -101,17 +101,18 @@ def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
     kinds = {"images": samples.kind == "photos", "text_rows": samples.kind == "texts"}
     encoding = Encoding(features=samples.columns, reading=reading)
     encoding = choose_encoders(encoding, settings.fetch, **kinds, text_descriptions=False)
-    encoding = with_scales(encoding, samples.items)
+    encoding = adapted_to(encoding, samples.items)
     pile = encoded_pile(samples, encoding, runtime_of(settings))
-    columns = samples.columns or numbered_features(pile.features.shape[1] - encoding.inner)
+    columns = samples.columns or numbered_features(pile.features.shape[1] - encoding.extra)
     return encoding.model_copy(update={"features": columns}), pile
 
 
-def from_samples(samples: Samples, settings: Settings, scales: Scales = ()) -> Fetched:
-    """Make a data set in which every row is for training, and the labels name the classes."""
-    return _with_unlabelled_rows(
-        *_assemble(survey(None, [samples]), settings, scales=scales), settings
-    )
+def from_samples(samples: Samples, settings: Settings, like: Encoding | None = None) -> Fetched:
+    """Make a data set in which every row is for training, and the labels name the classes.
+
+    It takes any scale or notice of the encoding that it should be `like`.
+    """
+    return _with_unlabelled_rows(*_assemble(survey(None, [samples]), settings, like=like), settings)
 
 
 def from_names(
@@ -171,7 +172,7 @@ def survey_folder(
 
 
 def _assemble(
-    found: Survey, settings: Settings, drawing: bool = False, scales: Scales = ()
+    found: Survey, settings: Settings, drawing: bool = False, like: Encoding | None = None
 ) -> tuple[Fetched, Samples]:
     """Encode a surveyed source, after every check that is quick. Its pile comes back unencoded."""
     runtime = runtime_of(settings)
@@ -188,9 +189,9 @@ def _assemble(
     else:
         descriptions, named = np.eye(len(names), dtype=np.float32), None
 
-    if samples.kind == "photos":
+    if samples.kind != "features":
         learned = [*compress(samples.items, ~found.is_test), *found.pile.items[: limits.PILE_ROWS]]
-        encoding = with_scales(encoding.with_scales(scales or ()), learned)
+        encoding = adapted_to(encoding.adapted_as(like) if like else encoding, learned)
     kept = np.arange(len(samples))
     if samples.kind != "features":
         if len(samples):
@@ -199,8 +200,8 @@ def _assemble(
                 raise TggError(f"{samples.place}: no photo can be read. Give JPEG or PNG files.")
         else:
             width = feature_width(encoding, runtime) if named is None else named.shape[1]
-            samples = replace(samples, features=np.empty((0, width + encoding.inner), np.float32))
-        columns = numbered_features(samples.features.shape[1] - encoding.inner)
+            samples = replace(samples, features=np.empty((0, width + encoding.extra), np.float32))
+        columns = numbered_features(samples.features.shape[1] - encoding.extra)
         encoding = encoding.model_copy(update={"features": columns})
     rows = samples.as_rows(found.labels[kept], None if found.marks is None else found.marks[kept])
     is_test, pile = found.is_test[kept], found.pile
@@ -208,7 +209,7 @@ def _assemble(
     if unanswered.any():
         pile = as_unanswered(found.samples.take(kept[unanswered])).joined(pile)
         rows, is_test = rows.take(~unanswered), is_test[~unanswered]
-    rows = with_copies_grouped(rows, is_test)
+    rows = with_copies_grouped(rows, is_test, encoding)
     if samples.kind == "photos":
         trained = encoding.last_vectors(rows.features)[~is_test]
         check_features(samples.place, trained, rows.labels[~is_test], columns)
@@ -216,7 +217,9 @@ def _assemble(
     train = rows.take(~is_test) if is_test.any() else rows
     dataset = Dataset(info_of(found, encoding, notes), names, descriptions, train, named)
     check_dataset(dataset, samples.place)
-    return Fetched(dataset, rows.take(is_test), rows.take(np.arange(0)), samples.photos), pile
+    return Fetched(
+        dataset, rows.take(is_test), rows.take(np.arange(0)), samples.items_by_digest
+    ), pile
 
 
 def _unanswered(

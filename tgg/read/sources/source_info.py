@@ -60,4 +60,5 @@ def info_of(found: Survey, encoding: Encoding, notes: list[str]) -> Info:
         splits="none",
         encoding=encoding,
         notes=notes,
+        origin=found.samples.origin,
     )

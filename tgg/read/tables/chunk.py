@@ -132,7 +132,13 @@ class Chunk:
                 )
 
     def text(self, name: str) -> list[str]:
-        column = self._column(self._position(name))
+        if not (position := self._position(name)).also:
+            return self._text_at(position)
+        parts = (self._text_at(Position(name, at)) for at in (position.at, *position.also))
+        return ["\n".join(filter(None, cells)) for cells in zip(*parts, strict=True)]
+
+    def _text_at(self, position: Position) -> list[str]:
+        column = self._column(position)
         if isinstance(column, np.ndarray):
             return [cell.strip() for cell in column]
         if pa.types.is_float32(column.type):  # Widened directly, 0.1 would be 0.10000000149.

@@ -45,7 +45,7 @@ def _find_separator(path: Path, header_names: list[str], reading: Reading) -> st
     best = max(starts, key=lambda separator: len(starts[separator].header))
     if not (header := starts[best].header):  # The message then lists the columns.
         return max(starts, key=lambda separator: len(starts[separator].first_row[1]))
-    text_columns = map(fold_name, ["text", *reading.columns.get("text", [])])
+    text_columns = map(fold_name, ["text", *reading.names_of("text")])
     return ONE_COLUMN if len(header) == 1 and fold_name(header[0]) in text_columns else best
 
 

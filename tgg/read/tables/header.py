@@ -17,13 +17,17 @@ MOST_COLUMNS_BESIDE_FEATURES = 16
 
 @dataclass(frozen=True)
 class Position:
-    """Where a column's cells are: at a position in the file, and perhaps within its lists."""
+    """Where a column's cells are: at a position in the file, and perhaps within its lists.
+
+    A text that is made of several columns goes on at the positions `also`.
+    """
 
     name: str
     at: int
     item: int | None = None
     list_name: str = ""
     list_length: int = 0
+    also: tuple[int, ...] = ()
 
 
 # By folded name.

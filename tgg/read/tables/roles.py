@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tgg.core.base.errors import TggError, did_you_mean
-from tgg.core.base.reading import Reading, flag_for
+from tgg.core.base.reading import AND, Reading, flag_for
 from tgg.read.tables.cells import fold_name
 from tgg.read.tables.chunk import Chunk
 from tgg.read.tables.header import Position
@@ -19,18 +19,22 @@ def with_roles(chunk: Chunk, reading: Reading, needs_labels: bool = True) -> Chu
     found: dict[str, Position] = {}
     for role, names in reading.columns.items():
         is_named = role in reading.named
-        keys = [key for key in map(fold_name, names[:1] if is_named else names) if key in by_name]
-        if keys:
-            found[role] = Position(role, by_name[keys[0]].at)
-        elif is_named and (needs_labels or role not in LABEL_COLUMNS):
+        options = [name.split(AND) for name in (names[:1] if is_named else names)]
+        lacking = [[name for name in parts if fold_name(name) not in by_name] for parts in options]
+        is_partly_here = lacking[0] != options[0] and role not in chunk
+        if [] in lacking:
+            first, *others = (by_name[fold_name(name)].at for name in options[lacking.index([])])
+            found[role] = Position(role, first, also=tuple(others))
+        elif is_partly_here or (is_named and (needs_labels or role not in LABEL_COLUMNS)):
             raise TggError(
-                f'{chunk.path}, header: there is no column "{names[0]}". {chunk.listing}. Check '
-                f"{flag_for(role)}.{did_you_mean(names[0], chunk.names)}"
+                f'{chunk.path}, header: there is no column "{lacking[0][0]}". {chunk.listing}. '
+                f"Check {flag_for(role)}.{did_you_mean(lacking[0][0], chunk.names)}"
             )
     if "labels" in found and "label" in found:
         del found["labels" if "label" in reading.named else "label"]
     if not found:
         return chunk
-    taken, rivals = {s.at for s in found.values()}, set(map(RIVAL_ROLES.get, found))
+    taken = {at for position in found.values() for at in (position.at, *position.also)}
+    rivals = set(map(RIVAL_ROLES.get, found))
     rest = {k: s for k, s in chunk.positions.items() if s.at not in taken and k not in rivals}
     return replace(chunk, positions=rest | found)

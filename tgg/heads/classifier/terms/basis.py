@@ -18,6 +18,7 @@ from tgg.paper.synthesis.dummies import borrowed_spread
 # The names of the terms that other code refers to.
 COSINE, VOTE, KERNEL, NETWORK = "cosine", "vote", "kernel", "network"
 SHIFT, DISCRIMINANT, PILE, CORRECTIONS = "shift", "discriminant", "pile", "corrections"
+WORDS, GRAPH = "words", "graph"
 NAME, EXAMPLES_TERM = "name", "examples"  # The terms of several labels a row.
 # Past this many classes, nothing is fitted to single rows.
 MOST_CLASSES_FOR_ROW_TERMS = 2_048

@@ -7,15 +7,19 @@ entry here is all that building, storing, explaining and exporting need to know 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tgg.core.evidence.evidence import Evidence
 from tgg.heads.classifier.terms import basis
 from tgg.heads.classifier.terms.corrections import Corrections
 from tgg.heads.classifier.terms.cosine import Cosine
 from tgg.heads.classifier.terms.discriminant import Discriminant
+from tgg.heads.classifier.terms.graph import Graph
 from tgg.heads.classifier.terms.kernel import Kernel
 from tgg.heads.classifier.terms.network import Propagation
+from tgg.heads.classifier.terms.opinion import Opinion
 from tgg.heads.classifier.terms.pile import Pile
 from tgg.heads.classifier.terms.shift import Shift
 from tgg.heads.classifier.terms.vote import Vote
+from tgg.heads.classifier.terms.words import Words
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ TERMS = {
     ),
     basis.NETWORK: TermEntry(
         Propagation,
-        "- turn prototypes:prototypes singles:singles graph:graph radius",
+        "- turn prototypes:prototypes singles:singles graph:neighbours radius",
         Propagation.fit,
         holds_rows=True,
     ),
@@ -53,7 +57,19 @@ TERMS = {
     basis.DISCRIMINANT: TermEntry(
         Discriminant, "weights biases classes inner kept gain", title="rows alone"
     ),
+    basis.WORDS: TermEntry(Words, "numbers rarities weights classes columns kept gain"),
     basis.PILE: TermEntry(Pile, "projection:projection means biases share"),
+    basis.GRAPH: TermEntry(
+        Graph,
+        "nodes:nodes values radii say ridge:ridge temperature offsets",
+        title="pile",
+        holds_rows=True,
+    ),
     basis.CORRECTIONS: TermEntry(Corrections, "rows:rows boosts reaches", holds_rows=True),
 }
 OPTIONAL = tuple(name for name in reversed(TERMS) if TERMS[name].optional)
+# Each is mixed with the terms before it, by two factors that the recipe has under its name.
+OPINIONS: dict[str, Callable[[Evidence], Opinion | None]] = {
+    basis.DISCRIMINANT: Discriminant.fit,
+    basis.WORDS: Words.fit,
+}

@@ -1,8 +1,6 @@
 """A second opinion from the rows alone: linear discriminant analysis, with any inner layers.
 
-It knows nothing of names, so its share of the score tells whether they help or mislead. It reorders
-the classes that have rows enough, and leaves the best score among them as it was. So it takes
-nothing from the other classes.
+It knows nothing of names, so its share of the score tells whether they help or mislead.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +11,8 @@ import scipy  # Its parts are slow to import, and load on first use.
 from tgg.core.base.vectors import Array, class_means, unit
 from tgg.core.data.folds import scarce
 from tgg.core.evidence.evidence import Evidence
-from tgg.heads.classifier.terms.basis import MOST_CLASSES_FOR_ROW_TERMS, Queries
+from tgg.heads.classifier.terms.basis import MOST_CLASSES_FOR_ROW_TERMS
+from tgg.heads.classifier.terms.opinion import Opinion
 
 # The scatter gains this many times the rows' total variance on its diagonal, so shrinkage fades as
 # rows come. Tuned on training rows of the blood cells, EuroSAT and BANKING77.
@@ -21,11 +20,14 @@ SHRINKAGE = 0.3
 
 
 @dataclass(frozen=True)
-class Discriminant:
-    """A linear classifier for the `classes` that have rows enough. The other terms' scores for
-    those count `kept` times, and its own `gain` times. Its scores are in units of a class's squared
-    distance from the centre.
+class Discriminant(Opinion):
+    """A linear classifier for the `classes` that have rows enough. Its scores are in units of a
+    class's squared distance from the centre.
     """
+
+    # Inner layers also tell apart the occasions on which photos were taken, which flatters them on
+    # held-out rows that have no groups.
+    cost_nats = 0.05
 
     weights: Array  # (classes, features and inner layers)
     biases: Array
@@ -37,7 +39,8 @@ class Discriminant:
     @classmethod
     def fit(cls, evidence: Evidence) -> "Discriminant | None":
         inner, count = evidence.inner, len(evidence.names)
-        rows = evidence.kept.take(has_inner(evidence.kept.features, inner))
+        features = evidence.dataset.info.encoding.without_words(evidence.kept.features)
+        rows = replace(evidence.kept, features=features).take(has_inner(features, inner))
         classes = ~scarce(np.bincount(rows.labels, minlength=count))
         if classes.sum() < 2 or count > MOST_CLASSES_FOR_ROW_TERMS:
             return None
@@ -58,21 +61,12 @@ class Discriminant:
         biases = -squares / size / 2 - weights @ centre
         return cls(weights.astype(np.float32), biases.astype(np.float32), classes, inner)
 
-    def scaled(self, factors: tuple[float, float]) -> "Discriminant":
-        return replace(self, kept=factors[0], gain=factors[1])
-
-    def judges(self, features: Array) -> Array:
-        """Mark the cells of (rows, classes) that it has an opinion on."""
-        return has_inner(features, self.inner)[:, None] & self.classes
+    def can_read(self, features: Array) -> Array:
+        return has_inner(features[:, : self.weights.shape[1]], self.inner)
 
     def alone(self, features: Array) -> Array:
-        return directions(features, self.inner) @ self.weights.T + self.biases
-
-    def __call__(self, queries: Queries) -> Array:
-        before, bars = queries.total, np.where(self.classes, 0, -1e9).astype(np.float32)
-        after = self.kept * before + self.gain * self.alone(queries.features)
-        level = (before + bars).max(axis=1) - (after + bars).max(axis=1)
-        return (after + level[:, None] - before) * self.judges(queries.features)
+        rows = directions(features[:, : self.weights.shape[1]], self.inner)
+        return rows @ self.weights.T + self.biases
 
 
 def has_inner(features: Array, inner: int) -> Array:

@@ -19,18 +19,10 @@ PILE_SHRINKAGE, PILE_SHARPNESS = 3.0, 16.0
 LABEL_WEIGHT = 3
 # The pile's largest share. It is halved by so many labels a class, or so few guessed rows.
 MOST_PILE_SHARE, LABELS_THAT_HALVE, GUESSES_THAT_HALVE = 0.8, 6, 1.0
-# Other classes' rows make the mean of a class that the pile lacks. So the pile's share grows with
-# the evenness of its guesses: when rows are taken together, and when each goes alone.
-EVENNESS_TOGETHER, EVENNESS_ALONE = (0.84, 0.94), (0.55, 0.75)
+# Other classes' rows make the mean of a class that the pile lacks. So the share grows with the
+# evenness of the guesses.
+EVENNESS = (0.84, 0.94)
 LEAST_PILE_SHARE = 0.02
-
-
-@dataclass(frozen=True)
-class Guesses:
-    """`rows` have the labels that they get alone, and `shares` when they are taken together."""
-
-    rows: Rows
-    shares: Array  # (rows, classes)
 
 
 @dataclass(frozen=True)
@@ -44,21 +36,24 @@ class Pile:
     def fit(
         cls,
         evidence: Evidence,
-        guesses: Guesses,
+        guessed: Rows,
+        shares: Array,
+        trust: float,
         how: Whitening,
         temperature: float,
         offsets: Array,
     ) -> "Pile | None":
-        """`offsets` are the other terms', and give way as those do."""
+        """`shares` are the guessed rows' probabilities, and `trust` scales the term's share.
+        `offsets` are the other terms', and give way as those do.
+        """
         classes, by_direction = len(evidence.names), evidence.dataset.named is not None
-        if (share := _share(guesses, evidence.counts)) < LEAST_PILE_SHARE:
+        if (share := trust * _share(shares, evidence.counts)) < LEAST_PILE_SHARE:
             return None
-        guessed = replace(guesses.rows, labels=guesses.shares.argmax(axis=1))
         labelled = evidence.moments.take(np.arange(classes))
         both = labelled.plus(evidence.moments_of(guessed).take(np.arange(classes)))
         plain = no_whitening(both.centre, by_direction)
         projection = fit_projection(both, replace(how, shrinkage=PILE_SHRINKAGE), plain)
-        rows, weights = projection(guessed.features), guesses.shares**2
+        rows, weights = projection(guessed.features), shares**2
         weights /= weights.sum(axis=1, keepdims=True)
         sums = weights.T @ rows + LABEL_WEIGHT * projection.sums(labelled, both)
         others = sums[guessed.labels] - weights.max(axis=1, keepdims=True) * rows
@@ -73,19 +68,15 @@ class Pile:
         return scores - np.float32(self.share) * queries.total
 
 
-def _share(guesses: Guesses, counts: Array) -> float:
-    """The pile's share of the score. `counts` are each class's labelled rows."""
-    each = len(guesses.rows) / len(counts)
-    alone, labelled = np.bincount(guesses.rows.labels, minlength=len(counts)), counts.clip(max=each)
-    even = min(
-        np.interp(_evenness(guesses.shares.sum(axis=0) + labelled), EVENNESS_TOGETHER, (0, 1)),
-        np.interp(_evenness(alone + labelled), EVENNESS_ALONE, (0, 1)),
-    )
+def _share(shares: Array, counts: Array) -> float:
+    """The means' share of the score. `counts` are each class's labelled rows."""
+    each = len(shares) / len(counts)
+    even = np.interp(evenness(shares.sum(axis=0) + counts.clip(max=each)), EVENNESS, (0, 1))
     need = np.sqrt(np.mean((LABELS_THAT_HALVE / (LABELS_THAT_HALVE + counts)) ** 2))
     return float(MOST_PILE_SHARE * even * need * each / (each + GUESSES_THAT_HALVE))
 
 
-def _evenness(sizes: Array) -> float:
+def evenness(sizes: Array) -> float:
     """From 0, where one class has every row, to 1, by the effective number of classes."""
     shares = sizes[sizes > 0] / sizes.sum()
-    return float((np.exp(-shares @ np.log(shares)) - 1) / (len(sizes) - 1))
+    return float((np.exp(-shares @ np.log(shares)) - 1) / max(1, len(sizes) - 1))

@@ -12,15 +12,12 @@ from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.recipe import Recipe
 from tgg.heads.classifier.terms.basis import (
     CORRECTIONS,
-    DISCRIMINANT,
     MOST_CLASSES_FOR_ROW_TERMS,
     NETWORK,
-    PILE,
     Basis,
 )
-from tgg.heads.classifier.terms.catalogue import TERMS
+from tgg.heads.classifier.terms.catalogue import OPINIONS, TERMS
 from tgg.heads.classifier.terms.corrections import Corrections
-from tgg.heads.classifier.terms.discriminant import Discriminant
 from tgg.heads.classifier.terms.offset import Offset
 from tgg.heads.classifier.trained import Trained
 from tgg.heads.one.build.guessing import with_pile
@@ -43,18 +40,18 @@ def build(
     weights = dict(recipe.weights) if len(evidence.names) <= MOST_CLASSES_FOR_ROW_TERMS else {}
     weights |= {NETWORK: trained.weight} if trained else {}
     calibration = trained.calibrated(recipe.calibration) if trained else recipe.calibration
-    offset = Offset.fit(basis, calibration.even_offset)
+    offset = Offset.fit(basis, calibration.even_offset, calibration.temperature)
     classifier = Classifier(evidence, recipe, trained, projection, {}, weights, offset)
     for name, entry in TERMS.items():
         if entry.fit and (name in weights or not entry.optional):
             classifier = classifier.with_term(name, entry.fit(basis))
-    if recipe.discriminant:
-        term = Discriminant.fit(evidence)
-        classifier = classifier.with_term(DISCRIMINANT, term and term.scaled(recipe.discriminant))
+    for name, fit in OPINIONS.items():
+        if (factors := getattr(recipe, name)) and (term := fit(evidence)):
+            classifier = classifier.with_term(name, term.scaled(factors))
     if recipe.with_pile:
         bare, classifier = classifier, with_pile(classifier, evidence.pile)
         # A pile that is left out may be of other things, so labelled rows say more.
-        is_trusted = PILE in classifier.terms or not recipe.has_threshold
+        is_trusted = classifier.uses_pile or not recipe.has_threshold
         threshold = pile_threshold(bare) if is_trusted else None
         classifier = replace(classifier, recipe=recipe.but(pile_threshold=threshold))
     return classifier.with_term(CORRECTIONS, _corrections(classifier, basis))

@@ -5,31 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from tgg.core.base.vectors import Array, lengths, spaced, unit
-from tgg.core.data.folds import scarce
-from tgg.core.data.scores import accuracy, best_offset, class_weights, headline, ranked
-from tgg.core.data.tuning import CLEAR_GAIN, pooled
+from tgg.core.base.vectors import Array, spaced
+from tgg.core.data.scores import class_weights, headline_of, ranked
+from tgg.core.data.tuning import CLEAR_GAIN
 from tgg.core.evidence.evidence import Evidence
-from tgg.heads.classifier.recipe import DEFAULT_BALANCE, DEFAULT_CALIBRATION, Calibration, Recipe
+from tgg.heads.classifier.recipe import DEFAULT_CALIBRATION, Calibration, Recipe, names_temperature
+from tgg.heads.classifier.terms.offset import Offset
 from tgg.heads.one.build.held_out import BASELINE, Trial, enough_rows, scored_rows, validated
 from tgg.heads.one.build.log_loss import ScoredRows, minimise_loss
-from tgg.heads.one.build.transductive import CANDIDATES, on_benchmark
+from tgg.heads.one.build.transductive import on_benchmark
 from tgg.heads.one.build.unknown import held_out_threshold
 
 # The fixed temperature doubles among so few classes. The benchmark takes a multiple of the offset.
 DOUBLING_CLASSES, BENCHMARK_OFFSET_FACTOR = 5, 1.5
-# From names alone, the temperature follows the usual distance between two names.
-NAMES_TEMPERATURE, NAMES_POWER, NEAREST_NAMES = 0.028, 1.5, 0.5
 
 
 def fixed_calibration(evidence: Evidence, vote: float) -> Calibration:
     """The calibration where no rows can be held out, by rules that were fixed on other data."""
     counts, named, usual = evidence.counts, evidence.dataset.named, DEFAULT_CALIBRATION
     if named is not None and not counts.any():
-        names = unit(spaced(named[~np.isnan(named[:, 0])], 512))
-        spread = float(lengths(names - names.mean(axis=0)).mean())
-        apart = spread * (2 * len(names) / max(1, len(names) - 1)) ** 0.5
-        temperature = NAMES_TEMPERATURE * max(apart, NEAREST_NAMES) ** NAMES_POWER
+        temperature = names_temperature(named)
         usual = replace(usual, unknown_below=0.0)
     else:
         scale = 1 + (named is not None) * vote
@@ -60,14 +55,14 @@ def calibrate(trials: Sequence[Trial], recipe: Recipe) -> Calibration:
 def with_held_out_figures(
     validation: Sequence[Trial], with_rows: Sequence[Trial], evidence: Evidence, recipe: Recipe
 ) -> Recipe:
-    """Set the temperature, the unknown threshold and the accuracy, for rows like those to come.
+    """Set the temperature, the unknown threshold and the accuracies, for rows like those to come.
 
     The trials `with_rows` stand for the classes that have rows, and the rows that played unseen in
     `validation` for the others.
     """
-    classes, lacking = len(evidence.names), float(scarce(evidence.counts).mean())
+    classes, lacking = len(evidence.names), float((evidence.counts < 2).mean())
     most, even_offset = enough_rows(classes), recipe.calibration.even_offset
-    found = []
+    is_random, found = evidence.is_random, []
     for trials, seen, share in ((with_rows, True, 1 - lacking), (validation, False, lacking)):
         for trial in trials:
             model, asked = trial.classifier, np.flatnonzero(trial.seen[trial.held.labels] == seen)
@@ -75,15 +70,20 @@ def with_held_out_figures(
                 offsets = model.offsets(model.everyone) if seen else even_offset * ~trial.seen
                 scores = np.full((len(rows), classes), np.nan, np.float32)
                 scores[:, model.everyone] = model.scores(rows.features) + offsets
-                weights = class_weights(rows.labels) * share / len(trials)
+                weights = np.full(len(rows), share / len(rows) / len(trials))
+                even = class_weights(rows.labels) * share / len(trials)
                 closeness = model.closeness(rows.features, model.everyone)
-                found.append((scores, rows.labels, weights, closeness))
-    scores, labels, weights, closeness = map(np.concatenate, zip(*found, strict=True))
+                found.append((scores, rows.labels, weights, even, closeness))
+    scores, labels, by_row, by_class, closeness = map(np.concatenate, zip(*found, strict=True))
+    weights = by_row if is_random else by_class
     recipe = with_threshold(recipe, with_rows, closeness, weights)
     task = ScoredRows(scores, labels, weights, np.zeros(scores.shape, bool), scores[None][:0])
     calibration = replace(recipe.calibration, temperature=minimise_loss([task]).temperature)
-    right = np.average(np.nanargmax(scores, axis=1) == labels, weights=weights)
-    return recipe.but(calibration=calibration, accuracy=100 * float(right))
+    right = 100 * (np.nanargmax(scores, axis=1) == labels)
+    mean, of_rows = (float(np.average(right, weights=each)) for each in (by_class, by_row))
+    return recipe.but(
+        calibration=calibration, accuracy=mean, row_accuracy=of_rows if is_random else None
+    )
 
 
 def with_threshold(
@@ -98,26 +98,23 @@ def with_threshold(
 
 
 def with_transduction(trials: Sequence[Trial], plain: Calibration) -> Calibration:
-    """Decide whether rows are better classified together, and with how much balance."""
+    """Decide whether rows are better classified together."""
     if not trials or trials[0].seen.all():
         return plain
-    tried = [_transduction(trials, replace(plain, balance=b)) for b in (DEFAULT_BALANCE, 1.0)]
-    gain, best = max(tried, key=lambda pair: pair[0] - CLEAR_GAIN * pair[1].balance)
-    return replace(best, transductive=gain > CLEAR_GAIN)
-
-
-def _transduction(trials: Sequence[Trial], found: Calibration) -> tuple[float, Calibration]:
-    """What the step gains over scoring rows one at a time, and its offset."""
-    labels = [trial.held.labels for trial in trials]
-    alone = [ranked(trial.scores, trial.seen, CANDIDATES) for trial in trials]
-    revised, gains = [], []
-    for trial, ranking, true in zip(trials, alone, labels, strict=True):
-        zero_shot, among_all = on_benchmark(trial.classifier, found, trial.held, ranking)
-        after = accuracy(zero_shot[:, None], true, ~trial.seen[true])
-        gains.append(after - accuracy(ranking.unseen_index[:, :1], true, ~trial.seen[true]))
-        revised.append(among_all)
-    ranking, truth = pooled(revised, labels)
-    offset = best_offset(ranking, truth)
-    before = headline(*pooled(alone, labels), found.offset)["hm"]
-    gain = headline(ranking, truth, offset)["hm"] - before
-    return float(gain + np.mean(gains)) / 2, replace(found, transductive_offset=offset)
+    gains = []
+    for trial in trials:
+        model = trial.classifier
+        offset = Offset(np.float32(plain.even_offset) * ~trial.seen, ~trial.seen)
+        model = replace(model, recipe=model.recipe.but(calibration=plain), offset=offset)
+        model = replace(
+            model,
+            trained=model.trained and replace(model.trained, calibration=plain, reference=None),
+        )
+        ranking = ranked(trial.scores, trial.seen)
+        alone = ranking.unseen_index[:, 0], ranking.among_all(plain.offset)[:, 0]
+        before, after = (
+            headline_of(guesses, trial.held.labels, trial.seen)
+            for guesses in (alone, on_benchmark(model, trial.held))
+        )
+        gains.append(after["zsl"] + after["hm"] - before["zsl"] - before["hm"])
+    return replace(plain, transductive=bool(np.nanmean(gains) / 2 > CLEAR_GAIN))

@@ -20,8 +20,9 @@ from tgg.core.space.prototypes import anchor_weight
 from tgg.core.space.search import choose_space
 from tgg.core.space.space import Space
 from tgg.heads.classifier.recipe import Recipe
-from tgg.heads.classifier.terms.basis import COSINE, DISCRIMINANT, MOST_CLASSES_FOR_ROW_TERMS
-from tgg.heads.classifier.terms.discriminant import Discriminant
+from tgg.heads.classifier.terms.basis import COSINE, MOST_CLASSES_FOR_ROW_TERMS
+from tgg.heads.classifier.terms.catalogue import OPINIONS
+from tgg.heads.classifier.terms.opinion import Opinion
 from tgg.heads.one.build.building import build
 from tgg.heads.one.build.calibration import (
     calibrate,
@@ -37,9 +38,7 @@ from tgg.heads.one.build.log_loss import ScoredRows, minimise_loss
 # A term is off unless it gains this many nats for each unit of its weight, and unless that weight
 # is worth its time. Tuned on the validation folds of CUB, CIFAR-100, Grocery, BANKING77 and digits.
 WEIGHT_COST_NATS, LEAST_TERM_WEIGHT = 0.005, 0.25
-# The same for the discriminant's share. Its cost is higher, as inner layers also tell apart the
-# occasions on which photos were taken, which flatters them on held-out rows that have no groups.
-DISCRIMINANT_COST_NATS, LEAST_MIXED_SHARE = 0.05, 0.1
+LEAST_MIXED_SHARE = 0.1  # The same for an opinion.
 # The pile is off where it raises the loss by this share. Less is noise.
 MOST_PILE_HARM = 0.02
 TRUSTS, TRUST_SHOTS, TRUST_DRAWS = np.array([0.5, 1, 2, 4], np.float32), (1, 3), 5
@@ -86,17 +85,19 @@ def choose(
         found = [t.classifier.closeness(t.held.features, t.classifier.everyone) for t in with_rows]
         recipe = with_threshold(recipe, with_rows, np.concatenate([[], *found]))
         return Choices(recipe.but(with_pile=True), [])
-    if recipe.offered and (dataset.named is not None or evidence.inner):
-        terms = [Discriminant.fit(trial.classifier.evidence) for trial in with_rows]
-        if factors := _discriminant_factors(with_rows, terms):
-            recipe = recipe.but(discriminant=factors)
-            with_rows = _with_discriminants(with_rows, terms, factors)
+    is_encoded = dataset.named is not None or evidence.inner
+    for name, fit in OPINIONS.items() if recipe.offered and is_encoded else ():
+        terms = [fit(trial.classifier.evidence) for trial in with_rows]
+        if factors := _factors(with_rows, terms):
+            recipe = recipe.but(**{name: factors})
+            with_rows = _with_opinions(with_rows, name, terms, factors)
             if not is_all_rows:
-                terms = [Discriminant.fit(trial.classifier.evidence) for trial in trials]
-            trials = _with_discriminants(trials, terms, factors)
+                terms = [fit(trial.classifier.evidence) for trial in trials]
+            trials = _with_opinions(trials, name, terms, factors)
     recipe = with_held_out_figures(trials, with_rows, evidence, recipe)
     recipe = recipe.but(chosen_on=int(evidence.counts.sum()))
-    is_harmful = trials and _pile_harms(trials, evidence, recipe)
+    # Picked rows are those that the pile leaves in doubt, so they cannot judge it.
+    is_harmful = trials and not evidence.is_picked and _pile_harms(trials, evidence, recipe)
     return Choices(recipe.but(with_pile=not is_harmful), trials)
 
 
@@ -123,17 +124,20 @@ def _with_weights(recipe: Recipe, trials: list[Trial]) -> tuple[Recipe, list[Tri
     return recipe.but(weights=weights, calibration=calibrate(trials, recipe)), trials
 
 
-def _with_discriminants(
-    trials: Sequence[Trial], terms: Sequence[Discriminant | None], factors: tuple[float, float]
+def _with_opinions(
+    trials: Sequence[Trial],
+    name: str,
+    terms: Sequence[Opinion | None],
+    factors: tuple[float, float],
 ) -> list[Trial]:
     pairs = zip(trials, terms, strict=True)
-    return [trial.with_term(DISCRIMINANT, term and term.scaled(factors)) for trial, term in pairs]
+    return [trial.with_term(name, term and term.scaled(factors)) for trial, term in pairs]
 
 
-def _discriminant_factors(
-    trials: Sequence[Trial], terms: Sequence[Discriminant | None]
+def _factors(
+    trials: Sequence[Trial], terms: Sequence[Opinion | None]
 ) -> tuple[float, float] | None:
-    """The discriminant's two factors, at the temperature that the other terms have without it."""
+    """An opinion's two factors, at the temperature that the other terms have without it."""
     found = []
     for trial, term in zip(trials, terms, strict=True):
         if term:
@@ -146,15 +150,17 @@ def _discriminant_factors(
         return None
     scores, labels, change = map(np.concatenate, zip(*found, strict=True))
     no_offset = np.zeros(scores.shape, bool)
-    task = ScoredRows(scores, labels, class_weights(labels), no_offset, change[None])
-    mixed = minimise_loss([task], DISCRIMINANT_COST_NATS)
+    is_random = trials[0].classifier.evidence.is_random
+    weights = np.full(len(labels), 1 / len(labels)) if is_random else class_weights(labels)
+    task = ScoredRows(scores, labels, weights, no_offset, change[None])
+    mixed = minimise_loss([task], next(filter(None, terms)).cost_nats)
     plain = minimise_loss([replace(task, parts=task.parts[:0])])
     share, sharpening = float(mixed.weights[0]), plain.temperature / mixed.temperature
     return (sharpening * (1 - share), sharpening * share) if share >= LEAST_MIXED_SHARE else None
 
 
 def _pile_harms(trials: Sequence[Trial], evidence: Evidence, recipe: Recipe) -> bool:
-    """Whether the pile's term raises the trials' log loss."""
+    """Whether the pile's terms raise the trials' log loss."""
     if not len(pile := evidence.pile) or len(evidence.names) > MOST_CLASSES_FOR_ROW_TERMS:
         return False
     seen = evidence.counts > 0

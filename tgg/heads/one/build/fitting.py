@@ -18,13 +18,12 @@ from tgg.core.space.space import Space
 from tgg.heads.classifier.classifier import Fitted
 from tgg.heads.classifier.recipe import Recipe
 from tgg.heads.classifier.terms.basis import (
-    DISCRIMINANT,
     MOST_CLASSES_FOR_ROW_TERMS,
     NETWORK,
     at_most,
     dummies_each,
 )
-from tgg.heads.classifier.terms.catalogue import OPTIONAL
+from tgg.heads.classifier.terms.catalogue import OPINIONS, OPTIONAL
 from tgg.heads.classifier.trained import Trained
 from tgg.heads.one.build.building import build
 from tgg.heads.one.build.calibration import calibrate, with_transduction
@@ -67,7 +66,8 @@ def fit_classifier(
         scaled_to_classes(settings, dataset.seen),
         evidence_of(replace(dataset, pile=None)),
     )
-    evidence = evidence.keeping(dataset.train).with_pile(dataset.pile or evidence.pile)
+    evidence = evidence.keeping(dataset.train).noting(dataset.train, dataset.info.origin)
+    evidence = evidence.with_pile(dataset.pile or evidence.pile).without_lone_words()
     wanted = Recipe(
         seed=settings.seed,
         space=settings.space,
@@ -89,14 +89,14 @@ def fit_classifier(
         recipe = choices.recipe
     classifier = build(evidence, recipe, network.trained, final.space.geometry.projection)
 
-    alone = [t.weighted(dict.fromkeys([*OPTIONAL, DISCRIMINANT], 0)) for t in network.trials]
+    alone = [t.weighted(dict.fromkeys([*OPTIONAL, *OPINIONS], 0)) for t in network.trials]
     validation = _headline(chosen, options.offset) | {
         "seen_only": validated(chosen).scores["seen_only"] if chosen else np.nan,
         "baseline": _headline([trial.weighted(BASELINE) for trial in plain]),
         "network": _headline(alone, options.offset)
         | {"loss": minimise_loss([scored_rows(alone)]).loss if alone else np.nan},
     }
-    share = {DISCRIMINANT: round(recipe.discriminant_share, 2)} if recipe.discriminant else {}
+    share = {name: round(recipe.share_of(name), 2) for name in OPINIONS if recipe.share_of(name)}
     parts = _added_in_turn(plain, chosen, recipe.weights | share | classifier.weights)
     notes = notes_on(classifier, validation, parts)
     return Fitted(classifier, validation, notes, parts, network.steps, network.curve)
@@ -112,7 +112,7 @@ def _try_network(
     pairs = zip(choices.trials, runs, strict=True)
     trials = [trial.built_with(recipe.but(with_pile=False), run) for trial, (run, _) in pairs]
     steps, trained = round(np.mean([run.steps for _, run in runs])), None
-    linear = [trial.weighted({DISCRIMINANT: 0}) for trial in trials]
+    linear = [trial.weighted(dict.fromkeys(OPINIONS, 0)) for trial in trials]
     weights = choose_weights(linear, [NETWORK]) if options.switch_off else {NETWORK: 1}
     if weights[NETWORK]:
         weighted = [trial.weighted(weights) for trial in trials]

@@ -7,8 +7,9 @@ import numpy as np
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.vectors import Array, blocks
-from tgg.core.data.dataset import UNLABELLED, Dataset, Rows
+from tgg.core.data.dataset import UNLABELLED, Dataset, Origin, Rows
 from tgg.core.data.folds import FEWEST_SEEN_CLASSES, scarce
+from tgg.core.data.groups import with_near_copies_grouped
 from tgg.core.evidence.evidence import Evidence
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import CORRECTIONS
@@ -36,21 +37,24 @@ def taught(
     rows: Rows,
     as_fitted: bool = False,
     withdrawn: Rows | None = None,
+    origins: Array | None = None,
 ) -> Classifier:
     """Add classes and rows to a model. `classes` has those that it knows, perhaps described anew,
     and then any more.
 
     A row that it has is replaced, so a label can be put right. Each row is got right from then on,
     unless the rows are taken `as_fitted`. Rows of no class, and unlabelled ones, join the pile. The
-    `withdrawn` rows first lose their labels.
+    `withdrawn` rows first lose their labels. Without `origins`, rows came as most others did.
     """
-    old = classifier.evidence
+    old, given = classifier.evidence, rows
     blank, rows = (rows.take((rows.labels == UNLABELLED) == side) for side in (True, False))
     if not as_fitted:  # Of copies, the last speaks.
         rows = rows.take(np.sort(len(rows) - 1 - np.unique(rows.digests[::-1], True)[1]))
     pile, rows = blank.joined(rows.take(rows.labels < 0)), rows.take(rows.labels >= 0)
     evidence = old.with_classes(classes) if classes else old
     evidence = evidence.without_rows(withdrawn) if withdrawn else evidence
+    usual = max(Origin, key=old.share_from)
+    evidence = evidence.noting(given, usual if origins is None else origins)
     evidence = evidence.with_rows(rows).with_pile(pile)
     if as_fitted:
         evidence = replace(evidence, new=evidence.new & (evidence.counts == 0))
@@ -99,11 +103,14 @@ def _rebuilt_after_removal(classifier: Classifier, evidence: Evidence) -> Classi
 def _rebuilt(classifier: Classifier, evidence: Evidence, drift: Array) -> Classifier:
     """Build again. The more drift has added up, the less of the old model is used again."""
     _check_anchors(evidence)
+    evidence = evidence.without_lone_words()
     recipe, trained, projection = classifier.recipe, classifier.trained, None
     moved = recipe.drift + drift
     # Classes known by their means alone cannot be held out, so they must be the lesser part.
     can_choose = len(evidence.kept) >= evidence.rest.moments.counts[~evidence.everything.seen].sum()
     if np.abs(moved).sum() >= 1 and can_choose and not recipe.frozen:
+        kept = with_near_copies_grouped(evidence.kept, classifier.encoding)
+        evidence = replace(evidence, dataset=replace(evidence.dataset, train=kept))
         recipe = choose(evidence, recipe).recipe
         trained = trained and replace(trained, reference=trained.reference or recipe.calibration)
     else:

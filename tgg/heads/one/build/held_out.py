@@ -18,8 +18,8 @@ from tgg.core.evidence.evidence import Evidence
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.recipe import Recipe
-from tgg.heads.classifier.terms.basis import DISCRIMINANT, NETWORK, Queries, Term
-from tgg.heads.classifier.terms.catalogue import OPTIONAL
+from tgg.heads.classifier.terms.basis import NETWORK, Queries, Term
+from tgg.heads.classifier.terms.catalogue import OPINIONS, OPTIONAL
 from tgg.heads.classifier.trained import Trained
 from tgg.heads.one.build.building import build
 from tgg.heads.one.build.log_loss import ScoredRows
@@ -27,7 +27,7 @@ from tgg.heads.one.build.log_loss import ScoredRows
 MOST_HELD_ROWS = 6_000
 # A temperature or a weight needs no more held-out rows than this.
 ENOUGH_HELD_ROWS = 1_200
-BASELINE = dict.fromkeys([*OPTIONAL, NETWORK, DISCRIMINANT], 0.0)
+BASELINE = dict.fromkeys([*OPTIONAL, NETWORK, *OPINIONS], 0.0)
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,23 @@ from math import isnan
 
 from tgg.core.data.dataset import UNLABELLED
 from tgg.core.data.scores import Metrics
-from tgg.heads.classifier.classifier import Classifier, pile_notes
-from tgg.heads.classifier.terms.basis import MOST_CLASSES_FOR_ROW_TERMS, PILE
+from tgg.heads.classifier.classifier import Classifier, holding_notes
+from tgg.heads.classifier.terms.basis import DISCRIMINANT, MOST_CLASSES_FOR_ROW_TERMS
+from tgg.heads.classifier.terms.words import MOST_CLASSES_FOR_WORDS
 
 
 def notes_on(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
-    on_pile = pile_notes(classifier, idle_pile(classifier))
+    on_pile = holding_notes(classifier, idle_pile(classifier))
     return _on_choices(classifier, validation, parts) + on_pile
 
 
 def idle_pile(classifier: Classifier) -> str:
     """Why the model's pile changes no answer, if it does not."""
-    if PILE in classifier.terms or not (classifier.evidence.pile.labels == UNLABELLED).any():
+    if classifier.uses_pile or not (classifier.evidence.pile.labels == UNLABELLED).any():
         return ""
     reason = (
-        "it is small, or seems to lack many of the classes or to hold them very unevenly, and "
-        "learning from it could cost those classes. It is weighed again whenever labels are added"
+        "it is very small, or rows that are alike get different guesses, as when all are of one "
+        "class. It is weighed again whenever labels are added"
     )
     if len(classifier.names) > MOST_CLASSES_FOR_ROW_TERMS:
         reason = f"it serves up to {MOST_CLASSES_FOR_ROW_TERMS:,} classes"
@@ -30,7 +31,7 @@ def idle_pile(classifier: Classifier) -> str:
 
 def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics]) -> list[str]:
     if not classifier.counts.any():
-        basis = "the encoder and the pile" if PILE in classifier.terms else "the encoder alone"
+        basis = "the encoder and the pile" if classifier.uses_pile else "the encoder alone"
         return [
             f"No class has rows, so this model is {basis}. Nothing was tuned or measured, "
             "and its probabilities are rough."
@@ -41,6 +42,8 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
             "fixed on other data, the network is off, and probabilities are rough."
         ]
     notes = [_on_rows_alone(classifier)] if classifier.encoding.inner else []
+    if classifier.encoding.words and len(classifier.names) > MOST_CLASSES_FOR_WORDS:
+        notes.append(f"The texts' words are not used: they serve {MOST_CLASSES_FOR_WORDS} classes.")
     if isnan(validation["zsl"]):
         notes.append(
             "No class could be spared to play unseen, so the network is off, and accuracy on "
@@ -70,7 +73,7 @@ def _on_choices(classifier: Classifier, validation: Metrics, parts: list[Metrics
 
 
 def _on_rows_alone(classifier: Classifier) -> str:
-    if share := classifier.recipe.discriminant_share:
+    if share := classifier.recipe.share_of(DISCRIMINANT):
         return (
             f"The encoder's inner layers are used: the rows alone, without the names, have "
             f"{share:.0%} of the say."

@@ -1,9 +1,11 @@
-"""Unlabelled rows taken together: soft k-means that starts from each row's own scores.
+"""Unlabelled rows taken together: soft k-means that starts from each row's own scores, and
+then propagation over their graph.
 
 A row never counts towards its own class's mean, and classes are pushed towards equal shares only
 as far as the batch already looks as if it held most of them.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -12,28 +14,45 @@ import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array, blocks, largest, softmax, unit
 from tgg.core.data.dataset import Rows
-from tgg.core.data.scores import Ranking
 from tgg.heads.classifier.classifier import Classifier
-from tgg.heads.classifier.recipe import DEFAULT_BALANCE, Calibration
+from tgg.heads.classifier.terms.basis import Queries
+from tgg.heads.classifier.terms.discriminant import has_inner
+from tgg.heads.classifier.terms.graph import Nodes, say_of, smoothed
+from tgg.heads.classifier.terms.pile import evenness
 
-CANDIDATES = 16
+CANDIDATES, FEWEST_NODES = 32, 5
 MOST_BATCH_ROWS, MOST_BATCH_CELLS = 20_000, 50_000_000
 ROUNDS, BALANCING_STEPS = 6, 6
-# Balancing grows as the batch goes from the first of these shares of the classes to the second.
-COVERAGE = (0.37, 0.52)
-# A prototype counts as at most so many rows of the batch, and gains so many by its rows squared.
-MOST_PROTOTYPE_ROWS, PROTOTYPE_ROWS_GAIN = 100.0, 6.0
+# How far classes are pushed towards equal shares. It grows with the evenness of the sure guesses.
+BALANCE, COVERAGE = 0.65, (0.37, 0.52)
+# A prototype counts as so many rows of the batch, from least to most, by its own rows squared.
+ANCHOR_ROWS, MOST_PROTOTYPE_ROWS, PROTOTYPE_ROWS_GAIN = 2.0, 100.0, 6.0
 # A new logit is so many times the new cosine, plus shares of the old logit less the old cosine.
 COSINE_FACTOR, KEPT_LOGITS, KEPT_COSINE = 25.0, 0.8, 0.5
 # From names alone: the same factor, and how many rows a name counts as.
 NAMES_COSINE_FACTOR, NAME_ROWS = 12.0, 1.5
 LOWEST_BAR = 0.35
+# From names alone, k-means would divide a batch of one class. It grows with the guesses' evenness.
+NAMES_COVERAGE = (0.15, 0.4)
 # From each row's shares among its candidates to its new logits.
 Revise = Callable[[Array], Array]
 
 
-def most_together(classes: int) -> int:
-    return min(MOST_BATCH_ROWS, MOST_BATCH_CELLS // classes)
+def batches_of(rows: Array, classes: int) -> list[Array]:
+    """Rows' numbers, divided into batches that are each like the whole: files are often sorted."""
+    count = math.ceil(len(rows) / min(MOST_BATCH_ROWS, MOST_BATCH_CELLS // classes))
+    shuffled = np.random.default_rng(0).permutation(rows)
+    return list(map(np.sort, np.array_split(shuffled, count))) if count else []
+
+
+def nodes_of(classifier: Classifier, features: Array, classes: int) -> Nodes:
+    """An encoder's rows are compared as they are, with their inner layers if all have them."""
+    encoding, rows = classifier.encoding, classifier.projection(features)
+    if classifier.evidence.dataset.named is None:
+        return Nodes.fit(Queries(features, rows), None, classes)
+    if has_inner(layers := encoding.without_words(features), encoding.inner).all():
+        return Nodes.fit(Queries(layers, rows), encoding.inner, classes)
+    return Nodes.fit(Queries(encoding.last_vectors(features), rows), 0, classes)
 
 
 @dataclass(frozen=True)
@@ -68,10 +87,18 @@ def together(
     """Probabilities for rows taken together, or alone where that won on validation."""
     parts = (features[block] for block in blocks(len(features), len(classifier.names)))
     logits = np.concatenate([classifier.logits(part, allowed, new_share) for part in parts])
-    if not classifier.calibration.transductive:
-        return softmax(logits.astype(np.float64))
-    found = reassigned(classifier, features, logits, allowed, classifier.counts).astype(np.float64)
-    return found / found.sum(axis=1, keepdims=True)
+    shares = softmax(logits.astype(np.float64))
+    if not classifier.calibration.transductive or len(features) < FEWEST_NODES:
+        return shares
+    nodes = nodes_of(classifier, features, len(allowed))
+    trust = nodes.agreement(logits.argmax(axis=1))
+    if not classifier.counts.any():
+        trust *= np.interp(evenness((shares**4).sum(axis=0)), NAMES_COVERAGE, (0, 1))
+    shares += trust * (
+        reassigned(classifier, features, logits, allowed, classifier.counts) - shares
+    )
+    shares = smoothed(nodes, shares, say_of(nodes))
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 def reassigned(
@@ -81,11 +108,10 @@ def reassigned(
 
     `counts` are how many rows stand behind each prototype.
     """
-    columns, values = largest(logits, 2 * CANDIDATES)
+    columns, values = largest(logits, CANDIDATES)
     batch = Batch(classifier.projection(features), allowed[columns], values, len(classifier.names))
     among = np.isin(classifier.everyone, allowed)
-    # Validation's classes are even, and may ask for more balance than a user's batch can bear.
-    shares = softmax(_reassign(batch, classifier, counts, among, DEFAULT_BALANCE))
+    shares = softmax(_reassign(batch, classifier, counts, among))
     probabilities = softmax(logits)
     # The other classes keep the little that they had.
     mass = np.take_along_axis(probabilities, columns, axis=1).sum(axis=1, keepdims=True)
@@ -93,47 +119,27 @@ def reassigned(
     return probabilities
 
 
-def on_benchmark(
-    classifier: Classifier, calibration: Calibration, rows: Rows, ranking: Ranking
-) -> tuple[Array, Ranking]:
-    """The benchmark's two tasks with the rows taken together, from the `ranking` of each alone.
-
-    It gives each row's class among the unseen, which is revised only for rows of those classes,
-    and a ranking among all classes, which takes the `transductive_offset`.
+def on_benchmark(classifier: Classifier, rows: Rows) -> tuple[Array, Array]:
+    """The benchmark's two tasks, as `--together` does them: each unseen row's class among the
+    unseen, and each row's among all, where half are expected to be unseen.
     """
-    seen, projected = ranking.seen, classifier.projection(rows.features)
-
-    def revised(asked: Array | slice, index: Array, logits: Array, among: Array) -> Array:
-        batch = Batch(projected[asked], index[asked], logits[asked], len(seen))
-        return _reassign(batch, classifier, classifier.counts, among, calibration.balance)
-
-    asked, index = ~seen[rows.labels], ranking.unseen_index
-    logits = revised(asked, index, ranking.unseen_scores / calibration.unseen_temperature, ~seen)
-    zero_shot = index[:, 0].copy()
-    zero_shot[asked] = _best(index[asked], logits)[0][:, 0]
-    if not seen.any():
-        return zero_shot, replace(ranking.take(np.s_[:, :1]), unseen_index=zero_shot[:, None])
-    index, half = np.hstack([ranking.seen_index, index]), ranking.seen_index.shape[1]
-    scores = np.hstack([ranking.seen_scores - calibration.even_offset, ranking.unseen_scores])
-    logits = revised(slice(None), index, scores / calibration.temperature, np.ones_like(seen))
-    best_seen = _best(index[:, :half], logits[:, :half])
-    return zero_shot, Ranking(seen, *best_seen, *_best(index[:, half:], logits[:, half:]))
+    unseen, everyone = classifier.counts == 0, classifier.everyone
+    tasks = ((unseen[rows.labels], everyone[unseen]), (np.ones(len(rows), bool), everyone))
+    guesses = np.zeros((2, len(rows)), np.int64)
+    for found, (asked, allowed) in zip(guesses, tasks, strict=True):
+        for batch in batches_of(np.flatnonzero(asked), len(everyone)):
+            shares = together(classifier, rows.features[batch], allowed, 0.5)
+            found[batch] = allowed[shares.argmax(axis=1)]
+    return guesses[0], guesses[1]
 
 
-def _best(index: Array, logits: Array) -> tuple[Array, Array]:
-    column, value = largest(logits, 1)
-    return np.take_along_axis(index, column, axis=1), value
-
-
-def _reassign(
-    batch: Batch, model: Classifier, counts: Array, among: Array, balance: float
-) -> Array:
+def _reassign(batch: Batch, model: Classifier, counts: Array, among: Array) -> Array:
     """New logits for the batch's candidates, which are all `among` these classes."""
     unseen, shares = counts == 0, softmax(batch.logits)
     sure = batch.masses(shares**4) + 1e-9
     held = float(np.exp(-(sure / sure.sum()) @ np.log(sure / sure.sum())))  # Effective classes.
     full = np.interp(len(batch.rows) / among.sum(), (1, 4), (0, 1))
-    balance *= full * np.interp(held / among.sum(), COVERAGE, (0, 1))
+    balance = BALANCE * full * np.interp(evenness(sure[among]), COVERAGE, (0, 1))
     revise = _from_names(batch, held) if unseen.all() else _from_prototypes(batch, model, counts)
     kinds = [among & unseen, among & ~unseen]
     logits = _balanced(batch, batch.logits, kinds, balance)
@@ -144,7 +150,7 @@ def _reassign(
 
 def _from_prototypes(batch: Batch, model: Classifier, counts: Array) -> Revise:
     """The k-means step. A prototype counts as some rows, so a class that the batch lacks stays."""
-    weights = model.calibration.anchor_weight + PROTOTYPE_ROWS_GAIN * counts**2
+    weights = ANCHOR_ROWS + PROTOTYPE_ROWS_GAIN * counts**2
     start = weights.clip(max=MOST_PROTOTYPE_ROWS).astype(np.float32)[:, None] * model.prototypes
     before = _products(batch.rows, model.prototypes, batch.index)
     kept = KEPT_LOGITS * batch.logits - COSINE_FACTOR * KEPT_COSINE * before

@@ -12,7 +12,7 @@ from tgg.core.data.dataset import UNASKED, UNLABELLED, Dataset, Rows
 from tgg.core.evidence.evidence import Evidence, evidence_of, with_text_ids
 from tgg.core.evidence.names import refilled
 from tgg.core.space.geometry import SpaceChoice
-from tgg.heads.classifier.classifier import Classifier, Fitted, pile_notes
+from tgg.heads.classifier.classifier import Classifier, Fitted, holding_notes
 from tgg.heads.classifier.recipe import Recipe
 from tgg.heads.several.build.building import build_several
 from tgg.heads.several.build.classifier import SeveralLabels
@@ -29,7 +29,7 @@ def fit(dataset: Dataset, settings: Settings) -> Fitted:
     if dataset.named is None and (bare := np.array(dataset.names)[~dataset.seen].tolist()):
         warn(f"no row has {some(bare)}, and names mean nothing here, so those are never given.")
     classifier = build_several(evidence.with_pile(dataset.pile or evidence.pile), recipe)
-    notes = pile_notes(classifier, idle_pile(classifier))
+    notes = holding_notes(classifier, idle_pile(classifier))
     return Fitted(classifier, {"micro_f1": classifier.recipe.accuracy}, notes, [])
 
 
