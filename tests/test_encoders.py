@@ -42,7 +42,9 @@ def features(encoding, runtime=HERE, seed=0):
 
 def sentences(encoding):
     found = encode_texts(TEXTS, encoding, HERE)
-    assert encoding.without_words(found)[:, -encoding.inner :].std(axis=0).max() > 0 < encoding.inner
+    assert (
+        encoding.without_words(found)[:, -encoding.inner :].std(axis=0).max() > 0 < encoding.inner
+    )
     return encoding.last_vectors(found)
 
 

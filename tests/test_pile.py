@@ -135,7 +135,7 @@ def test_a_pile_that_harms_held_out_rows_is_switched_off(answers, caplog):
     model = tgg.load("model").add_classes(examples=TEST[:72])
 
     def liar(_classifier, _features, logits, *_):
-        return np.eye(12)[(logits.argmax(axis=1) + 1) % 12]
+        return np.roll(np.eye(logits.shape[1])[logits.argmax(axis=1)], 1, axis=1)
 
     assert PILE in pickle.loads(pickle.dumps(model)).add_unlabelled("pile.csv")._classifier.terms
     with patch("tgg.heads.one.build.guessing.reassigned", liar):

@@ -148,3 +148,12 @@ def test_a_rare_class_beyond_the_sample_is_offered(is_named, named):
         assert (model.next(path, 30)["id"] > 6000).any()
         with patch("tgg.model.picking.next_rows.rare_rows", lambda pile, *_: pile.take([])):
             assert not (model.next(path, 30)["id"] > 6000).any()
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_small_class_is_met_in_the_first_round_though_large_ones_cover_more(is_named, named):
+    common = np.r_[np.ones(7), 0]
+    rows = pd.concat([rows_of(3000, 0, common, 0.9), rows_of(5, 1, 1 - common, 0.5)])
+    model = named() if is_named else named().remove_classes(NAMES[7])
+    model.add_classes(examples=rows[:21])
+    assert (model.next(rows.drop(columns="label"), 24)["id"] > 3000).any()

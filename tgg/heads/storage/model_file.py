@@ -1,4 +1,4 @@
-"""A classifier as a manifest and arrays, in format 3. docs/reference.md describes it.
+"""A classifier as a manifest and arrays, in format 4. docs/reference.md describes it.
 
 The terms are stored as they were fitted, so a model gives the same answers in every release.
 """

@@ -14,8 +14,7 @@ from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier
 from tgg.model.deciding import ask, likeliest
 from tgg.model.examples import pile_for
-from tgg.model.picking.cover import herd
-from tgg.model.picking.picking import candidates_in
+from tgg.model.picking.picking import candidates_in, chosen_rows
 from tgg.model.picking.rare import rare_rows
 from tgg.model.picking.sheet import listable, sheet_of
 from tgg.read.samples.pile import unlabelled_rows, whole_pile
@@ -44,7 +43,7 @@ def next_rows(
         candidates = candidates_in(rows, classifier, rows.take(slice(0)), len(rare))
     if candidates is None:
         raise TggError(f"{pile.place}: the model has a label for every row. Give another pile.")
-    picks = herd(candidates.cover, candidates.doubts, int(count))
+    picks = chosen_rows(candidates, int(count), candidates.leads[:0])
     if len(picks) < count:
         warn(f"{pile.place}: only {len(picks):,} different rows are left to label.")
     chosen = pile.take(candidates.places[picks])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgg.core.base import limits
-from tgg.core.base.vectors import Array, blocks, largest
+from tgg.core.base.vectors import Array, blocks, by_blocks, largest, spaced
 from tgg.core.data.dataset import NO_CLASS, Rows
 from tgg.core.evidence.finding import RowFinder
 from tgg.heads.choice import head_for
@@ -22,6 +22,10 @@ STRANGE_DOUBT = 0.3
 STRANGE_SHARE = 0.25
 # Rows belong together where they cover one another this well.
 LEAST_COVER_IN_A_GROUP, FEWEST_IN_A_GROUP, MOST_IN_A_GROUP = 0.35, 3, 6
+# One pick in so many may be a lead. A rare class is guessed for under this share of the usual rows.
+PICKS_A_LEAD, RARE_SHARE, MOST_LEADS = 12, 0.25, 256
+# In a small group, a row's third neighbour covers it better than its twentieth, by so many nats.
+SMALL_GROUP, LEAST_GAP = [3, 20], 0.4
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,8 @@ class Candidates:
     """The pile's rows that have no label, by their `places` in it, and the model's view of each.
 
     `guesses` are likeliest first, and `strangeness` runs from 0 to 1 for the row that is furthest
-    from every class. With no model there are no guesses, and every row is strange.
+    from every class. With no model there are no guesses, and every row is strange. `leads` are
+    the rows that may be of a rare class, likeliest first.
     """
 
     places: Array
@@ -37,6 +42,7 @@ class Candidates:
     guesses: Array
     doubts: Array
     strangeness: Array
+    leads: Array
 
 
 def candidates_in(
@@ -58,7 +64,8 @@ def candidates_in(
     places = np.sort(places[order[: limits.PILE_ROWS]])
     rows, ones = pile.features[places], np.ones(len(places), np.float32)
     if not classifier:
-        return Candidates(places, cover_of(rows, labelled, 0), np.empty((len(rows), 0)), ones, ones)
+        cover, guesses = cover_of(rows, labelled, 0), np.empty((len(rows), 0))
+        return Candidates(places, cover, guesses, ones, ones, places[:0])
     # The graph blurs the rows between classes, and picks by its doubts taught less.
     everyone, found, classifier = classifier.everyone, [], classifier.weighted({GRAPH: 0})
     for block in blocks(len(rows), len(everyone)):
@@ -71,7 +78,59 @@ def candidates_in(
     doubts = (doubts + STRANGE_DOUBT * strangeness**2).astype(np.float32)
     last = classifier.encoding.last_vectors
     cover = cover_of(last(rows), last(labelled), len(everyone))
-    return Candidates(places, cover, guesses, doubts, strangeness)
+    by_kind = (
+        _of_rare_names(classifier, rows, guesses[:, 0]),
+        _of_small_groups(cover, strangeness),
+    )
+    leads = np.concatenate(by_kind)[
+        np.argsort(np.r_[: len(by_kind[0]), : len(by_kind[1])], kind="stable")
+    ]
+    return Candidates(places, cover, guesses, doubts, strangeness, leads)
+
+
+def _of_rare_names(classifier: Classifier, rows: Array, guesses: Array) -> Array:
+    """The likeliest row of each class that has no label, and is seldom the guess."""
+    model, sizes = classifier.without_pile(), np.bincount(guesses, minlength=len(classifier.names))
+    rare = spaced(
+        np.flatnonzero((model.counts == 0) & (sizes < RARE_SHARE * sizes.mean())), MOST_LEADS
+    )
+    if not len(rare):
+        return rare
+    odds = by_blocks(
+        lambda part: model.probabilities(part, model.everyone)[:, rare], rows, len(sizes)
+    )
+    return odds.argmax(axis=0)[np.argsort(-odds.max(axis=0), kind="stable")]
+
+
+def _of_small_groups(cover: Cover, strangeness: Array) -> Array:
+    """A row of each small group that lies apart from other rows, labelled or not."""
+    if len(strangeness) < 10 * SMALL_GROUP[1]:
+        return np.empty(0, np.int64)
+
+    def gaps(kernel: Array) -> Array:
+        return np.log(-np.partition(-kernel, SMALL_GROUP, axis=1)[:, SMALL_GROUP] + 1e-30)
+
+    within, beyond = by_blocks(gaps, cover.kernel, len(strangeness)).T
+    apart = (within - np.maximum(beyond, np.log(cover.reached + 1e-30))) * strangeness
+    leads: list[int] = []
+    for row in np.argsort(-apart, kind="stable")[: 4 * MOST_LEADS]:
+        if (
+            apart[row] > LEAST_GAP
+            and np.log(cover.kernel[row, leads].max(initial=0) + 1e-30) < beyond[row]
+        ):
+            leads.append(row)
+    return np.array(leads, np.int64)
+
+
+def chosen_rows(candidates: Candidates, count: int, taken: Array) -> Array:
+    """The best rows but those `taken`. Cover favours large classes, so a few are leads."""
+    leads = candidates.leads[np.sort(np.unique(candidates.leads, True)[1])]
+    leads = leads[~np.isin(leads, taken)][: count // PICKS_A_LEAD]
+    taken = np.append(taken, leads)
+    picks = herd(candidates.cover.including(taken), candidates.doubts, count - len(leads), taken)
+    return np.insert(
+        picks, np.minimum((PICKS_A_LEAD - 1) * np.arange(1, len(leads) + 1), len(picks)), leads
+    )
 
 
 def _doubts(classifier: Classifier, rows: Array) -> tuple[Array, Array]:
@@ -92,7 +151,7 @@ def round_of(candidates: Candidates, size: int, draws: Array) -> list[tuple[str,
     groups = [left for group in groups if len(left := group[~np.isin(group, drawn)])]
     taken = np.concatenate([drawn, *groups])
     wanted = size - len(drawn) if has_model else starters - len(groups)
-    chosen = herd(candidates.cover.including(taken), candidates.doubts, wanted, taken)
+    chosen = chosen_rows(candidates, wanted, taken)
     found = [(GROUPED, group) for group in [*groups, *([] if has_model else chosen[:, None])]]
     return found + [(CHOSEN, chosen), (RANDOM, drawn)] * has_model
 

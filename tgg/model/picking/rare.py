@@ -15,7 +15,7 @@ from tgg.read.samples.samples import Samples
 COMPONENTS, REFERENCE_ROWS, SHORTLIST_ROWS = 256, 4_096, 8_192
 # Distances are to the third nearest row, so that a group is not hidden by one or two in the sample.
 NEIGHBOURS = 3
-MOST_IN_GROUPS, MOST_OF_UNMET_CLASSES, ROWS_AN_UNMET_CLASS = 512, 512, 8
+MOST_IN_GROUPS, MOST_OF_UNMET_CLASSES, ROWS_AN_UNMET_CLASS = 1_024, 512, 8
 
 
 def rare_rows(
