@@ -16,6 +16,7 @@ studies: .venv/.installed
 	$(BIN)/tgg run --studies
 
 test: .venv/.installed-dev
+	$(BIN)/python -m tests.programs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache

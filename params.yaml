@@ -19,7 +19,7 @@ fetch:
   id_column: ''  # custom: the column of ids, if it is not called id
   encoding: utf-8  # custom: the encoding of CSV and text files, such as cp1252
   image_encoder: google/siglip2-base-patch16-224  # custom: a Hugging Face model, model@revision or folder
-  text_encoder: ibm-granite/granite-embedding-278m-multilingual  # the same, for text
+  text_encoder: auto  # the same, for text; auto goes by the language of the training texts
   prompt: auto  # custom: a class's text, with NAME for its name; auto is "a photo of a NAME.", or for texts what suits the encoder
   inner_layers: true  # custom: also use three of the encoder's inner layers
   words: true  # custom: also use the texts' own words, which the model then holds

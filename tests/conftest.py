@@ -113,3 +113,14 @@ def answers(tmp_path, monkeypatch):
     found = write_pile_world(tmp_path)
     tgg.fit("names", "model", params=QUICK)
     return found
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    """Work in a folder that has a tiny encoder, `joint`, and a `pile` of three colours."""
+    from tests import tiny_encoders
+
+    monkeypatch.chdir(tmp_path)
+    tiny_encoders.write_joint(tmp_path / "joint")
+    for colour in ("red", "blue", "green"):
+        tiny_encoders.write_pictures(Path("pile", colour), colour, 6)

@@ -1,20 +1,22 @@
 """Labelling in rounds, from Python: what is kept, what is learned, and what is shown."""
 
+import os
 import shutil
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import beta
 
 import tgg
 from tests import tiny_encoders
 from tests.commands import as_flags, command
-from tests.made_up import QUICK, pile_world
+from tests.made_up import QUICK, pile_world, several_frames, write_several
 from tgg.core.base.errors import TggError
-from tgg.labelling.progress import estimated
+from tgg.heads.classifier.followed import Followed
 
 SAMPLES = pile_world()[1].set_index("id", drop=False)
 
@@ -44,22 +46,12 @@ def test_rounds_teach_the_model_and_leave_a_file_that_every_command_reads(answer
     progress, table = labelling.progress(), pd.read_csv("model-labels.csv")
     assert progress.counts == answers[ids].value_counts().to_dict()
     drawn = table[table["tgg_picked"] == "random"]
-    assert progress.estimate.rows == len(drawn) == 18
-    assert progress.estimate.accuracy == pytest.approx(
-        100 * (drawn["label"] == drawn["suggested"]).mean()
-    )
+    assert progress.estimate.rows == len(drawn) >= 18
+    assert [point.labels for point in progress.curve] == [len(ids) * n // 4 for n in (1, 2, 3, 4)]
     command("fit model-labels.csv -o fitted", *as_flags(QUICK))
     command("add fitted --examples model-labels.csv -o fitted")
     assert len(labels_in("fitted")) == len(ids)
     assert tgg.load("fitted").score("model-labels.csv").accuracy > 70
-
-
-def test_the_interval_is_exact_and_of_the_latest_rows():
-    found = estimated([False] * 100 + [True] * 45 + [False] * 15)
-    assert (found.accuracy, found.rows) == (75, 60) and estimated([True] * 4) is None
-    assert [found.low, found.high] == pytest.approx(
-        100 * beta.ppf([0.025, 0.975], [45, 46], [16, 15])
-    )
 
 
 def test_it_goes_on_after_a_kill_and_after_a_spreadsheet(answers):
@@ -90,10 +82,11 @@ def test_other_writers_lose_nothing(answers):
     other.answer({third.key: "kind 3"})
     other.learn()
     assert sorted(labels_in().values()) == ["kind 3", "kind 5", "kind 5"]
+    assert one.answers() == {first.key: "kind 5", third.key: "kind 3"}
     # A model made anew gets every label.
     tgg.fit("names", "model", params=QUICK, force=True)
     one.learn()
-    assert sorted(labels_in().values()) == ["kind 1", "kind 2", "kind 3"]
+    assert sorted(labels_in().values()) == ["kind 3", "kind 5"]
 
 
 def test_a_label_that_is_taken_back_is_unlearned_with_the_class_that_it_made(answers):
@@ -172,11 +165,189 @@ def test_a_photo_that_has_gone_keeps_its_label(tmp_path, monkeypatch):
     shutil.rmtree("pile/red")
     again = tgg.Labelling("model", "pile")
     again.answer({next(key for key, name in again.answers().items() if name == "blue"): "green"})
-    assert pd.read_csv("model-labels.csv")["label"].value_counts().to_dict() == {
-        "green": 5,
-        "red": 4,
-        "blue": 3,
-    }
+    counts = pd.read_csv("model-labels.csv")["label"].value_counts().to_dict()
+    assert counts == {"green": 5, "red": 4, "blue": 3} == again.progress().counts
+    again.answer({again.rows_with("red")[0].key: "green"})
+    again.learn()
+    assert Counter(labels_in().values()) == {"green": 6, "red": 3, "blue": 3}
+
+
+@pytest.mark.parametrize("is_of_an_earlier_release", [False, True])
+def test_a_correction_takes_after_the_piles_folder_is_renamed(is_of_an_earlier_release, photos):
+    labelling = tgg.Labelling("model", "pile", encoder="joint", params=QUICK)
+    while rows := rows_in(labelling.next_round()):
+        labelling.answer({row.key: row.id.split("/")[0] for row in rows})
+    labelling.learn()
+    Path("pile").rename("moved")
+    table = pd.read_csv("model-labels.csv")
+    table.loc[table["id"] == "red/0.png", "label"] = "blue"
+    if is_of_an_earlier_release:
+        table = as_of_an_earlier_release(table)
+    table.to_csv("model-labels.csv", index=False)
+    again = tgg.Labelling("model", "moved")
+    assert Counter(labels_in().values()) == {"blue": 7, "green": 6, "red": 5}
+    assert all(map(os.path.isfile, pd.read_csv("model-labels.csv")["path"]))
+    assert again.rows_with("blue")[0].id == "red/0.png" and not again.next_round()
+
+
+def as_of_an_earlier_release(table):
+    Path(".model-labels.csv.history.jsonl").unlink()
+    model = tgg.load("model")
+    model._classifier = replace(model._classifier, followed=Followed())
+    model.save("model")
+    return table.drop(columns="tgg_stamp")
+
+
+@pytest.mark.parametrize("how", ["answered", "named", "of an earlier release"])
+def test_a_spelling_that_is_mended_in_the_file_leaves_no_old_class(how, answers):
+    if how == "named":
+        command("rename model 'kind 1' refnud -o model")
+    labelling = tgg.Labelling("model", "pile.csv")
+    labelling.answer({row.key: "refnud" for row in rows_in(labelling.next_round())[:3]})
+    labelling.learn()
+    table = pd.read_csv("model-labels.csv").assign(label="refund")
+    table = as_of_an_earlier_release(table) if how == "of an earlier release" else table
+    table.to_csv("model-labels.csv", index=False)
+    classes = tgg.Labelling("model", "pile.csv").classes
+    assert "refund" in classes and "refnud" not in [*classes, *tgg.load("model").classes_]
+
+
+def test_a_copy_from_a_round_earlier_loses_nothing_and_is_told_of(answers, caplog):
+    labelling = tgg.Labelling("model", "pile.csv")
+    first = play(labelling, answers)
+    copy = pd.read_csv("model-labels.csv").assign(note="mine")
+    later = play(labelling, answers)
+    copy.loc[0, "label"] = "odd"
+    copy.drop(1).to_csv("model-labels.csv", index=False)
+    again = tgg.Labelling("model", "pile.csv")
+    expected = answers[[row.id for row in first[2:] + later]].to_dict() | {first[0].id: "odd"}
+    assert labels_in() == expected and f"put back for {len(later)} rows" in again.notices[0]
+    assert "an older copy" in caplog.text
+    assert pd.read_csv("model-labels.csv")["note"].count() == len(first) - 1
+
+
+def test_deleting_the_file_starts_a_new_one_and_the_history_is_as_private_as_it(answers):
+    Path("pile.csv").chmod(0o600)
+    play(tgg.Labelling("model", "pile.csv"), answers)
+    assert not Path(".model-labels.csv.history.jsonl").stat().st_mode & 0o077
+    Path("model-labels.csv").unlink()
+    labelling, had = tgg.Labelling("model", "pile.csv"), labels_in()
+    assert not labelling.answers() and not Path(".model-labels.csv.history.jsonl").exists()
+    # The model keeps what it learned. Such a row can be moved, and undo gives it its old label.
+    row = labelling.rows_with(next(iter(had.values())))[0]
+    labelling.answer({row.key: "odd"})
+    labelling.learn()
+    assert labelling.undo().keys == [row.key]
+    labelling.learn()
+    assert labels_in() == had and "odd" not in labelling.classes
+
+
+def test_a_model_that_only_answers_made_goes_with_them(answers):
+    labelling = tgg.Labelling("new", "pile.csv", params=QUICK)
+    one, other, *_ = labelling.next_round()
+    labelling.answer({row.key: "a" for row in one.rows} | {row.key: "b" for row in other.rows})
+    labelling.learn()
+    labelling.undo()
+    labelling.learn()
+    assert labelling.classes == [] and not Path("new/model.json").exists()
+    labelling.redo()
+    labelling.learn()
+    assert set(tgg.load("new").classes_) == {"a", "b"}
+
+
+def test_undoing_a_merge_parts_the_rows_that_the_model_had_from_elsewhere_too(answers):
+    command("add model --examples test.csv -o model")
+    labelling = tgg.Labelling("model", "pile.csv")
+    play(labelling, answers)
+    before = labels_in(), labelling.answers(), tgg.load("model").predict_proba("test.csv")
+    labelling.rename("kind 1", "KIND 2")
+    assert labels_in() == {k: "kind 2" if v == "kind 1" else v for k, v in before[0].items()}
+    assert labelling.undo().what == 'Merging "kind 1" into "kind 2"'
+    assert (labels_in(), labelling.answers()) == before[:2]
+    assert tgg.load("model").predict_proba("test.csv") == pytest.approx(before[2], abs=0.02)
+    labelling.redo()
+    command("remove model 'kind 5' -o model")
+    with pytest.raises(TggError, match="changed again since"):
+        labelling.undo()
+
+
+def test_a_class_shows_its_wrong_rows_first_and_a_search_finds_open_rows_like_one(answers):
+    labelling = tgg.Labelling("model", "pile.csv")
+    rows = play(labelling, answers, 100)
+    stray, skipped = [row for row in rows if answers[row.id] != "kind 1"][:2]
+    labelling.answer({stray.key: "kind 1", skipped.key: ""})
+    labelling.learn()
+    listed = labelling.rows_with("kind 1")
+    assert listed[0].key == stray.key and len(listed) == labelling.progress().counts["kind 1"]
+    assert [row.key for row in labelling.rows_with("")] == [skipped.key]
+    hits = labelling.search(like=listed[-1].key, size=10)
+    assert (answers[[row.id for row in hits]] == "kind 1").sum() >= 8
+    assert not {row.key for row in hits} & {row.key for row in listed}
+    assert {row.id for row in labelling.search("ROW47", size=99)} == {
+        key for key in answers.index.difference([row.id for row in rows]) if "row47" in key
+    } | ({skipped.id} if "row47" in skipped.id else set())
+    with pytest.raises(TggError, match="cannot search by meaning"):
+        labelling.search(meaning="a taxi")
+
+
+def test_the_estimate_is_of_todays_model_and_its_interval_holds(answers):
+    """Against the accuracy on the rest of the pile's world, in runs on other piles."""
+    classes, samples = pile_world(12, 200)
+    held, errors = [], []
+    for run in range(12):
+        shutil.rmtree("model")
+        Path("model-labels.csv").unlink(missing_ok=True)
+        classes.to_csv("names/classes.csv", index=False)
+        tgg.fit("names", "model", params=QUICK)
+        pile = samples[150 * run : 150 * run + 150]
+        labelling = tgg.Labelling("model", pile.drop(columns="label"))
+        play(labelling, pile.set_index("id")["label"], 40)
+        play(labelling, pile.set_index("id")["label"], 40)
+        found, others = labelling.progress().estimate, samples[1800:]
+        truth = 100 * (tgg.load("model").predict(others) == others["label"]).mean()
+        held.append(found.low <= truth <= found.high)
+        errors.append(found.accuracy - truth)
+    assert sum(held) >= 10 and abs(np.mean(errors)) < 5
+
+
+def test_it_can_open_on_a_part_of_the_pile_and_meets_rare_rows_beyond_the_sample(answers):
+    rare = SAMPLES[:4].assign(id=list("abcd"))
+    rare.iloc[:, :32] = rare.iloc[:, :32] / 9 - 3 * np.eye(32, dtype=np.float32)[0]
+    pd.concat([SAMPLES, rare]).drop(columns="label").to_csv("pile.csv", index=False)
+    with (
+        patch("tgg.core.base.limits.PILE_ROWS", 60),
+        patch("tgg.labelling.labelling.SECONDS_BEFORE_THE_FIRST_ROUND", 0),
+        patch.multiple("tgg.model.picking.rare", MOST_IN_GROUPS=8, MOST_OF_UNMET_CLASSES=12),
+    ):
+        labelling = tgg.Labelling("model", "pile.csv", wait=False)
+        assert labelling.progress().encoded < 0.2 and labelling.progress().pile == 724
+        assert len(rows_in(labelling.next_round())) >= 30
+        while labelling.encode_more():
+            pass
+        assert labelling.progress().encoded == 1
+        assert set("abcd") & {row.id for row in rows_in(labelling.next_round(60))}
+
+
+def test_several_labels_are_renamed_merged_and_removed_in_file_and_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    classes, rows = several_frames()
+    tgg.fit(write_several(Path("source"), classes, rows[:40]), "model")
+    labelling = tgg.Labelling("model", rows[40:].drop(columns="labels"))
+    truth = rows.set_index("id")["labels"].replace("", "none")
+    played = play(labelling, truth) + play(labelling, truth)
+    assert labelling.progress().estimate.rows >= 12 and len(labelling.progress().curve) == 4
+    labelling.rename("tag a", "tag b")
+    labelling.rename("tag c", "fresh; new")
+    command("remove model 'tag d' -o model")
+    labelling.learn()
+    now = {"tag a": "tag b", "tag c": "fresh; new"}
+    given = [set(cell.split(";")) - {"none", "tag d"} for cell in truth[[r.id for r in played]]]
+    given += [set(cell.split(";")) - {"none", "tag d"} for cell in truth[:40]]
+    counts = Counter(name for names in given for name in {now.get(n, n) for n in names})
+    model = tgg.load("model")._classifier
+    assert (
+        counts == labelling.progress().counts == dict(zip(model.names, model.counts, strict=True))
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """The labelling page, served by the real command and driven in a real browser."""
 
-import os
-import shutil
+import re
 import signal
 import socket
 import subprocess
@@ -13,16 +12,14 @@ from urllib.parse import urljoin, urlsplit
 import pandas as pd
 import pytest
 import requests
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 import tgg
-from tests import tiny_encoders
+from tests import programs
 from tests.commands import command
 from tests.made_up import QUICK, several_frames, write_several
 
-CHROMIUM = (
-    os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-)
 expect.set_options(timeout=60_000)
 
 
@@ -40,10 +37,8 @@ def served(*arguments, port=0, browser=False):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not CHROMIUM:
-        pytest.skip("there is no Chromium on PATH, and CHROMIUM names none")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        yield playwright.chromium.launch(executable_path=programs.chromium())
 
 
 @pytest.fixture
@@ -64,17 +59,15 @@ def tab(browser):
     assert faults == []
 
 
-@pytest.fixture
-def photos(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    tiny_encoders.write_joint(tmp_path / "joint")
-    for colour in ("red", "blue", "green"):
-        tiny_encoders.write_pictures(Path("pile", colour), colour, 6)
-
-
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
+
+
+def confirm(page):
+    """As a person would, who has read the group."""
+    page.wait_for_timeout(750)
+    press(page, "Enter")
 
 
 def name(page, typed):
@@ -100,7 +93,8 @@ def test_a_round_from_the_keyboard(answers, tab):
         ids, suggested = current_ids(page), page.locator(".current h3").inner_text()
         press(page, "1")
         name(page, "ind 11")
-        press(page, "2", "n", "3", "s", "Enter")
+        press(page, "2", "n", "3", "s")
+        confirm(page)
         rest = dict.fromkeys(ids[3:], suggested)
         expected = {ids[0]: "kind 11", ids[1]: "none", ids[2]: ""}
         assert rest and on_disk(page, len(ids)) == expected | rest
@@ -112,12 +106,14 @@ def test_a_round_from_the_keyboard(answers, tab):
         assert page.locator("img").count() == 0
         while page.locator(".group.current:not(.strange):not(.finished)").count():
             last = current_ids(page)
-            press(page, "Enter")
+            confirm(page)
             page.wait_for_selector(".row.saving", state="detached")
-        press(page, "r") if "Round 1 " in page.locator("#round").inner_text() else None
+            if "Round 1 " not in page.locator("#round").inner_text():
+                break
+        page.click("#next") if "Round 1 " in page.locator("#round").inner_text() else None
         expect(page.locator("#round")).to_contain_text("Round 2 · 0 of")
         expect(page.locator("#accuracy")).to_contain_text("likely")
-        press(page, "u")  # Back into the round before.
+        press(page, "Control+z")  # Back into the round before.
         expect(page.locator(".current .row").first).to_have_attribute("title", last[0])
         server.send_signal(signal.SIGINT)
         assert "has learned them" in server.communicate()[0] and server.returncode == 0
@@ -145,9 +141,13 @@ def test_two_tabs_an_addition_and_a_kill_lose_nothing(answers, tab):
         press(one, "ArrowRight", "s")
         expect(one.locator("#message")).to_contain_text("does not answer")
         assert one.locator(".answer.aside:visible").count() == 1
+        expect(one.locator("#status")).to_have_text("Not saved")
     with served("model", "pile.csv") as server:
         page = tab(server.url)
-        expect(page.locator("#totals")).to_contain_text(f"{len(ids)} of 480 rows · 1 of no class")
+        expect(page.locator("#totals")).to_contain_text(f"{len(ids)} of 480 rows")
+        expect(page.locator("#counts button").first).to_have_text("Of no class1")
+        press(page, "u")
+        expect(page.locator("#message")).to_contain_text("nothing to undo")
         assert not page.locator(f".row[title={ids[0]}]").count()
     assert tgg.load("model")._classifier.counts.sum() == 240 + len(ids) - 1
 
@@ -156,14 +156,13 @@ def test_photos_with_no_model_are_named_group_by_group(photos, tab):
     flags = [f"-S{key}={value}" for key, value in QUICK.items()]
     with served("model", "pile", "--encoder", "joint", *flags) as server:
         page = tab(server.url)
-        press(page, "z")
+        press(page, "z", "Enter")
         page.wait_for_selector("#closer img")
         assert page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
         press(page, "Escape")
         for _ in range(page.locator(".group").count()):
             colour = current_ids(page)[0].split("/")[0]
-            press(page, "Enter")
-            page.keyboard.type(colour)
+            page.keyboard.type(colour)  # Its letters are no shortcuts.
             press(page, "Enter")
         expect(page.locator("#round")).to_contain_text("Round 2")
     assert set(tgg.load("model").classes_) == {"red", "blue", "green"}
@@ -248,6 +247,127 @@ def test_several_labels_are_ticked_and_saved(tab, tmp_path, monkeypatch):
         expect(page.locator(".row.done")).to_have_count(1)
         press(page, "ArrowRight", "1", "s")
         expect(page.locator(".row.done")).to_have_count(2)
+        assert ";" not in page.locator("main").inner_text()
     saved = pd.read_csv("model-labels.csv")
     suggested = [label for label in saved["suggested"][0].split(";") if label != "none"]
     assert list(saved["labels"]) == [";".join([*suggested, "fresh"]), "?"]
+
+
+def test_no_slip_files_a_wrong_label(answers, tab):
+    command("rename model 'kind 1' 'top up failed' -o model")
+    with served("model", "pile.csv") as server:
+        page = tab(server.url)
+        ids = current_ids(page)
+        press(page, "m", "Enter", *"top up", "Enter", "Enter")
+        assert on_disk(page, len(ids)) == dict.fromkeys(ids, "top up")
+        press(page, "ArrowLeft", "n", "s")  # The group is finished.
+        page.locator(".row").last.dblclick()
+        expect(page.locator("#closer")).to_contain_text(
+            page.locator(".row").last.get_attribute("title")
+        )
+        assert not page.locator(".row.picked").count()
+        press(page, "Escape")
+        assert on_disk(page, len(ids)) == dict.fromkeys(ids, "top up")
+        press(page, "Control+z")
+        assert on_disk(page, 0) == {} and current_ids(page) == ids
+        press(page, "s")
+        assert on_disk(page, len(ids)) == dict.fromkeys(ids, "")
+        press(page, "u", "u", "y")
+        page.wait_for_timeout(300)
+        assert on_disk(page, len(ids)) == dict.fromkeys(ids, "")
+
+
+def test_a_new_class_is_suggested_next_and_other_rows_come(answers, tab):
+    tgg.load("model").remove_classes(["kind 3", "kind 7"]).save("model", force=True)
+    with served("model", "pile.csv") as server:
+        page = tab(server.url)
+        page.locator(".strange h3").first.click()
+        page.keyboard.type("sunrise\n")  # Every letter but two is a shortcut elsewhere.
+        assert set(
+            on_disk(page, page.locator(".strange").first.locator(".row").count()).values()
+        ) == {"sunrise"}
+        seen = set()
+        for number in (2, 3, 4):
+            shown = {row.get_attribute("title") for row in page.locator(".row").all()}
+            assert not shown & seen
+            seen |= shown
+            page.click("#next")
+            expect(page.locator("#round")).to_contain_text(f"Round {number}")
+            assert "sunrise" in tgg.load("model").classes_
+
+
+def passes_wcag(page):
+    tags = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        found = Axe().run(page, options=tags)
+        assert not found.violations_count, found.generate_report()
+    return True
+
+
+def test_a_class_is_opened_split_renamed_merged_and_searched_for(answers, tab):
+    labelling = tgg.Labelling("model", "pile.csv")
+    rows = [row for group in labelling.next_round(100) for row in group.rows]
+    stray = next(row for row in rows if answers[row.id] != "kind 1")
+    labelling.answer({row.key: answers[row.id] for row in rows} | {stray.key: "kind 1"})
+    count = labelling.progress(wait=False).counts["kind 1"]
+
+    def filed():
+        return pd.read_csv("model-labels.csv").set_index("id")["label"]
+
+    with served("model", "pile.csv") as server:
+        page = tab(server.url)
+        keep = page.locator(".suspect", has_text=f"Row {stray.id}").locator("button").first
+        keep.click()
+        expect(keep).to_have_count(0)
+        press(page, "Control+z")
+        expect(keep).to_have_count(1)
+        expect(page.locator("#accuracy svg")).to_be_visible()
+        page.locator(".group:not(.finished):not(.strange) h3").first.click()
+        confirm(page)
+        assert passes_wcag(page)
+        press(page, "Control+z")
+        page.get_by_role("button", name=re.compile(r"^kind 1 \d+$")).click()
+        expect(page.locator(".listed .row")).to_have_count(count)
+        assert current_ids(page)[0] == stray.id
+        press(page, "n", "1", "m", *"split")
+        assert passes_wcag(page)
+        press(page, "Enter")
+        expect(page.locator(".row.done")).to_have_count(1)
+        assert filed()[stray.id] == "split" and (filed() == "kind 1").sum() == count - 1
+        before = filed()
+        for typed in ("first", "kind 2"):
+            page.click("#rename")
+            page.keyboard.type(f"{typed}\n")
+            expect(page.locator("#title")).to_have_text(typed)
+        assert filed().equals(before.replace("kind 1", "kind 2")) and passes_wcag(page)
+        assert not {"kind 1", "first"} & set(tgg.load("model").classes_)
+        for said in ("Merging", "Renaming"):
+            press(page, "Control+z")
+            expect(page.locator("#message")).to_contain_text(said)
+        assert filed().equals(before) and "kind 1" in tgg.load("model").classes_
+        page.fill("#query", "row47")
+        page.press("#query", "Enter")
+        expect(page.locator("#title")).to_contain_text("row47")
+        hits = current_ids(page)
+        name(page, "found")
+        expect(page.locator(".row.done")).to_have_count(len(hits))
+        assert hits and set(filed()[hits]) == {"found"}
+
+
+def test_the_page_and_the_service_run_inside_a_notebooks_event_loop(answers):
+    code = "import asyncio, tgg\nasync def cell(): tgg.{}\n"
+    code += "asyncio.new_event_loop().run_until_complete(cell())"
+    for call, route in (
+        ("label('model', 'pile.csv', port=0, browser=False)", "state"),
+        ("serve('model', port=0)", "health"),
+    ):
+        line = [sys.executable, "-c", code.format(call)]
+        with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                url = process.stdout.readline().split()[-1]
+                assert "kind 1" in requests.get(url + route, timeout=60).json()["classes"]
+                process.send_signal(signal.SIGINT)
+                assert process.wait(60) == 0
+            finally:
+                process.kill()

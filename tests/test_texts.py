@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,10 @@ from tests import tiny_encoders as tiny
 from tests.commands import as_flags, command
 from tests.made_up import QUICK
 from tgg.core.base.errors import TggError
+from tgg.core.base.settings import FetchSettings
 from tgg.encoders import prose
 from tgg.encoders.encoders import Runtime, encode_texts
+from tgg.encoders.languages import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, with_text_encoder
 from tgg.heads.classifier.terms.words import MARGIN_IN_COSINES, STRENGTH, Words
 
 NOTICE = "".join(
@@ -215,3 +218,40 @@ def test_an_export_reads_texts_as_the_model_does(params, tmp_path):
     expected = model.predict_frame(new)
     assert [line[1] for line in lines] == list(expected["prediction"])
     assert [float(line[2]) for line in lines] == pytest.approx(expected["probability"], abs=1e-3)
+
+
+ENGLISH = ["Where is my new card?", "I would like to close my account", "The payment was refused"]
+GERMAN = ["Wo bleibt meine neue Karte?", "Ich möchte mein Konto schließen"]
+
+
+@pytest.mark.parametrize(
+    ("names", "texts", "expected"),
+    [
+        (["card", "account"], ENGLISH, ENGLISH_ENCODER),
+        (["card", "account"], ENGLISH + GERMAN[:1], MULTILINGUAL_ENCODER),
+        (["card", "account"], ["บัตรของฉันอยู่ที่ไหน"], MULTILINGUAL_ENCODER),
+        (["card", "account"], [], MULTILINGUAL_ENCODER),
+        (["Kartenzustellung", "Kontoschließung"], ENGLISH, MULTILINGUAL_ENCODER),
+        (["lemon", "lime"], None, ENGLISH_ENCODER),
+    ],
+)
+def test_auto_takes_the_english_encoder_only_for_english(names, texts, expected):
+    assert with_text_encoder(FetchSettings(), names, texts).text_encoder == expected
+    assert (
+        with_text_encoder(FetchSettings(text_encoder="mine"), names, texts).text_encoder == "mine"
+    )
+
+
+@pytest.mark.parametrize(
+    ("pile", "test", "expected"),
+    [(ENGLISH, GERMAN, ENGLISH_ENCODER), (GERMAN, ENGLISH, MULTILINGUAL_ENCODER)],
+)
+def test_the_pile_has_a_say_in_the_language_and_test_rows_have_none(pile, test, expected, tmp_path):
+    rows = pd.DataFrame({"text": ENGLISH[:2] + test[-2:], "label": ["card", "account"] * 2})
+    rows.assign(split=["train", "train", "test", "test"]).to_csv(tmp_path / "s.csv", index=False)
+    with (
+        patch("tgg.encoders.encoders.pinned", side_effect=KeyError) as asked,
+        pytest.raises(KeyError),
+    ):
+        tgg.fit(tmp_path / "s.csv", unlabelled=pile)
+    assert asked.call_args.args == ("text", expected)

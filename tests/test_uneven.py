@@ -146,7 +146,7 @@ def test_a_rare_class_beyond_the_sample_is_offered(is_named, named):
         patch.multiple("tgg.model.picking.rare", **small),
     ):
         assert (model.next(path, 30)["id"] > 6000).any()
-        with patch("tgg.model.picking.next_rows.rare_rows", lambda pile, *_: pile.take([])):
+        with patch("tgg.model.picking.rare.RareRows.found", lambda self: self._sample.take([])):
             assert not (model.next(path, 30)["id"] > 6000).any()
 
 

@@ -1,4 +1,4 @@
-"""The commands that make and change a model: fit, label, add and remove."""
+"""The commands that make and change a model: fit, label, add, remove and rename."""
 
 import os
 import re
@@ -127,6 +127,15 @@ def _report_losses(losses: list[Any] | None) -> None:
 def remove(options: Namespace) -> None:
     with _editing(options) as model:
         model.remove_classes(options.names, forget=options.forget)
+    _report(model, options)
+
+
+def rename(options: Namespace) -> None:
+    with _editing(options) as model:
+        before = len(model.classes_)
+        model.rename_class(options.old, options.new)
+    done = 'Merged "{}" into "{}".' if len(model.classes_) < before else 'Renamed "{}" to "{}".'
+    print_safely(done.format(options.old, options.new))
     _report(model, options)
 
 

@@ -87,6 +87,10 @@ def _model_commands(command: Command) -> None:
     remove.add_argument(
         "--forget", action="store_true", help="erase every trace, even at a cost in accuracy"
     )
+    rename = command("rename", "model_commands", "rename a class, or merge it into another")
+    rename.add_argument("model", type=Path, help=MODEL_HELP)
+    rename.add_argument("old")
+    rename.add_argument("new", help="a new name, or the class to merge it into")
     add.add_argument("--description", metavar="TEXT", help="for a model that knows classes by text")
     add.add_argument("--attribute", action="append", default=[], metavar="NAME=VALUE")
     add.add_argument(
@@ -102,7 +106,7 @@ def _model_commands(command: Command) -> None:
         parser.add_argument(
             "--unlabelled", "--unlabeled", type=Path, metavar="PILE", help=PILE_HELP
         )
-    for parser in (fit, add, remove):
+    for parser in (fit, add, remove, rename):
         parser.add_argument(
             "-o", "--output", type=Path, required=True, help="the new model's folder"
         )
@@ -152,6 +156,7 @@ def _row_commands(command: Command) -> None:
     pick.add_argument("model", type=Path, help=MODEL_HELP)
     pick.add_argument("input", type=Path, metavar="pile", help=PILE_HELP)
     pick.add_argument("-n", type=_count, default=50, help="how many rows; default: 50")
+    pick.add_argument("--like", metavar="TEXT", help="the rows that are most like this phrase")
     pick.add_argument("-o", "--output", type=Path, help=".csv or .parquet; else it is printed")
     for parser in (predict, score, pick):
         parser.add_argument("--force", action="store_true", help=FORCE_HELP)

@@ -41,7 +41,8 @@ def predict(options: Namespace) -> None:
 
 
 def next_rows(options: Namespace) -> None:
-    table = _load(options).next(options.input, options.n, options.output, force=options.force)
+    given = (options.input, options.n, options.output)
+    table = _load(options).next(*given, like=options.like, force=options.force)
     if not options.output:
         append_rows(standard_output(), [list(table), *table.itertuples(index=False)])
         return

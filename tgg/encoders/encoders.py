@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -19,6 +20,7 @@ from tgg.encoders.batches import Encoded, Items, encode_here, load_model, probe_
 from tgg.encoders.cache import digest, open_cache
 from tgg.encoders.cluster import encode_on_cluster
 from tgg.encoders.images import Photo, as_bytes, special_kind
+from tgg.encoders.languages import with_text_encoder
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
 from tgg.encoders.pixels import FRAME_KINDS
 from tgg.encoders.prose import readable, word_columns
@@ -53,15 +55,25 @@ class Runtime:
 
 
 def needed_encoders(
-    options: FetchSettings, *, images: bool, text_rows: bool, text_descriptions: bool
+    options: FetchSettings,
+    *,
+    images: bool,
+    text_rows: bool,
+    text_descriptions: bool,
+    names: Sequence[str] = (),
+    texts: Sequence[str] = (),
 ) -> dict[Kind, Encoder]:
-    """Pin the encoders that such data needs. A joint image model also encodes the texts."""
+    """Pin the encoders that such data needs. A joint image model also encodes the texts.
+
+    The classes' `names` and the training `texts` show the language.
+    """
     needed: dict[Kind, Encoder] = {}
     if images:
         needed["image"] = pinned("image", options.image_encoder)
     if images and needed["image"].pin.pooling == JOINT:
         needed["text"] = replace(needed["image"], kind="text")
     elif text_rows or text_descriptions:
+        options = with_text_encoder(options, names, texts if text_rows else None)
         needed["text"] = pinned("text", options.text_encoder)
     if images or text_rows:  # Only the rows are many, and only they need inner layers.
         rows = needed["image" if images else "text"]
@@ -72,20 +84,16 @@ def needed_encoders(
     return needed
 
 
-def choose_encoders(
-    encoding: Encoding,
-    options: FetchSettings,
-    *,
-    images: bool,
-    text_rows: bool,
-    text_descriptions: bool,
-) -> Encoding:
-    """Fill in the pinned encoders that the rows and the classes need, and the prompt."""
-    chosen: dict[str, object] = {"prompt": _prompt(options, images, text_rows)}
-    chosen |= dict.fromkeys(("image_encoder", "image_pin", "text_encoder", "text_pin"))
-    needed = needed_encoders(
-        options, images=images, text_rows=text_rows, text_descriptions=text_descriptions
+def choose_encoders(encoding: Encoding, options: FetchSettings, **needs: Any) -> Encoding:
+    """Fill in the prompt, and the pinned encoders for the `needs` of `needed_encoders`."""
+    needed, images, text_rows = (
+        needed_encoders(options, **needs),
+        needs["images"],
+        needs["text_rows"],
     )
+    prompt = _prompt(options, images, text_rows, needed["text"].name if text_rows else "")
+    chosen: dict[str, object] = {"prompt": prompt}
+    chosen |= dict.fromkeys(("image_encoder", "image_pin", "text_encoder", "text_pin"))
     runtime = Runtime("cpu", options.scheduler)
     for kind, encoder in needed.items():
         pin, last_only = encoder.pin, encoder.with_pin(layers=())
@@ -114,9 +122,9 @@ def _unrelated_cosine(encoder: Encoder, runtime: Runtime) -> float:
     return round(float((vectors @ vectors.T)[np.triu_indices(len(vectors), 1)].mean()), 2)
 
 
-def _prompt(options: FetchSettings, images: bool, text_rows: bool) -> str:
+def _prompt(options: FetchSettings, images: bool, text_rows: bool, encoder: str) -> str:
     if (prompt := options.prompt) == "auto":
-        if text_rows and "granite-embedding" in options.text_encoder:
+        if text_rows and "granite-embedding" in encoder:
             return GRANITE_PROMPT
         return "NAME" if text_rows else f"{PHOTO_PROMPT}." if images else PHOTO_PROMPT
     if "NAME" not in prompt:

@@ -3,11 +3,11 @@
 import unicodedata
 from collections.abc import Callable
 
-from tgg.core.base.settings import FetchSettings
+from tgg.encoders.languages import MULTILINGUAL_ENCODER
 
 UNKNOWN_SCRIPT_NOTE = (
     "the encoder has no words in that script, so its answers there mean little. Fit with a "
-    f"multilingual one, such as the default, {FetchSettings().text_encoder}"
+    f"multilingual one, as with -S fetch.text_encoder={MULTILINGUAL_ENCODER}"
 )
 # Everyday words. A tokenizer that knows their script needs at most about a token a character.
 SAMPLE_WORDS = {"CJK": "银行退款订单包裹", "HANGUL": "은행환불주문배송"}

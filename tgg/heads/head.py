@@ -79,6 +79,18 @@ class Head(ABC, Generic[Built]):
         """The kept rows whose answers are in strong doubt, each with a better answer."""
 
     @abstractmethod
+    def held_out(self, classifier: Built) -> Array:
+        """(kept rows, classes): probabilities from a model without the row, or else NaN."""
+
+    @abstractmethod
+    def answers_without(
+        self, classifier: Built, withheld: Rows, rows: Rows
+    ) -> list[list[int]] | None:
+        """The classes that `rows` get once the model has lost the `withheld` rows, among which they
+        are. None where no model would be left.
+        """
+
+    @abstractmethod
     def losses(self, before: Built, after: Built, taught: set[str]) -> list[Loss] | None:
         """Rows lost to the `taught` classes, most first. None where there is no row to judge by."""
 

@@ -1,6 +1,7 @@
 """A model from a folder or from names alone, in one call and with no project."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ from tgg.core.data.dataset import Dataset, Fetched
 from tgg.core.data.folds import check_dataset
 from tgg.core.writing.privacy import barriers_of
 from tgg.encoders.encoders import takes_images
+from tgg.encoders.languages import ENGLISH_ENCODER, with_text_encoder
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Fitted, holding_notes
 from tgg.heads.wording import thing_of
 from tgg.model.model import Model, Place, check_destination
 from tgg.read.samples.folders import entries
-from tgg.read.samples.pile import holds_texts, read_pile
+from tgg.read.samples.pile import read_pile, texts_in
 from tgg.read.samples.source_folder import CLASS_FILES, find_one
 from tgg.read.sources.custom import from_names, load_custom, runtime_of, with_pile
 from tgg.read.sources.readapting import readapted
@@ -60,9 +62,15 @@ def fit(
     reading = reading_of(settings.fetch)
     if output is not None:
         check_destination(Path(output), force)
-    if unlabelled is not None and not text and _has_no_rows(source, classes):
-        unlabelled = list(unlabelled) if isinstance(unlabelled, Iterator) else unlabelled
-        text = holds_texts(unlabelled, reading)
+    unlabelled = list(unlabelled) if isinstance(unlabelled, Iterator) else unlabelled
+    if unlabelled is not None:
+        has_rows = not _has_no_rows(source, classes)
+        with suppress(*[TggError] * (has_rows or text)):  # Then the model says how to read it.
+            if texts := texts_in(unlabelled, reading):
+                text, names = text or not has_rows, list(map(str, classes or ()))
+                options = with_text_encoder(settings.fetch, names, texts)
+                if not (has_rows and options.text_encoder == ENGLISH_ENCODER):  # They may differ.
+                    settings = settings.model_copy(update={"fetch": options})
     if classes is None:
         fetched = _read(source, settings, "dataset" in (params or {}), text, several)
     elif source is not None:

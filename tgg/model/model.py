@@ -37,6 +37,7 @@ from tgg.model.examples import pile_for
 from tgg.model.prediction_files import check_output, write_predictions
 from tgg.model.predictions import as_frame, counted, tabulated
 from tgg.model.removal import without_classes
+from tgg.model.renaming import renamed
 from tgg.model.sorting import check_sorting, sorted_into
 from tgg.model.teaching import Teaching
 from tgg.read.samples.inputs import as_features, read_batches, read_samples
@@ -362,21 +363,36 @@ class Model:
         return self
 
     def next(
-        self, pile: Any, n: int = 50, output: Place | None = None, *, force: bool = False
+        self,
+        pile: Any,
+        n: int = 50,
+        output: Place | None = None,
+        *,
+        like: str | None = None,
+        force: bool = False,
     ) -> "DataFrame":
-        """The `n` rows most worth labelling, best first. Filled in, they serve as `examples`."""
+        """The `n` rows most worth labelling, or most `like` a phrase, best first.
+
+        Filled in, they serve as `examples`.
+        """
         from tgg.model.picking.next_rows import next_rows
 
         target = None if output is None else Output(Path(output), force, barriers_of(pile))
-        return next_rows(self._classifier, self._runtime, pile, n, target)
+        return next_rows(self._classifier, self._runtime, pile, n, target, like)
 
     def remove_classes(self, names: str | Sequence[str], *, forget: bool = False) -> Self:
         """Drop classes, with their names and rows. What was learned with them may stay.
 
         `forget` erases that too, for every removed class, so `names` may be of earlier ones.
         """
-        self._classifier = replace(without_classes(self._classifier, names, forget), edited=True)
+        self._classifier = without_classes(self._classifier, names, forget)
         self._opened, self._taught = self._classifier, set()  # A pickle holds these too.
+        return self
+
+    def rename_class(self, old: str, new: str) -> Self:
+        """Give a class another name, or merge it into the class that has it. Every row stays."""
+        self._classifier = renamed(self._classifier, old, new, self._runtime)
+        self._opened, self._taught = self._classifier, set()
         return self
 
     def losses(self) -> list[Loss] | None:

@@ -35,7 +35,7 @@ def without_classes(classifier: Classifier, asked: str | Sequence[str], forget: 
             f"the name and rows are gone, but what was learned with them stays in the model's "
             f"{' and '.join(traces)}. To erase that, {remedy}."
         )
-    return smaller
+    return smaller.edited_from(classifier)
 
 
 def _removed_earlier(classifier: Classifier, names: list[str]) -> list[str]:

@@ -84,6 +84,9 @@ class Teaching:
         self._examples.append(samples)
         self._withdrawn = withdrawn or self._withdrawn
 
+    def vectors(self, label: int, description: Array, named: Array | None) -> None:
+        self._keep([label], description[None], None if named is None else named[None])
+
     @property
     def rows_read(self) -> int:
         return sum(bool(label) for part in self._examples for label in part.labels)
@@ -107,7 +110,11 @@ class Teaching:
             classifier, self._classes(), rows, self._withdrawn, self._origins(rows)
         )
         self.changed = {self._names[label] for label in changed}
-        return replace(grown, edited=True)
+        grown, made = grown.edited_from(classifier), classifier.followed.classes
+        # A class that is described no longer stands or falls with its answers.
+        described = {self._names[label] for label in self._descriptions}
+        made = tuple(name for name in made if name not in described)
+        return replace(grown, followed=grown.followed.but(classes=made))
 
     def _adapt(self) -> None:
         """The first rows that a model is taught give it a scale or a notice, and are encoded so."""
@@ -153,7 +160,11 @@ class Teaching:
 
     def _rows(self) -> Rows:
         kept = self._classifier.evidence.kept
-        taken, parts = set(kept.ids), [replace(kept.take(slice(0)), marks=None)]
+        given = [digest for part in self._examples for digest in part.row_digests()]
+        taken, parts = (
+            set(kept.ids[~np.isin(kept.digests, given)]),
+            [replace(kept.take(slice(0)), marks=None)],
+        )
         for part in self._examples:
             unique = (isinstance(key, str) and key and key not in taken for key in part.ids)
             ids = [

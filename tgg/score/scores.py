@@ -18,11 +18,10 @@ from tgg.read.samples.inputs import as_path
 from tgg.read.samples.samples import THINGS, kind_of
 from tgg.read.tables.roles import LABEL_COLUMNS
 from tgg.score.pages.examples import (
-    SUSPECT_COLUMNS,
     as_csv,
     listed_mistakes,
+    listed_suspects,
     photos_in,
-    suspects_csv,
 )
 from tgg.score.pages.score_page import ScoreContext
 
@@ -49,7 +48,7 @@ class Scores:
         page: Callable[[], bytes],
     ) -> None:
         self.figures, self.accuracy = figures, accuracy
-        self.suspects = suspects[SUSPECT_COLUMNS].reset_index(drop=True)
+        self.suspects = listed_suspects(suspects)
         self.mistakes = listed_mistakes(mistakes)
         self._summary, self._page = summary, page
         self._barriers = barriers_of(context.input, photos_in(suspects, mistakes))
@@ -64,7 +63,7 @@ class Scores:
         """Write the figures, the two lists and the page, and return the page's path."""
         files = {
             PAGE: self._page(),
-            SUSPECTS: suspects_csv(self.suspects),
+            SUSPECTS: as_csv(self.suspects.round({"doubt": 2})),
             MISTAKES: as_csv(self.mistakes),
             FIGURES: as_json(self.figures),
         }

@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext, suppress
 from importlib.util import find_spec
 from ipaddress import ip_address
@@ -16,6 +17,7 @@ from tgg.web.current_round import CurrentRound
 from tgg.web.prediction_queue import PredictionQueue
 
 HOST, LABEL_PORT, SERVE_PORT = "127.0.0.1", 8765, 8000
+SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def label(
@@ -35,7 +37,8 @@ def label(
     from tgg.web.labelling_routes import labelling_app
 
     with _listener(HOST, port, LABEL_PORT) as listener:
-        current_round = CurrentRound(labelling := tgg.Labelling(model, pile, labels, **options))
+        labelling = tgg.Labelling(model, pile, labels, wait=False, **options)
+        current_round = CurrentRound(labelling)
         token = secrets.token_hex(24)
         address = f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
         print(f"Labelling at {address}\nLabels go to {labelling.labels}. Ctrl-C stops.", flush=True)
@@ -44,7 +47,7 @@ def label(
                 _run(labelling_app(current_round, token, on_visit), listener)
         finally:
             current_round.close()
-    progress = labelling.progress()
+    progress = labelling.progress(wait=False)
     print(f"\n{progress.labelled:,} labels are in {labelling.labels}.")
     if labelling.has_model:
         print(f"{model} has learned them, and holds the features of the pile too.")
@@ -78,9 +81,19 @@ def _check_installed(what: str, *packages: str) -> None:
 def _run(app: Any, listener: socket.socket) -> None:
     import uvicorn
 
-    config = uvicorn.Config(app, log_level="error", ws="none", lifespan="off")
-    with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+    config = uvicorn.Config(
+        app, log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=10
+    )
+    server = uvicorn.Server(config)
+    # In a thread of its own, since a notebook's event loop is already running in this one.
+    with ThreadPoolExecutor(1) as pool, suppress(KeyboardInterrupt):
+        running = pool.submit(server.run, [listener])
+        try:
+            while wait([running], SECONDS_BETWEEN_LOOKS).not_done:
+                continue  # On Windows, Ctrl-C does not end a wait.
+            running.result()
+        finally:
+            server.should_exit = True
 
 
 def _listener(host: str, port: int | None, usual: int = 0) -> socket.socket:

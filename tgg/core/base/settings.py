@@ -56,7 +56,7 @@ class FetchSettings(Group):
         "google/siglip2-base-patch16-224", "custom: a Hugging Face model, model@revision or folder"
     )
     text_encoder: str = param(
-        "ibm-granite/granite-embedding-278m-multilingual", "the same, for text"
+        "auto", "the same, for text; auto goes by the language of the training texts"
     )
     prompt: str = param(
         "auto",

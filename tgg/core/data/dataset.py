@@ -65,6 +65,19 @@ class Rows:
         rows = self if inside.all() else self.take(inside)
         return replace(rows, labels=np.searchsorted(classes, rows.labels))
 
+    def moved(self, old: int, new: int) -> "Rows":
+        """With every row of class `old` given to class `new`."""
+        if self.marks is None:
+            return replace(self, labels=np.where(self.labels == old, new, self.labels))
+        marks = self.marks.copy()
+        marks[:, new], marks[:, old] = marks[:, [old, new]].max(axis=1), UNASKED
+        return replace(self, marks=marks)
+
+    def classes_of(self, row: int) -> list[int]:
+        if self.marks is None:
+            return [int(self.labels[row])]
+        return np.flatnonzero(self.marks[row] > 0).tolist()
+
     def counts(self, classes: int) -> Array:
         """How many of the rows have each class."""
         if self.marks is not None:

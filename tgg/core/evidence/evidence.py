@@ -170,6 +170,17 @@ class Evidence:
         labels = np.append(self.rest.labels, -1)[rest]
         return np.where(kept < 0, labels, np.append(self.kept.labels, -1)[kept])
 
+    def answers(self, rows: Rows) -> list[list[int] | None]:
+        """The classes that each row has here: none for a row of no class, None for no answer."""
+        outside = self.find.among(self.pile.take(self.pile.labels == NO_CLASS))(rows) >= 0
+        found: list[list[int] | None] = [[] if is_outside else None for is_outside in outside]
+        for row, (place, label) in enumerate(
+            zip(self.find(rows), self.labels_of(rows), strict=True)
+        ):
+            if label >= 0:
+                found[row] = self.kept.classes_of(place) if place >= 0 else [int(label)]
+        return found
+
     def counts_among(self, rows: Rows) -> Array:
         """How many of these rows each class has here, whatever labels they come with."""
         kept, classes = self.find(rows), len(self.names)
@@ -250,6 +261,23 @@ class Evidence:
             replace(self.rest, moments=moments),
             replace(self.removed, descriptions=descriptions),
             self.origins,
+        )
+
+    def with_rows_moved(self, old: int, new: int) -> "Evidence":
+        """Give every row of class `old`, kept or pooled, to class `new`."""
+        rest, order = self.rest, np.arange(len(self.rest.moments.counts))
+        leaving = rest.moments.take(np.where(order == new, old, -1)).without_scatter()
+        moments = rest.moments.take(np.where(order == old, -1, order)).plus(leaving)
+        is_new = self.new.copy()
+        is_new[new] &= self.new[old]
+        return replace(
+            self,
+            dataset=replace(self.dataset, train=self.kept.moved(old, new)),
+            new=is_new,
+            corrections=self.corrections.moved(old, new),
+            rest=replace(
+                rest, moments=moments, labels=np.where(rest.labels == old, new, rest.labels)
+            ),
         )
 
     def without_classes(self, labels: Array, may_teach: bool = True) -> "Evidence":

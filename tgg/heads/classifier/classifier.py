@@ -17,6 +17,7 @@ from tgg.core.evidence.evidence import Evidence
 from tgg.core.space.space import Space, fit_space
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.familiarity import Familiarity
+from tgg.heads.classifier.followed import Followed
 from tgg.heads.classifier.recipe import Calibration, Recipe
 from tgg.heads.classifier.terms.basis import COSINE, DISCRIMINANT, GRAPH, PILE, Queries, Term
 from tgg.heads.classifier.terms.cosine import Cosine
@@ -41,6 +42,7 @@ class Classifier:
     weights: dict[str, float]
     offset: Offset
     edited: bool = False
+    followed: Followed = field(default_factory=Followed)
 
     @property
     def names(self) -> list[str]:
@@ -104,6 +106,11 @@ class Classifier:
     def read_with(self, reading: Reading) -> "Classifier":
         dataset = self.evidence.dataset.encoded_as(self.encoding.read_with(reading))
         return replace(self, evidence=replace(self.evidence, dataset=dataset))
+
+    def edited_from(self, old: "Classifier") -> "Classifier":
+        """Mark a model as one that a user made of `old`, whose files of labels it follows."""
+        followed = old.followed.renamed({name: name for name in self.names})
+        return replace(self, edited=True, followed=followed)
 
     def weighted(self, weights: Mapping[str, float]) -> "Classifier":
         """Give terms other weights, and drop those at zero. That is what `build` would give, unless

@@ -15,6 +15,8 @@ from tgg.heads.classifier.classifier import Classifier, Fitted
 from tgg.heads.explanation import Explanation
 from tgg.heads.head import Head, Loss, Question
 from tgg.heads.one.build import growth, notes
+from tgg.heads.one.build.building import build
+from tgg.heads.one.build.held_out import held_out
 from tgg.heads.one.build.transductive import batches_of, together
 from tgg.heads.one.explanation import explained
 from tgg.heads.one.losses import losses_between
@@ -60,6 +62,26 @@ class OneLabelHead(Head[Classifier]):
             return []
         strong = found[are_strong(found, classifier.counts)]
         return [(row, classifier.names[at]) for row, at in strong[["number", "suggested"]].values]
+
+    def held_out(self, classifier: Classifier) -> Array:
+        found = np.full((len(classifier.evidence.kept), len(classifier.names)), np.nan, np.float32)
+        for trial in held_out(classifier.evidence, classifier.recipe.but(with_pile=False)):
+            for rows, probabilities in trial.probabilities():
+                found[rows.ids] = probabilities
+        return found
+
+    def answers_without(
+        self, classifier: Classifier, withheld: Rows, rows: Rows
+    ) -> list[list[int]] | None:
+        """There is no network, since it may have seen the rows."""
+        evidence = classifier.evidence.without_rows(withheld)
+        by_name = evidence.dataset.described & evidence.has_anchors
+        by_name &= ~np.isin(evidence.names, classifier.followed.classes)
+        if not evidence.size or not len(able := np.flatnonzero((evidence.counts > 0) | by_name)):
+            return None
+        projection = classifier.projection if classifier.recipe.frozen else None
+        model = build(evidence, classifier.recipe, None, projection)
+        return able[model.logits(rows.features, able).argmax(axis=1), None].tolist()
 
     def losses(self, before: Classifier, after: Classifier, taught: set[str]) -> list[Loss] | None:
         return losses_between(before, after, taught)

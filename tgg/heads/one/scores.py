@@ -15,9 +15,15 @@ from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.one.judging import Batch, judge
 from tgg.read.samples.labelled import read_labelled
 from tgg.read.samples.samples import Samples, class_finder, pile_label
-from tgg.score.measures.scorecard import UNKNOWN_LABEL, counted, scorecard
+from tgg.score.measures.scorecard import UNKNOWN_LABEL, scorecard
 from tgg.score.measures.suspects import count_strong
-from tgg.score.pages.examples import EXAMPLES_A_GROUP, GROUPS_SHOWN, Example, shown_of, with_names
+from tgg.score.pages.examples import (
+    GROUPS_SHOWN,
+    MOST_EXAMPLES_A_GROUP,
+    Example,
+    shown_of,
+    with_names,
+)
 from tgg.score.pages.score_page import score_notes, score_page, score_summary
 from tgg.score.scores import Scores, context_of
 
@@ -38,7 +44,11 @@ def score_model(
     undigested = evidence.size - len(evidence.kept) - len(evidence.rest.digests)
     figures["notes"] = score_notes(figures, undigested, judged.passed_over)
     figures, suspects = context.names | figures, with_names(judged.suspects, names)
-    wrong = counted(judged.mistakes, figures["test_rows_only"])
+    wrong = judged.mistakes  # Rows of no class are listed whatever their split.
+    wrong = wrong[
+        wrong["is_test"] | (wrong["label"] == UNKNOWN_LABEL) | (not figures["test_rows_only"])
+    ]
+    wrong = wrong.assign(fair=wrong["fair"] & (wrong["is_test"] | (not figures["test_rows_only"])))
     wrong = with_names(wrong, names).assign(known=wrong["label"] != UNKNOWN_LABEL)
     wrong = wrong.assign(label=wrong["label"].where(wrong["known"], wrong["given"]))
     summary = partial(score_summary, figures, context)
@@ -99,8 +109,6 @@ class _Labels:
 
     def _note(self, label: str, example: Example) -> None:
         self._counts[label] += 1
-        if (
-            len(self._counts) <= UNKNOWN_LABELS_WITH_EXAMPLES
-            and self._counts[label] <= EXAMPLES_A_GROUP
-        ):
+        is_wanted = label in self.examples or len(self.examples) < UNKNOWN_LABELS_WITH_EXAMPLES
+        if is_wanted and self._counts[label] <= MOST_EXAMPLES_A_GROUP:
             self.examples.setdefault(label, []).append(example)

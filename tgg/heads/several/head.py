@@ -15,6 +15,7 @@ from tgg.heads.classifier.classifier import Fitted
 from tgg.heads.explanation import Explanation, strongest_rows
 from tgg.heads.head import Head, Loss, Question
 from tgg.heads.several.build import growth
+from tgg.heads.several.build.building import build_several
 from tgg.heads.several.build.classifier import SeveralLabels
 from tgg.heads.wording import about, thing_of
 from tgg.read.samples.targets import SeveralTargets
@@ -63,6 +64,19 @@ class SeveralLabelsHead(Head[SeveralLabels]):
         rows = found["row"].unique()
         cells = classifier.cells(better[rows])
         return [(row, cell or NONE) for row, cell in zip(rows, cells, strict=True)]
+
+    def held_out(self, classifier: SeveralLabels) -> Array:
+        return classifier.decision.held
+
+    def answers_without(
+        self, classifier: SeveralLabels, withheld: Rows, rows: Rows
+    ) -> list[list[int]] | None:
+        if len(withheld) > len(rows):  # Or else the model's own held-out scores serve.
+            if not (evidence := classifier.evidence.without_rows(withheld)).counts.any():
+                return None
+            classifier = build_several(evidence, classifier.recipe)
+        given, _ = classifier.decision(classifier.fair_probabilities(rows)[0], classifier.everyone)
+        return [np.flatnonzero(row).tolist() for row in given]
 
     def losses(self, before: SeveralLabels, after: SeveralLabels, taught: set[str]) -> list[Loss]:
         """Labels that are judged apart take no rows from one another."""

@@ -19,6 +19,7 @@ from tgg.core.evidence.origins import Origins
 from tgg.core.space.prototypes import Prototypes
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.classifier import Classifier
+from tgg.heads.classifier.followed import Followed
 from tgg.heads.classifier.recipe import Calibration, Recipe
 from tgg.heads.classifier.terms.basis import COSINE, EXAMPLES_TERM, KERNEL, NAME, NETWORK
 from tgg.heads.classifier.terms.catalogue import TERMS
@@ -101,6 +102,7 @@ def as_files(classifier: Classifier) -> tuple[Manifest, bytes]:
         "network": trained and trained.network.settings.model_dump(),
         "terms": [[name, classifier.weights.get(name, 1)] for name in classifier.terms],
         "edited": classifier.edited,
+        "followed": classifier.followed.model_dump(),
         "texts": {key: array.tolist() for key, array in found.items() if key not in arrays},
     }
     return manifest, save(arrays)
@@ -130,7 +132,8 @@ def from_files(manifest: Manifest, content: bytes, device: str = "cpu") -> Class
         unstored[KERNEL] = projection(evidence.kept.features)
     terms = {name: _restored(name, found, name, unstored.get(name)) for name in weights}
     offset, recipe = _restored("offset", found, "offset"), Recipe(**manifest["recipe"])
-    parts = (evidence, recipe, trained, projection, terms, weights, offset, manifest["edited"])
+    history = (manifest["edited"], Followed(**manifest.get("followed", {})))
+    parts = (evidence, recipe, trained, projection, terms, weights, offset, *history)
     if "decision.thresholds" in found:
         return SeveralLabels(*parts, decision=_restored("decision", found, "decision"))
     return Classifier(*parts)

@@ -4,20 +4,24 @@ from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError, warn
+from tgg.core.base.vectors import Array
 from tgg.core.writing.outputs import Output
 from tgg.core.writing.spreadsheet import save_csv
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier
 from tgg.model.deciding import ask, likeliest
 from tgg.model.examples import pile_for
-from tgg.model.picking.picking import candidates_in, chosen_rows
-from tgg.model.picking.rare import rare_rows
+from tgg.model.picking.picking import are_open, candidates_in, chosen_rows
+from tgg.model.picking.rare import RareRows
+from tgg.model.picking.search import best_rows, likeness, phrase_vector
 from tgg.model.picking.sheet import listable, sheet_of
 from tgg.read.samples.pile import unlabelled_rows, whole_pile
+from tgg.read.samples.samples import Samples
 from tgg.read.samples.targets import targets_for
 
 
@@ -27,26 +31,22 @@ def next_rows(
     source: Any,
     count: int,
     output: Output | None,
+    like: str | None,
 ) -> pd.DataFrame:
     if not isinstance(count, Integral) or not 1 <= count <= limits.PICKS:
         raise TggError(f"{count!r} rows were asked for. Ask for 1 to {limits.PICKS:,} at a time.")
     if output:
         _check_output(output)
     source = list(source) if isinstance(source, Iterator) else source
-    encoding, pile = pile_for(classifier, source, runtime)
-    rare = pile.take([])
-    with classifier.sharing_cores():
-        if pile.sampled_from:
-            batches = whole_pile(source, encoding, runtime)
-            rare = listable(rare_rows(pile, batches, encoding, classifier))
-        rows = unlabelled_rows(pile := listable(pile).joined(rare))
-        candidates = candidates_in(rows, classifier, rows.take(slice(0)), len(rare))
-    if candidates is None:
-        raise TggError(f"{pile.place}: the model has a label for every row. Give another pile.")
-    picks = chosen_rows(candidates, int(count), candidates.leads[:0])
-    if len(picks) < count:
-        warn(f"{pile.place}: only {len(picks):,} different rows are left to label.")
-    chosen = pile.take(candidates.places[picks])
+    encoding = classifier.encoding
+    if like is None:
+        chosen = _most_useful(classifier, runtime, source, int(count))
+    else:
+        chosen = _most_like(classifier, runtime, source, int(count), like)
+    if not len(chosen):
+        raise TggError(f"{chosen.place}: the model has a label for every row. Give another pile.")
+    if len(chosen) < count:
+        warn(f"{chosen.place}: only {len(chosen):,} different rows are left to label.")
     suggested = likeliest(classifier, chosen.features, ask(classifier, None, None), 1)[0][:, 0]
     table = pd.DataFrame(
         sheet_of(chosen, suggested.tolist(), encoding.row_columns, targets_for(encoding))
@@ -58,6 +58,35 @@ def next_rows(
             else:
                 table.to_parquet(draft, index=False)
     return table
+
+
+def _most_useful(classifier: Classifier, runtime: Runtime, source: Any, count: int) -> Samples:
+    encoding, pile = pile_for(classifier, source, runtime)
+    rare = pile.take([])
+    with classifier.sharing_cores():
+        if pile.sampled_from:
+            search = RareRows(pile, encoding, classifier)
+            for batch in whole_pile(source, encoding, runtime):
+                search.see(batch)
+            rare = listable(search.found())
+        rows = unlabelled_rows(pile := listable(pile).joined(rare))
+        candidates = candidates_in(rows, classifier, rows.take(slice(0)), len(rare))
+    if candidates is None:
+        return pile.take([])
+    return pile.take(candidates.places[chosen_rows(candidates, count, candidates.leads[:0])])
+
+
+def _most_like(
+    classifier: Classifier, runtime: Runtime, source: Any, count: int, phrase: str
+) -> Samples:
+    encoding = classifier.encoding
+    vector = phrase_vector(phrase, encoding, runtime)
+
+    def score(batch: Samples) -> Array:
+        is_open = are_open(unlabelled_rows(batch), classifier)
+        return np.where(is_open, likeness(batch, vector, encoding), -np.inf)
+
+    return best_rows(map(listable, whole_pile(source, encoding, runtime)), score, count)
 
 
 def _check_output(output: Output) -> None:

@@ -52,11 +52,10 @@ def candidates_in(
 
     Of too many, those among the last `rare` always stay.
     """
-    free, labelled = RowFinder(answered)(pile) < 0, answered.features
+    free, labelled = (RowFinder(answered)(pile) < 0) & are_open(pile, classifier), answered.features
     if classifier:
         evidence = classifier.evidence
         outside = evidence.pile.take(evidence.pile.labels == NO_CLASS)
-        free &= (evidence.labels_of(pile) < 0) & (evidence.find.among(outside)(pile) < 0)
         labelled = np.concatenate([labelled, evidence.kept.features, outside.features])
     if not len(places := np.flatnonzero(free)):
         return None
@@ -86,6 +85,12 @@ def candidates_in(
         np.argsort(np.r_[: len(by_kind[0]), : len(by_kind[1])], kind="stable")
     ]
     return Candidates(places, cover, guesses, doubts, strangeness, leads)
+
+
+def are_open(rows: Rows, classifier: Classifier | None) -> Array:
+    """Which rows the model has no answer for."""
+    answers = classifier.evidence.answers(rows) if classifier else [None] * len(rows)
+    return np.array([answer is None for answer in answers], bool)
 
 
 def _of_rare_names(classifier: Classifier, rows: Array, guesses: Array) -> Array:

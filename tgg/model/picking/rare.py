@@ -2,7 +2,6 @@
 likeliest rows of classes that have no label. Time grows with the rows, and memory does not.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -18,46 +17,53 @@ NEIGHBOURS = 3
 MOST_IN_GROUPS, MOST_OF_UNMET_CLASSES, ROWS_AN_UNMET_CLASS = 1_024, 512, 8
 
 
-def rare_rows(
-    sample: Samples, batches: Iterable[Samples], encoding: Encoding, classifier: Classifier | None
-) -> Samples:
-    """Look through the encoded `batches` of the whole pile. None of the result is in `sample`."""
-    reference = encoding.last_vectors(spaced(sample.features, REFERENCE_ROWS))
-    centre, width = reference.mean(axis=0), reference.shape[1]
-    # A random projection keeps the directions that the sample lacks, as principal axes would not.
-    matrix = np.random.default_rng(0).normal(size=(width, COMPONENTS))
-    matrix = (matrix if width > COMPONENTS else np.eye(width)) / column_scales(reference)[:, None]
+class RareRows:
+    """Looks through the encoded batches of a whole pile, of which `sample` is a fair part."""
 
-    def placed(features: Array) -> Array:
-        return unit((features[:, :width] - centre) @ matrix.astype(np.float32))
+    def __init__(self, sample: Samples, encoding: Encoding, classifier: Classifier | None) -> None:
+        reference = encoding.last_vectors(spaced(sample.features, REFERENCE_ROWS))
+        self._sample, self._centre, width = sample, reference.mean(axis=0), reference.shape[1]
+        # A random projection keeps the directions that the sample lacks, as principal axes do not.
+        matrix = np.random.default_rng(0).normal(size=(width, COMPONENTS))
+        matrix = matrix if width > COMPONENTS else np.eye(width)
+        self._matrix = (matrix / column_scales(reference)[:, None]).astype(np.float32)
+        self._points = self._placed(reference)
+        self._model = model = classifier and classifier.without_pile()
+        unmet = np.flatnonzero(model.counts == 0 if model else [])
+        self._unmet = spaced(unmet, MOST_OF_UNMET_CLASSES)
+        self._kept, self._scores = sample.take([]), np.empty((0, 1 + len(self._unmet)), np.float32)
 
-    points, model = placed(reference), classifier and classifier.without_pile()
-    unmet = spaced(np.flatnonzero(model.counts == 0 if model else []), MOST_OF_UNMET_CLASSES)
-
-    def measured(features: Array) -> Array:
-        """Each row's distance from the sample, and then its odds of each unmet class."""
-        cosines = placed(features) @ points.T
-        for _ in range(NEIGHBOURS - 1):
-            cosines[np.arange(len(cosines)), cosines.argmax(axis=1)] = -1
-        odds = (
-            model.probabilities(features, model.everyone)[:, unmet]
-            if model and len(unmet)
-            else cosines[:, :0]
-        )
-        return np.column_stack([1 - cosines.max(axis=1), odds])
-
-    kept, scores = sample.take([]), np.empty((0, 1 + len(unmet)), np.float32)
-    for batch in batches:
+    def see(self, batch: Samples) -> None:
         batch = replace(batch, digests=batch.row_digests().tolist(), labels=[""] * len(batch))
-        kept = kept.joined(batch)
-        scores = np.vstack([scores, by_blocks(measured, batch.features, REFERENCE_ROWS)])
+        kept = self._kept.joined(batch)
+        scores = np.vstack(
+            [self._scores, by_blocks(self._measured, batch.features, REFERENCE_ROWS)]
+        )
         if len(kept) > 1.5 * SHORTLIST_ROWS:
             stay = np.union1d(*_shortlists(kept, scores))
             kept, scores = kept.take(stay), scores[stay]
-    remote, likeliest = _shortlists(kept, scores)
-    grouped = remote[_in_groups(placed(kept.features[remote]), scores[remote, 0])]
-    found = kept.take(np.union1d(grouped, likeliest))
-    return found.take(np.flatnonzero(~np.isin(found.digests, sample.digests)))
+        self._kept, self._scores = kept, scores
+
+    def found(self) -> Samples:
+        """Among the rows seen so far, and outside the sample."""
+        kept, scores = self._kept, self._scores
+        remote, likeliest = _shortlists(kept, scores)
+        grouped = remote[_in_groups(self._placed(kept.features[remote]), scores[remote, 0])]
+        found = kept.take(np.union1d(grouped, likeliest))
+        return found.take(np.flatnonzero(~np.isin(found.digests, self._sample.digests)))
+
+    def _placed(self, features: Array) -> Array:
+        return unit((features[:, : len(self._centre)] - self._centre) @ self._matrix)
+
+    def _measured(self, features: Array) -> Array:
+        """Each row's distance from the sample, and then its odds of each unmet class."""
+        cosines, model = self._placed(features) @ self._points.T, self._model
+        for _ in range(NEIGHBOURS - 1):
+            cosines[np.arange(len(cosines)), cosines.argmax(axis=1)] = -1
+        odds = cosines[:, :0]
+        if model and len(self._unmet):
+            odds = model.probabilities(features, model.everyone)[:, self._unmet]
+        return np.column_stack([1 - cosines.max(axis=1), odds])
 
 
 def _shortlists(rows: Samples, scores: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tgg.core.base import layout
-from tgg.core.base.errors import TggError, warn
+from tgg.core.base.errors import TggError, many, warn
 from tgg.core.base.reading import reading_of
 from tgg.core.base.settings import Settings
 from tgg.core.data.dataset import Info
@@ -22,7 +22,6 @@ from tgg.score.pages.examples import (
     first_suspects,
     with_names,
 )
-from tgg.score.pages.rendering import LONGEST_TEXT, many, shortened
 
 HARDEST_CLASSES_WITH_EXAMPLES = 6
 Hardest = list[tuple[dict[str, Any], list[Example]]]
@@ -90,7 +89,4 @@ def shown_in_source(info: Info, settings: Settings, ids: list[str]) -> dict[str,
     except (TggError, OSError) as error:
         warn(f"the report shows no photos or texts, as the source cannot be read: {error}")
         return {}
-    return {
-        name: shortened(shown, LONGEST_TEXT) if isinstance(shown, str) else shown
-        for name, shown in found.items()
-    }
+    return found

@@ -60,6 +60,14 @@ def describe_classes(
     return named, named
 
 
+def name_vectors(names: Sequence[str], encoding: Encoding, runtime: Runtime) -> Array:
+    return _encoded([_prompt(name, encoding) for name in names], encoding, runtime)
+
+
+def _prompt(name: str, encoding: Encoding) -> str:
+    return encoding.prompt.replace("NAME", re.sub("[_+]", " ", name))
+
+
 def _encoded(texts: list[str], encoding: Encoding, runtime: Runtime) -> Array:
     vectors = encode_texts(texts, encoding, runtime)
     return np.ascontiguousarray(encoding.last_vectors(vectors)) if encoding.text_rows else vectors
@@ -120,6 +128,6 @@ def _texts(table: Chunk, encoding: Encoding, by_description: list[bool]) -> list
     """The text to encode for each class: its description where wanted, else its name's prompt."""
     texts = table.text("description") if "description" in table else [""] * len(table)
     return [
-        text if text and wanted else encoding.prompt.replace("NAME", re.sub("[_+]", " ", name))
+        text if text and wanted else _prompt(name, encoding)
         for name, text, wanted in zip(table.text("name"), texts, by_description, strict=True)
     ]

@@ -47,10 +47,11 @@ def whole_pile(source: Any, encoding: Encoding, runtime: Runtime) -> Iterator[Sa
                 yield piece
 
 
-def holds_texts(source: Any, reading: Reading) -> bool:
+def texts_in(source: Any, reading: Reading) -> list[str]:
+    """The texts of a pile's first batch, or none if it is a pile of something else."""
     with silenced("tgg"):
         first = next(iter(sample_batches(source, reading=reading)), None)
-    return first is not None and first.kind == "texts"
+    return list(filter(None, first.items)) if first and first.kind == "texts" else []
 
 
 def encoded_pile(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
@@ -59,8 +60,12 @@ def encoded_pile(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samp
     if not len(pile):
         raise nothing_to_read(pile.place, encoding)
     digests = pile.row_digests().tolist()
-    pile = replace(pile, labels=pile.labels or [""] * len(pile), digests=digests)
-    return pile.take(np.sort(np.unique(digests, True)[1]))
+    return distinct(replace(pile, labels=pile.labels or [""] * len(pile), digests=digests))
+
+
+def distinct(rows: Samples) -> Samples:
+    """Encoded rows, with only the first of any copies."""
+    return rows.take(np.sort(np.unique(rows.digests, True)[1]))
 
 
 def unlabelled_rows(samples: Samples) -> Rows:
@@ -72,7 +77,7 @@ def sample_of(batches: Iterable[Samples], place: object = None, more: int = 0) -
     parts: list[Samples] = []
     keys, rows, most = np.empty(0, np.int64), 0, limits.PILE_ROWS + more
     for batch in filter(len, map(without_blanks, batches)):
-        parts, keys, rows = [*parts, batch], np.append(keys, _keys(batch)), rows + len(batch)
+        parts, keys, rows = [*parts, batch], np.append(keys, keys_of(batch)), rows + len(batch)
         limits.check(batch.place, "rows", rows, limits.ROWS)
         if len(keys) > 2 * most:
             stay = np.sort(np.unique(keys, True)[1][:most])
@@ -92,7 +97,7 @@ def warn_if_sampled(pile: Samples) -> None:
         )
 
 
-def _keys(samples: Samples) -> Array:
+def keys_of(samples: Samples) -> Array:
     """A digest for each row that needs no encoding."""
     if samples.kind == "features":
         return number_digests(samples.features)

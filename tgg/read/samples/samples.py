@@ -26,8 +26,9 @@ Kind = Literal["features", "photos", "texts"]
 LabelUse = Literal["ignored", "optional", "required"]
 # The columns that we add to tables of rows to label.
 SUGGESTED, PICKED, LEARNED, CHECKED = "suggested", "tgg_picked", "tgg_learned", "tgg_checked"
+STAMP = "tgg_stamp"
 NOT_FEATURES: tuple[str, ...] = (*ROLES, "label text", "split", "group")
-NOT_FEATURES += tuple(map(fold_name, (SUGGESTED, PICKED, LEARNED, CHECKED)))
+NOT_FEATURES += tuple(map(fold_name, (SUGGESTED, PICKED, LEARNED, CHECKED, STAMP)))
 THINGS = {"features": "row", "photos": "photo", "texts": "text"}
 ITEM_COLUMN = {"photos": "path", "texts": "text"}
 ROW_FIELDS = ("ids", "items", "labels", "splits", "groups", "places", "digests", "codes")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, islice
+from itertools import compress, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from tgg.core.data.dataset import Dataset, Encoding, Fetched, Rows, numbered_fea
 from tgg.core.data.folds import FEWEST_SEEN_CLASSES, check_dataset
 from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
+from tgg.encoders.languages import ENGLISH_ENCODER, ENGLISH_ONLY, with_text_encoder
 from tgg.read.classes.attributes import check_distinct, read_class_table
 from tgg.read.classes.descriptions import bare_codes, describe_classes
 from tgg.read.samples.blanks import Blanks, as_unanswered
@@ -57,6 +58,12 @@ def load_custom(
     if drawing:
         drawn = draw_test_rows(fetched.dataset, settings.fetch, settings.seed)
         fetched = replace(drawn, items=fetched.items)
+        if (encoding := drawn.dataset.info.encoding).text_rows:  # Drawn rows have no say in it.
+            texts = [*map(fetched.items.__getitem__, drawn.dataset.train.digests), *pile.items]
+            options = with_text_encoder(settings.fetch, found.names, texts)
+            if options != settings.fetch and options.text_encoder != encoding.text_encoder:
+                settings = settings.model_copy(update={"fetch": options})
+                return load_custom(folder, settings, draw_split, text, several)
     fetched = without_test_copies(fetched, scoring=draw_split)
     info = fetched.dataset.info
     splits = "the source's own" if marked else "held out by seed" if len(fetched.test) else "none"
@@ -94,17 +101,15 @@ def runtime_of(settings: Settings) -> Runtime:
     return Runtime(settings.device, settings.fetch.scheduler)
 
 
-def from_pile(source: Any, settings: Settings) -> tuple[Encoding, Samples]:
-    """Read a pile that has no classes yet, and encode it as a model of its rows would."""
-    reading = reading_of(settings.fetch)
-    samples = sample_of(sample_batches(source, reading=reading), as_path(source, None))
-    kinds = {"images": samples.kind == "photos", "text_rows": samples.kind == "texts"}
-    encoding = Encoding(features=samples.columns, reading=reading)
-    encoding = choose_encoders(encoding, settings.fetch, **kinds, text_descriptions=False)
-    encoding = adapted_to(encoding, samples.items)
-    pile = encoded_pile(samples, encoding, runtime_of(settings))
-    columns = samples.columns or numbered_features(pile.features.shape[1] - encoding.extra)
-    return encoding.model_copy(update={"features": columns}), pile
+def encoding_for_pile(rows: Samples, settings: Settings) -> Encoding:
+    """How a model of these rows, which have no classes yet, would encode them."""
+    kinds = {"images": rows.kind == "photos", "text_rows": rows.kind == "texts"}
+    encoding = Encoding(features=rows.columns, reading=reading_of(settings.fetch))
+    encoding = choose_encoders(
+        encoding, settings.fetch, **kinds, text_descriptions=False, texts=rows.items
+    )
+    columns = rows.columns or numbered_features(feature_width(encoding, runtime_of(settings)))
+    return encoding.model_copy(update={"features": columns})
 
 
 def from_samples(samples: Samples, settings: Settings, like: Encoding | None = None) -> Fetched:
@@ -182,6 +187,7 @@ def _assemble(
     encoding = encoding.read_with(reading.for_several() if encoding.several else reading)
     _check_classes(found, encoding.shared != "none")
     notes = found.notes + description_notes(found, encoding)
+    notes += [ENGLISH_ONLY] * (encoding.text_rows and encoding.text_encoder == ENGLISH_ENCODER)
     if encoding.describes:
         descriptions, named = describe_classes(table, encoding, runtime)
         both = descriptions if named is None else np.hstack([descriptions, named])
@@ -242,7 +248,7 @@ def _unanswered(
     return unanswered, notes
 
 
-def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:
+def encoder_needs(found: Survey, drawing: bool) -> dict[str, Any]:
     """The arguments for `choose_encoders`. With `drawing`, whole classes may be held out."""
     encoding, kind = found.encoding, found.samples.kind
     trained = found.labels[~found.is_test]
@@ -253,7 +259,12 @@ def encoder_needs(found: Survey, drawing: bool) -> dict[str, bool]:
         # Every class has rows, so an encoder is loaded only for a table that says something.
         by_text &= found.listed and (drawing or len(bare_codes(found.table)) < len(found.table))
     by_text &= not encoding.several  # Nothing there learns what a description means.
-    return {"images": kind == "photos", "text_rows": kind == "texts", "text_descriptions": by_text}
+    needs = {"images": kind == "photos", "text_rows": kind == "texts", "text_descriptions": by_text}
+    pile = compress(
+        found.pile.items, [side != "test" for side in found.pile.splits] or repeat(True)
+    )
+    texts = [*compress(found.samples.items, ~found.is_test), *pile] if kind == "texts" else []
+    return needs | {"names": found.names, "texts": texts}
 
 
 def _check_classes(found: Survey, shared: bool) -> None:

@@ -15,7 +15,7 @@ UNKNOWN_LABEL = -1  # The label of a row whose class the model lacks.
 MOST_CONFUSED_PAIRS = 100
 
 
-def counted(verdicts: pd.DataFrame, on_test: bool) -> pd.DataFrame:
+def _counted(verdicts: pd.DataFrame, on_test: bool) -> pd.DataFrame:
     """The rows that the figures count: the test rows where there is a split, and else all."""
     return verdicts[verdicts["is_test"]] if on_test else verdicts
 
@@ -25,11 +25,11 @@ def scorecard(
 ) -> Figures:
     is_known = verdicts["label"] != UNKNOWN_LABEL
     on_test = bool((verdicts["is_test"] & is_known).any())
-    rows = counted(verdicts[is_known], on_test)
+    rows = _counted(verdicts[is_known], on_test)
     labels, confidence = rows["label"].to_numpy(), rows["confidence"].to_numpy()
     right = labels == rows["guess"].to_numpy()
     cosines = (part["closeness"].dropna().to_numpy() for part in (rows, verdicts[~is_known]))
-    fair = counted(verdicts[verdicts["fair"]], on_test)
+    fair = _counted(verdicts[verdicts["fair"]], on_test)
     is_right = (fair["label"] == fair["guess"]).to_numpy()
     review = review_thresholds(fair["trusted"].to_numpy(), is_right)
     of_no_class = fair.loc[fair["label"] == UNKNOWN_LABEL, "trusted"].to_numpy(float)

@@ -12,14 +12,11 @@ from tgg.core.writing.spreadsheet import append_rows
 from tgg.read.samples.labelled import Shown
 from tgg.read.samples.samples import Samples
 from tgg.score.measures.suspects import STRONG_DOUBT, count_strong
-from tgg.score.pages.rendering import LONGEST_TEXT, shortened
 
 SUSPECT_COLUMNS = ["id", "label", "suggested", "doubt"]
 MISTAKE_COLUMNS = ["id", "label", "prediction", "probability"]
-GROUPS_SHOWN, EXAMPLES_A_GROUP = (
-    12,
-    4,
-)  # A page's section shows so many groups, of so many rows each.
+# A page's section shows so many groups, with so many rows in view and the others behind a click.
+GROUPS_SHOWN, EXAMPLES_A_GROUP, MOST_EXAMPLES_A_GROUP = 12, 4, 200
 FEWEST_SUSPECTS_SHOWN, MOST_SUSPECTS_SHOWN = 6, 48
 
 
@@ -50,16 +47,22 @@ def first_suspects(suspects: pd.DataFrame) -> list[Example]:
 
 def shown_of(samples: Samples) -> list[Shown]:
     """What a page can show of each row."""
-    items = [item if isinstance(item, str | Path) else None for item in samples.items]
-    shown = [shortened(item, LONGEST_TEXT) if isinstance(item, str) else item for item in items]
+    shown = [item if isinstance(item, str | Path) else None for item in samples.items]
     return shown or [None] * len(samples)
 
 
 def listed_mistakes(rows: pd.DataFrame) -> pd.DataFrame:
     table = rows.assign(prediction=rows["guess"], probability=rows["confidence"].astype(float))
-    table = table[MISTAKE_COLUMNS].round({"probability": 6})
-    if any(isinstance(shown, str) for shown in rows["shown"].head(1)):
-        table = table.assign(text=rows["shown"])
+    return _with_texts(table[MISTAKE_COLUMNS].round({"probability": 6}), rows)
+
+
+def listed_suspects(rows: pd.DataFrame) -> pd.DataFrame:
+    return _with_texts(rows[SUSPECT_COLUMNS], rows)
+
+
+def _with_texts(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    if any(isinstance(shown, str) for shown in rows.get("shown", ())):
+        table = table.assign(text=rows["shown"].to_numpy())
     return table.reset_index(drop=True)
 
 
@@ -75,7 +78,7 @@ def suspects_line(strong: int, listed: int) -> str:
 
 
 def suspects_csv(suspects: pd.DataFrame) -> bytes:
-    return as_csv(suspects[SUSPECT_COLUMNS].round({"doubt": 2}))
+    return as_csv(listed_suspects(suspects).round({"doubt": 2}))
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

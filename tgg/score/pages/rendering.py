@@ -5,7 +5,7 @@ import re
 from base64 import b64encode
 from contextlib import suppress
 from functools import cache, partial
-from html import unescape
+from html import escape, unescape
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from tgg.core.base.errors import many
 from tgg.encoders.images import decode
 from tgg.encoders.pixels import Scales
 
-# With the number of examples and classes that a page shows, these keep it under 10 MB.
 PHOTO_SIDES, PHOTO_BYTES, LONGEST_TEXT, LONGEST_NAME = (560, 400, 280, 144), 32_000, 300, 100
+# What is behind a click gets so many bytes of a page, which keeps it under 20 MB.
+FOLDED_BYTES, BYTES_AROUND_A_ROW = 10_000_000, 500
 HEADING = re.compile(r'<h2 id="([\w-]+)">(.*?)</h2>')
 
 
@@ -30,8 +31,20 @@ def render(template: str, scales: Scales = (), **values: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    small_photo, room = cache(partial(_small_photo, scales)), FOLDED_BYTES
+
+    def fits(shown: object) -> bool:
+        nonlocal room
+        size = len(escape(shown).encode(errors="replace")) if isinstance(shown, str) else 0
+        if room > 0 and size <= room:
+            room -= size + 4 * len(small_photo(shown)) // 3 + BYTES_AROUND_A_ROW
+            return True
+        return False
+
+    environment.tests["fitting"] = fits
+    environment.globals["longest_text"] = LONGEST_TEXT
     environment.filters |= {
-        "thumbnail": cache(partial(_small_photo, scales)),
+        "thumbnail": small_photo,
         "base64": lambda content: b64encode(content).decode(),
         "short": shortened,
         "share": "{:.1f}%".format,

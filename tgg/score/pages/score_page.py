@@ -13,6 +13,7 @@ from tgg.score.measures.trust import Figures
 from tgg.score.pages.examples import (
     EXAMPLES_A_GROUP,
     GROUPS_SHOWN,
+    MOST_EXAMPLES_A_GROUP,
     Example,
     examples_of,
     first_suspects,
@@ -168,12 +169,15 @@ def score_page(
     best, slipping = _advised(figures), mistakes[~mistakes["known"]]
     if best:
         slipping = slipping[slipping["fair"] & (slipping["trusted"] >= best["threshold"])]
-    slipping = slipping.sort_values("confidence", ascending=False, kind="stable").head(GROUPS_SHOWN)
+    slipping = slipping.sort_values("confidence", ascending=False, kind="stable").head(
+        MOST_EXAMPLES_A_GROUP
+    )
     slipping = slipping.assign(remark=slipping["confidence"].map("{:.0%} sure".format))
-    pairs = []
+    pairs, is_other = [], mistakes["known"].to_numpy(bool).copy()
     for pair in figures["confused"][:GROUPS_SHOWN]:
         alike = (mistakes["label"] == pair["label"]) & (mistakes["guess"] == pair["taken_for"])
-        pairs.append((pair, examples_of(mistakes[alike].head(EXAMPLES_A_GROUP))))
+        is_other &= ~alike.to_numpy(bool)
+        pairs.append((pair, examples_of(mistakes[alike].head(MOST_EXAMPLES_A_GROUP))))
     unknown = figures["unknown"]["labels"][:GROUPS_SHOWN]
     return render(
         "score.html",
@@ -187,6 +191,8 @@ def score_page(
         mistakes=len(mistakes),
         most_classes=MOST_CLASSES_LISTED,
         pairs=pairs,
+        others=examples_of(mistakes[is_other].head(MOST_CLASSES_LISTED), "label", "guess"),
+        in_view=EXAMPLES_A_GROUP,
         doubted=first_suspects(suspects),
         unknown_examples=[(entry, unknown_examples.get(entry["label"], [])) for entry in unknown],
     )
