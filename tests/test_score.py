@@ -166,7 +166,7 @@ def test_the_page_is_small_whatever_the_photos_and_names(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(scoring, "read_labelled", lambda *_: [batch])
     path = score(names, features).write(tmp_path)
-    assert len(Page(path).images) == 156
+    assert len(Page(path).images) > 250
     assert path.stat().st_size < 10_000_000
 
 
@@ -268,3 +268,15 @@ def test_the_pages_commands_run_and_pass_what_it_says(tmp_path, monkeypatch, cap
             "review"
         ].tolist()
     )
+
+
+def test_every_row_can_be_reached_and_read_whole(tmp_path, monkeypatch):
+    texts = [f"text {at} " + "word " * 200 + f"end {at}." for at in range(60)]
+    labels = ["none"] * 20 + ["a"] * 19 + ["b"] * 21
+    features = rows_of([0] * 40 + [1] * 20, 2, 0.01)
+    batch = Samples("", "texts", range(60), texts, labels, features=features)
+    monkeypatch.setattr(scoring, "read_labelled", lambda *_: [batch])
+    page = Page(score("ab", features).write(tmp_path))
+    assert all(text in page for text in [*texts[:20], texts[39]])
+    assert pd.read_csv(tmp_path / "suspects.csv")["text"].tolist() == [texts[39]]
+    assert pd.read_csv(tmp_path / "mistakes.csv")["text"].tolist() == [*texts[:20], texts[39]]

@@ -17,8 +17,8 @@ from tgg.encoders.images import decode
 from tgg.encoders.pixels import Scales
 
 PHOTO_SIDES, PHOTO_BYTES, LONGEST_TEXT, LONGEST_NAME = (560, 400, 280, 144), 32_000, 300, 100
-# What is behind a click gets so many bytes of a page, which keeps it under 20 MB.
-FOLDED_BYTES, BYTES_AROUND_A_ROW = 10_000_000, 500
+# What is behind a click gets so many bytes of a page, which keeps it under 10 MB.
+FOLDED_BYTES, BYTES_AROUND_A_ROW = 2_500_000, 500
 HEADING = re.compile(r'<h2 id="([\w-]+)">(.*?)</h2>')
 
 
@@ -37,7 +37,7 @@ def render(template: str, scales: Scales = (), **values: Any) -> bytes:
         nonlocal room
         size = len(escape(shown).encode(errors="replace")) if isinstance(shown, str) else 0
         if room > 0 and size <= room:
-            room -= size + 4 * len(small_photo(shown)) // 3 + BYTES_AROUND_A_ROW
+            room -= size + 4 * len(small_photo(shown, True)) // 3 + BYTES_AROUND_A_ROW
             return True
         return False
 
@@ -60,9 +60,9 @@ def shortened(text: object, most: int = LONGEST_NAME) -> str:
     return str(text) if len(str(text)) <= most else str(text)[: most - 1] + "…"
 
 
-def _small_photo(scales: Scales, shown: object) -> bytes:
+def _small_photo(scales: Scales, shown: object, is_folded: bool) -> bytes:
     """The largest thumbnail that fits in PHOTO_BYTES, so that a click can enlarge it."""
-    photos = (thumbnail(shown, side, scales, 65) for side in PHOTO_SIDES)
+    photos = (thumbnail(shown, side, scales, 65) for side in PHOTO_SIDES[2 * is_folded :])
     return next((photo for photo in photos if len(photo) <= PHOTO_BYTES), b"")
 
 
