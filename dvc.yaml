@@ -4,7 +4,8 @@ stages:
     desc: Note what DVC cannot see, such as encoders, and stop if a run would delete your files
     cmd: python -m stages.watch
     always_changed: true
-    outs: [data/watched.json: {cache: false, persist: true}]
+    outs: [data/watched.json: {cache: false, persist: true},
+      data/loss_files.json: {cache: false, persist: true}]
 
   fetch:
     desc: Read the data set; test rows go to a file of their own
@@ -36,7 +37,7 @@ stages:
   reconstruct:
     desc: Fit SRG and cluster its graph
     cmd: python -m stages.reconstruct
-    params: [seed, reconstruct]
+    params: [seed, space, reconstruct]
     outs: [data/srg]
     deps: [data/dataset, data/space, data/words.parquet,
       stages/reconstruct.py, stages/__init__.py, tgg/__init__.py,
@@ -82,9 +83,9 @@ stages:
   train:
     desc: Train TGG on episodes, and calibrate it on validation
     cmd: python -m stages.train
-    params: [seed, device, lambda1, lambda2, train]
+    params: [seed, device, space, lambda1, lambda2, train]
     outs: [data/trained, data/validation.json, data/training.csv, data/instance_graph.json]
-    deps: [data/dataset, data/space, data/graph, data/dummies,
+    deps: [data/dataset, data/space, data/graph, data/dummies, data/loss_files.json,
       stages/train.py, stages/__init__.py, tgg/__init__.py,
       tgg/core, tgg/encoders, tgg/paper/graph, tgg/paper/network, tgg/paper/synthesis,
       tgg/heads/classifier, tgg/heads/one/build, tgg/heads/several/build, tgg/heads/storage]

@@ -11,6 +11,7 @@ from tgg.core.base import layout
 from tgg.core.base.errors import plain_errors
 from tgg.core.base.params_file import read_settings
 from tgg.core.base.settings import Settings
+from tgg.core.base.tracking import tracked_only
 from tgg.core.writing.files import read_json, write_json
 
 # Each worker of `dvc queue` takes one core. This must be set before NumPy or torch is imported.
@@ -38,6 +39,8 @@ def run(stage: Stage, several: Stage | None = None) -> None:
             (layout.ENDED / name).unlink(missing_ok=True)
             (layout.STARTED / name).touch()
         settings = read_settings()
+        if name:
+            settings = tracked_only(settings, os.environ["DVC_STAGE"])
         has_several = several and read_json(layout.DATASET / "info.json")["encoding"].get("several")
         (several if several and has_several else stage)(settings)
         if name:

@@ -11,7 +11,7 @@ from tgg.core.data.store import read_classes, read_rows
 from tgg.core.data.summary import NO_SCORES, copies_metric, several_summary, tgg_summary
 from tgg.core.writing.files import atomic, read_json, write_json
 from tgg.core.writing.spreadsheet import write_csv
-from tgg.heads.one.evaluation import evaluate
+from tgg.heads.one.evaluation import evaluate, network_alone
 from tgg.heads.several.build.classifier import SeveralLabels
 from tgg.heads.storage.model_file import read_model
 from tgg.score.measures.per_class import per_class
@@ -40,7 +40,13 @@ def main(settings: Settings) -> None:
     curve = trade_off_curve(ranking, test.labels)
     write_csv(layout.TRADE_OFF, ["unseen", "seen"], curve.round(3).tolist())
     validation = read_json(layout.VALIDATION)  # The first release wrote the scores alone.
-    metrics = rounded(result.metrics | {"val": validation.get("scores", validation)})
+    with_network = (
+        read_model(layout.NETWORK, settings.device) if layout.NETWORK.exists() else classifier
+    )
+    network = network_alone(with_network, test, validation.get("network_offset", 0))
+    metrics = result.metrics | {"network": network, "val": validation.get("scores", validation)}
+    losses = dict.fromkeys(["classification", "dual", "kernel"]) | validation.get("losses", {})
+    metrics = rounded(metrics) | {"losses": losses}
     write_json(layout.TGG_METRICS, metrics | copies_metric(info))
     print(tgg_summary(info, metrics, validation.get("notes", [])))
 

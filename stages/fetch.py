@@ -5,7 +5,7 @@ from pathlib import Path
 from stages import run
 from tgg.core.base import layout
 from tgg.core.base.errors import print_safely
-from tgg.core.base.params_file import check_sources
+from tgg.core.base.params_file import check_source
 from tgg.core.base.settings import NO_SOURCE, Settings
 from tgg.core.data.folds import check_dataset
 from tgg.core.data.store import write_dataset, write_rows
@@ -13,7 +13,7 @@ from tgg.read.sources.sources import load_dataset
 
 
 def main(settings: Settings) -> None:
-    check_sources(settings)
+    check_source("source", settings.source)
     fetched = load_dataset(settings)
     dataset, info = fetched.dataset, fetched.dataset.info
     seen = dataset.seen.sum()

@@ -7,7 +7,7 @@ import networkx as nx
 from stages import run
 from tgg.core.base import layout
 from tgg.core.base.devices import choose_device
-from tgg.core.base.settings import Settings
+from tgg.core.base.settings import CURVE_COLUMNS, Settings
 from tgg.core.data.scores import rounded
 from tgg.core.data.store import read_dataset, read_rows
 from tgg.core.space.stored import read_spaces
@@ -20,7 +20,6 @@ from tgg.heads.storage.model_file import write_model
 from tgg.heads.storage.model_folder import ModelOutput
 from tgg.paper.graph.class_graph import neighbours_in
 from tgg.paper.graph.graph_file import read_graph, write_graph
-from tgg.paper.network.training import CURVE_COLUMNS
 
 
 def main(settings: Settings) -> None:
@@ -30,15 +29,20 @@ def main(settings: Settings) -> None:
         dummies = partial(read_rows, path, space.names) if path.exists() else None
         graph = neighbours_in(read_graph(layout.GRAPH / f"{fold}.json"))
         folds[fold] = Prepared(space, graph, dummies)
-    fitted = fit_classifier(dataset, folds, settings, choose_device(settings.device))
+    fitted = fit_classifier(
+        dataset, folds, settings, choose_device(settings.device), keep_loser=True
+    )
     write_model(ModelOutput(layout.TRAINED), fitted.classifier)
-    validation = {"scores": rounded(fitted.validation), "parts": fitted.parts}
-    write_json(layout.VALIDATION, validation | {"notes": fitted.notes})
-    write_csv(layout.TRAINING_CURVE, CURVE_COLUMNS, fitted.curve)
+    if (network := fitted.network).loser:
+        write_model(ModelOutput(layout.NETWORK), network.loser)
+    losses = {name: float(f"{value:.5g}") for name, value in network.losses.items()}
+    scores = {"scores": rounded(fitted.validation), "parts": fitted.parts, "notes": fitted.notes}
+    write_json(layout.VALIDATION, {**scores, "losses": losses, "network_offset": network.offset})
+    write_csv(layout.TRAINING_CURVE, [*CURVE_COLUMNS, *settings.train.losses], network.curve)
     nodes = instance_graph(fitted.classifier, folds["final"].graph, settings.train.shots)
     write_graph(layout.INSTANCE_GRAPH, nodes)
-    if fitted.curve:
-        print(f"Chosen on validation: {fitted.steps} steps")
+    if network.curve:
+        print(f"Chosen on validation: {network.steps} steps")
 
 
 def several(settings: Settings) -> None:

@@ -7,12 +7,13 @@ from studies.results import Findings, run_study
 from studies.runner import Runner, by_method
 from tgg.core.base.errors import warn
 from tgg.core.base.settings import Settings
+from tgg.core.base.user_code import UserCode
 from tgg.core.data.folds import FINAL, Fold, make_folds
 from tgg.core.data.summary import ENCODER
 from tgg.paper.srg.fitting import can_fit_srg
 from tgg.paper.synthesis.dummies import make_dummies
 from tgg.project.studies import baselines
-from tgg.project.studies.method_loading import Method, load_method
+from tgg.project.studies.method_loading import load_method
 from tgg.project.studies.outcome import Outcome
 from tgg.project.studies.user_methods import tune_method
 
@@ -24,7 +25,7 @@ def study(runner: Runner) -> list[Findings]:
     def folds(seed: int) -> dict[str, Fold]:
         return make_folds(runner.dataset.plain, seed)
 
-    def users_method(method: Method) -> Callable[[Settings], Outcome]:
+    def users_method(method: UserCode) -> Callable[[Settings], Outcome]:
         return lambda s: runner.tested(tune_method(method, folds(s.seed), descriptions, s.seed))
 
     def eszsl(settings: Settings) -> Outcome:

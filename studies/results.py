@@ -11,7 +11,7 @@ from studies.runner import Runner, Runs
 from tgg.core.base import layout
 from tgg.core.base.settings import Settings
 from tgg.core.writing.files import atomic, write_json
-from tgg.project.studies.outcome import paired_gaps
+from tgg.project.studies.gaps import paired_gaps
 from tgg.project.studies.study_results import (
     Comparison,
     StudyResult,

@@ -82,16 +82,16 @@ def test_the_layers_gates_open():
 
 @pytest.mark.parametrize("name", ["lambda1", "lambda2"])
 def test_each_extra_loss_is_lowered_by_its_weight(name):
-    column = {"lambda1": 2, "lambda2": 3}[name]
+    loss = {"lambda1": "dual", "lambda2": "kernel"}[name]
     settings = quick(seed=1).changed(LEARNING | {"train.steps": 25})
     with one_fold():
         off, on = (
             pipeline.fit(toy().dataset, None, settings.changed({name: weight}))
-            for weight in (0, 20)
+            for weight in (0, 0.5)
         )
-    assert on.curve[-1][column] < 0.98 * off.curve[-1][column]
+    assert on.network.losses[loss] < 0.98 * off.network.losses[loss]
     assert on.validation["network"]["loss"] != pytest.approx(
-        off.validation["network"]["loss"], abs=1e-3
+        off.validation["network"]["loss"], abs=1e-4
     )
 
 

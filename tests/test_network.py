@@ -15,7 +15,7 @@ from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import class_means
 from tgg.core.data.dataset import numbered_rows
 from tgg.heads.one.build import pipeline
-from tgg.paper.network import training
+from tgg.paper.network import losses, training
 from tgg.paper.network.aggregation import Hop
 from tgg.paper.network.edges import dense
 from tgg.paper.network.episodes import Episodes
@@ -155,7 +155,7 @@ def test_the_dual_loss_compares_the_two_propagations():
     np.testing.assert_allclose(ours, (one - other) @ np.eye(5)[labels], atol=1e-3)
 
 
-def test_both_losses_are_sums_so_their_balance_is_the_papers():
+def test_the_losses_are_means_over_queries_and_over_nodes():
     settings = quick(train__anchor_errors=False)
     episode = Episodes(*prepared(), settings.train).draw(np.random.default_rng(0), CPU)
     network, supports = Network(24, settings.train).eval(), episode.supports
@@ -167,10 +167,10 @@ def test_both_losses_are_sums_so_their_balance_is_the_papers():
     gap = dual_gap(graph.log_edges.exp(), graph.index, supports.labels, seen, 0.3)
     heard = torch.cat([torch.arange(32).expand(64, -1), connected.singles], dim=1)
     at_queries = dense(heard, connected.log_edges.softmax(dim=1), len(gap)) @ gap
-    classification, dual, _ = training.losses(network, episode)
-    torch.testing.assert_close(
-        dual / classification, torch.cat([gap, at_queries]).square().sum() / surprise
-    )
+    classification, dual, _ = losses.measured(losses.weighted_losses(settings), network, episode)
+    torch.testing.assert_close(classification, surprise / 64)
+    squares = torch.cat([gap, at_queries]).square().sum()
+    torch.testing.assert_close(dual, losses.DUAL_SCALE * squares / (len(gap) + 64))
 
 
 def test_the_generated_graph_is_merged_by_class():
@@ -189,8 +189,8 @@ def test_the_graph_kernel_by_hand():
 def test_the_classification_loss_spans_cross_entropy_and_equation_14():
     logits, labels = torch.randn(6, 4), torch.arange(6) % 4
     right = logits.softmax(dim=1)[range(6), labels]
-    torch.testing.assert_close(training.classification_loss(logits, labels, 0), -right.log().sum())
-    torch.testing.assert_close(training.classification_loss(logits, labels, 1), (1 - right).sum())
+    torch.testing.assert_close(losses.classification_loss(logits, labels, 0), -right.log().sum())
+    torch.testing.assert_close(losses.classification_loss(logits, labels, 1), (1 - right).sum())
 
 
 def test_the_untrained_network_of_prototypes_is_the_nearest_prototype():
@@ -206,7 +206,7 @@ def test_every_weight_gets_a_gradient_and_inference_is_the_training_pass(changes
     network = training.train_network(*prepared(), settings, CPU, 3).network
     episode = Episodes(*prepared(), settings.train).draw(np.random.default_rng(0), CPU)
     network.train().zero_grad()
-    training.losses(network, episode).sum().backward()
+    losses.measured(losses.weighted_losses(settings), network, episode).sum().backward()
     assert [
         name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()
     ] == []

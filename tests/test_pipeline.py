@@ -2,15 +2,22 @@
 
 import io
 import json
+import os
 import re
 import shutil
+import signal
+import subprocess
+import sys
+import time
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
 import tgg
+from tests.commands import command
 from tests.made_up import QUICKEST, several_frames, toy_frames, write_custom, write_several
 from tests.projects import (
     DOCS,
@@ -167,9 +174,84 @@ def test_the_first_experiment_shows_only_what_was_changed(project, tmp_path):
     lines = re.search(r"```sh\n(dvc exp run --name before.*?)\n```", readme, re.S)[1].splitlines()
     _, after, diff, compared = (shell(clone, "sh", "-c", line) for line in lines)
     assert stages_run(after) == {"train", "evaluate", "export"}
-    assert "val.network.loss" in diff and "baseline" not in diff and "srg" not in diff
-    assert "lambda1=0.3 (after): zsl is " in compared and "only one seed" in compared
+    assert "losses.dual" in diff and "baseline" not in diff and "srg" not in diff
+    assert (
+        "lambda1=0.3 (after): against lambda1=0.5, zsl is " in compared
+        and "only one seed" in compared
+    )
     assert "lambda1=0.5 (before): the first" in compared
+
+
+def test_an_idea_goes_from_one_file_to_a_latex_table(project):
+    page = (ROOT / "docs/an-idea.md").read_text()
+    code, params = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("python", "yaml"))
+    repro, sweep = (block.strip() for block in re.findall(r"```sh\n(.*?)```", page, re.S))
+    (project / "mine.py").write_text(code)
+    set_params(project, {"train.losses": YAML().load(params)["train"]["losses"]})
+    assert stages_run(shell(project, "sh", "-c", repro)) == {"train", "evaluate", "export"}
+    before = json.loads((project / "metrics/tgg.json").read_text())["losses"]
+    assert list(pd.read_csv(project / "data/training.csv"))[4:] == ["val_zsl", "val_hm", "entropy"]
+    shell(project, "tgg", "report")
+    assert f"{before['entropy']:.4f}" in (project / "reports/report.html").read_text()
+
+    edit(project / "mine.py", ".mean()", ".mean(7)")
+    assert "error: mine.py, line " in shell(project, "dvc", "repro", fails=True)
+    edit(project / "mine.py", ".mean(7)", ".mean() + 1")
+    assert stages_run(shell(project, "dvc", "repro")) >= {"train", "evaluate"}
+    after = json.loads((project / "metrics/tgg.json").read_text())["losses"]
+    assert after == pytest.approx(before | {"entropy": before["entropy"] + 1}, abs=1e-3)
+
+    def workspace():
+        files = (project / name for name in ("params.yaml", "dvc.lock", "data/trained/model.json"))
+        return shell(project, "git", "status", "--short"), [file.read_bytes() for file in files]
+
+    sweep, was = sweep.replace("--seeds 3", "--seeds 1"), workspace()
+    with subprocess.Popen(
+        [sys.executable, "-m", *sweep.split()],
+        cwd=project,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as killed:
+        assert "Run 1 of 3" in killed.stderr.readline()
+        time.sleep(1)
+        os.killpg(killed.pid, signal.SIGKILL)
+    assert workspace() == was
+    said = shell(project, "sh", "-c", sweep)
+    assert "Run 1 of" not in said and "Run 3 of 3" in said and workspace() == was
+    table = (project / "reports/sweep/runs.tex").read_text()
+    assert table in said and table.count(r"\\") == 4 and "train.losses.entropy.weight=0.1" in table
+    runs = pd.read_csv(project / "reports/sweep/runs.csv")
+    chosen = f"Validation chooses {runs['setting'][0]}."
+    assert runs["val hm"].is_monotonic_decreasing and chosen in shell(project, "tgg", "compare")
+    assert (project / "reports/sweep/curve.png").read_bytes().startswith(b"\x89PNG")
+    shell(project, "dvc", "exp", "apply", runs["runs"][0])
+    assert not list((project / ".dvc/tmp/sweeps").glob("tmp*"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-S lambda1=0,-1", "lambda1 is -1"),
+        ("-S lamda1=0,1", 'Did you mean "lambda1"'),
+        ("-S lambda1=", "needs a param and its values"),
+        ("-S lambda1=0,1 --seeds 600", "the limit is 1,000"),
+        ("-S train.losses.dual.weight=1", "function is missing"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(flags, message, original, monkeypatch):
+    monkeypatch.chdir(original)
+    with pytest.raises(SystemExit, match=message):
+        command(f"sweep {flags}")
+
+
+def test_a_param_that_a_stage_reads_and_dvc_does_not_track_is_an_error(project):
+    edit(project / "dvc.yaml", "lambda1, lambda2, train]", "lambda1, train]")
+    said = shell(project, "dvc", "repro", "--single-item", "--force", "train", fails=True)
+    assert 'stage "train" reads lambda2, which is not among its params' in said
+    edit(project / "dvc.yaml", "params: [graph]", "params: [graph.kind]")
+    said = shell(project, "dvc", "repro", "--single-item", "--force", "graph", fails=True)
+    assert 'stage "graph" reads graph.' in said
 
 
 def test_compare_gathers_seeds_and_says_what_cannot_be_paired(project, tmp_path, monkeypatch):

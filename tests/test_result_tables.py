@@ -10,7 +10,8 @@ from tests.made_up import toy
 from tgg.core.base.settings import Settings
 from tgg.project.report.published import published_table
 from tgg.project.report.tables import Table, comparison_table, export
-from tgg.project.studies.outcome import Outcome, TrueLabels, paired_gaps
+from tgg.project.studies.gaps import paired_gaps
+from tgg.project.studies.outcome import Outcome, TrueLabels
 from tgg.project.studies.study_results import Comparison, tgg_label
 
 LABELS = np.repeat(np.arange(60), np.arange(60) % 7 + 10)
@@ -37,31 +38,45 @@ def test_scores_are_means_over_classes():
     assert ours.scores() == pytest.approx(expected, abs=1e-3)
 
 
-def test_the_interval_is_scipys_paired_bootstrap_over_classes():
-    ours, other = outcome(1, 0.05), outcome(2)
+def test_the_interval_is_students_over_classes():
+    ours, other = outcome(1, 0.3), outcome(2)
     found = {name: gap.interval for name, gap in paired_gaps([ours], [other]).items()}
-    options = {"method": "percentile", "random_state": 1}
     gaps = recalls(ours.zsl, range(30, 60)) - recalls(other.zsl, range(30, 60))
-    expected = bootstrap([gaps], np.mean, **options).confidence_interval
-    assert found["zsl"] == pytest.approx(tuple(expected), abs=0.6)
+    assert found["zsl"] == pytest.approx(ttest_1samp(gaps, 0).confidence_interval(), abs=1e-3)
     a, b = (recalls(one.gzsl, range(60)) for one in (ours, other))
 
     def hm_gap(seen, unseen):
         a_hm, b_hm = (2 / (1 / x[seen].mean() + 1 / x[unseen].mean()) for x in (a, b))
         return a_hm - b_hm
 
-    expected = bootstrap([np.arange(30), np.arange(30, 60)], hm_gap, **options)
-    assert found["hm"] == pytest.approx(tuple(expected.confidence_interval), abs=0.5)
+    expected = bootstrap([np.arange(30), np.arange(30, 60)], hm_gap, random_state=1)
+    assert found["hm"] == pytest.approx(tuple(expected.confidence_interval), abs=0.7)
     assert paired_gaps([ours, other], [ours, other])["hm"].interval == (0, 0)
 
 
+@pytest.mark.parametrize(("classes", "seeds"), [(2, 1), (5, 1), (10, 1), (10, 3), (40, 1)])
+@pytest.mark.parametrize("spread", [0, 0.15])
+def test_with_nothing_changed_a_difference_is_found_once_in_twenty(classes, seeds, spread):
+    """With a `spread`, each method suits some classes better, but neither does on average."""
+    random, labels = np.random.default_rng(0), np.arange(40 * classes) % (2 * classes)
+    truth = TrueLabels([""] * 2 * classes, np.arange(2 * classes) < classes, labels, labels)
+    found = []
+    for _ in range(400):
+        ease = random.uniform(0.4, 0.8, 2 * classes) + random.normal(0, spread, (2, 1, 2 * classes))
+        guesses = np.where(random.random((2, seeds, len(labels))) < ease[..., labels], labels, -1)
+        gaps = paired_gaps(*([Outcome(truth, run, run) for run in side] for side in guesses))
+        found.append([not gap.interval[0] <= 0 <= gap.interval[1] for gap in gaps.values()])
+    rates = np.mean(found, axis=0)
+    assert rates.max() < 0.08 and (classes < 10 or seeds > 1 or rates.min() > 0.01)
+
+
 def test_seeds_that_disagree_widen_the_interval_as_students_t_does():
-    """Every class moves alike, so all the noise is the seeds'."""
-    truth = TrueLabels(list("abcd"), np.ones(4, bool), np.arange(400), np.arange(400) % 4)
+    """Every class moves alike, and has many rows, so the noise is the seeds'."""
+    truth = TrueLabels(list("abcd"), np.ones(4, bool), np.arange(40_000), np.arange(40_000) % 4)
 
     def right(rows):
         return Outcome(
-            truth, truth.labels * 0 - 1, np.where(truth.ids < 4 * rows, truth.labels, -1)
+            truth, truth.labels * 0 - 1, np.where(truth.ids < 400 * rows, truth.labels, -1)
         )
 
     gains = np.array([1, 2, 6, 3, 4])

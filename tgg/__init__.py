@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tgg.project.presets import apply_preset as apply_preset
     from tgg.project.report.page import write_report as write_report
     from tgg.project.running import run_project as run_project
+    from tgg.project.sweep import sweep as sweep
     from tgg.web.serving import label as label
     from tgg.web.serving import serve as serve
 
@@ -36,6 +37,7 @@ _HOMES = {
     "load": "model.model",
     "run_project": "project.running",
     "serve": "web.serving",
+    "sweep": "project.sweep",
     "write_report": "project.report.page",
 }
 __all__ = list(_HOMES)

@@ -6,12 +6,9 @@ from argparse import Namespace
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
 import tgg
-from tgg.cli.common import command, opening
+from tgg.cli.common import command, opening, pairs, param_value
 from tgg.core.base.errors import TggError, many, print_safely, warn
-from tgg.core.base.settings import Settings
 
 MOST_LOSSES = 10
 # As in a,b or "a;b", a list in brackets, or the first word of: a, b
@@ -54,7 +51,7 @@ def label(options: Namespace) -> None:
 def add(options: Namespace) -> None:
     names, examples = options.names, options.examples
     description = {"description": options.description} if options.description else {}
-    description |= _pairs("--attribute", options.attribute)
+    description |= pairs("--attribute", options.attribute)
     teaches, pile = bool(names or options.table or examples), options.unlabelled
     if not (teaches or pile):
         raise TggError(
@@ -149,24 +146,4 @@ def _report(model: "tgg.Model", options: Namespace) -> None:
 
 
 def _params(options: Namespace) -> dict[str, Any]:
-    return {name: _value(name, text) for name, text in _pairs("-S", options.params).items()}
-
-
-def _pairs(flag: str, given: list[str]) -> dict[str, str]:
-    for pair in given:
-        if "=" not in pair:
-            raise TggError(f'{flag} "{pair}" has no value. Write it as NAME=VALUE.')
-    return {name.strip(): text for name, _, text in (pair.partition("=") for pair in given)}
-
-
-def _value(name: str, text: str) -> Any:
-    """As in params.yaml, except that a param of text needs no quotes."""
-    default: Any = Settings()
-    for part in name.split("."):
-        default = getattr(default, part, None)
-    if isinstance(default, str) and not text.startswith(("'", '"')):
-        return text
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except YAMLError:
-        raise TggError(f'-S {name}: "{text}" cannot be read. Write it as in params.yaml.') from None
+    return {name: param_value(name, text) for name, text in pairs("-S", options.params).items()}

@@ -193,7 +193,21 @@ def _project_commands(command: Command) -> None:
     compare.add_argument(
         "experiments", nargs="*", help="experiments or commits; default: all on this commit"
     )
-    compare.add_argument("--format", default="text", choices=["text", "csv", "markdown", "latex"])
+    sweep = command("sweep", "project_commands", "run a grid of params as DVC experiments")
+    sweep.add_argument(
+        "-S",
+        "--set-param",
+        dest="params",
+        action="append",
+        required=True,
+        metavar="NAME=A,B...",
+        help="a param and its values; the first are the reference",
+    )
+    sweep.add_argument("--seeds", type=_count, default=1, metavar="N", help="for each setting")
+    for parser in (compare, sweep):
+        parser.add_argument(
+            "--format", default="text", choices=["text", "csv", "markdown", "latex"]
+        )
     preset = command("preset", "project_commands", "write the paper's settings, or ours, to params")
     preset.add_argument("name", choices=["paper", "default"])
 

@@ -5,7 +5,7 @@ import shlex
 from argparse import Namespace
 
 import tgg
-from tgg.cli.common import opening
+from tgg.cli.common import from_yaml, opening, pairs
 
 
 def init(options: Namespace) -> None:
@@ -24,6 +24,13 @@ def report(options: Namespace) -> None:
 
 def compare(options: Namespace) -> None:
     print(tgg.compare(options.experiments, options.format), end="")
+
+
+def sweep(options: Namespace) -> None:
+    grid = {
+        name: from_yaml(name, f"[{text}]") for name, text in pairs("-S", options.params).items()
+    }
+    print(tgg.sweep(grid, options.seeds, options.format), end="")
 
 
 def preset(options: Namespace) -> None:

@@ -1,6 +1,6 @@
 """How accurate today's model is on its pile, and how that grew with the labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from tgg.score.measures.trust import interval
 
 FEWEST_ROWS_FOR_AN_ESTIMATE = 5
 # Each part of the random rows is judged by a model without it. Earlier points have fewer parts.
-PARTS, PARTS_EARLIER, EARLIER_SHARES = 6, 2, (0.25, 0.5, 0.75)
+PARTS, PARTS_EARLIER, EARLIER_SHARES = 6, 2, (0.75, 0.5, 0.25)
 MOST_ROWS_FOR_A_CURVE = 3_000  # Each point is a build, which is slow for a larger model.
 
 
@@ -33,8 +33,8 @@ class Estimate:
     labels: int
 
 
-def curve_of(classifier: Classifier, entries: Entries, no_rows: Samples) -> list[Estimate]:
-    """Today's model is last. The same rows judge each, so the shape is surer than the height."""
+def estimates(classifier: Classifier, entries: Entries, no_rows: Samples) -> Iterator[Estimate]:
+    """Of today's model, and then of earlier ones. The same rows judge them all."""
     head, find = head_for(classifier.encoding), class_finder(classifier.names)
     learned = [e for e in lessons_in(entries).values() if e.label == e.cells[LEARNED]]
     truth = [set(map(find, head.targets.names(entry.label, find))) for entry in learned]
@@ -42,11 +42,11 @@ def curve_of(classifier: Classifier, entries: Entries, no_rows: Samples) -> list
     counts = [bool(classes) or not head.targets.exclusive for classes in truth]
     drawn = np.flatnonzero(np.logical_and([e.cells[PICKED] == RANDOM for e in learned], counts))
     if len(drawn) < FEWEST_ROWS_FOR_AN_ESTIMATE:
-        return []
+        return
     rows = unlabelled_rows(rows_of(learned, no_rows))
 
     def judged(labels: int, parts: int) -> Estimate | None:
-        right = []
+        right: list[bool] = []
         for part in filter(len, (drawn[at::parts] for at in range(parts))):
             withheld = rows.take(np.union1d(part, np.arange(labels, len(rows))))
             if (answers := head.answers_without(classifier, withheld, rows.take(part))) is None:
@@ -55,11 +55,9 @@ def curve_of(classifier: Classifier, entries: Entries, no_rows: Samples) -> list
         return estimated(right, labels)
 
     shares = EARLIER_SHARES if classifier.evidence.size <= MOST_ROWS_FOR_A_CURVE else ()
-    with classifier.sharing_cores():
-        if not (today := judged(len(rows), PARTS)):
-            return []
-        earlier = (judged(int(share * len(rows)), PARTS_EARLIER) for share in shares)
-        return [*filter(None, earlier), today]
+    if today := judged(len(rows), PARTS):
+        yield today
+        yield from filter(None, (judged(int(share * len(rows)), PARTS_EARLIER) for share in shares))
 
 
 def estimated(right: Sequence[bool], labels: int) -> Estimate:

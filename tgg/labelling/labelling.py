@@ -13,6 +13,7 @@ from tgg.core.base.errors import TggError, warn
 from tgg.core.base.progress import progress
 from tgg.core.base.reading import Roles, reading_of, reading_params
 from tgg.core.base.settings import Settings
+from tgg.core.base.threads import numpy_on_one_thread
 from tgg.core.base.vectors import Array
 from tgg.core.writing.privacy import barriers_of
 from tgg.encoders.adapting import adapted_to
@@ -21,7 +22,7 @@ from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
 from tgg.labelling import browsing
 from tgg.labelling.entries import Entries, Entry, EntryReader
-from tgg.labelling.estimate import Estimate, curve_of
+from tgg.labelling.estimate import Estimate, estimates
 from tgg.labelling.labels_file import LabelsFile, check_labels_file
 from tgg.labelling.learner import Learner
 from tgg.labelling.offers import Group, Offers, Row
@@ -288,8 +289,7 @@ class Labelling:
         """The estimate takes seconds after each `learn`. Without `wait`, the last one is given."""
         classifier, entries = self._learner.classifier, self._file.entries()
         if wait and self._judged[0] is not classifier:
-            curve = curve_of(classifier, entries, self._pile.no_rows) if classifier else []
-            self._judged = classifier, curve
+            self._judge(classifier, entries)
         return progress_of(entries, self._pile, classifier, self._judged[1])
 
     def suspects(self) -> list[Group]:
@@ -313,6 +313,18 @@ class Labelling:
     def picture(self, key: str, side: int) -> bytes:
         """A JPEG of at most that many pixels a side, or nothing where the row has no photo."""
         return thumbnail(self.rows([key])[0].path, side, self._pile.encoding.scales)
+
+    def _judge(self, classifier: Classifier | None, entries: Entries) -> None:
+        """Today's figure shows at once. The curve is given up if the model changes meanwhile."""
+        curve: list[Estimate] = []
+        with numpy_on_one_thread():  # It runs beside the person's own work.
+            for point in estimates(classifier, entries, self._pile.no_rows) if classifier else ():
+                curve.insert(0, point)
+                before = [old for old in self._judged[1] if old.labels < curve[-1].labels]
+                self._judged = None, [*before[-3:], curve[-1]]
+                if self._learner.classifier is not classifier:
+                    return
+        self._judged = classifier, curve
 
     def _change_class(
         self,

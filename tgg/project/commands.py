@@ -24,30 +24,43 @@ def try_command(folder: Path, *command: str) -> subprocess.CompletedProcess[str]
     )
 
 
-def run_or_fail(folder: Path, *command: str) -> None:
+def run_or_fail(folder: Path, *command: str) -> str:
     if (result := try_command(folder, *command)).returncode:
         raise TggError(f"{folder}: `{shlex.join(command)}` failed: {result.stderr.strip()}")
+    return result.stdout
 
 
-def check_git(folder: Path) -> None:
-    """Warn if git lacks what `dvc exp` needs."""
-    if not shutil.which("git"):
-        return
+def git_problem(folder: Path) -> str:
+    """What git lacks that experiments need, if anything."""
     if try_command(folder, "git", "var", "GIT_AUTHOR_IDENT").returncode:
-        warn(
+        return (
             "git does not know who you are, so `dvc exp` will not work. Set user.name and "
             "user.email with `git config --global`, then commit."
         )
-    elif try_command(folder, "git", "rev-parse", "HEAD").returncode:
-        warn("there is no git commit yet, so `dvc exp` will not work. Commit the project first.")
+    if try_command(folder, "git", "rev-parse", "HEAD").returncode:
+        return "there is no git commit yet, so `dvc exp` will not work. Commit the project first."
+    return ""
 
 
-def dvc_repro(targets: list[str]) -> int:
+def check_git(folder: Path) -> None:
+    if shutil.which("git") and (problem := git_problem(folder)):
+        warn(problem)
+
+
+def run_dvc(
+    arguments: list[str], folder: Path = Path(), capture: bool = False
+) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory() as spare:
         # Stages call `python`, which must be this one even if its environment is not active.
         scripts = Path(sys.executable).parent
         if not shutil.which("python", path=scripts):
             (scripts := Path(spare)).joinpath("python").symlink_to(sys.executable)
-        environment = os.environ | {"PATH": f"{scripts}{os.pathsep}{os.environ.get('PATH', '')}"}
-        command = [sys.executable, "-m", "dvc", "repro", *targets]
-        return subprocess.run(command, env=environment).returncode
+        return subprocess.run(
+            [sys.executable, "-m", "dvc", *arguments],
+            cwd=folder,
+            env=os.environ | {"PATH": f"{scripts}{os.pathsep}{os.environ.get('PATH', '')}"},
+            stdout=subprocess.PIPE if capture else None,
+            stderr=subprocess.STDOUT if capture else None,
+            encoding="utf-8",
+            errors="replace",
+        )

@@ -49,7 +49,7 @@ def init_project(
     files[PARAMS.as_posix()] = params_text(_settings(source, dataset, columns, encoding))
     files[STUDY_PARAMS.as_posix()] = params_text(StudyParams())
     files[".gitignore"] = "".join(f"/{path.as_posix()}\n" for path in GIT_IGNORED)
-    files[layout.WATCHED.as_posix()] = "{}\n"
+    files |= {path.as_posix(): "{}\n" for path in (layout.WATCHED, layout.LOSS_FILES)}
     files[layout.STAMP.as_posix()] = stamp_text()
     made = []
     for name, text in files.items():

@@ -17,7 +17,7 @@ from tgg.heads.storage.model_folder import refuse_taught
 from tgg.project.template import PIPELINES, installed_pipeline, stages_in
 from tgg.project.yaml_text import editable_yaml
 
-DVC_CACHE = Path(".dvc/cache")
+DVC_CACHE, SHA256_LETTERS = Path(".dvc/cache"), 64
 
 
 def check_project(settings: Settings, upgrade: Mapping[Path, str] | None = None) -> None:
@@ -116,9 +116,12 @@ def _users_files(output: Path, was_written: bool) -> list[Path]:
 
 
 def _is_ours(path: Path) -> bool:
-    """Recognise by their content the two outputs that tgg may write without DVC noting it."""
+    """Recognise by their content the outputs that tgg may write without DVC noting it."""
     if path.name == layout.WATCHED.name:
         with suppress(ValueError, AttributeError):
             return bool(read_json(path).keys() <= {"encoders", "photos"})
+    if path.name == layout.LOSS_FILES.name:
+        with suppress(ValueError, AttributeError, TypeError):
+            return all(len(digest) == SHA256_LETTERS for digest in read_json(path).values())
     with path.open("rb") as file:
         return path.name == layout.INSTANCE_GRAPH.name and b'"written_by": "tgg"' in file.read(400)

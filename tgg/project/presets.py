@@ -7,7 +7,7 @@ from tgg.core.base.errors import TggError
 from tgg.core.base.params_file import PARAMS, read_settings
 from tgg.core.base.settings import Settings, flat
 from tgg.core.writing.files import write_text
-from tgg.project.yaml_text import add_missing_params, dump_yaml, editable_yaml, one_line
+from tgg.project.yaml_text import add_missing_params, dump_yaml, editable_yaml, set_param
 
 # The params that a preset sets. The others are about the data, the machine, the scoring or SRG.
 METHOD_PARAMS = ("lambda1", "lambda2", "space", "graph", "synthesizer", "dummies", "train")
@@ -55,18 +55,8 @@ def apply_preset(name: str) -> dict[str, tuple[Any, Any]]:
     for key, value in (flat(Settings().model_dump()) | PRESETS[name]).items():
         # graph.kind stays as it is, since the paper's ConceptNet is a download.
         if key.split(".")[0] in METHOD_PARAMS and key != "graph.kind" and value != before[key]:
-            _set_param(params, key, value)
+            set_param(params, key, value)
             changes[key] = before[key], value
     # A comment keeps its column when the value before it changes, so the gap is set again.
     write_text(PARAMS, re.sub(r"(?m)^( *\w+: [^#'\"\n]*?\S) +#", r"\1  #", dump_yaml(params)))
     return changes
-
-
-def _set_param(params: Any, name: str, value: Any) -> None:
-    group_name, _, key = name.rpartition(".")
-    group = params[group_name] if group_name else params
-    if isinstance(value, list):  # In place, so that it keeps its style: one line, or many.
-        group[key].clear()
-        group[key].extend(value)
-    else:
-        group[key] = editable_yaml(one_line(value))

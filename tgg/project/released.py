@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tgg.core.base import layout
-from tgg.core.base.errors import TggError
-from tgg.core.base.settings import RETIRED_PARAMS
+from tgg.core.base.errors import TggError, warn
+from tgg.core.base.settings import RETIRED_PARAMS, Settings
 from tgg.project.commands import try_command
 from tgg.project.template import GIT_IGNORED
 from tgg.project.yaml_text import dump_yaml, editable_yaml
@@ -14,6 +14,7 @@ from tgg.project.yaml_text import dump_yaml, editable_yaml
 # The first layout's stamp does not list what its projects were given, so this file does.
 FIRST_LAYOUT = Path(__file__).with_name("first_layout.yaml")
 LIBRARY_PATH = "${library.path}"
+OLD_LAMBDA1_UNITS = 125  # In one of today's, with the default episode.
 
 
 def modernise_pipeline(name: str, pipeline: Any) -> None:
@@ -59,6 +60,17 @@ def without_retired_params(text: str) -> str:
         if key in params.get(group, {}) and not params[group].fa.flow_style():
             retired_lines |= {params[group].lc.key(key)[0], params[group].lc.value(key)[0]}
     return "\n".join(line for at, line in enumerate(text.split("\n")) if at not in retired_lines)
+
+
+def warn_of_rescaled_lambda(stamp: dict[str, Any], settings: Settings) -> None:
+    """A weight that the owner chose now means another. Only they know which they want."""
+    given = stamp.get("given", {}).get("dvc.yaml", {}).get("train", [])
+    if layout.LOSS_FILES.as_posix() not in given and settings.lambda1 not in (0, 0.5):
+        warn(
+            f"params.yaml: the dual loss is about {OLD_LAMBDA1_UNITS} times larger than it was, so "
+            f"that lambda1 is near its best at 0.5. Yours is {settings.lambda1:g}. For what that "
+            f"did before, set it to {settings.lambda1 / OLD_LAMBDA1_UNITS:.2g}."
+        )
 
 
 def completed_gitignore() -> dict[Path, str]:

@@ -22,7 +22,7 @@ from tgg.project.commands import try_command
 from tgg.project.studies.outcome import Outcome, TrueLabels
 
 WORKSPACE = "workspace"
-CODE_FOLDERS = ("tgg", "stages", layout.STAMP.name)
+CODE_FOLDERS = (Path("tgg"), Path("stages"), layout.STAMP, layout.CODE)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Run:
     params: dict[str, Any]
     code: frozenset[str]
     data: frozenset[str]
+    loss_files: dict[str, str]
     label: str
     metrics: Metrics
     outcome: Outcome | None
@@ -52,7 +53,7 @@ def read_runs(names: Sequence[str]) -> list[Run]:
             f"{Path.cwd()} is not in a DVC project. Change to one, or make one with: tgg init DIR"
         ) from None
     with repo:
-        here = _experiments()
+        here = experiments_here()
         if not names and not here:
             raise TggError(
                 "there are no experiments on this commit. Run some with dvc exp run, or name "
@@ -65,7 +66,8 @@ def read_runs(names: Sequence[str]) -> list[Run]:
     return runs
 
 
-def _experiments() -> dict[str, str]:
+def experiments_here() -> dict[str, str]:
+    """The commit of each experiment on this one, by name, oldest first."""
     head = try_command(Path(), "git", "rev-parse", "HEAD").stdout.strip()
     form = ["--sort=committerdate", "--format=%(refname:lstrip=4) %(objectname)"]
     found = try_command(Path(), "git", "for-each-ref", *form, f"refs/exps/{head[:2]}/{head[2:]}")
@@ -111,7 +113,7 @@ def _read_run(repo: Repo, name: str, commit: str, was_named: bool) -> Run | None
         found = Path(repo.cache.local.oid_to_path(outputs.get(path.as_posix()) or "none"))
         return found if found.is_file() else None
 
-    code = {path for path in inputs if path.split("/")[0] in CODE_FOLDERS}
+    code = {path for path in inputs if any(map(Path(path).is_relative_to, CODE_FOLDERS))}
     predictions, classes = cached(layout.PREDICTIONS), cached(layout.PER_CLASS)
     return Run(
         name,
@@ -119,6 +121,7 @@ def _read_run(repo: Repo, name: str, commit: str, was_named: bool) -> Run | None
         {key: value for key, value in params.items() if key not in RETIRED_PARAMS},
         frozenset(inputs[path] for path in code),
         frozenset(inputs[path] for path in inputs.keys() - code - outputs.keys()),
+        json.loads(_text(commit, layout.LOSS_FILES) or "{}"),
         str(params.get("dataset")),
         json.loads(metrics),
         _outcome(predictions, classes) if predictions and classes else None,

@@ -6,7 +6,8 @@ from pathlib import Path
 from tgg.core.base import layout
 from tgg.core.base.params_file import check_links
 from tgg.core.base.settings import NO_SOURCE, Settings
-from tgg.core.writing.files import read_json, write_json
+from tgg.core.base.user_code import files_of
+from tgg.core.writing.files import file_digest, read_json, write_json
 from tgg.project.template import code_digests
 
 
@@ -22,6 +23,12 @@ def record_inputs(settings: Settings) -> None:
         watched = external_inputs(settings, before)
     if watched != before:
         write_json(layout.WATCHED, watched)
+
+
+def record_losses(settings: Settings) -> None:
+    """Write the digests of the user's losses' files, on which `train` depends."""
+    files = files_of(loss.code(name) for name, loss in settings.train.losses.items())
+    write_json(layout.LOSS_FILES, {name: file_digest(file) for name, file in files.items()})
 
 
 def record_code() -> None:

@@ -32,6 +32,18 @@ def one_line(value: Any) -> str:
     return dump_yaml([value], flow=True).strip()[1:-1]
 
 
+def set_param(params: Any, name: str, value: Any) -> None:
+    """Set a dotted name in an editable params file."""
+    *groups, key = name.split(".")
+    for group in groups:
+        params = params.setdefault(group, CommentedMap())
+    if isinstance(value, list) and isinstance(params.get(key), list):
+        params[key].clear()  # In place, so that it keeps its style: one line, or many.
+        params[key].extend(value)
+    else:
+        params[key] = editable_yaml(one_line(value))
+
+
 def params_text(settings: Group) -> str:
     """A params file that holds these settings, each with its meaning as a comment."""
     text = ""
@@ -50,5 +62,5 @@ def add_missing_params(params: Any, settings: Group) -> None:
             params[name] = params.get(name) or CommentedMap()
             add_missing_params(params[name], value)
         elif name not in params:
-            params[name] = editable_yaml(one_line(value))
+            params[name] = editable_yaml(one_line(settings.model_dump()[name]))
             params.yaml_add_eol_comment(field.description, name, column=0)

@@ -34,7 +34,7 @@ class CurrentRound:
             ThreadPoolExecutor(1),
         )
         self._round, self._groups = 0, list[Shown]()
-        self._classes: list[str] = []
+        self._classes, self._is_closed = list[str](), False
         self._earlier: dict[str, Shown] = {}
         self._left: set[str] = set()  # Rows that the person passed over.
         self._suspects: list[tuple[Any, str | None]] = []
@@ -117,6 +117,7 @@ class CurrentRound:
 
     def close(self) -> None:
         """Stop the background threads, and learn any labels that they had not reached."""
+        self._is_closed = True
         self._judge.shutdown(wait=False, cancel_futures=True)
         self._worker.shutdown(cancel_futures=True)
         self.labelling.learn()
@@ -157,7 +158,10 @@ class CurrentRound:
 
     def _judge_model(self) -> None:
         """Note each label that looks wrong, as it stands now: once changed, it is not shown."""
+        learning = self._learning
         self.labelling.progress()
+        if learning is not self._learning or self._is_closed:
+            return
         answers = self.labelling.answers()
         self._suspects = [(g, answers.get(g.rows[0].key)) for g in self.labelling.suspects()]
 

@@ -9,6 +9,7 @@ ROWS = 5_000_000
 PILE_ROWS = 8_192  # A larger pile is sampled, not refused.
 LABELS, MARKS = 1_000, 100_000_000  # With several labels a row.
 PICKS = 5_000
+SWEEP_RUNS = 1_000
 CELLS = 1_000_000_000
 PIXELS = 250_000_000
 CHARACTERS = 1_000_000

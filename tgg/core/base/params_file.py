@@ -40,9 +40,12 @@ def read_study_settings() -> StudySettings:
 
 
 def check_sources(settings: Settings) -> None:
-    for name, source in (("source", settings.source), ("words.source", settings.words.source)):
-        if source and Path(source).exists():
-            continue
+    check_source("source", settings.source)
+    check_source("words.source", settings.words.source)
+
+
+def check_source(name: str, source: str) -> None:
+    if not (source and Path(source).exists()):
         remedy = "Set it to a file or folder on this machine"
         if ".dvc" in Path.cwd().parts and not Path(source).is_absolute():
             remedy = "Queued and --temp experiments run in a copy, so give an absolute path"

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from tgg.core.base.errors import TggError, did_you_mean, warn_once
+from tgg.core.base.user_code import UserCode, load_code
 
 NO_SOURCE = "data/no-source.txt"
 NUMBERBATCH_URL = (
@@ -14,6 +15,8 @@ NUMBERBATCH_URL = (
 )
 # Params that earlier releases' projects and models still name, with the defaults that they had.
 RETIRED_PARAMS = {"train.patience": 5}
+# Of data/training.csv. A user's losses follow them.
+CURVE_COLUMNS = ["step", "classification", "dual", "kernel", "val_zsl", "val_hm"]
 
 Positive = Annotated[float, Field(gt=0, le=1e6)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
@@ -141,6 +144,18 @@ class DummiesSettings(Group):
     centre: bool = param(True, "move each class's dummies so that their mean is its anchor")
 
 
+class LossSettings(Group):
+    """A user's loss. Any further keys are the function's keyword arguments."""
+
+    model_config = ConfigDict(extra="allow")
+
+    function: str
+    weight: Weight
+
+    def code(self, name: str) -> UserCode:
+        return load_code(self.function, "params.yaml", f"train.losses.{name}", "function")
+
+
 class TrainSettings(Group):
     steps: int = param(50, "episodes at most; 0 leaves the network untrained", ge=0, le=10_000_000)
     check_every: Count = param(25, "steps between checks on validation")
@@ -174,6 +189,16 @@ class TrainSettings(Group):
     offset: bool = param(True, "an offset against seen classes, chosen on validation")
     rows: bool = param(True, "try a softmax, a kernel regression and a discriminant on single rows")
     switch_off: bool = param(True, "leave the network out unless it clearly wins on validation")
+    losses: dict[str, LossSettings] = param(
+        {}, 'your own, as {entropy: {function: "mine:entropy", weight: 0.1}}'
+    )
+
+    @field_validator("losses")
+    @classmethod
+    def _check_names(cls, losses: dict[str, LossSettings]) -> dict[str, LossSettings]:
+        if wrong := [name for name in losses if name in CURVE_COLUMNS or not name.isidentifier()]:
+            raise ValueError(f'"{wrong[0]}" is taken, or is not one word. Give it another name')
+        return losses
 
     @model_validator(mode="before")
     @classmethod
@@ -264,6 +289,10 @@ def _explained(kind: Any, error: Mapping[str, Any]) -> str:
         moved = [other for other in known if other.split(".")[-1] == name.split(".")[-1]]
         hint = f' Did you mean "{moved[0]}"?' if moved else " Remove it."
         return f'there is no param "{name}".{did_you_mean(name, known) or hint}'
+    if error["type"] == "missing":
+        return f"{name} is missing. Add it."
+    if error["type"] == "value_error":
+        return f"{name}: {error['ctx']['error']}."
     expected = {
         "model_type": "It should be a group of params",
         "list_type": "It should be a list, such as [1, 3]",
@@ -277,7 +306,7 @@ def flat(values: Mapping[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, dict):
-            found |= {f"{name}.{key}": inner for key, inner in value.items()}
+            found |= {f"{name}.{key}": inner for key, inner in flat(value).items()}
         else:
             found[name] = value
     return found

@@ -37,6 +37,11 @@ def tgg_rows(metrics: Metrics) -> list[list[Any]]:
     return [
         ["TGG", *four_scores(metrics)],
         pair(f"{NEAREST_ANCHOR} (baseline)", "baseline"),
+        *(
+            [pair("The network alone", "network")]
+            if any(metrics.get("network", {}).values())
+            else []
+        ),
         *([pair(ENCODER, "encoder")] if any(metrics.get("encoder", {}).values()) else []),
         *([f"TGG, {k}-shot", score, None, None, None] for k, score in metrics["few_shot"].items()),
         pair("TGG, transductive", "transductive"),

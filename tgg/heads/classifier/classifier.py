@@ -188,8 +188,22 @@ class Classifier:
 
 
 @dataclass(frozen=True)
+class NetworkRun:
+    """How the network's training went on validation, with the best `offset` for it alone.
+
+    `loser` is the model with a network that validation left out, if that was asked for.
+    """
+
+    steps: int = 0
+    curve: list[Any] = field(default_factory=list)
+    losses: Metrics = field(default_factory=dict)
+    offset: float = 0.0
+    loser: Classifier | None = None
+
+
+@dataclass(frozen=True)
 class Fitted:
-    """A new classifier, its scores on validation, and the network's `steps` and `curve`.
+    """A new classifier, and its scores on validation.
 
     `notes` say what was switched off, and what could not be tuned or measured. `parts` has the
     validation scores as each kept part is added to the baseline.
@@ -199,8 +213,7 @@ class Fitted:
     validation: Metrics
     notes: list[str]
     parts: list[Metrics]
-    steps: int = 0
-    curve: list[Any] = field(default_factory=list)
+    network: NetworkRun = field(default_factory=NetworkRun)
 
 
 def holding_notes(classifier: Classifier, why_idle: str) -> list[str]:

@@ -18,6 +18,7 @@ from tgg.core.data.scores import (
     accuracy,
     headline_of,
     joined,
+    rank,
     ranked,
     summarise,
     trade_off_area,
@@ -27,6 +28,7 @@ from tgg.core.space.vote import voted
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import COSINE, VOTE
 from tgg.heads.one.build.growth import taught
+from tgg.heads.one.build.held_out import NETWORK_ALONE
 from tgg.heads.one.build.transductive import on_benchmark
 
 # Each row's class among the unseen, and among all.
@@ -85,6 +87,13 @@ def evaluate(
     }
     guesses = result.guesses | {"transductive": together}
     return replace(result, metrics=result.metrics | more, guesses=guesses)
+
+
+def network_alone(classifier: Classifier, rows: Rows, offset: float) -> Metrics:
+    """The scores of the baseline with the whole of the network, and nothing else."""
+    seen, alone = classifier.counts > 0, classifier.without_pile().weighted(NETWORK_ALONE)
+    guesses = _guesses(rank(alone.scores, rows.features, seen), offset) if alone.trained else None
+    return _headline(guesses, rows.labels, seen)
 
 
 def few_shot(

@@ -35,7 +35,7 @@ class SeveralLabelsHead(Head[SeveralLabels]):
 
     def fit(self, dataset: Dataset, settings: Settings) -> Fitted:
         given, usual = flat(settings.model_dump()), flat(Settings().model_dump())
-        changed = (name for name in given if given[name] != usual[name])
+        changed = (name for name in given if given[name] != usual.get(name))
         if idle := [name for name in changed if name.partition(".")[0] not in USED_PARAMS]:
             warn(f"with several labels a row, {some(idle)} changes nothing.")
         return growth.fit(dataset, settings)

@@ -29,6 +29,11 @@ class Episode:
     queries: Tensor
     labels: Tensor
 
+    @property
+    def seen(self) -> Tensor:
+        """(classes,): false for a class that is unseen, or plays unseen."""
+        return self.supports.doubt == 0
+
 
 class Pool:
     """Rows to draw from by class."""

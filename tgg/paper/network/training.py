@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from tgg.core.base.adam import Adam
 from tgg.core.base.devices import seeded
@@ -20,18 +18,15 @@ from tgg.core.data.scores import best_offset, headline, merit, rank
 from tgg.core.space.prototypes import Prototypes
 from tgg.core.space.space import Space
 from tgg.paper.graph.class_graph import Neighbours
-from tgg.paper.network.edges import dense
 from tgg.paper.network.episodes import Episode, Episodes
-from tgg.paper.network.graph_kernel import between_classes, kernel_loss
 from tgg.paper.network.inference import Inference, as_supports
+from tgg.paper.network.losses import measured, weighted_losses
 from tgg.paper.network.network import Network
-from tgg.paper.network.propagation import collect, dual_gap
 from tgg.paper.network.supports import choose_singles, shots_for
 
-MOST_VALIDATION_ROWS = 6_000
+MOST_VALIDATION_ROWS, MOST_ROWS_FOR_LOSSES = 6_000, 1_024
 # Validation scores wander by this many points, so the last step this near the best is kept.
 VALIDATION_NOISE_POINTS = 0.5
-CURVE_COLUMNS = ["step", "classification", "dual", "kernel", "val_zsl", "val_hm"]
 # Tuned on digits, CIFAR-100 and small problems drawn from them.
 CLASSES_FOR_FULL_GATE_RATE = 70
 GATE_SUFFIXES = ("_gate", "opening")
@@ -40,41 +35,12 @@ Curve = list[list[float]]
 
 @dataclass(frozen=True)
 class Training:
+    """`losses` are those of the network that was kept, on the rows that the fold holds out."""
+
     network: Network
     steps: int
     curve: Curve
-
-
-def classification_loss(logits: Tensor, labels: Tensor, power: float) -> Tensor:
-    """The sum of (1 - P^power) / power: cross-entropy at 0, and Eq. 14 as printed at 1.
-
-    A power above zero bounds the loss, so that a few hopeless anchors do not steer training.
-    """
-    surprise = functional.cross_entropy(logits, labels, reduction="none")
-    return (-(-power * surprise).expm1() / power if power else surprise).sum()
-
-
-def losses(network: Network, episode: Episode) -> Tensor:
-    """The terms of Eq. 15: classification, dual propagation and graph kernel.
-
-    The first two are sums, and both are divided by the number of queries.
-    """
-    supports, labels, options = episode.supports, episode.labels, network.settings
-    graph, connected = network(supports, episode.queries)
-    logits = network.classify(graph, connected)
-    seen, owners = supports.doubt == 0, supports.labels
-    classification = classification_loss(logits, labels, options.loss_power)
-    if options.anchor_errors:
-        # Unseen queries are also asked among unseen classes only, as zero-shot scoring does.
-        asked = ~seen[labels]
-        among_unseen = (network.temperature_gate[2].exp() * logits[asked]).masked_fill(seen, -1e4)
-        classification += classification_loss(among_unseen, labels[asked], options.loss_power)
-    gap = dual_gap(graph.log_edges.exp(), graph.index, owners, seen[owners], options.mu)
-    at_queries = collect(gap, connected.log_edges.softmax(dim=1), connected.singles)
-    dual = gap.square().sum() + at_queries.square().sum()
-    generated = between_classes(graph.log_edges, graph.index, owners, supports.classes)
-    kernel = kernel_loss(generated, dense(supports.index, supports.weight, supports.classes))
-    return torch.stack([classification / len(labels), dual / len(labels), kernel])
+    losses: dict[str, float]
 
 
 def scaled_to_classes(settings: Settings, seen: Array) -> Settings:
@@ -106,14 +72,15 @@ def train_network(
     held = thinned(space.fold.held, MOST_VALIDATION_ROWS)
     singles = choose_singles(space.fold.train, dummies, options.shots)
     supports = as_supports(prototypes, singles, graph, space.geometry.radius, device)
-    weights = torch.tensor([1, settings.lambda1, settings.lambda2], device=device)
+    losses = weighted_losses(settings)
+    weights = torch.tensor([float(weight) for _, weight in losses.values()], device=device)
     curve: Curve = []
     with seeded(settings.seed):
         network = Network(prototypes.vectors.shape[1], options).to(device)
         optimisers = _optimisers(network, options)
         best, best_step, best_network, recent = -np.inf, steps, network, []
         for step in progress(range(1, steps + 1), "training"):
-            terms = losses(network.train(), episodes.draw(random, device))
+            terms = measured(losses, network.train(), episodes.draw(random, device))
             if not terms.isfinite().all():
                 raise TggError("training diverged. Lower the learning rates under train.")
             (weights @ terms).backward()
@@ -124,15 +91,20 @@ def train_network(
                 continue
             ranking = rank(Inference(network, supports), held.features, episodes.seen)
             scores = headline(ranking, held.labels, best_offset(ranking, held.labels))
-            curve.append(
-                [step, *np.round([*np.mean(recent, axis=0), *scores.values()], 4).tolist()]
-            )
+            papers, users = np.split(np.mean(recent, axis=0), [3])
+            curve.append([step, *np.round([*papers, *scores.values(), *users], 4).tolist()])
             recent.clear()
             if options.early_stopping:
                 best = max(best, score := merit(ranking, held.labels, space.fold.seen_weight))
                 if score >= best - VALIDATION_NOISE_POINTS:
                     best_step, best_network = step, deepcopy(network)
-    return Training(best_network.eval(), best_step, curve)
+        found, rows = {}, thinned(held, MOST_ROWS_FOR_LOSSES)
+        if len(rows):
+            given = (torch.as_tensor(part, device=device) for part in (rows.features, rows.labels))
+            with torch.set_grad_enabled(bool(options.losses)):  # A user's may take gradients.
+                values = measured(losses, best_network.eval(), Episode(supports, *given))
+            found = dict(zip(losses, values.tolist(), strict=True))
+    return Training(best_network.eval(), best_step, curve, found)
 
 
 def _optimisers(network: Network, options: TrainSettings) -> list[tuple[Adam, float]]:

@@ -77,6 +77,22 @@ def gains_table(parts: list[Metrics]) -> Table | None:
     return Table("gains", "What each part adds", note, header, rows)
 
 
+def losses_table(tgg: Metrics, settings: Settings) -> Table | None:
+    weights = {"classification": 1.0, "dual": settings.lambda1, "kernel": settings.lambda2}
+    weights |= {name: loss.weight for name, loss in settings.train.losses.items()}
+    rows = [
+        [name, f"{weights[name]:g}" if name in weights else "", f"{value:.4f}"]
+        for name, value in tgg.get("losses", {}).items()
+        if value is not None
+    ]
+    note = "Each loss of the trained network, on the validation folds and without its weight."
+    return (
+        Table("losses", "The network's losses", note, ["", "weight", "loss"], rows)
+        if rows
+        else None
+    )
+
+
 def srg_table(srg: Metrics) -> Table:
     header = ["", "unseen among unseen", "seen among seen", "unseen among all", "seen among all"]
     rows = [

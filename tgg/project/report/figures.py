@@ -23,6 +23,9 @@ from tgg.paper.graph.pictures import drawing_beside, new_figure
 
 SCATTER_CLASSES, SCATTER_ROWS_A_CLASS = 5, 50
 SCATTER_WIDTH, SCATTER_HEIGHT = 640, 440
+SWEEP_SCORES = {"val network loss": "The network's loss on validation"}
+SWEEP_SCORES |= {"val hm": "Validation hm, %", "val accuracy": "Validation accuracy, %"}
+SWEEP_SCORES |= {"hm": "Test hm, %", "accuracy": "Test accuracy, %"}
 
 
 def run_pictures(tgg: Metrics) -> dict[str, Drawing | bytes | None]:
@@ -49,6 +52,23 @@ def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]], title: str 
     ticks = sorted({rows for points in lines.values() for rows, _ in points})
     axes.set_xticks(ticks, [f"{rows:.0f}" for rows in ticks])
     axes.legend(frameon=False)
+    return _png(figure)
+
+
+def sweep_figure(runs: pd.DataFrame, param: str) -> bytes:
+    """Each score against a param's values: a dot for each run, and a line through the means."""
+    scores = [name for name in SWEEP_SCORES if name in runs and runs[name].notna().any()]
+    figure, places = new_figure(3.6 * max(1, len(scores)), 3.4), list(runs["place"].unique())
+    for number, score in enumerate(scores, 1):
+        axes = figure.add_subplot(1, len(scores), number, xlabel=param, title=SWEEP_SCORES[score])
+        for (name, line), colour in zip(runs.groupby("line", sort=False), cycle(PALETTE)):
+            at = line["place"].map(places.index)
+            axes.plot(at, line[score], ".", color=colour, alpha=0.4)
+            axes.plot(line[score].groupby(at).mean(), "o-", color=colour, label=name)
+        axes.set_xticks(range(len(places)), places)
+        axes.ticklabel_format(axis="y", useOffset=False)
+        if number == 1 and runs["line"].any():
+            axes.legend(frameon=False, fontsize="small")
     return _png(figure)
 
 

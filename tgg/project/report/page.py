@@ -68,6 +68,7 @@ def _one_label_files(
     tables = {
         "scores": contents.scores_table(tgg, srg),
         "gains": contents.gains_table(_read(layout.VALIDATION).get("parts", [])),
+        "losses": contents.losses_table(tgg, settings),
         "published": published_table(info, tgg, srg),
         "hardest": contents.hardest_table(classes) if len(classes) else None,
         "srg": contents.srg_table(srg) if srg else None,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tgg.core.writing.spreadsheet import append_rows
-from tgg.project.studies.outcome import Gap
+from tgg.project.studies.gaps import Gap
 from tgg.project.studies.study_results import Comparison
 
 SPREAD_NOTE = (

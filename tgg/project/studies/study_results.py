@@ -10,7 +10,7 @@ from tgg.core.base import layout
 from tgg.core.base.settings import Settings, flat
 from tgg.core.data.summary import OURS
 from tgg.core.writing.files import file_digest, read_json
-from tgg.project.studies.outcome import Gap
+from tgg.project.studies.gaps import Gap
 
 STUDY_NAMES = ["trials", "main_table", "baselines", "ablations", "few_shot", "learning_curve"]
 STUDY_NAMES += ["sensitivity"]

@@ -15,7 +15,7 @@ from tgg.core.data.scores import Metrics, rounded
 from tgg.core.data.tuning import NO_VALIDATION_SCORES
 from tgg.core.evidence.evidence import evidence_of
 from tgg.core.space.space import Space
-from tgg.heads.classifier.classifier import Fitted
+from tgg.heads.classifier.classifier import Fitted, NetworkRun
 from tgg.heads.classifier.recipe import Recipe
 from tgg.heads.classifier.terms.basis import (
     MOST_CLASSES_FOR_ROW_TERMS,
@@ -28,7 +28,7 @@ from tgg.heads.classifier.trained import Trained
 from tgg.heads.one.build.building import build
 from tgg.heads.one.build.calibration import calibrate, with_transduction
 from tgg.heads.one.build.choosing import Choices, choose, choose_weights
-from tgg.heads.one.build.held_out import BASELINE, Trial, scored_rows, validated
+from tgg.heads.one.build.held_out import BASELINE, NETWORK_ALONE, Trial, scored_rows, validated
 from tgg.heads.one.build.log_loss import minimise_loss
 from tgg.heads.one.build.notes import notes_on
 from tgg.paper.graph.class_graph import Neighbours
@@ -49,18 +49,29 @@ class Prepared:
 
 @dataclass(frozen=True)
 class _NetworkTrial:
-    """The validation folds with a network. If it won, `trained` is one trained on all the rows."""
+    """The validation folds with a network. `trained` is one trained on all the rows.
+
+    It has weight 0 if it lost, and is then there only if it was asked for.
+    """
 
     trials: Sequence[Trial] = ()
     trained: Trained | None = None
     steps: int = 0
     curve: list[Any] = field(default_factory=list)
+    losses: Metrics = field(default_factory=dict)
 
 
 def fit_classifier(
-    dataset: Dataset, prepared: Mapping[str, Prepared], settings: Settings, device: torch.device
+    dataset: Dataset,
+    prepared: Mapping[str, Prepared],
+    settings: Settings,
+    device: torch.device,
+    keep_loser: bool = False,
 ) -> Fitted:
-    """Make every choice on the validation folds, then build on all training rows."""
+    """Make every choice on the validation folds, then build on all training rows.
+
+    With `keep_loser`, a network that loses is trained on all rows too, so that it can be scored.
+    """
     final, options = prepared[FINAL], settings.train
     settings, evidence = (
         scaled_to_classes(settings, dataset.seen),
@@ -81,15 +92,19 @@ def fit_classifier(
     plain, network = choices.trials, _NetworkTrial()
     # Along one component every row has the same direction or the opposite, so nothing can move.
     if plain and final.dummies and final.space.sums.shape[1] > 1:
-        network = _try_network(choices, prepared, settings, device)
+        network = _try_network(choices, prepared, settings, device, keep_loser)
     recipe, chosen = choices.draft, plain
-    if network.trained:
-        chosen = [trial.weighted({NETWORK: network.trained.weight}) for trial in network.trials]
+    projection, loser, trained = final.space.geometry.projection, None, network.trained
+    if trained and not trained.weight:
+        bare = recipe.but(weights={}, with_pile=False, **dict.fromkeys(OPINIONS))
+        loser, trained = build(evidence, bare, replace(trained, weight=1), projection), None
+    if trained:
+        chosen = [trial.weighted({NETWORK: trained.weight}) for trial in network.trials]
     else:
         recipe = choices.recipe
-    classifier = build(evidence, recipe, network.trained, final.space.geometry.projection)
+    classifier = build(evidence, recipe, trained, projection)
 
-    alone = [t.weighted(dict.fromkeys([*OPTIONAL, *OPINIONS], 0)) for t in network.trials]
+    alone = [trial.weighted(NETWORK_ALONE) for trial in network.trials]
     validation = _headline(chosen, options.offset) | {
         "seen_only": validated(chosen).scores["seen_only"] if chosen else np.nan,
         "baseline": _headline([trial.weighted(BASELINE) for trial in plain]),
@@ -99,11 +114,17 @@ def fit_classifier(
     share = {name: round(recipe.share_of(name), 2) for name in OPINIONS if recipe.share_of(name)}
     parts = _added_in_turn(plain, chosen, recipe.weights | share | classifier.weights)
     notes = notes_on(classifier, validation, parts)
-    return Fitted(classifier, validation, notes, parts, network.steps, network.curve)
+    offset = validated(alone, options.offset).offset if alone else 0.0
+    run = NetworkRun(network.steps, network.curve, network.losses, offset, loser)
+    return Fitted(classifier, validation, notes, parts, run)
 
 
 def _try_network(
-    choices: Choices, prepared: Mapping[str, Prepared], settings: Settings, device: torch.device
+    choices: Choices,
+    prepared: Mapping[str, Prepared],
+    settings: Settings,
+    device: torch.device,
+    keep_loser: bool,
 ) -> _NetworkTrial:
     """Train a network on each validation fold, and one on all the rows if those earn a weight."""
     recipe, options = choices.draft, settings.train
@@ -122,7 +143,10 @@ def _try_network(
             calibration=with_transduction(weighted, calibrate(weighted, recipe)),
             reference=calibrate(choices.trials, recipe),
         )
-    return _NetworkTrial(trials, trained, steps, runs[0][1].curve)
+    elif keep_loser:
+        trained = replace(_train(prepared[FINAL], recipe, settings, device, steps)[0], weight=0)
+    losses = {name: np.mean([run.losses[name] for _, run in runs]) for name in runs[0][1].losses}
+    return _NetworkTrial(trials, trained, steps, runs[0][1].curve, losses)
 
 
 def _added_in_turn(

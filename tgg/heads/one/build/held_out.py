@@ -28,6 +28,7 @@ MOST_HELD_ROWS = 6_000
 # A temperature or a weight needs no more held-out rows than this.
 ENOUGH_HELD_ROWS = 1_200
 BASELINE = dict.fromkeys([*OPTIONAL, NETWORK, *OPINIONS], 0.0)
+NETWORK_ALONE = BASELINE | {NETWORK: 1.0}
 
 
 @dataclass(frozen=True)
