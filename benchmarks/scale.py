@@ -11,7 +11,7 @@ import tgg
 from benchmarks.generated import CUB, IMAGENET, SUN, Shape, write_generated
 from benchmarks.workspace import Run, Workspace, show
 from tgg.core.base import layout
-from tgg.core.data.dataset import numbered_features
+from tgg.core.data.rows import numbered_features
 from tgg.core.data.store import write_matrix
 from tgg.core.writing.files import read_json
 from tgg.web.current_round import CurrentRound

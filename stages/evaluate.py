@@ -9,8 +9,7 @@ from tgg.core.base.settings import Settings
 from tgg.core.data.scores import rounded, trade_off_curve
 from tgg.core.data.store import read_classes, read_rows
 from tgg.core.data.summary import NO_SCORES, copies_metric, several_summary, tgg_summary
-from tgg.core.writing.files import atomic, read_json, write_json
-from tgg.core.writing.spreadsheet import write_csv
+from tgg.core.writing.files import atomic, read_json, write_csv, write_json
 from tgg.heads.one.evaluation import evaluate, network_alone
 from tgg.heads.several.build.classifier import SeveralLabels
 from tgg.heads.storage.model_file import read_model

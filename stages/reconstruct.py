@@ -5,8 +5,7 @@ from tgg.core.base import layout
 from tgg.core.base.settings import GraphSettings, Settings
 from tgg.core.data.store import read_dataset
 from tgg.core.space.stored import read_spaces, read_words, write_record
-from tgg.core.writing.files import write_json
-from tgg.core.writing.spreadsheet import write_csv
+from tgg.core.writing.files import write_csv, write_json
 from tgg.paper.graph.pictures import draw_graph
 from tgg.paper.graph.sources import fold_graph
 from tgg.paper.srg.clusters import cluster_classes, disagreement

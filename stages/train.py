@@ -11,8 +11,7 @@ from tgg.core.base.settings import CURVE_COLUMNS, Settings
 from tgg.core.data.scores import rounded
 from tgg.core.data.store import read_dataset, read_rows
 from tgg.core.space.stored import read_spaces
-from tgg.core.writing.files import write_json
-from tgg.core.writing.spreadsheet import write_csv
+from tgg.core.writing.files import write_csv, write_json
 from tgg.heads.one.build.fitting import Prepared, fit_classifier
 from tgg.heads.one.build.instance_graph import instance_graph
 from tgg.heads.several.build import growth as several_growth

@@ -10,9 +10,9 @@ from studies.results import Findings, run_study
 from studies.runner import KEPT_ON, Runner, Runs, Trained, show
 from tgg.core.base.devices import choose_device
 from tgg.core.base.settings import Settings
-from tgg.core.data.dataset import Rows, numbered_rows
 from tgg.core.data.few_shot import draw_trials
 from tgg.core.data.folds import FINAL
+from tgg.core.data.rows import Rows, numbered_rows
 from tgg.core.data.scores import rank
 from tgg.core.space.prototypes import anchor_weight
 from tgg.heads.one.build import pipeline

@@ -11,7 +11,8 @@ from tgg.core.base.errors import TggError
 from tgg.core.base.params_file import read_study_settings
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Dataset, Rows
+from tgg.core.data.dataset import Dataset
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import Metrics, rank
 from tgg.core.data.store import read_dataset, read_rows
 from tgg.core.data.summary import ENCODER, NEAREST_ANCHOR

@@ -11,15 +11,8 @@ from scipy.io import savemat
 from benchmarks.generated import features_for
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import class_means
-from tgg.core.data.dataset import (
-    Dataset,
-    Encoding,
-    Fetched,
-    Info,
-    number_columns,
-    numbered_features,
-    numbered_rows,
-)
+from tgg.core.data.dataset import Dataset, Encoding, Fetched, Info, number_columns
+from tgg.core.data.rows import numbered_features, numbered_rows
 from tgg.heads.one.build import pipeline
 from tgg.model.model import Model
 

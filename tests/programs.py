@@ -13,6 +13,10 @@ def chromium():
     )
 
 
+def libreoffice():
+    return shutil.which("soffice") or shutil.which("libreoffice")
+
+
 def from_debian(*packages):
     if not (shutil.which("apt-get") and os.geteuid() == 0):
         return False
@@ -22,5 +26,8 @@ def from_debian(*packages):
     return not subprocess.run(line, env=quiet, stdout=subprocess.DEVNULL).returncode
 
 
-if __name__ == "__main__" and not (chromium() or from_debian("chromium")):
-    subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+if __name__ == "__main__":
+    if not (chromium() or from_debian("chromium")):
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    if not (libreoffice() or from_debian("libreoffice-calc")):
+        print("There is no LibreOffice, so the tests that save our files with it are skipped.")

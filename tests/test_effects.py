@@ -13,7 +13,7 @@ from sklearn.metrics import balanced_accuracy_score
 from tests.made_up import named_toy, one_fold, quick, toy, toy_classifier, toy_spaces
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import class_means, softmax, unit
-from tgg.core.data.dataset import numbered_rows
+from tgg.core.data.rows import numbered_rows
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms import kernel, shift
 from tgg.heads.classifier.terms.basis import Queries

@@ -3,10 +3,14 @@
 import errno
 import json
 import os
+import re
 import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 from unittest.mock import Mock
 
 import numpy as np
@@ -22,6 +26,19 @@ from tgg.encoders import batches, encoders
 from tgg.encoders.encoders import Runtime, encode_texts
 from tgg.encoders.scripts import cannot_read
 
+# As a new model is pinned, and as a stored one is downloaded.
+ASK_THE_HUB = """
+import time
+time.sleep = lambda _: None
+from tgg.encoders.batches import load_model
+from tgg.encoders.pins import SENTENCE, Encoder, Pin, TggError, pinned
+stored = Encoder("text", "some/model", Pin(revision="a" * 40, pooling=SENTENCE))
+for ask in (lambda: pinned("text", "some/model"), lambda: load_model(stored, "cpu")):
+    try:
+        ask()
+    except TggError as error:
+        print(error)
+"""
 HERE = Runtime("cpu")
 TEXTS = [f"red {'otter ' * count}" for count in range(100)]
 
@@ -153,3 +170,47 @@ def test_a_wrong_device_and_a_full_gpu_get_one_line(with_model, monkeypatch):
     )
     with pytest.raises(SystemExit, match="the GPU's memory ran out"):
         command("predict model rows.csv")
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "said"),
+    [
+        (401, "GatedRepo", "it is gated.*Accept its terms"),
+        (401, "", "no such model, or refuses access.*HF_TOKEN"),
+        (None, "", "the hub .* Check the name and the connection"),
+    ],
+)
+def test_a_gated_or_unreachable_model_is_called_so(status, code, said, tmp_path, monkeypatch):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if status:
+                self.send_response(status)
+                self.send_header("X-Error-Code", code)
+                self.send_header("Content-Length", "0")
+                self.end_headers()
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        Thread(target=hub.serve_forever, daemon=True).start()
+        where = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
+        done = subprocess.run(
+            [sys.executable, "-c", ASK_THE_HUB],
+            env=os.environ | where | {"HF_HUB_OFFLINE": "0"},
+            capture_output=True,
+            text=True,
+        )
+        hub.shutdown()
+    assert [bool(re.search(said, line)) for line in done.stdout.splitlines()] == [True, True], done
+
+
+@pytest.mark.parametrize("fault", [None, "wrong", "missing"])
+def test_another_device_is_taken_only_if_it_agrees_with_the_cpu(folder, fault):
+    encoder = encoders.encoder_of("text", tiny.for_texts(folder), HERE)
+    on_cpu = batches.load_model(encoder, "cpu")
+    other = Mock(wraps=on_cpu, device=on_cpu.device)
+    if fault == "wrong":
+        other.encode = lambda *given: on_cpu.encode(*given)[:, ::-1]
+    elif fault:
+        other.encode.side_effect = NotImplementedError
+    assert batches._if_it_agrees(encoder, on_cpu, lambda: other) is (on_cpu if fault else other)

@@ -3,11 +3,15 @@
 import io
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 import tgg
@@ -19,7 +23,9 @@ from tgg.heads.one.build import pipeline
 
 WITHOUT_OURS = (
     "import runpy, sys; sys.argv.pop(0)\n"
-    "sys.modules.update(dict.fromkeys(['tgg', 'torch', 'transformers', 'pandas', 'scipy']))\n"
+    "absent = 'tgg torch transformers pandas scipy pyarrow pydantic rapidfuzz openpyxl tqdm'\n"
+    "absent += ' PIL' * ('pillow' not in open('out/requirements.txt').read())\n"
+    "sys.modules.update(dict.fromkeys(absent.split()))\n"
     "runpy.run_path(sys.argv[0], run_name='__main__')"
 )
 
@@ -62,9 +68,16 @@ def test_features_through_the_network_and_corrections(networked, capsys):
     assert {"unknown", "'=kind"} < set(found["prediction"]) and found["review"].nunique() == 2
     assert str(Path(tgg.__file__).parent).encode() not in Path("out/classifier.onnx").read_bytes()
     Path("other.csv").write_text("a,b\n1,2\n")
-    assert script("other.csv").stderr.startswith(
-        'error: other.csv: its first line has no column "f0"'
+    assert script("other.csv").stderr.startswith('error: other.csv: no header with a column "f0"')
+    pd.read_csv("rows.csv").to_parquet("rows.parquet")
+    assert "Run pip install pyarrow, or save it as CSV" in script("rows.parquet").stderr
+    row, exported = (
+        pd.read_csv("rows.csv").filter(regex=r"^f\d").to_numpy()[0],
+        predict.Model("out"),
     )
+    for rows, problem in (([row[:-1]], "the model was trained on"), ([row * np.nan], "NaN")):
+        with pytest.raises(ValueError, match=problem):
+            exported.predict(rows)
 
 
 def test_a_network_that_cannot_be_exported_is_named_with_its_cost(networked, monkeypatch):
@@ -100,6 +113,10 @@ def test_photos(family, tmp_path, capsys):
     Image.new("RGBA", (30, 20), (200, 0, 0, 90)).save(source / "images/clear.png")
     command("export model -o out")
     assert len(assert_the_same(capsys, source / "images")) == 66
+    (source / "images/broken.jpg").write_text("not a photo")
+    tiny.noise(1)[0].save(source / "images/phone.avif")
+    done = script(source / "images")
+    assert "broken.jpg cannot be read" in done.stderr and done.stdout.count("\n") == 68
 
 
 def test_an_encoder_that_cannot_be_exported_says_so(tmp_path):
@@ -138,3 +155,82 @@ def test_a_wrong_export_or_a_strange_folder_changes_nothing(monkeypatch):
         script_file.write("# Edited.\n")
     with pytest.raises(tgg.TggError, match=r"predict\.py: .*changed since"):
         model.export("out")
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    """A model of two columns of text, and its export with a threshold."""
+    folder = tmp_path_factory.mktemp("desk")
+    rows = [(a, f"{b} otter", a) for a in tiny.COLOURS[:3] for b in tiny.COLOURS]
+    pd.DataFrame(rows, columns=["Subject", "Body", "label"]).to_csv(folder / "t.csv", index=False)
+    params, columns = QUICK | tiny.write_encoders(folder), {"text": ["Subject", "Body"]}
+    model = tgg.fit(folder / "t.csv", folder / "model", params=params, columns=columns)
+    model.export(folder / "out", review_below=0.6)
+    return folder
+
+
+def printed(run):
+    with redirect_stdout(io.StringIO()) as out:
+        try:
+            run()
+        except tgg.TggError as error:
+            return str(error)
+    return pd.read_csv(io.StringIO(out.getvalue()), dtype={"id": str})
+
+
+HEADERS = ["Subject,Body", "id;body;SUBJECT", "Title\n\nsubject\tbody", "text", "Subject", ""]
+PIECES = [
+    "red",
+    "blue otter",
+    ",",
+    ";",
+    "\t",
+    '"',
+    '""',
+    "\n",
+    "\r\n",
+    " ",
+    "=1",
+    "<b>red</b>",
+    "é",
+]
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from([".csv", ".tsv", ".txt"]),
+    st.sampled_from(HEADERS),
+    st.lists(st.sampled_from(PIECES), max_size=14),
+)
+def test_the_script_prints_what_tgg_does_or_refuses_as_it_does(desk, ending, header, pieces):
+    (path := desk / f"rows{ending}").write_bytes(f"{header}\n{''.join(pieces)}".encode())
+    ours = printed(lambda: tgg.load(desk / "model").predict_file(path, review_below=0.6))
+    theirs = printed(lambda: predict.main([str(path)], desk / "out"))
+    if isinstance(ours, str):
+        assert theirs == ours
+    else:
+        pd.testing.assert_frame_equal(theirs, ours, atol=2e-3)
+
+
+def test_blanks_long_fields_and_other_encodings(desk, capsys):
+    for name in ("model", "out"):
+        Path(name).symlink_to(desk / name)
+    Path("rows.csv").write_text(f'text\nred\n""\n{"blue " * 40_000}\ngrün', "cp1252")
+    command("predict model rows.csv --encoding cp1252 --review-below 0.6")
+    ours, done = capsys.readouterr().out, script("rows.csv", "--encoding", "cp1252")
+    ours, theirs = (pd.read_csv(io.StringIO(text)) for text in (ours, done.stdout))
+    pd.testing.assert_frame_equal(theirs, ours, atol=2e-3)
+    assert ours["prediction"].isna().tolist() == [False, True, False, False]
+    assert "line 3: the text is blank" in done.stderr
+
+
+def test_small_weights_are_smaller_and_keep_the_answers(desk, monkeypatch):
+    monkeypatch.setattr("tgg.export.quantising.FEWEST_ROWS_IN_A_VOCABULARY", 2)
+    said = " ".join(tgg.load(desk / "model").export("out", small=True))
+    assert "In 8 bits" in said and "of 400 answers" in said
+    assert {
+        b"MatMulNBits" in Path(f, "encoder.onnx").read_bytes() for f in ("out", desk / "out")
+    } == {True, False}
+    texts = [f"{a} {b} otter" for a in tiny.COLOURS[:3] for b in tiny.COLOURS]
+    small, whole = (predict.Model(folder).predict(texts)[0] for folder in ("out", desk / "out"))
+    assert (small.argmax(axis=1) == whole.argmax(axis=1)).all() and (small != whole).any()

@@ -16,7 +16,7 @@ import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import as_flags, command
 from tgg.core.base.reading import PLAIN
-from tgg.core.data.dataset import as_cell
+from tgg.core.data.rows import as_cell
 from tgg.encoders.images import decode
 from tgg.read.samples.inputs import sample_batches
 from tgg.read.samples.labels import names_in

@@ -102,7 +102,7 @@ def test_the_scheduler_does_the_encoding(encoders, monkeypatch):
 
     tgg.fit(output="model", classes=COLOURS, params=encoders)
     tiny_encoders.write_pictures(Path("photos"), "red", 2)
-    monkeypatch.setattr("tgg.read.samples.samples.encode_images", encode)
+    monkeypatch.setattr("tgg.encoders.encoders.encode_images", encode)
     command("predict model photos --scheduler tcp://127.0.0.1:1")
     assert asked == ["tcp://127.0.0.1:1"]
 

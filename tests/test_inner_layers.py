@@ -14,7 +14,8 @@ from tests import tiny_encoders as tiny
 from tests.made_up import QUICK, quick, toy
 from tgg.core.base.errors import warn_once
 from tgg.core.base.vectors import unit
-from tgg.core.data.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
+from tgg.core.data.dataset import Dataset, Encoding, info_for
+from tgg.core.data.rows import numbered_features, numbered_rows
 from tgg.core.evidence.evidence import evidence_of
 from tgg.encoders import batches, speed
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts, encoder_of

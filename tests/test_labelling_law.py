@@ -22,7 +22,7 @@ from hypothesis.stateful import (
 
 import tgg
 from tests.made_up import QUICK, pile_world
-from tgg.core.data.dataset import NO_CLASS
+from tgg.core.data.rows import NO_CLASS
 from tgg.labelling.history import History
 from tgg.labelling.labels_file import LabelsFile
 from tgg.labelling.learner import Learner

@@ -17,8 +17,8 @@ from tests import tiny_encoders
 from tests.commands import command
 from tests.made_up import QUICK, named_toy, quick, toy, toy_model
 from tgg.core.base.vectors import class_means
-from tgg.core.data.dataset import numbered_rows
 from tgg.core.data.few_shot import draw_trials
+from tgg.core.data.rows import numbered_rows
 from tgg.core.evidence import evidence
 from tgg.core.evidence.evidence import evidence_of
 from tgg.core.evidence.moments import moments_of

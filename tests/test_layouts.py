@@ -142,7 +142,7 @@ def test_links_are_followed_and_only_litter_goes_unnamed(tmp_path, caplog):
         ({"classes.csv": "name,fur\na,yes\nb,no"}, "attributes mean nothing until"),
         ({"classes.csv": "name\na\nb", "c/0.png": ""}, 'class "c" is not in classes.csv'),
         ({"samples.csv": "label,path\na,0.png\nb,1.png"}, "none of its photos exists"),
-        ({"samples.csv": "label,image\na,0.png\nb,1.png"}, "the photos with --path-column"),
+        ({"samples.csv": "label,shot\na,0.png\nb,1.png"}, "the photos with --path-column"),
         ({"samples.csv": "label,text\na,\nb, "}, "every text is blank"),
         ({"samples.csv": f"label,text\na,{'x' * (CHARACTERS + 1)}"}, "line 2: the text has"),
         ({"metadata.csv": "file_name,caption\n0.png,a", "0.png": ""}, 'no column "label"'),
@@ -158,7 +158,7 @@ def test_a_source_that_cannot_be_used_is_refused_at_once(files, message, tmp_pat
 
 
 def test_too_few_classes_are_refused_before_any_photo_is_encoded(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr("tgg.read.samples.samples.encode_images", None)
+    monkeypatch.setattr("tgg.encoders.encoders.encode_images", None)
     (touch(tmp_path, "red/0.png") / "classes.csv").write_text("name\nred\nblue\n")
     with pytest.raises(TggError, match=r"only 1 classes have training rows.*with a text tower"):
         load_custom(tmp_path, settings)
@@ -225,7 +225,7 @@ def test_names_alone_are_photos_unless_texts_are_asked_for(settings, tmp_path):
     (tmp_path / "samples.csv").write_text("text,label\n")
     by_header = load_custom(tmp_path, settings).dataset
     for dataset in (asked, by_header, from_names(NAMES, settings, True).dataset):
-        assert dataset.info.encoding.text_rows and dataset.train.features.shape == (0, 32)
+        assert dataset.info.encoding.text_rows and dataset.train.features.shape == (0, 352)
         np.testing.assert_array_equal(dataset.named, asked.named)
 
 

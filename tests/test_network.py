@@ -13,7 +13,7 @@ from tgg.core.base.adam import Adam
 from tgg.core.base.devices import choose_device, seeded
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import class_means
-from tgg.core.data.dataset import numbered_rows
+from tgg.core.data.rows import numbered_rows
 from tgg.heads.one.build import pipeline
 from tgg.paper.network import losses, training
 from tgg.paper.network.aggregation import Hop

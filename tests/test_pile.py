@@ -17,7 +17,8 @@ from tests.commands import as_flags, command
 from tests.made_up import QUICK, pile_world, quick, toy, write_custom
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import unit
-from tgg.core.data.dataset import UNLABELLED, Encoding, numbered_features
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.rows import UNLABELLED, numbered_features
 from tgg.core.data.store import read_dataset, write_dataset
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.terms.basis import PILE

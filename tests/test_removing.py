@@ -13,7 +13,8 @@ import tgg
 from tests.commands import command
 from tests.made_up import named_toy, quick, toy
 from tests.projects import ROOT
-from tgg.core.data.dataset import number_columns, numbered_features
+from tgg.core.data.dataset import number_columns
+from tgg.core.data.rows import numbered_features
 from tgg.core.evidence import evidence
 from tgg.heads.one.build import pipeline
 

@@ -13,7 +13,7 @@ import tgg
 from tests.commands import command
 from tests.made_up import QUICK, quick, toy, toy_model
 from tgg.core.base.vectors import unit
-from tgg.core.data.dataset import numbered_rows
+from tgg.core.data.rows import numbered_rows
 from tgg.core.evidence import evidence
 from tgg.heads.one.build import pipeline
 

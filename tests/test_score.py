@@ -22,7 +22,8 @@ from tests.pages import ODD_NAMES, Page
 from tgg.cli import main
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import unit
-from tgg.core.data.dataset import Dataset, Encoding, info_for, numbered_features, numbered_rows
+from tgg.core.data.dataset import Dataset, Encoding, info_for
+from tgg.core.data.rows import numbered_features, numbered_rows
 from tgg.core.evidence.evidence import evidence_of
 from tgg.heads.one import judging
 from tgg.heads.one import scores as scoring

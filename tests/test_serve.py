@@ -17,13 +17,13 @@ import tgg
 from tests import tiny_encoders as tiny
 from tests.commands import command
 from tests.made_up import several_frames, toy, toy_model, write_several
-from tgg.core.data.dataset import numbered_features
+from tgg.core.data.rows import numbered_features
 from tgg.web import service_routes
 
 
 @contextmanager
-def served(model, cache):
-    line = [sys.executable, "-m", "tgg", "serve", str(model), "--port", "0"]
+def served(model, cache, *flags):
+    line = [sys.executable, "-m", "tgg", "serve", str(model), "--port", "0", *flags]
     environment = os.environ | {"TGG_CACHE": str(cache)}
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
@@ -155,3 +155,20 @@ def test_several_labels_are_served(tmp_path):
         assert [row["prediction"] for row in found] == list(model.predict(asked["rows"]))
         assert found[0]["probability_1"] > found[0]["probability_2"]
         assert refusal(url, json=asked, params={"unknown": True}).startswith("400 --unknown")
+
+
+def test_a_proxy_is_served_under_its_own_name_and_no_other(tmp_path):
+    toy_model().save(tmp_path / "model")
+    with served(tmp_path / "model", tmp_path / "cache", "--allow-host", "TGG.example") as url:
+        for host, origin, status in [
+            ("tgg.example", "https://tgg.example", 200),
+            ("tgg.example:443", None, 200),
+            (None, "https://tgg.example", 200),
+            ("localhost:8443", "https://localhost:8443", 200),
+            ("tgg.example", "https://other.example", 403),
+            ("tgg.example", "null", 403),
+            ("other.example", None, 403),
+        ]:
+            response = requests.get(f"{url}health", headers={"Host": host, "Origin": origin})
+            assert response.status_code == status
+        assert "--allow-host" in response.text

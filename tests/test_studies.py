@@ -14,8 +14,8 @@ from tests.made_up import toy
 from tests.projects import documented_method, edit
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import unit
-from tgg.core.data.dataset import Rows
 from tgg.core.data.folds import make_folds
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import rank, summarise
 from tgg.project.studies.baselines import logistic
 from tgg.project.studies.few_rows import draw_rows, gaussian_classifier, gda

@@ -21,7 +21,7 @@ from tgg.core.writing.spreadsheet import append_rows, standard_output
 from tgg.read.benchmarks.numberbatch import term_of
 from tgg.read.classes.attributes import attribute_values, infer_columns, read_class_table
 from tgg.read.tables import delimited, parquet, tables
-from tgg.read.tables.chunk import frame_chunk, frame_column
+from tgg.read.tables.typed import frame_chunk, frame_column
 
 CLASSES = "name,legs,flies,diet\nNA,4,no,meat\nNone,2,yes,seeds\n007,0.5,no,meat\nowl,2,yes,Meat\n"
 DESCRIPTIONS = [[4, 0, 1, 0], [2, 1, 0, 1], [0.5, 0, 1, 0], [2, 1, 1, 0]]

@@ -12,7 +12,7 @@ from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import balanced_accuracy_score
 
-from tgg.core.data.dataset import numbered_rows
+from tgg.core.data.rows import numbered_rows
 from tgg.core.evidence.finding import RowFinder
 from tgg.score.measures import promise, suspects, trust
 from tgg.score.measures.agreement import NeighbourVotes

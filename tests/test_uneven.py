@@ -10,7 +10,7 @@ import pytest
 import tgg
 from tests.made_up import QUICK, write_custom
 from tgg.core.base.vectors import softmax, unit
-from tgg.core.data.dataset import numbered_features
+from tgg.core.data.rows import numbered_features
 from tgg.export import predict
 from tgg.heads.classifier.terms import graph
 from tgg.heads.classifier.terms.basis import GRAPH

@@ -5,7 +5,7 @@ import pytest
 
 import tgg
 from tests.made_up import pile_world
-from tgg.core.data.dataset import numbered_features
+from tgg.core.data.rows import numbered_features
 from tgg.heads.one.build.unknown import threshold_of
 
 CLASSES, SAMPLES = pile_world()

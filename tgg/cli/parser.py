@@ -175,6 +175,13 @@ def _shipping_commands(command: Command) -> None:
         _where_to_run(parser)
     export.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     export.add_argument("--force", action="store_true", help=FORCE_HELP)
+    export.add_argument("--small", action="store_true", help="write the encoder in 8 bits")
+    export.add_argument(
+        "--review-below", type=float, metavar="P", help="store this threshold for review"
+    )
+    serve.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="a proxy's public name"
+    )
     serve.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine alone")
     serve.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")
 

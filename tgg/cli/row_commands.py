@@ -60,7 +60,8 @@ def score(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    print(*_load(options).export(options.output, options.force), sep="\n")
+    how = {"review_below": options.review_below, "small": options.small}
+    print(*_load(options).export(options.output, options.force, **how), sep="\n")
     needs, script = (
         shlex.quote(str(options.output / n)) for n in ("requirements.txt", "predict.py")
     )
@@ -69,7 +70,13 @@ def export(options: Namespace) -> None:
 
 
 def serve(options: Namespace) -> None:
-    tgg.serve(options.model, options.host, options.port, **opening(options))
+    tgg.serve(
+        options.model,
+        options.host,
+        options.port,
+        allow_hosts=options.allow_host,
+        **opening(options),
+    )
 
 
 def explain(options: Namespace) -> None:

@@ -1,8 +1,8 @@
 """Loading an encoder's model in this process, and encoding batches with it."""
 
 import io
-from collections.abc import Generator, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice
@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from tgg.core.base.errors import TggError
-from tgg.core.base.vectors import Array
+from tgg.core.base.vectors import Array, lengths
 from tgg.core.data.dataset import Pin
 from tgg.encoders.pins import Encoder, Kind, explaining_errors, unusable
 from tgg.encoders.speed import in_streams
@@ -26,6 +26,7 @@ BATCH_SIZES = {"image": 8, "text": 256}
 # With more photos at once, each layer's memory is asked of the system afresh, which is slow.
 PHOTOS_A_BATCH_ON_CPU = 2
 PROBE_LENGTH = 8
+MOST_GAP_BETWEEN_DEVICES = 0.01
 
 _loading_lock, _gpu_lock = Lock(), Lock()
 
@@ -106,7 +107,28 @@ def _cached_model(encoder: Encoder, files: str, device: str) -> Any:
 
     make = ImageModel if encoder.kind == "image" else text_model
     with torch.random.fork_rng(devices=[]):  # Unused weights are drawn at random.
-        return make(encoder, files, choose_device(device))
+        model = make(encoder, files, choose_device(device))
+        if device == "auto" and model.device.type == "cpu" and torch.backends.mps.is_available():
+            return _if_it_agrees(encoder, model, lambda: make(encoder, files, torch.device("mps")))
+        return model
+
+
+def _if_it_agrees(encoder: Encoder, on_cpu: Any, make_other: Callable[[], Any]) -> Any:
+    """The model on Apple's GPU, if a first batch comes out as on the CPU. On some versions of macOS
+    an operation is missing there, or wrong in silence.
+    """
+    probe = probe_input(encoder.kind)
+    items = [probe, probe * 20 if encoder.kind == "text" else probe]  # One text is padded.
+
+    def vectors(model: Any) -> Array:
+        return _run(encoder, model, [model.prepare(item, encoder)[0] for item in items])
+
+    expected = vectors(on_cpu)
+    with suppress(RuntimeError, TypeError, TggError):
+        gaps = lengths(vectors(other := make_other()) - expected)
+        if (gaps <= MOST_GAP_BETWEEN_DEVICES * lengths(expected)).all():
+            return other
+    return on_cpu
 
 
 def probe_input(kind: Kind) -> bytes:

@@ -19,7 +19,7 @@ from tgg.core.data.dataset import Encoding, Pin
 from tgg.encoders.batches import Encoded, Items, encode_here, load_model, probe_input, probe_of
 from tgg.encoders.cache import digest, open_cache
 from tgg.encoders.cluster import encode_on_cluster
-from tgg.encoders.images import Photo, as_bytes, special_kind
+from tgg.encoders.images import Photo, as_bytes, photo_name, special_kind, warn_left_out
 from tgg.encoders.languages import with_text_encoder
 from tgg.encoders.pins import FORMAT_1, JOINT, Encoder, Kind, folder_revision, pinned
 from tgg.encoders.pixels import FRAME_KINDS
@@ -52,6 +52,14 @@ class Runtime:
     scheduler: str = ""
     folder: str | None = None
     cache: bool = True
+
+    def encode_texts(self, texts: Sequence[str], encoding: Encoding) -> Array:
+        return encode_texts(texts, encoding, self)
+
+    def encode_images(
+        self, images: Sequence[Photo], encoding: Encoding
+    ) -> tuple[Array, Array, Array]:
+        return encode_images(images, encoding, self)
 
 
 def needed_encoders(
@@ -142,12 +150,7 @@ def feature_width(encoding: Encoding, runtime: Runtime) -> int:
 
 def encode_texts(texts: Sequence[str], encoding: Encoding, runtime: Runtime) -> Array:
     """Give a row for each text: its vector, of unit length, and any inner layers and words."""
-    for text in texts:
-        if len(text) > limits.CHARACTERS:
-            raise TggError(
-                f'the text that starts "{text[:40]}" has {len(text):,} characters, but the limit '
-                f"is {limits.CHARACTERS:,}. Shorten it."
-            )
+    limits.check_texts(texts)
     encoder = _with_precision(encoder_of("text", encoding, runtime), runtime)
     texts = as_read(texts, encoding)
     items = {at: text.encode(errors="replace") for at, text in enumerate(texts)}
@@ -169,7 +172,7 @@ def encode_images(
     """Give the positions, features and digests of the readable images, and warn of the rest."""
 
     def name(at: int) -> str:
-        return str(image) if isinstance(image := images[at], Path) else f"image {at + 1}"
+        return photo_name(images[at], at)
 
     items: dict[int, Path | bytes] = {}
     for at, image in enumerate(images):
@@ -178,13 +181,9 @@ def encode_images(
                 as_bytes(image, encoding.scales) if isinstance(image, Image.Image) else image
             )
         except TggError as reason:
-            _warn_left_out(name(at), str(reason))
+            warn_left_out(name(at), str(reason))
     encoder = replace(encoder_of("image", encoding, runtime), scales=encoding.scales)
     return _encode(_with_precision(encoder, runtime), items, runtime, name)
-
-
-def _warn_left_out(name: str, reason: str) -> None:
-    warn(f"{name} cannot be read as an image ({reason}), and is left out.")
 
 
 def _probe_vector(encoder: Encoder, runtime: Runtime) -> Array:
@@ -249,7 +248,7 @@ def _encode(
             copies[_cache_key(encoder, item)].append(at)
         except OSError as error:
             broken = isinstance(item, Path) and item.is_symlink() and not item.exists()
-            _warn_left_out(name(at), "it is a broken link" if broken else str(error.strerror))
+            warn_left_out(name(at), "it is a broken link" if broken else str(error.strerror))
     size = max(items, default=-1) + 1
     features, read = np.empty((size, 0), np.float32), np.zeros(size, bool)
     digests = np.zeros(size, np.int64)
@@ -258,7 +257,7 @@ def _encode(
     for key, (vector, note, pixel_digest) in _through_cache(encoder, distinct, runtime):
         if vector is None:
             for at in copies[key]:
-                _warn_left_out(name(at), note)
+                warn_left_out(name(at), note)
             continue
         if not features.shape[1]:
             features = np.empty((size, len(vector)), np.float32)

@@ -14,15 +14,12 @@ from PIL import Image, UnidentifiedImageError
 
 from tgg.core.base import limits
 from tgg.core.base.digests import digests_of
-from tgg.core.base.errors import TggError
+from tgg.core.base.errors import TggError, warn
 from tgg.encoders import pixels
 from tgg.encoders.pixels import SHORTEST_SIDE, Pixels, Scales
 
 Photo = Path | bytes | Image.Image
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".bmp", ".gif"}
-IMAGE_SUFFIXES |= {".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".hif", ".jp2", ".j2k"}
-IMAGE_SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".psd", ".qoi", ".ico"}
 HEIC_STARTS = {b"ftyp" + brand for brand in (b"heic", b"heix", b"hevc", b"mif1", b"msf1")}
 
 _opening_lock = Lock()
@@ -148,7 +145,9 @@ def _opened(file: io.BufferedIOBase) -> Iterator[tuple[Image.Image, bool]]:
         except UnidentifiedImageError:
             file.seek(4)
             if file.read(8) in HEIC_STARTS and "HEIF" not in _formats():
-                raise TggError('it is a HEIC photo; for those, run pip install ".[heic]"') from None
+                raise TggError(
+                    'it is a HEIC photo; for those, pip install pillow-heif, or ".[heic]"'
+                ) from None
             raise
         finally:
             Image.MAX_IMAGE_PIXELS = pillows_limit
@@ -161,3 +160,12 @@ def _check_size(image: Image.Image) -> None:
 
 def _too_large() -> TggError:
     return TggError(f"it has more than the limit of {limits.PIXELS:,} pixels; scale it down")
+
+
+def warn_left_out(name: str, reason: str) -> None:
+    warn(f"{name} cannot be read as an image ({reason}), and is left out.")
+
+
+def photo_name(photo: Photo, at: int) -> str:
+    """What a warning calls the photo at that position."""
+    return str(photo) if isinstance(photo, Path) else getattr(photo, "place", f"image {at + 1}")

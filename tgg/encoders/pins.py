@@ -85,9 +85,29 @@ def explaining_errors(kind: Kind, name: str) -> Iterator[None]:
                 f'the GPU has too little free memory for the {kind} encoder "{name}". Stop other '
                 "work on it, or set the device to cpu."
             ) from None
-        remedy = "Check the name and the connection, give a local copy with --encoder"
-        is_file_error = isinstance(error, OSError)
-        raise unusable(kind, name, brief_reason(error), remedy if is_file_error else "") from None
+        raise unusable(kind, name, *_reason_and_remedy(error)) from None
+
+
+def is_from_hub(error: BaseException) -> bool:
+    """The hub's library lets httpx's errors through, which are no OSErrors."""
+    modules = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
+    return any(module.startswith(("httpx", "huggingface_hub")) for module in modules)
+
+
+def _reason_and_remedy(error: Exception) -> tuple[str, str]:
+    causes: list[Any] = [error]
+    while cause := causes[-1].__cause__:
+        causes.append(cause)
+    statuses = {getattr(getattr(cause, "response", None), "status_code", 0) for cause in causes}
+    log_in = "log in with `hf auth login` or HF_TOKEN"
+    if any(type(cause).__name__ == "GatedRepoError" for cause in causes):
+        return "it is gated", f"Accept its terms on its page at Hugging Face and {log_in}"
+    if statuses & {401, 403}:  # The hub answers so for a name that it does not have, too.
+        return "the hub has no such model, or refuses access", f"Check the name, {log_in}"
+    remedy = "Check the name and the connection, give a local copy with --encoder"
+    if any(map(is_from_hub, causes)) and not isinstance(error, OSError | ValueError):
+        return f"the hub cannot be reached: {brief_reason(error)}", remedy
+    return brief_reason(error), remedy * isinstance(error, OSError)
 
 
 @contextmanager
@@ -149,8 +169,8 @@ def _hub_folder(name: str, revision: str | None) -> Path:
     try:
         with silenced("huggingface_hub"):
             return Path(hf_hub_download(name, "config.json", revision=revision)).parent
-    except LocalEntryNotFoundError:
-        raise OSError("it is not in the cache, and the hub does not give it") from None
+    except LocalEntryNotFoundError as error:
+        raise OSError("it is not in the cache, and the hub does not give it") from error
     except EntryNotFoundError:
         return Path(hf_hub_download(name, "modules.json", revision=revision)).parent
 

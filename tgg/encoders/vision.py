@@ -42,8 +42,9 @@ class ImageModel:
         if is_mixed:
             _convert_linear_layers(model)
         self.network, self.device = model.to(device), device
+        # An export resizes with Pillow, and on ARM torchvision gives other pixels.
         self.processor = transformers.AutoImageProcessor.from_pretrained(
-            files, trust_remote_code=False
+            files, trust_remote_code=False, backend="pil"
         )
 
     def prepare(self, source: Any, encoder: Encoder) -> tuple[Any, str, int]:

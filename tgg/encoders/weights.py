@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from tgg.core.base.errors import is_disk_full, some
-from tgg.encoders.pins import CONFIG_FILES, FORMAT_1, JOINT, Encoder, silenced, unusable
+from tgg.encoders.pins import (
+    CONFIG_FILES,
+    FORMAT_1,
+    JOINT,
+    Encoder,
+    is_from_hub,
+    silenced,
+    unusable,
+)
 
 FILES_TO_FETCH = ["*.json", "*.txt", "*.model", "[0-9]_*/*"]
 FILES_TO_FETCH += ["model.safetensors", "model-*.safetensors"]
@@ -37,14 +45,14 @@ def model_files(encoder: Encoder) -> str:
     try:
         patterns = {"allow_patterns": FILES_TO_FETCH, "ignore_patterns": FILES_TO_SKIP}
         return str(snapshot_download(name, revision=revision, **patterns))
-    except OSError as error:
-        if is_disk_full(error):
+    except Exception as error:
+        if is_disk_full(error) or not (isinstance(error, OSError) or is_from_hub(error)):
             raise
         if folder and any(folder.glob("*.safetensors")):
             return str(folder)
         raise OSError(
             f"revision {revision} is not in the cache, and the hub does not give it"
-        ) from None
+        ) from error
 
 
 @contextmanager

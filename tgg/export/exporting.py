@@ -1,8 +1,6 @@
 """`tgg export`: write the files, check them against the model, and only then put them in place."""
 
-import shutil
 from dataclasses import replace
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,75 +11,82 @@ from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import Array
 from tgg.core.writing.files import as_json
 from tgg.core.writing.outputs import Output
-from tgg.encoders import pixels, prose
 from tgg.encoders.batches import load_model
 from tgg.encoders.encoders import Runtime, as_read, encoder_of
 from tgg.encoders.pins import Kind, brief_reason
+from tgg.export.bundling import write_script
 from tgg.export.graphs import write_classifier, write_encoder
 from tgg.export.inputs import About, for_photos, for_texts
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import EXAMPLES_TERM, NETWORK, WORDS
 from tgg.heads.classifier.terms.catalogue import TERMS
 from tgg.heads.storage.model_file import as_files, from_files
-from tgg.read.samples.samples import ITEM_COLUMN, kind_of
+from tgg.read.samples.samples import kind_of
 
 FILES_OF_EVERY_EXPORT = ["export.json", "predict.py", "requirements.txt", "classifier.onnx"]
-EXTRA_REQUIREMENTS = {"features": [], "photos": ["pillow"], "texts": ["tokenizers"]}
+# Floors, not pins: the last ONNX Runtime for Intel Macs is 1.23.
+REQUIREMENTS = ["numpy>=2", "onnxruntime>=1.22"]
+EXTRA_REQUIREMENTS = {"features": [], "photos": ["pillow>=11.3"], "texts": ["tokenizers>=0.22"]}
+# What the reader asks of an `Encoding`.
+READER_FIELDS = ("features", "row_columns", "inner", "extra", "text_rows")
 
 
-def export_model(classifier: Classifier, runtime: Runtime, output: Output) -> list[str]:
+def export_model(
+    classifier: Classifier,
+    runtime: Runtime,
+    output: Output,
+    review_below: float | None = None,
+    small: bool = False,
+) -> list[str]:
     """Export the classifier to a folder, and give the sentences to tell the user."""
     if lacking := [name for name in ("onnxruntime", "onnxscript") if not find_spec(name)]:
         raise TggError(f'exporting needs {lacking[0]}. In the clone, run: pip install ".[export]"')
     from tgg.export.checking import check
+    from tgg.export.quantising import quantise
 
     if output.path.is_file():
         raise TggError(f"{output.path}: that is a file. Give a folder for the export.")
     output = replace(output, record=".exported.json", alone=True)
     output.check(FILES_OF_EVERY_EXPORT)
-    classifier = from_files(*as_files(classifier))
+    classifier, takes = from_files(*as_files(classifier)), kind_of(classifier.encoding)
     with output.writing() as draft:
         about, items, vectors = _write_encoder(classifier, runtime, draft, scratch=draft.parent)
         classifier, remarks = _write_classifier(classifier, draft / "classifier.onnx")
+        about |= {"review_below": review_below}
         (draft / "export.json").write_bytes(as_json(_about(classifier) | about))
-        shutil.copyfile(Path(__file__).with_name("predict.py"), draft / "predict.py")
-        if classifier.encoding.image_encoder:
-            shutil.copyfile(pixels.__file__, draft / "pixels.py")
-        if classifier.encoding.text_rows:
-            shutil.copyfile(prose.__file__, draft / "prose.py")
-        needs = ["numpy", "onnxruntime", *EXTRA_REQUIREMENTS[kind_of(classifier.encoding)]]
-        (draft / "requirements.txt").write_text("".join(map(_requirement, needs)))
-        remarks += ["It holds words that several training texts share."] * (
-            WORDS in classifier.terms
-        )
-        return [*remarks, check(draft, classifier, items, vectors), _privacy_remark(classifier)]
+        write_script(draft)
+        needs = REQUIREMENTS + EXTRA_REQUIREMENTS[takes]
+        needs += ["pillow-heif>=1.1"] * (takes == "photos" and bool(find_spec("pillow_heif")))
+        (draft / "requirements.txt").write_text("".join(f"{line}\n" for line in needs))
+        if small and items:
+            quantise(draft / "encoder.onnx")
+        elif small:
+            remarks.append("--small changes nothing: it shrinks the encoder, and there is none.")
+        if review_below is not None:
+            remarks.append(f"It marks answers below {review_below:g} for review.")
+        if WORDS in classifier.terms:
+            remarks.append("It holds words that several training texts share.")
+        checked = check(draft, classifier, items, vectors, small)
+        return [*remarks, checked, _privacy_remark(classifier)]
 
 
 def _about(classifier: Classifier) -> About:
     """Give what export.json says of every model."""
     encoding = classifier.encoding
+    rows = {name: getattr(encoding, name) for name in READER_FIELDS}
     return {
         "written_by": "tgg export",
-        "takes": (takes := kind_of(encoding)),
+        "takes": kind_of(encoding),
         "classes": classifier.names,
         "unknown_below": classifier.unknown_below if classifier.tells_unknown else None,
-        "names": {
-            key: [*encoding.reading.columns.get(role, []), role]
-            for key, role in (("id", "id"), ("item", ITEM_COLUMN.get(takes, "")))
-        },
         "thresholds": classifier.thresholds,
+        "names": encoding.reading.columns,
         "scales": encoding.scales,
         "notice": encoding.notice or (),
         "words": encoding.words,
-        "width": len(encoding.features),
-        "columns": encoding.row_columns,
+        # An encoder's name may be a folder of this machine.
+        "rows": rows | {"image_encoder": bool(encoding.image_encoder)},
     }
-
-
-def _requirement(package: str) -> str:
-    """Give a line of requirements.txt that allows versions compatible with the installed one."""
-    major, minor, *_ = version(package).split(".")
-    return f"{package}~={major}.{minor}{'.0' * (major == '0')}\n"
 
 
 def _write_encoder(

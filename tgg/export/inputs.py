@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from tgg.encoders.images import IMAGE_SUFFIXES
 from tgg.encoders.pins import Encoder
 
 # Entries of export.json.
@@ -36,7 +35,7 @@ def for_photos(model: Any, encoder: Encoder, photos: list[Path]) -> tuple[About,
         "std": processor["image_std"] if processor.get("do_normalize", True) else 1,
     }
     example = {"pixel_values": torch.cat([inputs["pixel_values"] for inputs in prepared])}
-    return {"pixels": pixels, "suffixes": sorted(IMAGE_SUFFIXES)}, example
+    return {"pixels": pixels}, example
 
 
 def for_texts(model: Any, encoder: Encoder, texts: list[str], folder: Path) -> tuple[About, About]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array, blocks
-from tgg.core.data.dataset import Dataset, Rows
+from tgg.core.data.dataset import Dataset
+from tgg.core.data.rows import Rows
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier, Fitted
 from tgg.heads.explanation import Explanation

@@ -7,7 +7,7 @@ import numpy as np
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import NONE
+from tgg.core.data.rows import NONE
 from tgg.heads.classifier.classifier import Classifier
 from tgg.labelling.entries import Entries, rows_of
 from tgg.labelling.offers import probabilities

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tgg.core.base.digests import digests_of
-from tgg.core.data.dataset import NONE, Encoding
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.rows import NONE
 from tgg.core.writing.spreadsheet import as_typed
 from tgg.encoders.encoders import Runtime
 from tgg.read.samples.labels import NO_LABELS
+from tgg.read.samples.photos import PhotoFinder
 from tgg.read.samples.sample_table import chunk_samples, expected_in, read_labels
 from tgg.read.samples.samples import CHECKED, LEARNED, PICKED, STAMP, SUGGESTED, Samples, encoded
 from tgg.read.samples.targets import targets_for
@@ -91,7 +93,7 @@ class EntryReader:
 
     def __call__(self, chunk: Chunk) -> Iterator[tuple[int, Entry]]:
         kind, columns = expected_in(chunk, self.encoding)
-        samples = chunk_samples(chunk, kind, columns, self.folder)
+        samples = chunk_samples(chunk, kind, columns, PhotoFinder(folder=self.folder))
         lines, present = self._cells(chunk, samples), list(range(len(chunk)))
         if kind == "photos":
             samples = replace(samples, items=list(map(self._photo, lines, samples.items)))

@@ -21,9 +21,9 @@ from tgg.labelling.entries import Cells, Entries, Entry, EntryReader, Stamp, ans
 from tgg.labelling.history import Change, History, Lines
 from tgg.read.samples.samples import CHECKED, LEARNED, PICKED, STAMP, SUGGESTED
 from tgg.read.samples.targets import targets_for
-from tgg.read.tables.chunk import frame_chunk
 from tgg.read.tables.roles import LABEL_COLUMNS
 from tgg.read.tables.tables import read_chunks
+from tgg.read.tables.typed import frame_chunk
 
 ANSWER_COLUMNS = ("label", LEARNED, CHECKED, PICKED)
 

@@ -12,7 +12,8 @@ import numpy as np
 from tgg.core.base.errors import TggError
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Encoding, Origin
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.rows import Origin
 from tgg.core.writing.drafts import locked
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier

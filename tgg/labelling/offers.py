@@ -9,7 +9,7 @@ import numpy as np
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import Array, largest
-from tgg.core.data.dataset import NONE
+from tgg.core.data.rows import NONE
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier
 from tgg.labelling.entries import OUR_COLUMNS, Entries, Entry, rows_of

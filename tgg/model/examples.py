@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from tgg.core.base.errors import TggError, many, some, warn
-from tgg.core.data.dataset import Encoding, Origin
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.rows import Origin
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier
 from tgg.read.samples.blanks import Blanks, as_unanswered
-from tgg.read.samples.folders import is_photo
 from tgg.read.samples.inputs import as_path, read_samples
 from tgg.read.samples.labelled import read_labelled
 from tgg.read.samples.labels import list_items
+from tgg.read.samples.listing import is_photo
 from tgg.read.samples.pile import read_pile
 from tgg.read.samples.samples import Samples, spelling
 from tgg.read.samples.targets import targets_for

@@ -19,7 +19,7 @@ from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Fitted, holding_notes
 from tgg.heads.wording import thing_of
 from tgg.model.model import Model, Place, check_destination
-from tgg.read.samples.folders import entries
+from tgg.read.samples.listing import entries
 from tgg.read.samples.pile import read_pile, texts_in
 from tgg.read.samples.source_folder import CLASS_FILES, find_one
 from tgg.read.sources.custom import from_names, load_custom, runtime_of, with_pile

@@ -404,12 +404,23 @@ class Model:
             self._head.losses(self._opened, self._classifier, self._taught) if self._taught else []
         )
 
-    def export(self, folder: Place, force: bool = False) -> list[str]:
-        """Write ONNX files and a predict.py that need neither tgg nor torch. Gives its remarks."""
+    def export(
+        self,
+        folder: Place,
+        force: bool = False,
+        *,
+        review_below: float | None = None,
+        small: bool = False,
+    ) -> list[str]:
+        """Write ONNX files and a predict.py that need neither tgg nor torch. Gives its remarks.
+
+        The script marks answers under `review_below`. With `small`, the encoder has 8-bit weights.
+        """
         from tgg.export.exporting import export_model
 
+        ask(self._classifier, None, None, review_below=review_below)
         output = Output(Path(folder), force, self._barriers)
-        return export_model(self._classifier, self._runtime, output)
+        return export_model(self._classifier, self._runtime, output, review_below, small)
 
     def save(self, path: Place, force: bool = False) -> None:
         """Without `force`, it replaces only a model, and none whose teaching would be lost."""

@@ -9,13 +9,14 @@ from itertools import count
 from pathlib import Path
 
 from tgg.core.base.errors import TggError, many, some, warn
-from tgg.core.data.dataset import NONE
+from tgg.core.data.rows import NONE
 from tgg.core.writing.files import file_digest
 from tgg.core.writing.outputs import Output
 from tgg.core.writing.privacy import barriers_of
 from tgg.heads.classifier.classifier import Classifier
 from tgg.model.deciding import UNKNOWN
 from tgg.model.predictions import Answered
+from tgg.read.samples.photos import check_are_files
 from tgg.read.samples.samples import class_finder, kind_of, spelling
 from tgg.read.samples.targets import targets_for
 
@@ -48,6 +49,7 @@ def sorted_into(
     for samples, columns in answered:
         if samples.kind != "photos":
             raise TggError(f"{samples.place}: it holds features, so there is no photo to sort.")
+        check_are_files(samples, "copied")
         for row in samples.filled:
             answer = columns["prediction"][row]
             labels = targets.names(answer, find)

@@ -13,7 +13,8 @@ from tgg.core.base import limits
 from tgg.core.base.errors import TggError, did_you_mean, some, warn
 from tgg.core.base.slips import MOST_SLIPS, slips
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Dataset, Encoding, Origin, Rows
+from tgg.core.data.dataset import Dataset, Encoding
+from tgg.core.data.rows import Origin, Rows
 from tgg.core.writing.spreadsheet import as_typed
 from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime
@@ -25,7 +26,8 @@ from tgg.read.classes.descriptions import describe_classes
 from tgg.read.samples.memory import as_chunk, as_matrix
 from tgg.read.samples.samples import Samples, class_finder, encoded, spelling
 from tgg.read.tables.cells import fold_name
-from tgg.read.tables.chunk import Chunk, frame_chunk
+from tgg.read.tables.chunk import Chunk
+from tgg.read.tables.typed import frame_chunk
 
 FEWEST_SAMPLED_ROWS_A_CLASS = 4
 

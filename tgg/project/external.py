@@ -60,7 +60,9 @@ def _external_photos(source: Path, found: Survey) -> str | None:
         return None
     names = [found.names[label] for label in found.labels]
     for samples, labels in ((found.samples, names), (found.pile, found.pile.labels)):
-        for row, photo in enumerate(map(Path, samples.items)):
+        for row, photo in enumerate(samples.items):
+            if not isinstance(photo, Path):
+                continue
             real = Path(os.path.realpath(photo))
             if not real.is_relative_to(root) or source / real.relative_to(root) != photo:
                 is_test = bool(samples.splits) and samples.splits[row] == "test"

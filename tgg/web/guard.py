@@ -22,16 +22,25 @@ RESPONSE_HEADERS = {
 
 
 def guarded_app(
-    command: str, hosts: tuple[str, ...] | None = LOOPBACK_HOSTS, token: str = "", **options: Any
+    command: str,
+    hosts: tuple[str, ...] | None = LOOPBACK_HOSTS,
+    token: str = "",
+    proxies: tuple[str, ...] = (),
+    **options: Any,
 ) -> FastAPI:
-    """With no `hosts`, it answers under any name. With a `token`, only paths under /TOKEN/."""
+    """With no `hosts`, it answers under any name. With a `token`, only paths under /TOKEN/.
+
+    `proxies` are the public names of those that stand before it.
+    """
     app = FastAPI(docs_url=None, redoc_url=None, **options)  # Those pages load others' scripts.
 
     @app.middleware("http")
     async def guard(request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
-        if not _is_allowed(request, hosts, token):
+        if not _is_allowed(request, hosts, token, proxies):
+            remedy = " Behind a proxy, start it with --allow-host NAME." * (not token)
             return PlainTextResponse(
-                f"Open the whole address that tgg {command} printed when it last started.", 403
+                f"Open the whole address that tgg {command} printed when it last started.{remedy}",
+                403,
             )
         response = await serve(request)
         response.headers.update(RESPONSE_HEADERS)
@@ -49,12 +58,16 @@ def guarded_app(
     return app
 
 
-def _is_allowed(request: Request, hosts: tuple[str, ...] | None, token: str) -> bool:
+def _is_allowed(
+    request: Request, hosts: tuple[str, ...] | None, token: str, proxies: tuple[str, ...]
+) -> bool:
     """Another site's page shows in the origin or, if its name now points here, in the host."""
-    host = request.headers.get("host", "")
-    if hosts is not None and host not in hosts and host.rpartition(":")[0] not in hosts:
+    host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+    if hosts is not None and not _is_among(host, hosts + proxies):
         return False
-    if request.headers.get("origin", f"http://{host}") != f"http://{host}":
+    scheme, _, site = (f"http://{host}" if origin is None else origin).lower().partition("://")
+    # A proxy may end TLS, and may put its own name for us in the host.
+    if scheme not in ("http", "https") or not (site == host or site in proxies):
         return False
     if token:
         given, _, route = request.scope["path"][1:].partition("/")
@@ -63,3 +76,7 @@ def _is_allowed(request: Request, hosts: tuple[str, ...] | None, token: str) -> 
         if not route:  # The page itself may be reached by a link, in a file or on any site.
             return True
     return request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+
+
+def _is_among(host: str, names: tuple[str, ...]) -> bool:
+    return host in names or host.rpartition(":")[0] in names

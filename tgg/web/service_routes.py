@@ -71,9 +71,11 @@ BODIES = {
 }
 
 
-def service_app(queue: PredictionQueue, hosts: tuple[str, ...] | None) -> FastAPI:
-    """/predict and /health, under the names in `hosts`, or under any if that is None."""
-    app = guarded_app("serve", hosts, title="tgg serve", version=tgg.__version__)
+def service_app(
+    queue: PredictionQueue, hosts: tuple[str, ...] | None, proxies: tuple[str, ...] = ()
+) -> FastAPI:
+    """/predict and /health, under the names in `hosts` and `proxies`, or with no `hosts` any."""
+    app = guarded_app("serve", hosts, proxies=proxies, title="tgg serve", version=tgg.__version__)
 
     @app.exception_handler(RequestValidationError)
     async def refuse(request: Request, error: RequestValidationError) -> Any:

@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext, suppress
 from importlib.util import find_spec
@@ -56,9 +57,17 @@ def label(
 
 
 def serve(
-    model: str | PathLike[str], host: str = HOST, port: int = SERVE_PORT, **options: Any
+    model: str | PathLike[str],
+    host: str = HOST,
+    port: int = SERVE_PORT,
+    *,
+    allow_hosts: Sequence[str] = (),
+    **options: Any,
 ) -> None:
-    """Answer over HTTP until Ctrl-C. There is no log-in. `options` are those of `load`."""
+    """Answer over HTTP until Ctrl-C. There is no log-in. `options` are those of `load`.
+
+    `allow_hosts` are the public names of proxies, such as "tgg.example.org" or "example.org:8443".
+    """
     _check_installed("the service", "fastapi", "uvicorn", "python_multipart")
     from tgg.web.guard import LOOPBACK_HOSTS
     from tgg.web.service_routes import service_app
@@ -70,7 +79,9 @@ def serve(
             warn("there is no log-in, so whoever can reach this port can use the model.")
         print(f"Serving {model} at http://{name}:{port}/", flush=True)
         print(f"POST {queue.model.takes} to /predict; see /openapi.json. Ctrl-C stops.", flush=True)
-        _run(service_app(queue, (*LOOPBACK_HOSTS, name) if is_local else None), listener)
+        proxies = tuple(n.lower().rpartition("://")[2].rstrip("/") for n in allow_hosts)
+        hosts = (*LOOPBACK_HOSTS, name.lower()) if is_local else None
+        _run(service_app(queue, hosts, proxies), listener)
 
 
 def _check_installed(what: str, *packages: str) -> None:

@@ -7,7 +7,7 @@ import re
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from threading import current_thread, main_thread
 from typing import Any
@@ -37,8 +37,10 @@ def print_safely(*lines: object, **options: Any) -> None:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence naming a choice that is one slip of the keyboard away, or nothing."""
-    close = slips([word], choices)
-    return f' Did you mean "{close[word]}"?' if close else ""
+    with suppress(ImportError):  # An export runs without rapidfuzz.
+        if close := slips([word], choices):
+            return f' Did you mean "{close[word]}"?'
+    return ""
 
 
 def some(names: Iterable[str], most: int = 8) -> str:

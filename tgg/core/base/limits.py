@@ -1,5 +1,7 @@
 """The largest input that is accepted. docs/files.md gives the reasons."""
 
+from collections.abc import Iterable
+
 from tgg.core.base.errors import TggError
 
 CLASSES = 50_000
@@ -15,6 +17,7 @@ PIXELS = 250_000_000
 CHARACTERS = 1_000_000
 NAME_CHARACTERS = 1_000
 CELL_CHARACTERS = 50_000_000
+JSON_ARRAY_BYTES = 2_000_000_000
 
 
 def check(place: object, what: str, found: int, most: int) -> None:
@@ -36,3 +39,12 @@ def check_descriptions(place: object, classes: int, columns: int) -> None:
 def check_labels(place: object, rows: int, labels: int) -> None:
     check(place, "labels", labels, LABELS)
     check(place, "rows times labels", rows * labels, MARKS)
+
+
+def check_texts(texts: Iterable[str]) -> None:
+    for text in texts:
+        if len(text) > CHARACTERS:
+            raise TggError(
+                f'the text that starts "{text[:40]}" has {len(text):,} characters, but the limit '
+                f"is {CHARACTERS:,}. Shorten it."
+            )

@@ -3,13 +3,14 @@
 import codecs
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TextIO
-
-from pydantic import BaseModel, ConfigDict, Field
+from typing import TYPE_CHECKING, Any, TextIO
 
 from tgg.core.base.errors import TggError, some
-from tgg.core.base.settings import FetchSettings
+
+if TYPE_CHECKING:
+    from tgg.core.base.settings import FetchSettings
 
 ROLES = ("text", "path", "label", "labels", "id")
 UTF8 = "utf-8-sig"
@@ -18,19 +19,18 @@ Roles = Mapping[str, str | Sequence[str] | None] | None
 AND = "\x1f"
 
 
-class Reading(BaseModel):
+@dataclass(frozen=True)
+class Reading:
     """The options for reading files. Only `columns` is stored with a model.
 
     `columns` has the names that each role has had, newest first. A table must have the roles that
     were `named` in this command. With `keep`, rows bring every cell of their table.
     """
 
-    model_config = ConfigDict(frozen=True)
-
-    columns: dict[str, list[str]] = {}
-    named: tuple[str, ...] = Field(default=(), exclude=True)
-    encoding: str = Field(default=UTF8, exclude=True)
-    keep: bool = Field(default=False, exclude=True)
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    named: tuple[str, ...] = ()
+    encoding: str = UTF8
+    keep: bool = False
 
     def told(self, columns: Roles, encoding: str | None) -> "Reading":
         """Add the column names and the text encoding that a user gives in one command."""
@@ -40,8 +40,8 @@ class Reading(BaseModel):
         if {"label", "labels"} <= given.keys():
             raise TggError("give --label-column for one label a row, or --labels-column. Not both.")
         names = {r: list(dict.fromkeys([n, *self.columns.get(r, [])])) for r, n in given.items()}
-        changes = {"columns": self.columns | names, "named": tuple(given)}
-        return self.model_copy(update=changes | {"encoding": _codec(encoding or UTF8)})
+        codec = _codec(encoding or UTF8)
+        return self.but(columns=self.columns | names, named=tuple(given), encoding=codec)
 
     def names_of(self, *roles: str) -> list[str]:
         """Every column that has had one of those roles."""
@@ -53,8 +53,8 @@ class Reading(BaseModel):
         names = list(dict.fromkeys([*self.columns.get("labels", []), "labels"]))
         return self.but(columns=self.columns | {"labels": names})
 
-    def but(self, **changes: object) -> "Reading":
-        return self.model_copy(update=changes)
+    def but(self, **changes: Any) -> "Reading":
+        return replace(self, **changes)
 
     @contextmanager
     def opened(self, path: Path, newline: str | None = None) -> Iterator[TextIO]:
@@ -73,7 +73,7 @@ class Reading(BaseModel):
 PLAIN = Reading()
 
 
-def reading_of(options: FetchSettings) -> Reading:
+def reading_of(options: "FetchSettings") -> Reading:
     return PLAIN.told({r: getattr(options, f"{r}_column") for r in ROLES}, options.encoding)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from tgg.core.base.digests import lots
 from tgg.core.base.vectors import Array, ranks_in_class
-from tgg.core.data.dataset import Rows
 from tgg.core.data.folds import thinned
+from tgg.core.data.rows import Rows
 
 MOST_QUERIES_A_TRIAL = 5_000
 

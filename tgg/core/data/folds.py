@@ -14,7 +14,8 @@ from tgg.core.base import limits
 from tgg.core.base.digests import lots
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import Array, ranks_in_class
-from tgg.core.data.dataset import Dataset, Rows
+from tgg.core.data.dataset import Dataset
+from tgg.core.data.rows import Rows
 
 # With few rows, each part has one row of each class, or the fewest that so many parts allow.
 MOST_PARTS = 8

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tgg.core.base.vectors import Array, blocks, column_scales, firsts, members_by_class, spaced
-from tgg.core.data.dataset import Encoding, Rows
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.rows import Rows
 
 # Near-copies lie within this share of the usual squared distance between two rows of a class.
 NEAR_COPY_SHARE = 0.1

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from tgg.core.base.digests import number_digests
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import PILE_LABELS, Dataset, Info, Rows, as_cell, numbered_features
+from tgg.core.data.dataset import Dataset, Info
+from tgg.core.data.rows import PILE_LABELS, Rows, as_cell, numbered_features
 from tgg.core.writing.files import atomic, read_json, write_json
 
 ROWS_A_GROUP = 16_384

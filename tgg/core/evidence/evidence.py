@@ -8,8 +8,9 @@ import numpy as np
 from tgg.core.base import limits
 from tgg.core.base.digests import number_digests
 from tgg.core.base.vectors import Array, positions, ranks_in_class
-from tgg.core.data.dataset import NO_CLASS, UNLABELLED, Dataset, Origin, Rows
+from tgg.core.data.dataset import Dataset
 from tgg.core.data.folds import FEWEST_SEEN_CLASSES, Fold
+from tgg.core.data.rows import NO_CLASS, UNLABELLED, Origin, Rows
 from tgg.core.evidence.finding import RowFinder
 from tgg.core.evidence.moments import Moments, moments_of
 from tgg.core.evidence.names import nameless, refilled

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tgg.core.base.vectors import Array, column_scales, lengths, positions, spaced
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 
 SKETCH_WIDTH = 6
 # Of a column's spread: room for another machine's encoder, or a table's rounding.

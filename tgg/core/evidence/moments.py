@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tgg.core.base.vectors import Array, blocks, class_means, unit
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 
 
 @dataclass(frozen=True)

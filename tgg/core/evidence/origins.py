@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tgg.core.base.vectors import Array, positions
-from tgg.core.data.dataset import Origin
+from tgg.core.data.rows import Origin
 
 # Rows from the model's own pile may have been picked, until nearly all of it is labelled.
 FROM_PILE = max(Origin) + 1

@@ -7,8 +7,9 @@ import numpy as np
 
 from tgg.core.base.settings import SpaceSettings
 from tgg.core.base.vectors import Array, class_sums, positions
-from tgg.core.data.dataset import Dataset, Rows
+from tgg.core.data.dataset import Dataset
 from tgg.core.data.folds import Fold, make_folds
+from tgg.core.data.rows import Rows
 from tgg.core.evidence.evidence import Evidence, evidence_of
 from tgg.core.space.geometry import Geometry, SpaceChoice, centring, fit_geometry, whitening_for
 from tgg.core.space.names import Described, described_in

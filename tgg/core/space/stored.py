@@ -9,8 +9,9 @@ from safetensors.numpy import load_file, save
 
 from tgg.core.base.records import Record, flatten, unflatten
 from tgg.core.base.vectors import Array, class_sums
-from tgg.core.data.dataset import Dataset, numbered_features
+from tgg.core.data.dataset import Dataset
 from tgg.core.data.folds import FINAL, VALIDATION_FOLDS, Fold
+from tgg.core.data.rows import numbered_features
 from tgg.core.data.store import arrow_column, read_matrix, read_rows, write_matrix, write_rows
 from tgg.core.space.geometry import Geometry, SpaceChoice
 from tgg.core.space.names import Described

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from platformdirs import user_cache_path
 
 from tgg.core.writing.drafts import drafted
 from tgg.core.writing.privacy import PUBLIC, Barriers
+from tgg.core.writing.spreadsheet import append_rows
 
 
 @contextmanager
@@ -33,6 +35,12 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_bytes(path, as_json(content))
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """For DVC and other programs, so with no byte order mark."""
+    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        append_rows(file, chain([header], rows))
 
 
 def as_json(content: Any) -> bytes:

@@ -1,17 +1,19 @@
 """Writing CSV and Excel files in which no cell runs as a spreadsheet formula."""
 
+import codecs
 import csv
 import io
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 from tgg.core.base.errors import printable
-from tgg.core.writing.files import atomic
 
+BLOCK_BYTES = 1 << 22
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]\d+)?")
 
@@ -40,11 +42,23 @@ def append_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
 
 
 def save_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """For people, who may open it in Excel. A scratch file goes beside `path`."""
     with path.open("w", encoding="utf-8", newline="") as file:
         append_rows(file, rows)
+    with path.open("rb") as written:
+        if all(block.isascii() for block in iter(partial(written.read, BLOCK_BYTES), b"")):
+            return
+        written.seek(0)
+        with (marked := path.with_name(f"{path.name}.marked")).open("wb") as copy:
+            copy.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(written, copy)
+    marked.replace(path)
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """In one step, and with no guard."""
-    with atomic(path) as draft:
-        save_csv(draft, chain([header], rows))
+def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
+    """What `save_csv` writes. Excel reads UTF-8 only after a byte order mark. Some programs stumble
+    over that, so a file that is all ASCII has none.
+    """
+    append_rows(sheet := io.StringIO(), rows)
+    text = sheet.getvalue()
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")

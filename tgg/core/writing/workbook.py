@@ -8,13 +8,13 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from tgg.core.base.errors import TggError, printable
+from tgg.core.base.errors import TggError
 
 # Excel's own limits, and the numbers that it would show as they are written.
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL_CHARACTERS, EXACT_DIGITS = 1_048_576, 16_384, 32_767, 15
 MOMENT = re.compile(r"(19|2\d)\d\d-\d\d-\d\d \d\d:\d\d:\d\d")
 EXACT_NUMBER = re.compile(r"0|-?[1-9]\d{0,10}|-?(0|[1-9]\d*)\.\d*[1-9]", re.ASCII)
-NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")
+NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 DATE_FORMATS = {datetime: "yyyy-mm-dd h:mm:ss", date: "yyyy-mm-dd", time: "h:mm:ss"}
 
 
@@ -38,7 +38,7 @@ def save_workbook(path: Path, place: object, rows: Iterable[Sequence[Any]], as_t
                 shown = next(formats[kind] for kind in formats if isinstance(cell, kind))
                 sheet.write_datetime(number, column, cell, shown)
             elif cell is not None and cell == cell and cell != "":
-                text = NOT_IN_XML.sub(lambda found: printable(found[0]), str(cell))
+                text = NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], str(cell))
                 _check(place, len(text), SHEET_CELL_CHARACTERS, "characters in a cell")
                 sheet.write_string(number, column, text)
     book.close()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tgg.core.base.vectors import Array, blocks, by_blocks, class_sums, lengths, spaced, unit
-from tgg.core.data.dataset import UNLABELLED, Rows
+from tgg.core.data.rows import UNLABELLED, Rows
 from tgg.core.evidence.evidence import Evidence
 
 # All were chosen on rows held out of the piles of BANKING77 and Grocery, with half of the off-topic

@@ -7,7 +7,7 @@ import numpy as np
 import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 from tgg.core.evidence.names import NAMELESS
 from tgg.core.space.whitening import Projection
 from tgg.heads.classifier.recipe import Calibration

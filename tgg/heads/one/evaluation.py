@@ -10,8 +10,8 @@ from tgg.core.base import limits
 from tgg.core.base.errors import warn
 from tgg.core.base.progress import progress
 from tgg.core.base.vectors import Array, blocks, unit
-from tgg.core.data.dataset import Origin, Rows
 from tgg.core.data.few_shot import draw_trials
+from tgg.core.data.rows import Origin, Rows
 from tgg.core.data.scores import (
     Metrics,
     Ranking,

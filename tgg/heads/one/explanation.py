@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tgg.core.base.vectors import Array, largest, softmax, unit
-from tgg.core.data.dataset import Column, Rows
+from tgg.core.data.dataset import Column
+from tgg.core.data.rows import Rows
 from tgg.core.space.space import Space
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import CORRECTIONS, COSINE, KERNEL, NETWORK, SHIFT, WORDS

@@ -9,7 +9,8 @@ import numpy as np
 from tgg.core.base.errors import TggError, many
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array, largest
-from tgg.core.data.dataset import Dataset, Rows
+from tgg.core.data.dataset import Dataset
+from tgg.core.data.rows import Rows
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier, Fitted
 from tgg.heads.explanation import Explanation

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import Array, blocks, positions
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.one.build.building import build
 from tgg.heads.one.build.held_out import held_out

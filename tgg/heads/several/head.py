@@ -8,8 +8,9 @@ import numpy as np
 from tgg.core.base.errors import many, some, warn
 from tgg.core.base.settings import Settings, flat
 from tgg.core.base.vectors import Array, largest, unit
-from tgg.core.data.dataset import NONE, Dataset, Rows
+from tgg.core.data.dataset import Dataset
 from tgg.core.data.folds import FEWEST_HELD_ROWS
+from tgg.core.data.rows import NONE, Rows
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Fitted
 from tgg.heads.explanation import Explanation, strongest_rows

@@ -12,7 +12,8 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Dataset, Encoding, Rows, info_for
+from tgg.core.data.dataset import Dataset, Encoding, info_for
+from tgg.core.data.rows import Rows
 from tgg.core.evidence.evidence import Evidence, PooledRows
 from tgg.core.evidence.moments import Moments
 from tgg.core.evidence.origins import Origins

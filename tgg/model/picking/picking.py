@@ -6,7 +6,7 @@ import numpy as np
 
 from tgg.core.base import limits
 from tgg.core.base.vectors import Array, blocks, by_blocks, largest, spaced
-from tgg.core.data.dataset import NO_CLASS, Rows
+from tgg.core.data.rows import NO_CLASS, Rows
 from tgg.core.evidence.finding import RowFinder
 from tgg.heads.choice import head_for
 from tgg.heads.classifier.classifier import Classifier

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tgg.core.base.errors import some, warn
+from tgg.read.samples.photos import check_are_files
 from tgg.read.samples.sample_table import FEWEST_FEATURES_BESIDE_ITEMS
 from tgg.read.samples.samples import SUGGESTED, Samples
 from tgg.read.samples.targets import Targets
@@ -35,6 +36,7 @@ def sheet_of(
 
 def listable(pile: Samples) -> Samples:
     """Without the photos whose paths are not UTF-8, which no table can hold."""
+    check_are_files(pile, "listed for labelling")
     paths = {row: item for row, item in enumerate(pile.items) if isinstance(item, Path)}
     odd = {row for row, path in paths.items() if UNDECODED.search(str(path.absolute()))}
     if not odd:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tgg.core.base.settings import TrainSettings
 from tgg.core.base.vectors import Array, class_means, largest, unit
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 from tgg.core.space.prototypes import Prototypes, anchor_traits
 from tgg.core.space.space import Space
 from tgg.paper.graph.class_graph import Neighbours, subgraph

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgg.core.base.vectors import Array, members_by_class, spaced, unit
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 
 MOST_SINGLES = 4_096
 # Past this many classes, labels are propagated over a sparse graph of prototypes alone.

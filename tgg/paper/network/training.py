@@ -12,8 +12,8 @@ from tgg.core.base.errors import TggError
 from tgg.core.base.progress import progress
 from tgg.core.base.settings import Settings, TrainSettings
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Rows
 from tgg.core.data.folds import thinned
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import best_offset, headline, merit, rank
 from tgg.core.space.prototypes import Prototypes
 from tgg.core.space.space import Space

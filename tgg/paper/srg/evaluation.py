@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgg.core.base.vectors import Array, lengths, unit
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import Metrics, Scorer, by_cosine, rank, summarise
 from tgg.core.space.whitening import Projection
 

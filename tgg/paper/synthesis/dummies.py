@@ -15,7 +15,7 @@ from tgg.core.base.vectors import (
     spaced,
     unit,
 )
-from tgg.core.data.dataset import Rows, numbered_rows
+from tgg.core.data.rows import Rows, numbered_rows
 from tgg.core.space.space import Space
 
 LEAKY_SLOPE = 0.2

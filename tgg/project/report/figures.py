@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tgg.core.base import layout
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import Metrics
 from tgg.core.data.store import read_rows
 from tgg.core.writing.files import read_json

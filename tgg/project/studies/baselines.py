@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from tgg.core.base.vectors import Array, class_means, unit
-from tgg.core.data.dataset import Rows
 from tgg.core.data.folds import Fold
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import Scorer
 from tgg.core.data.tuning import Tuned, tune
 from tgg.core.space.vote import voted

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tgg.core.base.vectors import Array, blocks, class_means, unit
-from tgg.core.data.dataset import Rows
 from tgg.core.data.folds import ROW_PARTS
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import Scorer, class_weights
 from tgg.project.studies.baselines import encoder_alone, logistic
 

@@ -5,15 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import (
-    Dataset,
-    Encoding,
-    Fetched,
-    Info,
-    number_columns,
-    numbered_features,
-    numbered_rows,
-)
+from tgg.core.data.dataset import Dataset, Encoding, Fetched, Info, number_columns
+from tgg.core.data.rows import numbered_features, numbered_rows
 
 SEGMENTS = ["top", "upper right", "lower right", "bottom", "lower left", "upper left", "middle"]
 # The segments that each digit lights, by their places in that list.

@@ -9,15 +9,8 @@ from tgg.core.base import limits
 from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.settings import FetchSettings
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import (
-    Dataset,
-    Encoding,
-    Fetched,
-    Info,
-    number_columns,
-    numbered_features,
-    numbered_rows,
-)
+from tgg.core.data.dataset import Dataset, Encoding, Fetched, Info, number_columns
+from tgg.core.data.rows import numbered_features, numbered_rows
 from tgg.read.benchmarks.mat_file import MatFile
 from tgg.read.benchmarks.xlsa_layout import (
     FOLD_KEYS,

@@ -11,8 +11,9 @@ import numpy as np
 
 from tgg.core.base.errors import TggError, many
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import NONE, Encoding, Rows
+from tgg.core.data.dataset import Encoding
 from tgg.core.data.mixture import share_like_labelled
+from tgg.core.data.rows import NONE, Rows
 from tgg.read.samples.labels import BLANK, NO_LABELS, UNANSWERED, marks_of, names_in
 from tgg.read.samples.samples import Samples, class_finder
 

@@ -7,10 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
-from tgg.core.base.errors import many, some, warn
+from tgg.core.base.errors import many, some, warn, warn_once
 from tgg.core.base.reading import flag_for
-from tgg.core.data.dataset import JOINED_BY
+from tgg.core.data.rows import JOINED_BY, as_cell
 from tgg.read.samples.labels import BLANK, UNANSWERED, Finder, list_items, names_in, unquoted_items
 from tgg.read.samples.samples import Samples, class_finder, spelling
 from tgg.read.samples.targets import Targets
@@ -23,6 +24,7 @@ PLACEHOLDERS |= {"unsorted", "uncategorized", "uncategorised", "untagged", "n.a.
 # Beside other names this short, "NA" or "-" is one of them: a region, say, or a sign.
 SHORT_NAME_CHARACTERS = 2
 RECORD_START, JOINER = re.compile(r"""\[?\s*\{\s*["']"""), re.compile(r"[;#|,\n]")
+MARKS = re.compile(r"\[\s*[01](\.0*)?([,\s]+[01](\.0*)?)+\s*\]")
 AS_A_CLASS = "To make a class of it, list it in classes.csv, or give its name to tgg add"
 
 
@@ -32,6 +34,7 @@ def with_clear_labels(samples: Samples, known: Sequence[str], targets: Targets) 
     if samples.codes:  # The classes may be the numbers themselves.
         pairs = zip(labels, samples.codes, strict=True)
         labels = [c if find(n) is None and find(c) is not None else n for n, c in pairs]
+    labels = _with_places_named(samples.place, labels, known)
     cells = list(filter(None, dict.fromkeys(labels)))
     is_label = class_finder([*known, *cells])
     written = {
@@ -41,10 +44,7 @@ def with_clear_labels(samples: Samples, known: Sequence[str], targets: Targets) 
     names = {name for in_cell in written.values() for name in in_cell}
     placeholders = _placeholders(names, known, find)
     if count := sum(bool(placeholders.intersection(written.get(cell, ()))) for cell in labels):
-        warn(
-            f"{samples.place}: in {many(count, 'row')}, {some(sorted(placeholders))} means no "
-            f"label. {AS_A_CLASS}."
-        )
+        _warn_of_placeholders(samples.place, count, placeholders)
     # Among several labels, a part that comes up in different company is a label too.
     parts = Counter(part.strip() for name in names if "," in name for part in name.split(","))
     recurring = [part for part in parts if parts[part] > 1 and samples.several]
@@ -59,6 +59,48 @@ def with_clear_labels(samples: Samples, known: Sequence[str], targets: Targets) 
         else:
             clear[cell] = targets.clear_cell(kept, find) if kept or says_none else ""
     return replace(samples, labels=[clear[cell] for cell in labels], codes=[])
+
+
+def _with_places_named(place: str, labels: list[str], known: Sequence[str]) -> list[str]:
+    """Read a column of lists such as [1, 0, 0], which have a place for each label.
+
+    A place stands for the known class of that number, or else in that position. A list of labels
+    never has one twice, and has 0 before 1.
+    """
+    cells = {cell for cell in labels if cell and cell != BLANK}
+    if not cells or not all(map(MARKS.fullmatch, cells)):
+        return labels
+    marks = {cell: re.sub(r"\.0*|\D", "", cell) for cell in cells}
+    width, *others = set(map(len, marks.values()))
+    names, find = list(map(str, range(width))), class_finder(known)
+    by_position = len(known) == width and None in map(find, names)
+    if others or (set(marks.values()) == {"01"} and not by_position):
+        return labels
+    if by_position:
+        names = list(known)
+        warn_once(f"{place}: the places in each list of 0 and 1 stand for {some(names)}, in turn.")
+    named = {cell: as_cell(list(compress(names, map(int, marks[cell])))) for cell in cells}
+    return [named.get(cell, cell) for cell in labels]
+
+
+def without_minus_one(samples: Samples) -> Samples:
+    """Read -1 as no label, in a whole source that has no table of classes.
+
+    It stays a class on a scale, such as -1 and 1 or -1, 0 and 1, unless only test rows have it.
+    """
+    spelled = {cell: spelling(cell) for cell in set(samples.labels) if cell}
+    if not (rows := [at for at, cell in enumerate(samples.labels) if spelled.get(cell) == "-1"]):
+        return samples
+    others = set(spelled.values()) - {"-1"}
+    is_scale = others <= {"0", "1", "+1"} or any(name.startswith("-") for name in others)
+    if is_scale and not (samples.splits and all(samples.splits[at] == "test" for at in rows)):
+        return samples
+    _warn_of_placeholders(samples.place, len(rows), {"-1"})
+    return replace(samples, labels=["" if spelled.get(c) == "-1" else c for c in samples.labels])
+
+
+def _warn_of_placeholders(place: str, rows: int, names: set[str]) -> None:
+    warn(f"{place}: in {many(rows, 'row')}, {some(sorted(names))} means no label. {AS_A_CLASS}.")
 
 
 def _unwrapped(cell: str, find: Finder, is_label: Finder) -> list[str]:
@@ -76,8 +118,10 @@ def _placeholders(names: set[str], known: Sequence[str], find: Finder) -> set[st
     found = {name for name in names if find(name) is None and spelling(name) in PLACEHOLDERS}
     short = {name for name in (*names, *known) if len(name) <= SHORT_NAME_CHARACTERS}
     if any(spelling(name) not in PLACEHOLDERS for name in short):
-        return found - (short - {UNANSWERED})
-    return found
+        found -= short - {UNANSWERED}
+    return found | {
+        name for name in names if known and spelling(name) == "-1" and find(name) is None
+    }
 
 
 def _problem(

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,11 @@ from typing import Any
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.reading import Reading
-from tgg.encoders.images import IMAGE_SUFFIXES
+from tgg.read.samples.listing import entries, is_photo, subfolders, walk
+from tgg.read.samples.photos import PhotoFinder
 from tgg.read.samples.sample_table import (
     filled_cells,
     has_labels,
-    photo_paths,
     read_labels,
     read_splits,
     table_chunks,
@@ -22,42 +21,8 @@ from tgg.read.samples.sample_table import (
 from tgg.read.samples.samples import SPLIT_WORDS, THINGS, Kind, LabelUse, Samples, train_or_test
 from tgg.read.tables.chunk import Chunk
 
-SYSTEM_FILES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir"}
 LISTING_FILES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 PathParts = tuple[str, ...]
-
-
-def entries(folder: Path) -> list[os.DirEntry[str]]:
-    """List a folder in a fixed order, without what file managers and editors leave behind."""
-    with os.scandir(folder) as found:
-        kept = [
-            entry
-            for entry in found
-            if not entry.name.startswith((".", "~$")) and entry.name.lower() not in SYSTEM_FILES
-        ]
-    return sorted(kept, key=lambda entry: entry.name)
-
-
-def subfolders(folder: Path) -> list[Path]:
-    return [Path(entry) for entry in entries(folder) if os.path.isdir(entry)]  # noqa: PTH112
-
-
-def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Yield every file at any depth, broken links too. Links are followed, but not in a loop."""
-    if (real := folder.resolve()) in above:
-        return
-    below = []
-    for path in map(Path, entries(folder)):
-        if path.is_dir():
-            below.append(path)
-        else:
-            yield path
-    for path in below:
-        yield from walk(path, above | {real})
-
-
-def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def photo_id(photo: Path, root: Path) -> str:
@@ -244,7 +209,7 @@ def _listed_samples(root: Path, chunks: list[Chunk], found: Samples) -> Samples:
 
 def _listing_rows(root: Path, chunk: Chunk) -> Samples:
     """Read one chunk of metadata. Every list is filled, since the tables' columns may differ."""
-    paths = photo_paths(Path(chunk.path).parent, filled_cells(chunk, "file_name"))
+    paths = list(map(PhotoFinder(Path(chunk.path)).path, filled_cells(chunk, "file_name")))
     ids = [Path(os.path.relpath(path, root)).as_posix() for path in paths]
     samples = Samples(str(root), "photos", ids, paths, places=chunk.places(), **read_labels(chunk))
     return replace(

@@ -1,5 +1,7 @@
 """Rows from any source. `sample_batches` alone decides what a source is, and who reads it."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,23 +17,27 @@ from tgg.core.base import limits
 from tgg.core.base.errors import TggError, warn
 from tgg.core.base.reading import PLAIN, Reading
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Encoding, Origin
-from tgg.encoders.encoders import Runtime
-from tgg.read.samples.folders import folder_samples, is_listing, is_photo, is_text, photo_id
+from tgg.core.data.rows import Origin
+from tgg.read.samples.folders import folder_samples, is_listing, is_text, photo_id
+from tgg.read.samples.listing import is_photo
 from tgg.read.samples.memory import memory_samples
 from tgg.read.samples.sample_table import table_samples
 from tgg.read.samples.samples import (
     NOT_FEATURES,
     ROWS_ENCODED_AT_ONCE,
+    Encodes,
     LabelUse,
     Samples,
     blanks_warning,
     encoded_and_kept,
     kind_of,
 )
-from tgg.read.samples.source_folder import SAMPLE_FILES, find_one
+from tgg.read.samples.source_folder import table_of_samples
 from tgg.read.tables.cells import fold_name
 from tgg.read.tables.tables import READERS
+
+if TYPE_CHECKING:
+    from tgg.core.data.dataset import Encoding
 
 
 def sample_batches(
@@ -52,7 +58,7 @@ def sample_batches(
     path.stat()
     if path.is_dir():
         wants_every_photo = kind == "photos" and labels == "ignored"
-        if not wants_every_photo and (table := find_one(path, SAMPLE_FILES)):
+        if not wants_every_photo and (table := table_of_samples(path)):
             return table_samples(table, encoding, labels, reading)
         return [_by_class(folder_samples(path, kind, labels, reading))]
     if labels != "ignored" and is_listing(path):
@@ -80,7 +86,7 @@ def as_path(source: Any, encoding: Encoding | None) -> Path | None:
 
 
 def read_samples(
-    source: Any, encoding: Encoding, runtime: Runtime, labels: LabelUse = "ignored"
+    source: Any, encoding: Encoding, runtime: Encodes, labels: LabelUse = "ignored"
 ) -> Iterator[Samples]:
     """Read and encode the rows to classify, a batch at a time.
 
@@ -108,12 +114,12 @@ def read_samples(
 
 
 def read_batches(
-    path: Path, encoding: Encoding, runtime: Runtime
+    path: Path, encoding: Encoding, runtime: Encodes
 ) -> Iterator[tuple[list[Any], Array]]:
     return ((list(batch.ids), batch.features) for batch in read_samples(path, encoding, runtime))
 
 
-def as_features(source: Any, encoding: Encoding, runtime: Runtime) -> Array:
+def as_features(source: Any, encoding: Encoding, runtime: Encodes) -> Array:
     first, *others = (batch.features for batch in read_samples(source, encoding, runtime))
     return np.concatenate([first, *others]) if others else first
 
@@ -130,7 +136,7 @@ def nothing_to_read(place: object, encoding: Encoding) -> TggError:
 
 
 def _encoded_with_blanks(
-    samples: Samples, encoding: Encoding, runtime: Runtime, strict: bool
+    samples: Samples, encoding: Encoding, runtime: Encodes, strict: bool
 ) -> Samples:
     filled = np.array(samples.filled, np.int64)
     done, kept = encoded_and_kept(samples.take(filled), encoding, runtime, strict)

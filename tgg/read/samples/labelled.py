@@ -14,7 +14,7 @@ from tgg.read.samples.inputs import as_path, sample_batches
 from tgg.read.samples.samples import Samples, encoded_and_kept, without_blanks
 from tgg.read.samples.targets import targets_for
 
-Shown = Path | str | None
+Shown = Path | bytes | str | None
 
 
 def read_labelled(

@@ -11,7 +11,7 @@ import numpy as np
 
 from tgg.core.base.errors import TggError, some
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import JOINED_BY, as_cell
+from tgg.core.data.rows import JOINED_BY, as_cell
 from tgg.core.writing.spreadsheet import as_typed
 from tgg.read.samples.samples import class_finder, pile_label
 from tgg.read.tables.cells import cell_text
@@ -54,9 +54,18 @@ def names_in(cell: str, find: Finder) -> list[str]:
         return [cell]
     names = list_items(cell)
     names = unquoted_items(cell) if names is None else names
-    names = list(map(str.strip, cell.split(JOINED_BY))) if names is None else names
+    names = _joined_items(cell) if names is None else names
     kept = (name for name in map(as_typed, names) if find(name) is not None or not pile_label(name))
     return list(dict.fromkeys(kept))
+
+
+def _joined_items(cell: str) -> list[str]:
+    """Names that are joined by ";", or by "#" in sorted order, which "C#.NET" is not."""
+    parts = cell.split("#")
+    is_by_hash = (
+        JOINED_BY not in cell and parts == sorted(parts) and " #" not in cell and all(parts)
+    )
+    return list(map(str.strip, parts if is_by_hash else cell.split(JOINED_BY)))
 
 
 def as_cells(values: Any, names: Sequence[str]) -> list[str]:

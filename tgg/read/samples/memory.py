@@ -1,21 +1,22 @@
 """Samples in memory: arrays, data frames, a pandas Series, photos or texts."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
-import pyarrow as pa
-from PIL import Image
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.reading import Reading
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Encoding, numbered_features
-from tgg.read.samples.folders import is_photo
+from tgg.core.data.rows import numbered_features
+from tgg.read.samples.listing import is_photo
+from tgg.read.samples.photos import PhotoFinder
 from tgg.read.samples.sample_table import (
     chunk_samples,
     expected_in,
@@ -32,11 +33,22 @@ from tgg.read.samples.samples import (
     check_kind,
     kind_of,
 )
+from tgg.read.samples.usual_names import with_any_roles
 from tgg.read.tables.cells import cell_text, fold_name
-from tgg.read.tables.chunk import Chunk, frame_chunk, frame_column
-from tgg.read.tables.roles import with_roles
+from tgg.read.tables.chunk import Chunk
 
-PHOTO_TYPES = (PathLike, bytes, bytearray, memoryview, Image.Image)
+if TYPE_CHECKING:
+    from tgg.core.data.dataset import Encoding
+
+
+@runtime_checkable
+class Picture(Protocol):
+    """An image of Pillow's, which an export of texts runs without."""
+
+    def getexif(self) -> Any: ...
+
+
+PHOTO_TYPES = (PathLike, bytes, bytearray, memoryview, Picture)
 ITEM_TYPES = (str, *PHOTO_TYPES)
 
 
@@ -85,8 +97,9 @@ def has_named_columns(rows: Any) -> bool:
 
 
 def as_chunk(place: str, frame: Any) -> Chunk:
-    arrays = [frame_column(column) for _, column in frame.items()]
-    return frame_chunk(place, pa.table(arrays, names=list(map(str, frame.columns))))
+    from tgg.read.tables.typed import from_frame  # An export runs without pyarrow.
+
+    return from_frame(place, frame)
 
 
 def as_matrix(values: Any, what: str) -> Array:
@@ -111,9 +124,9 @@ def _frame_samples(
     frame: Any, encoding: Encoding | None, labels: LabelUse, reading: Reading
 ) -> Samples:
     chunk = as_chunk("the data frame" if encoding else "X", frame)
-    chunk = with_roles(chunk, reading, needs_labels=labels == "required")
+    chunk = with_any_roles(chunk, reading, labels == "required", PhotoFinder())
     kind, columns = expected_in(chunk, encoding) if encoding else _found_in_frame(chunk, reading)
-    samples = chunk_samples(chunk, kind, columns, Path())
+    samples = chunk_samples(chunk, kind, columns, PhotoFinder())
     if not encoding and len(set(samples.ids) - {"", None}) < len(samples):
         samples = replace(samples, ids=range(1, len(samples) + 1))  # A resampled frame repeats ids.
     return with_labels(samples, chunk, labels)
@@ -194,9 +207,9 @@ def _as_text(item: Any) -> str | None:
     return "" if str(item) in ("None", "nan", "<NA>") else None  # The blanks of pandas.
 
 
-def _as_photo(item: Any) -> Path | Image.Image | bytes | None:
+def _as_photo(item: Any) -> Path | Picture | bytes | None:
     if isinstance(item, str | PathLike):
         return Path(item)
     if isinstance(item, bytes | bytearray | memoryview):
         return bytes(item)
-    return item if isinstance(item, Image.Image) else None
+    return item if isinstance(item, Picture) else None

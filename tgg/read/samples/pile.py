@@ -12,7 +12,8 @@ from tgg.core.base.digests import digests_of, number_digests
 from tgg.core.base.errors import TggError, warn
 from tgg.core.base.reading import Reading
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import UNLABELLED, Encoding, Rows
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.rows import UNLABELLED, Rows
 from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime
 from tgg.encoders.pins import silenced

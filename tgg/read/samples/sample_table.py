@@ -1,22 +1,25 @@
 """Samples from a table: columns of features, the paths of photos, or texts."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError, did_you_mean, some, warn
 from tgg.core.base.reading import PLAIN, Reading, flag_for
-from tgg.core.data.dataset import Encoding, Origin
+from tgg.core.data.rows import Origin
 from tgg.core.writing.spreadsheet import as_typed
-from tgg.read.samples.copies import RepeatedIds
+from tgg.read.samples.ids import RepeatedIds
 from tgg.read.samples.labels import BLANK, NO_LABELS, UNANSWERED, list_items
+from tgg.read.samples.photos import HeldPhoto, PhotoFinder
 from tgg.read.samples.samples import (
     ITEM_COLUMN,
     LEARNED,
@@ -29,10 +32,15 @@ from tgg.read.samples.samples import (
     kind_of,
     train_or_test,
 )
+from tgg.read.samples.usual_names import CELLS_LOOKED_AT, with_any_roles
+from tgg.read.samples.verdicts import label_cells
 from tgg.read.tables.cells import number
 from tgg.read.tables.chunk import TRUTH_VALUES, Chunk
-from tgg.read.tables.roles import LABEL_COLUMNS, with_roles
+from tgg.read.tables.roles import LABEL_COLUMNS
 from tgg.read.tables.tables import check_size, read_chunks
+
+if TYPE_CHECKING:
+    from tgg.core.data.dataset import Encoding
 
 FEWEST_FEATURES_BESIDE_ITEMS = 16
 
@@ -49,7 +57,7 @@ def table_samples(
         table_chunks, path, _header_names(encoding, needs_labels), reading, needs_labels
     )
     has_test = cache(lambda: any("test" in read_splits(chunk) for chunk in chunks()))
-    done, left_out, ids = 0, 0, RepeatedIds()
+    done, left_out, ids, finder = 0, 0, RepeatedIds(), PhotoFinder(path)
     for chunk in chunks(empty=encoding is None):
         if not done:
             kind, columns = expected_in(chunk, encoding) if encoding else found_in(chunk, reading)
@@ -59,7 +67,7 @@ def table_samples(
                 warn(
                     f'{path}: "label" is read, and "labels" is not. For that, use --labels-column.'
                 )
-        samples = chunk_samples(chunk, kind, columns, path.parent, done)
+        samples = chunk_samples(chunk, kind, columns, finder, done)
         samples = replace(samples, all_columns=chunk.as_table()) if reading.keep else samples
         ids.note(samples)
         samples = with_labels(samples, chunk, labels if len(chunk) else "optional", has_test)
@@ -74,15 +82,17 @@ def table_chunks(
     path: Path, names: list[str], reading: Reading, needs_labels: bool = True, empty: bool = False
 ) -> Iterator[Chunk]:
     """Read chunks whose columns are named for their roles. The header has one of `names`."""
-    named = reading.names_of(*reading.columns)
+    named, finder = reading.names_of(*reading.columns), PhotoFinder(path)
     for chunk in read_chunks(path, [*named, *names], empty=empty, reading=reading):
         is_ours = SUGGESTED in chunk  # Then it has the usual names, whatever the user's has.
-        yield with_roles(chunk, reading.but(named=()) if is_ours else reading, needs_labels)
+        yield with_any_roles(
+            chunk, reading.but(named=()) if is_ours else reading, needs_labels, finder
+        )
 
 
 def _header_names(encoding: Encoding | None, needs_labels: bool) -> list[str]:
     """The names by which a header is known. An error lists the first few."""
-    usual = ["label", "path", "text", "labels"]
+    usual = ["label", "path", "text", "labels", "image", "filename", "choice"]
     if not encoding:
         return usual + ([] if needs_labels else ["id", "f0"])
     item = [ITEM_COLUMN[kind]] if (kind := kind_of(encoding)) != "features" else []
@@ -115,15 +125,14 @@ def found_in(chunk: Chunk, reading: Reading = PLAIN) -> tuple[Kind, list[str]]:
     kind: Kind = "photos" if "path" in chunk else "texts" if "text" in chunk else "features"
     if ITEM_COLUMN.get(kind) in reading.columns:
         return kind, []
-    top = chunk.take(np.arange(min(len(chunk), 5)))
-    numeric = (name for name in columns if not len(top) or any(map(_is_number, top.text(name))))
+    top = chunk.first(CELLS_LOOKED_AT)
+    cells = {name: list(chain(*top.repeats(name))) for name in columns}
+    numeric = (name for name in columns if not len(top) or any(map(_is_number, cells[name])))
     count = len(list(islice(numeric, FEWEST_FEATURES_BESIDE_ITEMS)))
     if kind == "features" and (
         not count or count < min(len(columns), FEWEST_FEATURES_BESIDE_ITEMS)
     ):
-        words = [
-            n for n in columns if any(cells := top.text(n)) and not any(map(_is_number, cells))
-        ]
+        words = [n for n in columns if cells[n] and not any(map(_is_number, cells[n]))]
         if words or not count:
             found = f"{some(words, 4)} holds no numbers" if words else "no feature columns"
             raise TggError(
@@ -153,37 +162,38 @@ def expected_in(chunk: Chunk, encoding: Encoding) -> tuple[Kind, list[str]]:
 
 
 def chunk_samples(
-    chunk: Chunk, kind: Kind, columns: list[str], folder: Path, done: int = 0
+    chunk: Chunk, kind: Kind, columns: list[str], finder: PhotoFinder, done: int = 0
 ) -> Samples:
-    """Read rows without labels. Paths start at `folder`, and `done` rows came before these."""
+    """Read rows without labels. `done` rows came before these."""
     items: list[Any] = []
-    if kind != "features":
-        items = list(map(as_typed, chunk.text(ITEM_COLUMN[kind])))
-    for row, text in enumerate(items if kind == "texts" else []):
+    if kind == "texts":
+        items = list(map(as_typed, chunk.text("text")))
+    for row, text in enumerate(items):
         if (size := len(str(text))) > limits.CHARACTERS:
             problem = f"the text has {size:,} characters, but the limit is {limits.CHARACTERS:,}"
             raise chunk.error(row, f"{problem}. Shorten it.")
     if kind != "texts" and "path" in chunk:
-        items = photo_paths(folder, map(as_typed, chunk.text("path")))
+        items = list(map(finder.photo, chunk.photo_cells("path"), chunk.places()))
     elif kind == "features" and "text" in chunk:
         items = chunk.text("text")
-    key = "id" if "id" in chunk else "path" if kind == "photos" else None
+    ids: Sequence[Any] = range(done + 1, done + len(chunk) + 1)
+    if "id" in chunk:
+        ids = chunk.keys("id")
+    elif any(isinstance(item, HeldPhoto) for item in items):
+        ids = [getattr(item, "name", "") or str(row) for item, row in zip(items, ids, strict=True)]
+    elif kind == "photos":
+        ids = chunk.keys("path")
     no_features = np.empty((0, len(columns)), np.float32)
     return Samples(
         chunk.path,
         kind,
-        chunk.keys(key) if key else range(done + 1, done + len(chunk) + 1),
+        ids,
         list(items),
         groups=chunk.text("group") if "group" in chunk else [],
         places=chunk.places(),
         columns=columns,
         features=chunk.numbers(columns) if columns and len(chunk) else no_features,
     )
-
-
-def photo_paths(folder: Path, cells: Iterable[str]) -> list[Any]:
-    """Turn cells into paths from `folder`. A blank stays a blank."""
-    return [cell and folder / cell.replace("\\", "/") for cell in cells]
 
 
 def filled_cells(chunk: Chunk, column: str) -> list[str]:
@@ -207,7 +217,7 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
             f"{flag_for('label')}, or for several labels a row with --labels-column."
             f"{did_you_mean('label', chunk.names)}"
         )
-    labels, codes = list(map(as_typed, chunk.text(column))), []
+    (labels, unanswered), codes = label_cells(chunk, column), []
     if names := chunk.value_names(column):
         codes, name_of = labels, {"-1": ""} | {str(at): name for at, name in enumerate(names)}
         labels = [
@@ -225,8 +235,8 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
         blank = "" if chunk.notation.has_lists and SUGGESTED not in chunk else BLANK
         if LEARNED in chunk or (SUGGESTED in chunk and UNANSWERED in labels):
             blank = NO_LABELS  # Among our own question marks, it was cleared on purpose.
-        pairs = zip(labels, chunk.nulls(column), strict=True)
-        labels = ["" if is_null or cell == UNANSWERED else cell or blank for cell, is_null in pairs]
+        pairs = zip(labels, unanswered, strict=True)
+        labels = ["" if is_unanswered else cell or blank for cell, is_unanswered in pairs]
     return {"labels": labels, "codes": codes, "several": several}
 
 

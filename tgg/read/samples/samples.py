@@ -1,5 +1,7 @@
 """A batch of rows as it is read (features, photos or texts, with any labels), and its encoding."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections import defaultdict
@@ -7,19 +9,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
-import pyarrow as pa
 
 from tgg.core.base.digests import digests_of, number_digests
 from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.reading import ROLES
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import PILE_LABELS, Encoding, Origin, Rows
-from tgg.encoders.encoders import Runtime, encode_images, encode_texts
+from tgg.core.data.rows import PILE_LABELS, Origin, Rows
 from tgg.read.tables.cells import fold_name, fold_text
 from tgg.read.tables.usable import check_values
+
+if TYPE_CHECKING:
+    from tgg.core.data.dataset import Encoding
 
 Kind = Literal["features", "photos", "texts"]
 # What a reader does with a source's labels and splits: nothing, read any that are there, or insist.
@@ -47,7 +50,7 @@ class Samples:
     `items` are the photos or the texts, which may also stand beside `features`. `places` say where
     each row is, as the start of an error. Photos and texts get `digests` as they are encoded.
     `codes` are the numbers that a file has beside its labels' names, and `all_columns` is its whole
-    table. With `several`, each label is a cell of a `labels` column.
+    Arrow table. With `several`, each label is a cell of a `labels` column.
     """
 
     place: str
@@ -63,7 +66,7 @@ class Samples:
     digests: Sequence[int] = ()
     origin: Origin = Origin.RANDOM
     codes: list[str] = field(default_factory=list)
-    all_columns: pa.Table | None = None
+    all_columns: Any = None
     several: bool = False
     sampled_from: int = 0  # The rows of a pile, if these are only some of them.
 
@@ -80,7 +83,7 @@ class Samples:
     def where(self, row: int) -> str:
         return self.places[row] if self.places else f"{self.place}, row {row + 1}"
 
-    def take(self, rows: Iterable[int]) -> "Samples":
+    def take(self, rows: Iterable[int]) -> Samples:
         index = list(rows)
         lists: dict[str, Any] = {
             name: [values[row] for row in index]
@@ -91,17 +94,20 @@ class Samples:
         table = self.all_columns and self.all_columns.take(np.array(index, np.int64))
         return replace(self, features=features, all_columns=table, **lists)
 
-    def answered(self) -> "Samples":
+    def answered(self) -> Samples:
         """The rows whose label is not blank."""
         return self.take(row for row, label in enumerate(self.labels) if label)
 
-    def joined(self, *others: "Samples") -> "Samples":
+    def joined(self, *others: Samples) -> Samples:
         """Concatenate batches of one source, which fill the same fields."""
         parts = [part for part in (self, *others) if len(part)] or [self]
         lists: dict[str, Any] = {
             name: [value for part in parts for value in getattr(part, name)] for name in ROW_FIELDS
         }
-        table = parts[0].all_columns and pa.concat_tables(part.all_columns for part in parts)
+        if table := parts[0].all_columns:
+            import pyarrow as pa  # An export runs without it.
+
+            table = pa.concat_tables(part.all_columns for part in parts)
         features = np.concatenate([part.features for part in parts])
         return replace(self, features=features, all_columns=table, **lists)
 
@@ -128,7 +134,7 @@ class Samples:
         groups[named] = digests_of(f"group\0{fold_name(self.groups[row])}" for row in named)
         return Rows(np.array(self.ids, object), labels, self.features, groups, digests, marks)
 
-    def pieces(self) -> Iterator["Samples"]:
+    def pieces(self) -> Iterator[Samples]:
         """Cut the batch into pieces that are small enough to encode at once."""
         if self.kind == "features":
             yield self
@@ -137,13 +143,25 @@ class Samples:
             yield self.take(range(start, min(start + ROWS_ENCODED_AT_ONCE, len(self))))
 
 
-def encoded(samples: Samples, encoding: Encoding, runtime: Runtime) -> Samples:
+class Encodes(Protocol):
+    """What runs the encoders: a `Runtime`, or an export."""
+
+    def encode_texts(self, texts: Sequence[str], encoding: Encoding) -> Array:
+        """A row of features for each."""
+
+    def encode_images(
+        self, images: Sequence[Any], encoding: Encoding
+    ) -> tuple[Array, Array, Array]:
+        """The positions, features and digests of those that can be read."""
+
+
+def encoded(samples: Samples, encoding: Encoding, runtime: Encodes) -> Samples:
     """Give the rows their features. Blank rows and unreadable photos are named and left out."""
     return encoded_and_kept(samples, encoding, runtime)[0]
 
 
 def encoded_and_kept(
-    samples: Samples, encoding: Encoding, runtime: Runtime, strict: bool = False
+    samples: Samples, encoding: Encoding, runtime: Encodes, strict: bool = False
 ) -> tuple[Samples, Array]:
     """As `encoded`, and the positions of the rows that stay. `strict` refuses unreadable photos."""
     if samples.kind == "features":
@@ -159,9 +177,9 @@ def encoded_and_kept(
         return replace(samples, features=np.empty((0, len(encoding.row_columns)), np.float32)), kept
     if samples.kind == "texts":
         digests = text_digests(samples.items)
-        features = encode_texts(samples.items, encoding, runtime)
+        features = runtime.encode_texts(samples.items, encoding)
     else:
-        read, features, digests = encode_images(samples.items, encoding, runtime)
+        read, features, digests = runtime.encode_images(samples.items, encoding)
         if strict and len(read) < len(samples):
             row = min(set(range(len(samples))) - set(read))
             place = item if isinstance(item := samples.items[row], Path) else samples.where(row)

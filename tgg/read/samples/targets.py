@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import NONE, UNASKED, UNLABELLED, Encoding, as_cell
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.rows import NONE, UNASKED, UNLABELLED, as_cell
 from tgg.read.samples.labels import BLANK, UNANSWERED, Finder, as_cells, marks_of, names_in
 from tgg.read.samples.memory import label_texts
 from tgg.read.samples.samples import Samples, pile_label

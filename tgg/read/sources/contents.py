@@ -6,10 +6,11 @@ from pathlib import Path
 
 from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.reading import Reading
-from tgg.read.samples.folders import empty_class_folders, entries, is_listing, subfolders, walk
+from tgg.read.samples.folders import empty_class_folders, is_listing
 from tgg.read.samples.inputs import sample_batches
+from tgg.read.samples.listing import entries, subfolders, walk
 from tgg.read.samples.samples import Samples
-from tgg.read.samples.source_folder import CLASS_FILES, SAMPLE_FILES, TABLE_SUFFIXES, find_one
+from tgg.read.samples.source_folder import CLASS_FILES, TABLE_SUFFIXES, find_one, table_of_samples
 from tgg.read.tables.tables import READERS
 
 DATA_SUFFIXES = {*TABLE_SUFFIXES, ".xls", ".ods", ".npy", ".npz", ".zip"}
@@ -32,7 +33,7 @@ def contents(source: Path, reading: Reading) -> Contents:
     if not source.is_dir():
         found = "it is a file" if source.exists() else "there is no such folder"
         raise TggError(f"{source}: {found}. Give a folder that holds {LAYOUTS}.")
-    classes, table = find_one(source, CLASS_FILES), find_one(source, SAMPLE_FILES)
+    classes, table = find_one(source, CLASS_FILES), table_of_samples(source)
     paths = list(map(Path, entries(source)))
     unread = [
         path.name for path in paths if path not in (classes, table) and _looks_like_data(path)

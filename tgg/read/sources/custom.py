@@ -13,8 +13,9 @@ from tgg.core.base.errors import TggError, some
 from tgg.core.base.reading import PLAIN, Reading, reading_of
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Dataset, Encoding, Fetched, Rows, numbered_features
+from tgg.core.data.dataset import Dataset, Encoding, Fetched
 from tgg.core.data.folds import FEWEST_SEEN_CLASSES, check_dataset
+from tgg.core.data.rows import Rows, numbered_features
 from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime, choose_encoders, feature_width
 from tgg.encoders.languages import ENGLISH_ENCODER, ENGLISH_ONLY, with_text_encoder
@@ -166,7 +167,7 @@ def survey_folder(
     if most_chunks:
         return found
     photos = found.samples.items if found.samples.kind == "photos" else []
-    if photos and not any(photo.is_file() for photo in photos):
+    if photos and not any(isinstance(photo, bytes) or photo.is_file() for photo in photos):
         raise TggError(
             f"{found.samples.place}: none of its photos exists, such as {photos[0]}. "
             "A path starts at the table's folder."

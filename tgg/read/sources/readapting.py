@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tgg.core.data.dataset import Encoding, Fetched, Rows
+from tgg.core.data.dataset import Encoding, Fetched
+from tgg.core.data.rows import Rows
 from tgg.encoders.adapting import adapted_to
 from tgg.encoders.encoders import Runtime, encode_images, encode_texts
 from tgg.encoders.images import special_kind

@@ -10,7 +10,7 @@ from tgg.core.data.dataset import Fetched
 from tgg.read.benchmarks.digits import load_digits
 from tgg.read.benchmarks.xlsa import load_xlsa
 from tgg.read.benchmarks.xlsa_source import data_sets_in, open_folder
-from tgg.read.samples.folders import is_photo
+from tgg.read.samples.listing import is_photo
 from tgg.read.samples.source_folder import CLASS_FILES, SAMPLE_FILES, find_one
 from tgg.read.sources.custom import load_custom, survey_folder
 from tgg.read.tables.tables import READERS

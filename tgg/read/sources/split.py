@@ -7,13 +7,14 @@ import numpy as np
 from tgg.core.base.errors import many, some, warn
 from tgg.core.base.settings import FetchSettings
 from tgg.core.base.vectors import Array, firsts, members_by_class
-from tgg.core.data.dataset import UNASKED, Dataset, Fetched
+from tgg.core.data.dataset import Dataset, Fetched
 from tgg.core.data.folds import (
     FEWEST_HELD_CLASSES,
     FEWEST_SEEN_CLASSES,
     FEWEST_SHARED_CLASSES,
     make_folds,
 )
+from tgg.core.data.rows import UNASKED
 
 FEWEST_CLASSES_FOR_FIRM_SCORE, FEWEST_ROWS_FOR_FIRM_SCORE = 10, 50
 FEWEST_ROWS_TO_SCORE_A_CLASS = 3

@@ -12,10 +12,12 @@ from tgg.core.base import limits
 from tgg.core.base.errors import TggError, did_you_mean, some, warn
 from tgg.core.base.slips import MOST_SLIPS, slips
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import NONE, Encoding
+from tgg.core.data.dataset import Encoding
+from tgg.core.data.rows import NONE
 from tgg.read.classes.attributes import NOT_ATTRIBUTES, class_names, infer_columns
 from tgg.read.classes.descriptions import shares_columns
-from tgg.read.samples.copies import distinct_ids
+from tgg.read.samples.clear_labels import without_minus_one
+from tgg.read.samples.ids import distinct_ids
 from tgg.read.samples.labels import Finder, names_in
 from tgg.read.samples.samples import (
     ITEM_COLUMN,
@@ -28,7 +30,8 @@ from tgg.read.samples.samples import (
 )
 from tgg.read.samples.targets import targets_for
 from tgg.read.tables.cells import fold_name
-from tgg.read.tables.chunk import Chunk, frame_chunk
+from tgg.read.tables.chunk import Chunk
+from tgg.read.tables.typed import frame_chunk
 from tgg.read.tables.usable import check_features, check_values
 
 
@@ -76,6 +79,7 @@ def survey(
         batches, notes = _assumed_samples(table, text)
     batches = (replace(batch, several=several or batch.several) for batch in batches)
     samples, listed = _joined(batches, table, pile), table is not None
+    samples = without_minus_one(samples) if pile and not listed else samples
     if text and samples.kind != "texts":
         raise TggError(
             f"{samples.place}: texts were asked for, but the samples are {samples.kind}. "

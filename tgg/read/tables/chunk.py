@@ -1,18 +1,18 @@
 """Some rows of a table, whose columns are taken by name as text or as numbers."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from tgg.core.base.errors import TggError, did_you_mean, some
 from tgg.core.base.reading import ROLES, flag_for
 from tgg.core.base.vectors import Array
+from tgg.core.writing.spreadsheet import as_typed
 from tgg.read.tables.cells import (
     Notation,
     Null,
@@ -28,10 +28,9 @@ from tgg.read.tables.header import (
     NEVER_NUMBERS,
     Header,
     Position,
-    check_width,
-    read_header,
+    check_named_once,
 )
-from tgg.read.tables.list_columns import first_cell, is_list, list_matrix
+from tgg.read.tables.list_columns import list_matrix
 
 TRUTH_VALUES = {"true": "1", "false": "0"}
 DECIMAL_MARKS = {".": "point", ",": "comma"}
@@ -39,9 +38,9 @@ DECIMAL_MARKS = {".": "point", ",": "comma"}
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows of the table at `path`. `cells` is a matrix of text, or typed columns.
+    """Some rows of the table at `path`. `cells` is a matrix of text.
 
-    `lines` numbers the rows in their file, in the `unit` "line" or "row". `count_rows` tells how
+    `lines` numbers the rows in their file, in the `unit`, such as "line". `count_rows` tells how
     many rows the whole file has; it may stop counting once past its argument.
     """
 
@@ -49,7 +48,7 @@ class Chunk:
     unit: str
     lines: Array
     positions: Header
-    cells: Array | pa.Table
+    cells: Any
     titles: Sequence[str]
     notation: Notation = field(default_factory=Notation)
     count_rows: Callable[[int], int] = lambda _: 0
@@ -75,8 +74,14 @@ class Chunk:
         return replace(self, positions={k: s for k, s in self.positions.items() if k not in hidden})
 
     def take(self, rows: Array) -> "Chunk":
-        cells = self.cells[rows] if isinstance(self.cells, np.ndarray) else self.cells.take(rows)
-        return replace(self, lines=self.lines[rows], cells=cells)
+        return replace(self, lines=self.lines[rows], cells=self.cells[rows])
+
+    def first(self, count: int) -> "Chunk":
+        return self.take(np.arange(min(len(self), count)))
+
+    def title(self, name: str) -> str:
+        """What the file itself calls a column."""
+        return self.titles[self.positions[fold_name(name)].at].strip()
 
     def where(self, row: int) -> str:
         return f"{self.path}, {self.unit} {self.lines[row]}"
@@ -104,20 +109,14 @@ class Chunk:
         titles = map(shortened, filter(None, self.titles))
         return f"Its columns are {some(titles, MOST_COLUMNS_SHOWN)}"
 
-    def as_table(self) -> pa.Table:
-        """Every column, as it stands in the file."""
-        if isinstance(self.cells, pa.Table):
-            return self.cells
+    def as_table(self) -> Any:
+        """Every column as it stands in the file, in an Arrow table."""
+        import pyarrow as pa  # An export runs without it.
+
         return pa.table([pa.array(cells, pa.string()) for cells in self.cells.T], list(self.titles))
 
     def value_names(self, name: str) -> list[str]:
-        """What Hugging Face's Parquet files say that a column's numbers stand for."""
-        if isinstance(self.cells, pa.Table):
-            with suppress(ValueError, LookupError, TypeError, AttributeError):
-                info = json.loads(self.cells.schema.metadata[b"huggingface"])["info"]
-                kind = info["features"][self.titles[self._position(name).at]]
-                kind = kind[0] if isinstance(kind, list) else kind.get("feature", kind)
-                return list(map(str, kind["names"]))
+        """What a column's numbers stand for, as Hugging Face's Parquet files say."""
         return []
 
     def check_whole_lists(self, names: Iterable[str]) -> None:
@@ -132,34 +131,38 @@ class Chunk:
                 )
 
     def text(self, name: str) -> list[str]:
-        if not (position := self._position(name)).also:
-            return self._text_at(position)
-        parts = (self._text_at(Position(name, at)) for at in (position.at, *position.also))
+        position = self._position(name)
+        if position.item is not None:
+            return [cell_text(float(str(value))) for value in self._values(position)]
+        if not position.also:
+            return self._texts(position.at)
+        parts = map(self._texts, (position.at, *position.also))
         return ["\n".join(filter(None, cells)) for cells in zip(*parts, strict=True)]
 
-    def _text_at(self, position: Position) -> list[str]:
-        column = self._column(position)
-        if isinstance(column, np.ndarray):
-            return [cell.strip() for cell in column]
-        if pa.types.is_float32(column.type):  # Widened directly, 0.1 would be 0.10000000149.
-            column = column.cast(pa.string()).cast(pa.float64())
-        return [cell_text(value).strip() for value in column.to_pylist()]
+    def is_repeated(self, name: str) -> bool:
+        """Whether several columns have the name. Only `repeats` reads those."""
+        return bool(self.positions[fold_name(name)].repeats)
+
+    def repeats(self, name: str) -> list[list[str]]:
+        """Each row's filled cells in all the columns of that name."""
+        position = self.positions[fold_name(name)]
+        parts = (
+            map(self._texts, (position.at, *position.repeats))
+            if position.repeats
+            else [self.text(name)]
+        )
+        return [list(filter(None, cells)) for cells in zip(*parts, strict=True)]
+
+    def photo_cells(self, name: str) -> list[Any]:
+        """Read a column as text, or else as the bytes or records that its file types it as."""
+        return list(map(as_typed, self.text(name)))
 
     def nulls(self, name: str) -> list[bool]:
-        """Which cells the file calls null. Typed texts never count: pandas reads blanks so too."""
-        column = self._column(self._position(name))
-        if isinstance(column, np.ndarray):
-            return [isinstance(cell, Null) for cell in column]
-        can_be_null = is_list(column) or pa.types.is_null(column.type)
-        return [can_be_null and is_null for is_null in column.is_null().to_pylist()]
+        """Which cells the file calls null."""
+        return [isinstance(cell, Null) for cell in self._column(self._position(name).at)]
 
     def keys(self, name: str) -> list[Any]:
         """Read a column of ids: as whole numbers where the file types them so, else as text."""
-        if not isinstance(column := self._column(self._position(name)), np.ndarray):
-            if pa.types.is_uint64(column.type):  # As plain ints, Arrow would take them as signed.
-                return [None if key is None else np.uint64(key) for key in column.to_pylist()]
-            if pa.types.is_integer(column.type):
-                return column.to_pylist()
         return self.text(name)
 
     def numbers(self, names: Sequence[str]) -> Array:
@@ -232,55 +235,31 @@ class Chunk:
     def _shows_decimals(self, mark: str) -> bool:
         """Whether any column of the chunk settles what the mark means."""
         if mark not in self._has_decimals:
-            positions = map(self._position, self.others(NEVER_NUMBERS))
+            names = filterfalse(self.is_repeated, self.others(NEVER_NUMBERS))
+            positions = map(self._position, names)
             columns = (self.text(position.name) for position in filter(self._is_text, positions))
             self._has_decimals[mark] = any(shows_decimals(cells, mark) for cells in columns)
         return self._has_decimals[mark]
 
     def _position(self, name: str) -> Position:
-        return self.positions[fold_name(name)]
+        position = self.positions[fold_name(name)]
+        check_named_once(f"{self.path}, header", position, self.titles)
+        return position
+
+    def _texts(self, at: int) -> list[str]:
+        return [cell.strip() for cell in self._column(at)]
 
     def _is_text(self, position: Position) -> bool:
-        if position.item is not None:
-            return False
-        column = self._column(position)
-        return isinstance(column, np.ndarray) or column.type in (pa.string(), pa.large_string())
+        return position.item is None
 
-    def _column(self, position: Position) -> Array | pa.ChunkedArray:
-        """A column as an array of strings, or typed."""
-        if position.item is not None:
-            return pa.array(self._values(position))
-        at = position.at
-        return self.cells[:, at] if isinstance(self.cells, np.ndarray) else self.cells[at]
+    def _column(self, at: int) -> Array:
+        return self.cells[:, at]
 
     def _values(self, position: Position) -> Array:
         if position.item is None:
-            return np.asarray(self._column(position))
+            return self._column(position.at)
         if position.at not in self._lists:
-            whole = self._column(Position(position.list_name, position.at))
+            whole = self._column(position.at)
             matrix = list_matrix(whole, position.list_name, position.list_length, self.error)
             self._lists[position.at] = matrix
         return self._lists[position.at][:, position.item]
-
-
-def frame_chunk(place: str, table: pa.Table, first: int = 1, header: Header | None = None) -> Chunk:
-    """Make a chunk of typed columns, whose rows are numbered from `first`."""
-    for at, column in enumerate(table.schema):
-        if "_view" in str(column.type):  # Few of Arrow's functions take these types.
-            plain = pa.string() if column.type == pa.string_view() else None
-            table = table.set_column(at, column.name, pa.array(table[at].to_pylist(), plain))
-    if header is None:
-        names = [name.strip() for name in table.column_names]
-        check_width(f"{place}, header", len(names))
-        header = read_header(f"{place}, header", names, list(map(first_cell, table.columns)))
-    rows = np.arange(first, first + len(table))
-    return Chunk(place, "row", rows, header, table, table.column_names)
-
-
-def frame_column(column: Any) -> pa.Array:
-    """Convert a pandas column. One of mixed objects becomes text, to be read like a file's."""
-    with suppress(pa.ArrowException, OverflowError, TypeError):
-        typed = pa.array(column, from_pandas=True)
-        if column.dtype.kind in "iufb" or is_list(typed) or all(cell is None for cell in column):
-            return typed
-    return pa.array(column.astype(object).where(column.notna(), "").astype(str), pa.string())

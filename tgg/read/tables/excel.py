@@ -68,10 +68,12 @@ def _find_sheet(path: Path, sheets: list[Any], header_names: list[str]) -> Any:
 
 
 def _records(path: Path, sheet: Any) -> Generator[Record, None, None]:
+    from openpyxl.utils.escape import unescape
+
     with _damage_named(path):
         sheet.reset_dimensions()
         for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
-            cells = [cell_text(value) for value in row]
+            cells = [unescape(cell_text(value)) for value in row]  # A return is stored as _x000D_.
             if any(map(str.strip, cells)):
                 yield line, cells
 

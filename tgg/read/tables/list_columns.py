@@ -3,25 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.vectors import Array
 from tgg.read.tables.cells import number
 
 FEWEST_IN_WRITTEN_LIST = 3  # "[0, 10]" is more often a range than an embedding.
-LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-
-
-def is_list(column: pa.Array | pa.ChunkedArray) -> bool:
-    return isinstance(getattr(column.type, "storage_type", column.type), LIST_TYPES)
-
-
-def first_cell(column: pa.ChunkedArray) -> object:
-    """The first filled cell of a column that may hold lists."""
-    if not is_list(column) and column.type not in (pa.string(), pa.large_string()):
-        return None
-    return next(filter(None, (cell.as_py() for cell in column)), None)
 
 
 def list_length(cell: object) -> int:
@@ -36,13 +23,10 @@ def list_length(cell: object) -> int:
 
 
 def list_matrix(
-    column: Array | pa.ChunkedArray, name: str, length: int, error: Callable[[int, str], TggError]
+    column: Array, name: str, length: int, error: Callable[[int, str], TggError]
 ) -> Array:
     """Read a column of lists as a (rows, length) matrix, with NaN for a blank."""
     matrix = np.full((len(column), length), np.nan, np.float32)
-    if not isinstance(column, np.ndarray):
-        whole = column.combine_chunks()
-        column = getattr(whole, "storage", whole).to_numpy(zero_copy_only=False)
     for row, cell in enumerate(column):
         items = _written_items(cell) if isinstance(cell, str) else cell
         if items is None or not len(items):

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import Any
 
 from tgg.core.base.errors import TggError
 from tgg.core.base.reading import Reading
@@ -16,6 +14,9 @@ BATCH_VALUES, BATCH_BYTES = 4_000_000, 100_000_000
 
 @contextmanager
 def open_parquet(path: Path, header_names: list[str], reading: Reading) -> Iterator[TypedRows]:
+    import pyarrow as pa  # An export reads other formats without it.
+    import pyarrow.parquet as pq
+
     try:
         # Buffered, so that one huge row group is not read at once.
         with pq.ParquetFile(path, buffer_size=1 << 15, pre_buffer=False) as file:
@@ -27,7 +28,7 @@ def open_parquet(path: Path, header_names: list[str], reading: Reading) -> Itera
         raise TggError(f"{path}: it is damaged, or not a Parquet file. Save it again.") from None
 
 
-def _rows_at_once(metadata: pq.FileMetaData) -> int:
+def _rows_at_once(metadata: Any) -> int:
     """Size a batch by its values and bytes, since one column may hold lists or pictures."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     group = next((group for group in groups if group.num_rows), None)

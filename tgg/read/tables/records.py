@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-
-import pyarrow as pa
+from typing import Any
 
 from tgg.read.tables.cells import Notation
 
@@ -14,17 +13,18 @@ Record = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class TextRows:
-    """The `records` start with the header. `count_rows` is as in `Chunk`."""
+    """The `records` start with the header. `count_rows` and `unit` are as in `Chunk`."""
 
     records: Iterator[Record]
     notation: Notation = field(default_factory=Notation)
     count_rows: Callable[[int], int] = lambda _: 0
+    unit: str = "line"
 
 
 @dataclass(frozen=True)
 class TypedRows:
-    """The `batches` have `count` rows in all."""
+    """Arrow's `batches`, which have `count` rows in all."""
 
-    batches: Iterator[pa.RecordBatch]
-    schema: pa.Schema
+    batches: Iterator[Any]
+    schema: Any
     count: int

@@ -23,8 +23,9 @@ def with_roles(chunk: Chunk, reading: Reading, needs_labels: bool = True) -> Chu
         lacking = [[name for name in parts if fold_name(name) not in by_name] for parts in options]
         is_partly_here = lacking[0] != options[0] and role not in chunk
         if [] in lacking:
-            first, *others = (by_name[fold_name(name)].at for name in options[lacking.index([])])
-            found[role] = Position(role, first, also=tuple(others))
+            first, *others = (by_name[fold_name(name)] for name in options[lacking.index([])])
+            also = tuple(at for other in others for at in (other.at, *other.repeats))
+            found[role] = Position(role, first.at, also=also, repeats=first.repeats)
         elif is_partly_here or (is_named and (needs_labels or role not in LABEL_COLUMNS)):
             raise TggError(
                 f'{chunk.path}, header: there is no column "{lacking[0][0]}". {chunk.listing}. '

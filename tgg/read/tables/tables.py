@@ -7,16 +7,15 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError
 from tgg.core.base.reading import PLAIN, Reading
-from tgg.read.tables.chunk import Chunk, frame_chunk
+from tgg.read.tables.chunk import Chunk
 from tgg.read.tables.delimited import open_delimited
 from tgg.read.tables.excel import open_excel
-from tgg.read.tables.header import check_width, read_header
-from tgg.read.tables.json_lines import open_json_lines
+from tgg.read.tables.header import check_named_once, check_width, read_header
+from tgg.read.tables.json_records import open_json
 from tgg.read.tables.parquet import open_parquet
 from tgg.read.tables.records import Record, TextRows, TypedRows
 from tgg.read.tables.totals import without_last_total
@@ -30,8 +29,9 @@ READERS: dict[str, Reader] = {
     ".xlsx": open_excel,
     ".xlsm": open_excel,
     ".parquet": open_parquet,
-    ".jsonl": open_json_lines,
-    ".ndjson": open_json_lines,
+    ".json": open_json,
+    ".jsonl": open_json,
+    ".ndjson": open_json,
 }
 CHUNK_CELLS = 500_000
 CHUNK_CHARACTERS = 100_000_000
@@ -51,7 +51,7 @@ def read_chunks(
     """
     if (reader := READERS.get(path.suffix.lower())) is None:
         raise TggError(
-            f"{path}: this kind of file cannot be read. Save it as .csv, .xlsx, .jsonl or .parquet."
+            f"{path}: this kind of file cannot be read. Save it as .csv, .xlsx, .json or .parquet."
         )
     path.stat()
     with reader(path, list(header_names), reading) as rows:
@@ -75,6 +75,10 @@ def check_size(chunk: Chunk, columns: int) -> None:
 
 
 def _typed_chunks(path: Path, rows: TypedRows, whole: bool) -> Iterator[Chunk]:
+    import pyarrow as pa
+
+    from tgg.read.tables.typed import frame_chunk
+
     check_width(f"{path}, header", len(rows.schema.names))
     if whole or not rows.count:
         limits.check(path, "classes", rows.count, limits.CLASSES)
@@ -107,8 +111,12 @@ def _text_chunks(path: Path, rows: TextRows, whole: bool) -> Iterator[Chunk]:
         if header is None:
             firsts = [next(filter(None, column), "").strip() for column in cells.T]
             header = read_header(place, names, firsts)
+            for position in header.values() if whole else ():  # There every column is used.
+                check_named_once(place, position, names)
         lines = np.array([line for line, _ in batch], np.int64)
-        yield Chunk(str(path), "line", lines, header, cells, names, rows.notation, rows.count_rows)
+        yield Chunk(
+            str(path), rows.unit, lines, header, cells, names, rows.notation, rows.count_rows
+        )
 
 
 def _batches(records: Iterable[Record], width: int) -> Iterator[list[Record]]:

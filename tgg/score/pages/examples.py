@@ -1,6 +1,5 @@
 """Rows as people see them: photos or texts on a page, and the list of suspect labels."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tgg.core.writing.spreadsheet import append_rows
+from tgg.core.writing.spreadsheet import csv_bytes
 from tgg.read.samples.labelled import Shown
 from tgg.read.samples.samples import Samples
 from tgg.score.measures.suspects import STRONG_DOUBT, count_strong
@@ -47,7 +46,7 @@ def first_suspects(suspects: pd.DataFrame) -> list[Example]:
 
 def shown_of(samples: Samples) -> list[Shown]:
     """What a page can show of each row."""
-    shown = [item if isinstance(item, str | Path) else None for item in samples.items]
+    shown = [item if isinstance(item, str | Path | bytes) else None for item in samples.items]
     return shown or [None] * len(samples)
 
 
@@ -82,8 +81,7 @@ def suspects_csv(suspects: pd.DataFrame) -> bytes:
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    append_rows(sheet := io.StringIO(), [list(table), *table.itertuples(index=False)])
-    return sheet.getvalue().encode(errors="backslashreplace")
+    return csv_bytes([list(table), *table.itertuples(index=False)])
 
 
 def photos_in(*tables: pd.DataFrame) -> list[Path]:

@@ -67,9 +67,9 @@ def _small_photo(scales: Scales, shown: object, is_folded: bool) -> bytes:
 
 
 def thumbnail(shown: object, side: int, scales: Scales = (), quality: int = 88) -> bytes:
-    """A small JPEG, or nothing where `shown` is not the path of a photo that can still be read."""
+    """A small JPEG, or nothing where `shown` is not a photo that can still be read."""
     content = io.BytesIO()
-    if isinstance(shown, Path):
+    if isinstance(shown, Path | bytes):
         with suppress(Exception):  # Decoders raise all sorts, and the id is shown either way.
             image = decode(shown, scales).image
             image.thumbnail((side, side))

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from tgg.core.base.vectors import Array, members_by_class, positions, spaced, unit
-from tgg.core.data.dataset import Rows
 from tgg.core.data.folds import ample_rows, scarce
+from tgg.core.data.rows import Rows
 from tgg.core.evidence.evidence import Evidence
 from tgg.core.space.prototypes import Prototypes, anchor_weight, reliance
 from tgg.core.space.space import Space

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tgg.core.base.vectors import Array, blocks
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 from tgg.heads.classifier.terms.basis import Basis, Queries
 
 MOST_CORRECTIONS = 8_192

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tgg.core.base.vectors import Array, unit
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 from tgg.core.evidence.evidence import Evidence
 from tgg.core.space.whitening import Projection, Whitening, fit_projection, no_whitening
 from tgg.heads.classifier.terms.basis import Queries

@@ -9,8 +9,9 @@ import torch
 
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import class_means, unit
-from tgg.core.data.dataset import Dataset, Rows
+from tgg.core.data.dataset import Dataset
 from tgg.core.data.folds import FINAL
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import Metrics, rounded
 from tgg.core.data.tuning import NO_VALIDATION_SCORES
 from tgg.core.evidence.evidence import evidence_of

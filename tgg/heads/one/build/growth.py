@@ -7,9 +7,10 @@ import numpy as np
 from tgg.core.base import limits
 from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.vectors import Array, blocks
-from tgg.core.data.dataset import UNLABELLED, Dataset, Origin, Rows
+from tgg.core.data.dataset import Dataset
 from tgg.core.data.folds import FEWEST_SEEN_CLASSES, scarce
 from tgg.core.data.groups import with_near_copies_grouped
+from tgg.core.data.rows import UNLABELLED, Origin, Rows
 from tgg.core.evidence.evidence import Evidence
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import CORRECTIONS

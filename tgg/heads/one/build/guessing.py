@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tgg.core.base.vectors import Array, softmax, unit
-from tgg.core.data.dataset import UNLABELLED, Rows
+from tgg.core.data.rows import UNLABELLED, Rows
 from tgg.core.space.geometry import whitening_for
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.recipe import names_temperature

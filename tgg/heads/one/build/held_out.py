@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from tgg.core.base.vectors import BLOCK_CELLS, Array, blocks
-from tgg.core.data.dataset import Rows
 from tgg.core.data.folds import Fold, row_folds, thinned
+from tgg.core.data.rows import Rows
 from tgg.core.data.scores import class_weights, ranked
 from tgg.core.data.tuning import Validated, validate
 from tgg.core.evidence.evidence import Evidence

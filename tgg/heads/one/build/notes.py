@@ -2,7 +2,7 @@
 
 from math import isnan
 
-from tgg.core.data.dataset import UNLABELLED
+from tgg.core.data.rows import UNLABELLED
 from tgg.core.data.scores import Metrics
 from tgg.heads.classifier.classifier import Classifier, holding_notes
 from tgg.heads.classifier.terms.basis import DISCRIMINANT, MOST_CLASSES_FOR_ROW_TERMS

@@ -8,7 +8,8 @@ import numpy as np
 from tgg.core.base.devices import choose_device
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array
-from tgg.core.data.dataset import Dataset, Rows
+from tgg.core.data.dataset import Dataset
+from tgg.core.data.rows import Rows
 from tgg.core.space.search import choose_space
 from tgg.core.space.space import Space, fit_spaces
 from tgg.heads.classifier.classifier import Fitted

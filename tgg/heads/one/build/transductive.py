@@ -13,7 +13,7 @@ import numpy as np
 import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import Array, blocks, largest, softmax, unit
-from tgg.core.data.dataset import Rows
+from tgg.core.data.rows import Rows
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import Queries
 from tgg.heads.classifier.terms.discriminant import has_inner

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tgg.core.base.vectors import Array, spaced
-from tgg.core.data.dataset import NO_CLASS, UNLABELLED
+from tgg.core.data.rows import NO_CLASS, UNLABELLED
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.one.build.guessing import on_topic
 

@@ -8,8 +8,8 @@ from statistics import NormalDist
 import numpy as np
 
 from tgg.core.base.vectors import Array, blocks, sigmoid, spaced, unit
-from tgg.core.data.dataset import UNASKED
 from tgg.core.data.folds import FEWEST_HELD_ROWS
+from tgg.core.data.rows import UNASKED
 from tgg.core.evidence.evidence import Evidence
 from tgg.core.space.whitening import no_whitening
 from tgg.heads.classifier.recipe import Recipe

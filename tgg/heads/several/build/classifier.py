@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from tgg.core.base.vectors import Array, sigmoid
-from tgg.core.data.dataset import UNASKED, Rows, as_cell
+from tgg.core.data.rows import UNASKED, Rows, as_cell
 from tgg.heads.classifier.classifier import Classifier
 from tgg.heads.classifier.terms.basis import EXAMPLES_TERM
 from tgg.heads.several.build.terms import Regression

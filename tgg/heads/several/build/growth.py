@@ -8,7 +8,8 @@ from tgg.core.base import limits
 from tgg.core.base.errors import TggError, some, warn
 from tgg.core.base.settings import Settings
 from tgg.core.base.vectors import Array, firsts
-from tgg.core.data.dataset import UNASKED, UNLABELLED, Dataset, Rows
+from tgg.core.data.dataset import Dataset
+from tgg.core.data.rows import UNASKED, UNLABELLED, Rows
 from tgg.core.evidence.evidence import Evidence, evidence_of, with_text_ids
 from tgg.core.evidence.names import refilled
 from tgg.core.space.geometry import SpaceChoice

@@ -12,7 +12,7 @@ import numpy as np
 import scipy  # Its parts are slow to import, and load on first use.
 
 from tgg.core.base.vectors import positions
-from tgg.core.data.dataset import UNASKED
+from tgg.core.data.rows import UNASKED
 from tgg.core.evidence.evidence import Evidence
 from tgg.heads.classifier.terms.basis import EXAMPLES_TERM
 from tgg.heads.classifier.terms.discriminant import has_inner

@@ -12,8 +12,9 @@ import numpy as np
 
 from tgg.core.base.settings import Scaling, SpaceSettings
 from tgg.core.base.vectors import Array, class_means, class_sums, lengths
-from tgg.core.data.dataset import Dataset, Encoding, info_for, numbered_rows
+from tgg.core.data.dataset import Dataset, Encoding, info_for
 from tgg.core.data.folds import ample_rows
+from tgg.core.data.rows import numbered_rows
 from tgg.core.evidence.evidence import Evidence, evidence_of
 from tgg.core.evidence.moments import Moments
 from tgg.core.space.geometry import SpaceChoice
