@@ -51,10 +51,11 @@ def stream(folder: Path) -> None:
         table = np.random.default_rng(0).standard_normal((count, shape.features), np.float32)
         path, ids = folder / "rows.parquet", pa.array(np.arange(count))
         write_matrix(path, {"id": ids}, table, numbered_features(shape.features))
-        command = ["-m", "tgg", "predict", str(layout.TRAINED), str(path), "-o", "out.parquet"]
-        run = workspace.run(str(workspace.python), *command)
-        timings.append((f"{count:,} rows", run.seconds, run.peak))
-    print(f"\ntgg predict, on generated rows of {shape.features} columns")
+        for name, output in (("predict", "out.parquet"), ("count", "counts")):
+            command = ["-m", "tgg", name, str(layout.TRAINED), str(path), "-o", output]
+            run = workspace.run(str(workspace.python), *command)
+            timings.append((f"{name}, {count:,} rows", run.seconds, run.peak))
+    print(f"\nOn generated rows of {shape.features} columns")
     show(timings)
 
 

@@ -371,3 +371,31 @@ def test_the_page_and_the_service_run_inside_a_notebooks_event_loop(answers):
                 assert process.wait(60) == 0
             finally:
                 process.kill()
+
+
+def test_a_random_sample_is_labelled_with_no_hint_and_kept_from_the_model(answers, tab):
+    command("next model pile.csv --random -n 20 -o sample.csv")
+    before, ids = Path("model/model.json").read_bytes(), pd.read_csv("sample.csv")["id"].tolist()
+
+    def saved(done):
+        expect(page.locator(".row.done")).to_have_count(done)
+        expect(page.locator(".row.saving")).to_have_count(0)
+        return pd.read_csv("sample.csv", keep_default_na=False)["label"].tolist()[:3]
+
+    with served("model", "sample.csv") as process:
+        page = tab(process.url)
+        assert set(page.locator("h3").all_inner_texts()) == {"Which class?"}
+        assert passes_wcag(page)
+        for key in ids[:2]:
+            page.keyboard.type(answers[key])
+            press(page, "Enter")
+        assert saved(2) == [*answers[ids[:2]], ""]
+        press(page, "Control+z")
+        assert saved(1) == [answers[ids[0]], "", ""]
+        process.send_signal(signal.SIGINT)
+        assert "has not learned them" in process.communicate()[0]
+    checking = tgg.Checking("model", "sample.csv")
+    checking.answer({row.key: answers[row.id] for g in checking.next_round() for row in g.rows})
+    assert pd.read_csv("sample.csv")["label"].tolist() == answers[ids].tolist()
+    assert Path("model/model.json").read_bytes() == before and not Path("model-labels.csv").exists()
+    assert tgg.load("model").count("pile.csv", "sample.csv").checked == 20

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tgg.core.base.errors import TggError as TggError
+    from tgg.labelling.checking import Checking as Checking
     from tgg.labelling.labelling import Labelling as Labelling
     from tgg.model.estimator import TGGClassifier as TGGClassifier
     from tgg.model.fitting import fit as fit
@@ -24,6 +25,7 @@ __version__ = "0.4.0"
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
+    "Checking": "labelling.checking",
     "Labelling": "labelling.labelling",
     "Model": "model.model",
     "TGGClassifier": "model.estimator",

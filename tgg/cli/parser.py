@@ -118,7 +118,8 @@ def _row_commands(command: Command) -> None:
     predict = command("predict", "row_commands", "classify a table, an image or a folder")
     explain = command("explain", "row_commands", "show why rows get their classes")
     score = command("score", "row_commands", "measure a model on labelled rows, and write a page")
-    for parser in (predict, explain, score):
+    count = command("count", "row_commands", "say how much there is of each class, with intervals")
+    for parser in (predict, explain, score, count):
         parser.add_argument("model", type=Path, help=MODEL_HELP)
         parser.add_argument("input", type=Path, help="a table, an image or a folder")
     for parser, top in ((predict, 1), (explain, 5)):
@@ -151,20 +152,29 @@ def _row_commands(command: Command) -> None:
     score.add_argument(
         "-o", "--output", type=Path, default=Path("score"), metavar="DIR", help="default: score"
     )
+    score.add_argument("--review-below", type=float, metavar="P", help="say if this still holds")
+    score.add_argument("--against", type=Path, metavar="OLD", help="compare with another model")
+    count.add_argument("--checked", type=Path, metavar="FILE", help="a labelled random sample")
+    count.add_argument("--by", metavar="COLUMN", help="count for each value, week or month")
+    count.add_argument("--period", choices=["week", "month"], help="default: by the dates' span")
+    count.add_argument(
+        "-o", "--output", type=Path, default=Path("counts"), metavar="DIR", help="default: counts"
+    )
     pick = command("next", "row_commands", "pick the rows of a pile that are most worth labelling")
     pick.set_defaults(function="next_rows")
     pick.add_argument("model", type=Path, help=MODEL_HELP)
     pick.add_argument("input", type=Path, metavar="pile", help=PILE_HELP)
     pick.add_argument("-n", type=_count, default=50, help="how many rows; default: 50")
     pick.add_argument("--like", metavar="TEXT", help="the rows that are most like this phrase")
+    pick.add_argument("--random", action="store_true", help="a fair sample, to count or score by")
     pick.add_argument("-o", "--output", type=Path, help=".csv or .parquet; else it is printed")
-    for parser in (predict, score, pick):
+    for parser in (predict, score, count, pick):
         parser.add_argument("--force", action="store_true", help=FORCE_HELP)
     for parser in (predict, score):
         parser.add_argument("--verbose", action="store_true", help=VERBOSE_HELP)
-    for parser in (predict, explain, score, pick):
+    for parser in (predict, explain, score, count, pick):
         _where_to_run(parser)
-        _how_to_read(parser, LABELLED_ROW_ROLES if parser is score else ROW_ROLES)
+        _how_to_read(parser, LABELLED_ROW_ROLES if parser in (score, count) else ROW_ROLES)
 
 
 def _shipping_commands(command: Command) -> None:

@@ -1,8 +1,9 @@
-"""The commands that put rows to a model: predict, next, explain, score, export and serve."""
+"""The commands that put rows to a model: predict, next, explain, score, count, export and serve."""
 
 import shlex
 import sys
 from argparse import Namespace
+from typing import Any
 
 import tgg
 from tgg.cli.common import command, opening
@@ -42,9 +43,18 @@ def predict(options: Namespace) -> None:
 
 def next_rows(options: Namespace) -> None:
     given = (options.input, options.n, options.output)
-    table = _load(options).next(*given, like=options.like, force=options.force)
+    table = _load(options).next(
+        *given, like=options.like, random=options.random, force=options.force
+    )
     if not options.output:
         append_rows(standard_output(), [list(table), *table.itertuples(index=False)])
+        return
+    if options.random:
+        print_safely(f"Wrote {options.output}, with {len(table):,} rows drawn at random. Next:\n")
+        if options.output.suffix.lower() == ".csv":
+            print_safely(command("label", options.model, options.output) + "    # or fill it in")
+        how = ("--checked", options.output, "-o", "counts")
+        print_safely(command("count", options.model, options.input, *how))
         return
     column = "labels" if "labels" in table else "label"
     print_safely(
@@ -54,9 +64,24 @@ def next_rows(options: Namespace) -> None:
 
 
 def score(options: Namespace) -> None:
-    scores = _load(options).score(options.input, output=options.output, force=options.force)
+    model = _load(options)
+    shared: dict[str, Any] = opening(options) | {"encoder": None}
+    scores = model.score(
+        options.input,
+        output=options.output,
+        force=options.force,
+        review_below=options.review_below,
+        against=options.against and tgg.load(options.against, **shared),
+    )
     print_safely(scores.summary(options.verbose))
     print(f"Wrote {options.output / 'report.html'}")
+
+
+def count(options: Namespace) -> None:
+    given = (options.input, options.checked, options.by)
+    how = {"period": options.period, "output": options.output, "force": options.force}
+    print_safely(_load(options).count(*given, **how).summary())
+    print_safely(f"Wrote {options.output / 'counts.csv'} and {options.output / 'report.html'}")
 
 
 def export(options: Namespace) -> None:

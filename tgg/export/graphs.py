@@ -76,7 +76,13 @@ def _write(
     module: nn.Module, inputs: dict[str, Tensor], free_axes: Any, outputs: list[str], path: Path
 ) -> None:
     quiet = warnings.catch_warnings(action="ignore")
-    with quiet, silenced("torch.onnx"), silenced("onnxscript"), torch.no_grad():
+    with (
+        quiet,
+        silenced("torch.onnx"),
+        silenced("onnxscript"),
+        silenced("onnx_ir"),
+        torch.no_grad(),
+    ):
         program = torch.onnx.export(
             module.eval(),
             kwargs={"inputs": inputs},

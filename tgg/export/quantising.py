@@ -10,7 +10,8 @@ from onnx import helper, numpy_helper
 from tgg.encoders.pins import silenced
 
 # Each block of weights has a scale of its own. With one for a whole matrix, SigLIP is ruined.
-BLOCK_SIZE = 128
+# Blocks of 128 are 8% smaller, but double the error.
+BLOCK_SIZE = 32
 COMPUTE_IN_8_BITS = 4  # ONNX Runtime's `accuracy_level`.
 FEWEST_ROWS_IN_A_VOCABULARY = 1_000
 

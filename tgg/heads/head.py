@@ -128,6 +128,12 @@ class Head(ABC, Generic[Built]):
     # Measuring
 
     @abstractmethod
+    def for_counting(self, classifier: Built, features: Array) -> tuple[Array, Array, Array]:
+        """The rows' probabilities, and which they are given, with a last column for no class; and
+        which rows may be of a class that the model lacks.
+        """
+
+    @abstractmethod
     def score(
         self, classifier: Built, runtime: Runtime, source: Any, labels: Any, model: Path | None
     ) -> "Scores":

@@ -58,6 +58,8 @@ class Labelling:
     part of the pile, and `encode_more` does the rest. `by` tells people apart, for `undo`.
     """
 
+    is_sample = False
+
     def __init__(
         self,
         model: Place,
@@ -178,7 +180,7 @@ class Labelling:
                 if name is None:
                     entries.pop(digest, None)
                 else:
-                    label = _as_answer(name, names, self._head.targets)
+                    label = as_answer(name, names, self._head.targets)
                     checked = "yes" if label and label == entry.answer else ""
                     entries[digest] = entry.answered(label).but({CHECKED: checked})
         self._steps.note(Step("", differences(before, entries)), by)
@@ -387,7 +389,7 @@ def _opened(
     return pile
 
 
-def _as_answer(typed: str, names: list[str], targets: Targets) -> str:
+def as_answer(typed: str, names: list[str], targets: Targets) -> str:
     """The cell for what was typed. Labels stand in the order of `names`, so equal answers match."""
     if (typed := typed.strip()) in ("", targets.unanswered):
         return ""

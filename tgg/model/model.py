@@ -47,6 +47,7 @@ from tgg.read.samples.samples import kind_of
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from tgg.score.counts import Counts
     from tgg.score.scores import Scores
 
 Place = str | PathLike[str]
@@ -310,17 +311,69 @@ class Model:
         return read_batches(Path(source), self._classifier.encoding, self._runtime)
 
     def score(
-        self, rows: Any, labels: Any = None, *, output: Place | None = None, force: bool = False
+        self,
+        rows: Any,
+        labels: Any = None,
+        *,
+        output: Place | None = None,
+        force: bool = False,
+        review_below: float | None = None,
+        against: "Model | None" = None,
     ) -> "Scores":
-        """How the model does on labelled rows. Files and data frames may hold their labels."""
+        """How the model does on labelled rows. Files and data frames may hold their labels.
+
+        It also says whether `review_below` still holds, and how it does `against` another model.
+        """
+        from tgg.model.rechecking import answers_on, side_by_side
         from tgg.score.scores import scores_output
 
+        ask(self._classifier, None, None, review_below=review_below)
+        if against and (against.takes, against.several) != (self.takes, self.several):
+            raise TggError(
+                "the two models differ in their kind of rows or of labels. Give another."
+            )
         if output is not None:
             scores_output(output, force)
+        rows = list(rows) if isinstance(rows, Iterator) else rows
         scores = self._head.score(self._classifier, self._runtime, rows, labels, self._folder)
+        if review_below is not None or against:
+            answers = answers_on(self._classifier, self._runtime, rows, labels)
+        if review_below is not None:
+            scores.check_threshold(answers, float(review_below))
+        if against:
+            ours, theirs = self._classifier.encoding, against._classifier.encoding
+            is_shared = (ours.text_pin, ours.image_pin) == (theirs.text_pin, theirs.image_pin)
+            runtime = self._runtime if is_shared and self._runtime.folder else against._runtime
+            before = answers_on(against._classifier, runtime, rows, labels)
+            name = against._folder.resolve().name if against._folder else "the other model"
+            scores.compare(*side_by_side(answers, before, scores.figures["input"]), name)
         if output is not None:
             scores.write(Path(output), force)
         return scores
+
+    def count(
+        self,
+        rows: Any,
+        checked: Any = None,
+        by: str | None = None,
+        *,
+        period: str | None = None,
+        output: Place | None = None,
+        force: bool = False,
+    ) -> "Counts":
+        """Each class's share of the rows, with intervals if a random sample of them is `checked`.
+
+        `by` names a column. Its dates are gathered by a `period`, "week" or "month".
+        """
+        from tgg.model.counting.counting import count
+        from tgg.score.counts import counts_output
+
+        if output is not None:
+            counts_output(output, force)
+        counts = count(self._classifier, self._runtime, rows, checked, by, period, self._folder)
+        if output is not None:
+            counts.write(output, force)
+        return counts
 
     def add_class(self, name: str, description: Any = None, examples: Any = None) -> Self:
         """Add a class, or teach a known one more. All the `examples` go to it.
@@ -369,16 +422,17 @@ class Model:
         output: Place | None = None,
         *,
         like: str | None = None,
+        random: bool = False,
         force: bool = False,
     ) -> "DataFrame":
         """The `n` rows most worth labelling, or most `like` a phrase, best first.
 
-        Filled in, they serve as `examples`.
+        Filled in, they serve as `examples`. With `random` they are a fair sample, to be `checked`.
         """
         from tgg.model.picking.next_rows import next_rows
 
         target = None if output is None else Output(Path(output), force, barriers_of(pile))
-        return next_rows(self._classifier, self._runtime, pile, n, target, like)
+        return next_rows(self._classifier, self._runtime, pile, n, target, like, random)
 
     def remove_classes(self, names: str | Sequence[str], *, forget: bool = False) -> Self:
         """Drop classes, with their names and rows. What was learned with them may stay.

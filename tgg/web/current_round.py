@@ -26,7 +26,7 @@ class CurrentRound:
     One background thread teaches the model and, in between, encodes the pile. Another judges it.
     """
 
-    def __init__(self, labelling: "tgg.Labelling") -> None:
+    def __init__(self, labelling: "tgg.Labelling | tgg.Checking") -> None:
         self.labelling = labelling
         self._lock, self._worker, self._judge = (
             RLock(),
@@ -73,6 +73,7 @@ class CurrentRound:
             "progress": asdict(labelling.progress(wait=False)),
             "classes": classes,
             "descriptions": labelling.descriptions,
+            "sample": labelling.is_sample,
             "several": labelling.several,
             "meanings": labelling.knows_meanings,
             "learning": not self._learning.done(),

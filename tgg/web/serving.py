@@ -32,13 +32,20 @@ def label(
 ) -> None:
     """Serve the labelling page, at a secret address. `options` are a `Labelling`'s.
 
-    Returns at Ctrl-C, once the model has learned every label.
+    Returns at Ctrl-C, once the model has learned every label. A `pile` that is a random sample
+    from `next` gets its labels written into it, and the model stays as it is.
     """
     _check_installed("the labelling page", "fastapi", "uvicorn")
     from tgg.web.labelling_routes import labelling_app
 
     with _listener(HOST, port, LABEL_PORT) as listener:
-        labelling = tgg.Labelling(model, pile, labels, wait=False, **options)
+        labelling: tgg.Labelling | tgg.Checking
+        if not tgg.Checking.takes(pile):
+            labelling = tgg.Labelling(model, pile, labels, wait=False, **options)
+        elif labels is None:
+            labelling = tgg.Checking(model, pile)
+        else:
+            raise TggError(f"{pile}: a random sample keeps its own labels. Leave --labels off.")
         current_round = CurrentRound(labelling)
         token = secrets.token_hex(24)
         address = f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
@@ -50,7 +57,9 @@ def label(
             current_round.close()
     progress = labelling.progress(wait=False)
     print(f"\n{progress.labelled:,} labels are in {labelling.labels}.")
-    if labelling.has_model:
+    if labelling.is_sample:
+        print(f"{model} has not learned them. Give them to tgg count --checked, or to tgg score.")
+    elif labelling.has_model:
         print(f"{model} has learned them, and holds the features of the pile too.")
     else:
         print("There is no model yet: that takes rows of two classes.")

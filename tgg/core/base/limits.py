@@ -11,6 +11,9 @@ ROWS = 5_000_000
 PILE_ROWS = 8_192  # A larger pile is sampled, not refused.
 LABELS, MARKS = 1_000, 100_000_000  # With several labels a row.
 PICKS = 5_000
+CHECKED_ROWS = 100_000
+# Of a column to count by: its parts, its values before dates are gathered, and those times classes.
+PARTS, DAYS, COUNTED_CELLS = 5_000, 50_000, 10_000_000
 SWEEP_RUNS = 1_000
 CELLS = 1_000_000_000
 PIXELS = 250_000_000

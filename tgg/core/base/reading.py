@@ -24,13 +24,15 @@ class Reading:
     """The options for reading files. Only `columns` is stored with a model.
 
     `columns` has the names that each role has had, newest first. A table must have the roles that
-    were `named` in this command. With `keep`, rows bring every cell of their table.
+    were `named` in this command. With `keep`, rows bring every cell of their table, and
+    with `by` that of one column.
     """
 
     columns: dict[str, list[str]] = field(default_factory=dict)
     named: tuple[str, ...] = ()
     encoding: str = UTF8
     keep: bool = False
+    by: str = ""
 
     def told(self, columns: Roles, encoding: str | None) -> "Reading":
         """Add the column names and the text encoding that a user gives in one command."""

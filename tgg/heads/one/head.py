@@ -118,6 +118,19 @@ class OneLabelHead(Head[Classifier]):
     ) -> Explanation:
         return explained(classifier, row, text, question, top)
 
+    def for_counting(self, classifier: Classifier, features: Array) -> tuple[Array, Array, Array]:
+        """Either sign of a strange row is wrong for up to a quarter of known ones, and both
+        together for a twentieth. So it takes both to count a row as of no class.
+        """
+        said = np.pad(classifier.probabilities(features, classifier.everyone), [(0, 0), (0, 1)])
+        is_far = is_unfamiliar = classifier.familiarity(features) < 0
+        if classifier.tells_unknown:
+            is_far = classifier.closeness(features, classifier.everyone) < classifier.unknown_below
+        is_outside = is_far & is_unfamiliar
+        given = np.arange(said.shape[1]) == said.argmax(axis=1)[:, None]
+        given[is_outside], given[is_outside, -1], said[:, -1] = False, True, is_outside
+        return said, given, is_far
+
     def score(
         self, classifier: Classifier, runtime: Runtime, source: Any, labels: Any, model: Path | None
     ) -> "Scores":

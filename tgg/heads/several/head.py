@@ -122,6 +122,14 @@ class SeveralLabelsHead(Head[SeveralLabels]):
         wording = (answer, "likeliest labels", [SCORE_REMARK, *by_name])
         return Explanation(nearest, [], parts, rests_on, *wording)
 
+    def for_counting(
+        self, classifier: SeveralLabels, features: Array
+    ) -> tuple[Array, Array, Array]:
+        said = classifier.probabilities(features, classifier.everyone)
+        given = classifier.decision(said, classifier.everyone)[0]
+        has_none = given.sum(axis=1) == 0
+        return np.c_[said, (1 - said).prod(axis=1)], np.c_[given, has_none], has_none
+
     def score(
         self,
         classifier: SeveralLabels,

@@ -87,7 +87,8 @@ def _file_samples(
     files = [file for file in files if fits(file) and file not in broken]
     items: list[Any] = [_text_in(file, reading) for file in files] if are_texts else files
     ids = [photo_id(file, root) for file in files]
-    return Samples(str(root), kind, ids, items, places=list(map(str, files)))
+    strata = [key.rpartition("/")[0] for key in ids] if reading.by.lower() == "folder" else []
+    return Samples(str(root), kind, ids, items, places=list(map(str, files)), strata=strata)
 
 
 def _text_in(path: Path, reading: Reading) -> str:

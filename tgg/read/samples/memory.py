@@ -23,6 +23,7 @@ from tgg.read.samples.sample_table import (
     filled_cells,
     found_in,
     with_labels,
+    with_strata,
 )
 from tgg.read.samples.samples import (
     ITEM_COLUMN,
@@ -129,7 +130,7 @@ def _frame_samples(
     samples = chunk_samples(chunk, kind, columns, PhotoFinder())
     if not encoding and len(set(samples.ids) - {"", None}) < len(samples):
         samples = replace(samples, ids=range(1, len(samples) + 1))  # A resampled frame repeats ids.
-    return with_labels(samples, chunk, labels)
+    return with_labels(with_strata(samples, chunk, reading), chunk, labels)
 
 
 def _found_in_frame(chunk: Chunk, reading: Reading) -> tuple[Kind, list[str]]:

@@ -24,6 +24,8 @@ from tgg.read.samples.samples import (
     ITEM_COLUMN,
     LEARNED,
     NOT_FEATURES,
+    PICKED,
+    SAMPLED,
     SPLIT_WORDS,
     SUGGESTED,
     Kind,
@@ -34,7 +36,7 @@ from tgg.read.samples.samples import (
 )
 from tgg.read.samples.usual_names import CELLS_LOOKED_AT, with_any_roles
 from tgg.read.samples.verdicts import label_cells
-from tgg.read.tables.cells import number
+from tgg.read.tables.cells import fold_name, number
 from tgg.read.tables.chunk import TRUTH_VALUES, Chunk
 from tgg.read.tables.roles import LABEL_COLUMNS
 from tgg.read.tables.tables import check_size, read_chunks
@@ -69,6 +71,7 @@ def table_samples(
                 )
         samples = chunk_samples(chunk, kind, columns, finder, done)
         samples = replace(samples, all_columns=chunk.as_table()) if reading.keep else samples
+        samples = with_strata(samples, chunk, reading)
         ids.note(samples)
         samples = with_labels(samples, chunk, labels if len(chunk) else "optional", has_test)
         done, left_out = done + len(chunk), left_out + len(chunk) - len(samples)
@@ -84,7 +87,9 @@ def table_chunks(
     """Read chunks whose columns are named for their roles. The header has one of `names`."""
     named, finder = reading.names_of(*reading.columns), PhotoFinder(path)
     for chunk in read_chunks(path, [*named, *names], empty=empty, reading=reading):
-        is_ours = SUGGESTED in chunk  # Then it has the usual names, whatever the user's has.
+        is_ours = (
+            SUGGESTED in chunk or PICKED in chunk
+        )  # Then it has the usual names, whatever the user's has.
         yield with_any_roles(
             chunk, reading.but(named=()) if is_ours else reading, needs_labels, finder
         )
@@ -97,6 +102,24 @@ def _header_names(encoding: Encoding | None, needs_labels: bool) -> list[str]:
         return usual + ([] if needs_labels else ["id", "f0"])
     item = [ITEM_COLUMN[kind]] if (kind := kind_of(encoding)) != "features" else []
     return list(dict.fromkeys([*item, *encoding.features, "id", *usual]))
+
+
+def is_sample(chunk: Chunk) -> bool:
+    """Whether `tgg next --random` wrote the table."""
+    return PICKED in chunk and SUGGESTED not in chunk and SAMPLED in chunk.text(PICKED)
+
+
+def with_strata(samples: Samples, chunk: Chunk, reading: Reading) -> Samples:
+    """Add the column to count by, under the file's own name for it."""
+    if not (name := reading.by):
+        return samples
+    name = next((n for n in chunk.names if fold_name(chunk.title(n)) == fold_name(name)), name)
+    if name not in chunk:
+        raise TggError(
+            f'{chunk.path}, header: there is no column "{name}". {chunk.listing}. Check --by.'
+            f"{did_you_mean(name, chunk.names)}"
+        )
+    return replace(samples, strata=list(map(as_typed, chunk.text(name))))
 
 
 def with_labels(
@@ -232,8 +255,9 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
     if several:  # A file of lists has its own way to say "none of them".
         filled = [cell for cell in labels if cell and cell != UNANSWERED]
         chunk.notation.has_lists |= bool(filled) and all(cell[0] == "[" for cell in filled)
-        blank = "" if chunk.notation.has_lists and SUGGESTED not in chunk else BLANK
-        if LEARNED in chunk or (SUGGESTED in chunk and UNANSWERED in labels):
+        is_ours = SUGGESTED in chunk or PICKED in chunk
+        blank = "" if chunk.notation.has_lists and not is_ours else BLANK
+        if LEARNED in chunk or (is_ours and UNANSWERED in labels):
             blank = NO_LABELS  # Among our own question marks, it was cleared on purpose.
         pairs = zip(labels, unanswered, strict=True)
         labels = ["" if is_unanswered else cell or blank for cell, is_unanswered in pairs]

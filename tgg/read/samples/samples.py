@@ -30,11 +30,13 @@ LabelUse = Literal["ignored", "optional", "required"]
 # The columns that we add to tables of rows to label.
 SUGGESTED, PICKED, LEARNED, CHECKED = "suggested", "tgg_picked", "tgg_learned", "tgg_checked"
 STAMP = "tgg_stamp"
+# What the column PICKED says of the rows of a random sample, which a model is not to learn.
+SAMPLED = "sample"
 NOT_FEATURES: tuple[str, ...] = (*ROLES, "label text", "split", "group")
 NOT_FEATURES += tuple(map(fold_name, (SUGGESTED, PICKED, LEARNED, CHECKED, STAMP)))
 THINGS = {"features": "row", "photos": "photo", "texts": "text"}
 ITEM_COLUMN = {"photos": "path", "texts": "text"}
-ROW_FIELDS = ("ids", "items", "labels", "splits", "groups", "places", "digests", "codes")
+ROW_FIELDS = ("ids", "items", "labels", "splits", "groups", "places", "digests", "codes", "strata")
 DECIMAL_NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30}([eE][-+]?\d\d?)?|,00?)")
 SPLIT_WORDS = dict.fromkeys(["train", "training"], "train")
 SPLIT_WORDS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
@@ -66,6 +68,7 @@ class Samples:
     digests: Sequence[int] = ()
     origin: Origin = Origin.RANDOM
     codes: list[str] = field(default_factory=list)
+    strata: list[str] = field(default_factory=list)  # The cells of the column to count by.
     all_columns: Any = None
     several: bool = False
     sampled_from: int = 0  # The rows of a pile, if these are only some of them.

@@ -152,4 +152,5 @@ def _may_be_rows(lines: list[str], cells: list[str], separator: str) -> bool:
     """Whether lines that quotation marks join could each be a row."""
     if separator in ("\t", ONE_COLUMN):
         return len(cells) == 1 or any("\t" in cell for cell in cells)
-    return len(lines) > 2 and _are_rows(lines, separator, len(cells))
+    has_paragraphs = not all(map(str.strip, lines))
+    return len(lines) > 2 and not has_paragraphs and _are_rows(lines, separator, len(cells))

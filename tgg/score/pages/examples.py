@@ -59,6 +59,11 @@ def listed_suspects(rows: pd.DataFrame) -> pd.DataFrame:
     return _with_texts(rows[SUSPECT_COLUMNS], rows)
 
 
+def listed_changes(rows: pd.DataFrame) -> pd.DataFrame:
+    table = rows.assign(before=rows["answer_before"], after=rows["answer"])
+    return _with_texts(table[["id", "label", "before", "after"]], rows)
+
+
 def _with_texts(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     if any(isinstance(shown, str) for shown in rows.get("shown", ())):
         table = table.assign(text=rows["shown"].to_numpy())

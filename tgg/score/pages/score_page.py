@@ -43,12 +43,15 @@ class ScoreContext:
 
     def command(self, threshold: float | None = None, unknown_below: float | None = None) -> str:
         """The `tgg predict` command for these thresholds, to run where `tgg score` was run."""
-        paths = [str(self.model or "MODEL"), str(self.input or "INPUT")]
-        paths = [f"./{path}" if path.startswith("-") else path for path in paths]
-        words = ["tgg", "predict", *paths, *self.flags]
-        words += [] if threshold is None else ["--review-below", f"{threshold:.4f}"]
+        words = [] if threshold is None else ["--review-below", f"{threshold:.4f}"]
         words += [] if unknown_below is None else [f"--unknown-below={unknown_below:.4f}"]
-        return shlex.join([*words, "-o", "answers.csv"])
+        return self.line("predict", *words, "-o", "answers.csv")
+
+    def line(self, command: str, *words: str, rows: str = "") -> str:
+        """A command on the same model, and the same input unless `rows` names a file of ours."""
+        paths = [str(self.model or "MODEL"), rows or str(self.input or "INPUT")]
+        paths = [f"./{path}" if path.startswith("-") else path for path in paths]
+        return shlex.join(["tgg", command, *paths, *([] if rows else self.flags), *words])
 
 
 def score_notes(figures: Figures, undigested: int, passed_over: int) -> list[str]:
@@ -164,6 +167,7 @@ def score_page(
     suspects: pd.DataFrame,
     mistakes: pd.DataFrame,
     unknown_examples: Mapping[str, Sequence[Example]],
+    sections: Sequence[object] = (),
 ) -> bytes:
     """The page as HTML. `unknown_examples` has a few rows of each label that the model lacks."""
     best, slipping = _advised(figures), mistakes[~mistakes["known"]]
@@ -183,6 +187,7 @@ def score_page(
         "score.html",
         context.scales,
         generator=GENERATOR,
+        sections=sections,
         f=figures,
         context=context,
         best=best,

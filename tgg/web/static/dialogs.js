@@ -47,7 +47,7 @@ function open(title, typed, choicesFor) {
 }
 
 // With several labels a row, `ticked` holds them. A choice ticks or unticks one, until "Save".
-export function chooseClass(rows, { classes, suggested, ticked, typed, isToName, act }, chosen) {
+export function chooseClass(rows, { classes, suggested, ticked, typed, isToName, isSample, act }, chosen) {
   const likely = rows.flatMap((row) => row.guesses).filter((name) => classes.includes(name) && (ticked || name !== suggested));
   const names = [...new Set([...(ticked ?? []), ...likely, ...classes])];
   function choice(name, words, kind) {
@@ -68,7 +68,7 @@ export function chooseClass(rows, { classes, suggested, ticked, typed, isToName,
     const meant = typed === "m" ? names.filter((name) => `m${folded(name)}` === key).map(known) : [];
     // "top up" may be meant as it stands, beside "top up failed". "top u" cannot be.
     const isWhole = (name) => key.split(" ").every((word) => folded(name).split(" ").includes(word));
-    return isToName || found.some(isWhole) ? [...meant, fresh, ...choices] : [...choices, fresh];
+    return !isSample && (isToName || found.some(isWhole)) ? [...meant, fresh, ...choices] : [...choices, fresh];
   });
 }
 

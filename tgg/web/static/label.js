@@ -49,9 +49,10 @@ function draw(scrolls = true) {
   byId("message").hidden = !byId("message").textContent;
   if (!state) return;
   document.body.classList.toggle("several", state.several);
+  document.body.classList.toggle("sample", state.sample);
   if (!state.meanings) byId("way").querySelector("[value=meaning]")?.remove();
   if (changed("groups", [list?.title, groups().map((group) => [group.suggested, group.rows.map((row) => row.key)])])) {
-    drawGroups(groups(), state.several, list, click);
+    drawGroups(groups(), state, list, click);
     if (changed("source", [list?.title, list || state.round].map(String))) picked.clear();
     if (!list) picked.clear();
     current = 0;
@@ -68,7 +69,7 @@ function draw(scrolls = true) {
   document.body.classList.toggle("naming", isToName());
   byId("confirm").textContent = isToName() ? "Type a name" : list ? "Give a class" : "Confirm";
   byId("groups").ariaBusy = `${Boolean(busy)}`;
-  const saved = saving.size ? "Saving…" : isUnsaved ? "Not saved" : state.learning ? "Learning…" : "Saved";
+  const saved = saving.size ? "Saving…" : isUnsaved ? "Not saved" : state.learning && !state.sample ? "Learning…" : "Saved";
   byId("status").textContent = busy || saved;
   byId("status").classList.toggle("failed", isUnsaved);
 }
@@ -150,7 +151,7 @@ function choose(typed = "") {
   if (!rows.length) return void (message = list ? "Pick the rows first: click them, or press A for all." : message);
   const { suggested } = currentGroup();
   const ticked = state.several ? new Set(labelsIn(answerOf(rows[0]) || suggested)) : null;
-  const options = { classes: state.classes, suggested, ticked, typed, isToName: isToName(), act };
+  const options = { classes: state.classes, suggested, ticked, typed, isToName: isToName(), isSample: state.sample, act };
   chooseClass(rows, options, (name) => (holdEnter(READING_MILLISECONDS), answer(rows, name)));
 }
 

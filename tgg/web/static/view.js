@@ -23,7 +23,7 @@ export function content(row, large = false) {
 }
 
 // Built once for a round or a list, so that photos do not flicker as answers come in.
-export function drawGroups(groups, several, list, click) {
+export function drawGroups(groups, { several, sample }, list, click) {
   const cards = groups.filter((group) => group.rows.length).map((group, at) => {
     const rows = group.rows.map((row, number) => {
       const hint = element("kbd", { className: number < 9 ? "" : "unused" }, `${(number + 1) % 10}`);
@@ -33,7 +33,8 @@ export function drawGroups(groups, several, list, click) {
       made.onclick = (event) => (event.stopPropagation(), click(at, row, event.detail === 2));
       return made;
     });
-    const asking = several ? "A new label? Give these theirs" : "A new class? Name it";
+    const questions = sample ? ["Which class?", "Which labels?"] : ["A new class? Name it", "A new label? Give these theirs"];
+    const asking = questions[Number(several)];
     const title = !list && element("h3", {}, group.suggested === null ? asking : inWords(group.suggested, several));
     const card = element("section", { onclick: () => click(at) }, title, element("div", { className: "rows" }, ...rows));
     card.classList.add("group", group.rows[0].photo ? "photos" : "texts");
