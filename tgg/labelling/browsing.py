@@ -13,7 +13,7 @@ from tgg.labelling.entries import Entries, rows_of
 from tgg.labelling.offers import probabilities
 from tgg.labelling.pile import Pile
 from tgg.model.picking.picking import are_open
-from tgg.model.picking.search import best_rows, likeness
+from tgg.model.picking.search import best_rows, likeness, phrase_scores
 from tgg.read.samples.pile import distinct, unlabelled_rows
 from tgg.read.samples.samples import Samples, class_finder, spelling
 from tgg.read.samples.targets import targets_for
@@ -96,16 +96,18 @@ def with_words(
 
 def most_like(
     vector: Array,
-    is_row: bool,
+    phrase: str | None,
     pile: Pile,
     entries: Entries,
     classifier: Classifier | None,
     count: int,
 ) -> Samples:
-    """Open rows among those encoded. A row is compared from the pile's centre, and a phrase not."""
+    """Open rows among those encoded. With no `phrase`, the vector is a row's."""
     encoding, rows = pile.encoding, pile.rows()[0]
-    centre = encoding.last_vectors(rows.features).mean(axis=0) if is_row else 0
-    scores = likeness(rows, vector, encoding, centre)
+    if phrase is None:
+        scores = likeness(rows, vector, encoding, encoding.last_vectors(rows.features).mean(axis=0))
+    else:
+        scores = phrase_scores(rows, phrase, vector, encoding)
     scores = np.where(_are_open(rows, entries, classifier), scores, -np.inf)
     return best_rows([rows], lambda _: scores, count)
 

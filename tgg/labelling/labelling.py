@@ -273,10 +273,10 @@ class Labelling:
             if not len(row := (entries.get(digest) or self._offers.entry(digest, {})).row):
                 raise TggError("that photo has gone. Choose another.")
             vector = pile.encoding.last_vectors(row.features)[0]
-            found = browsing.most_like(vector, True, pile, entries, classifier, size)
+            found = browsing.most_like(vector, None, pile, entries, classifier, size)
         elif meaning is not None:
             vector = phrase_vector(meaning, pile.encoding, pile.runtime)
-            found = browsing.most_like(vector, False, pile, entries, classifier, size)
+            found = browsing.most_like(vector, meaning, pile, entries, classifier, size)
         else:
             found = browsing.with_words(words or "", pile, entries, classifier, size)
         return self._offers.show(found, classifier, SEARCHED)

@@ -52,8 +52,9 @@ class UserCode:
 
 def load_code(name: str, file: str, param: str, kind: str) -> UserCode:
     """Import the `kind` of thing, a class or a function, that a `param` of that `file` names."""
-    found = re.fullmatch(r"(\w+(?:\.\w+)*):(\w+)", name)
-    if not found or found[1].endswith(".py"):
+    # A point needs no quotes in YAML, which `dvc exp run -S` would drop.
+    found = re.fullmatch(r"(\w+(?:\.\w+)*)[:.](\w+)", name)
+    if not found or found[1].endswith(".py") or found[2] == "py":
         form, example = ("Class", "Ridge") if kind == "class" else (kind, "entropy")
         raise TggError(
             f'{file}: {param} has "{name}". Write module:{form}, such as mine:{example} for the '

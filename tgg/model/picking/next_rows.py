@@ -18,7 +18,7 @@ from tgg.model.deciding import ask, likeliest
 from tgg.model.examples import pile_for
 from tgg.model.picking.picking import are_open, candidates_in, chosen_rows
 from tgg.model.picking.rare import RareRows
-from tgg.model.picking.search import best_rows, likeness, phrase_vector
+from tgg.model.picking.search import best_rows, phrase_scores, phrase_vector
 from tgg.model.picking.sheet import listable, sheet_of
 from tgg.read.samples.inputs import sample_batches
 from tgg.read.samples.pile import unlabelled_rows, whole_pile
@@ -117,7 +117,7 @@ def _most_like(
 
     def score(batch: Samples) -> Array:
         is_open = are_open(unlabelled_rows(batch), classifier)
-        return np.where(is_open, likeness(batch, vector, encoding), -np.inf)
+        return np.where(is_open, phrase_scores(batch, phrase, vector, encoding), -np.inf)
 
     return best_rows(map(listable, whole_pile(source, encoding, runtime)), score, count)
 
