@@ -112,7 +112,7 @@ train:
   offset: true  # an offset against seen classes, chosen on validation
   rows: true  # try a softmax, a kernel regression and a discriminant on single rows
   switch_off: true  # leave the network out unless it clearly wins on validation
-  losses: {}  # your own, as {entropy: {function: "mine:entropy", weight: 0.1}}
+  losses: {}  # your own, as {entropy: {function: mine.entropy, weight: 0.1}}
 
 evaluate:
   draws: 3  # draws of the few-shot supports, taught as by tgg add

@@ -41,8 +41,13 @@ def main(settings: Settings) -> None:
 
 
 def _shortened(table: Table) -> Table:
-    """Only the headline tables show the two accuracies of which `hm` is the mean."""
-    left_out = () if table.name in ("trials", "baselines") else ("unseen", "seen")
+    """Only the headline tables show the two accuracies of which `hm` is the mean, and both
+    scores on validation. A number of seeds that all rows share moves to the note.
+    """
+    left_out = [] if table.name in ("trials", "baselines") else ["unseen", "seen", "val zsl"]
+    if len(seeds := {row[table.header.index("seeds")] for row in table.rows}) == 1:
+        left_out.append("seeds")
+        table = replace(table, note=f"{table.note} Seeds: {seeds.pop()}.")
     columns = [at for at, title in enumerate(table.header) if title not in left_out]
     header, *rows = ([row[at] for at in columns] for row in (table.header, *table.rows))
     return replace(table, header=header, rows=rows)

@@ -190,7 +190,7 @@ class TrainSettings(Group):
     rows: bool = param(True, "try a softmax, a kernel regression and a discriminant on single rows")
     switch_off: bool = param(True, "leave the network out unless it clearly wins on validation")
     losses: dict[str, LossSettings] = param(
-        {}, 'your own, as {entropy: {function: "mine:entropy", weight: 0.1}}'
+        {}, "your own, as {entropy: {function: mine.entropy, weight: 0.1}}"
     )
 
     @field_validator("losses")
