@@ -26,8 +26,8 @@ def main(settings: Settings) -> None:
         f"# Results on {info.name}",
         "Written by `python -m studies.page` from the [studies](experiments.md#studies). "
         f"Data: {data_label(info)}; descriptions: {info.descriptions}; splits: {info.splits}. "
-        "Every figure was measured by this project, on the CPU, with each choice made on "
-        "validation. [The method](method.md#what-earns-its-place) says what they mean.",
+        "Every figure was measured by this project, on the CPU. "
+        "[The method](method.md#what-earns-its-place) says what they mean.",
         SPREAD_NOTE,
     ]
     # The page is of one data set, which the main table would only repeat.

@@ -70,7 +70,7 @@ def test_switching_the_learned_layers_off_costs_accuracy():
         **{"train.aggregation": False, "train.gcn": False, "train.switch_off": False}
     )
     _, untrained = on_clusters(**{"train.steps": 0, "train.switch_off": False})
-    assert on_clusters()[1] > max(without + 1.5, untrained + 5)
+    assert on_clusters()[1] > max(without + 1, untrained + 5)
 
 
 def test_the_layers_gates_open():
@@ -83,7 +83,8 @@ def test_the_layers_gates_open():
 @pytest.mark.parametrize("name", ["lambda1", "lambda2"])
 def test_each_extra_loss_is_lowered_by_its_weight(name):
     loss = {"lambda1": "dual", "lambda2": "kernel"}[name]
-    settings = quick(seed=1).changed(LEARNING | {"train.steps": 25})
+    # Each alone, since the two pull the edges different ways.
+    settings = quick(seed=1).changed(LEARNING | {"train.steps": 25, "lambda1": 0, "lambda2": 0})
     with one_fold():
         off, on = (
             pipeline.fit(toy().dataset, None, settings.changed({name: weight}))

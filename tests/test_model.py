@@ -202,7 +202,8 @@ def test_standard_output_is_the_same_on_a_windows_console(monkeypatch):
 
     printed("add model 🍋 --attribute a=1 -o model")
     command("predict model rows.csv --classes 🍋 -o out.csv")
-    assert printed("predict model rows.csv --classes 🍋") == Path("out.csv").read_bytes()
+    unmarked = Path("out.csv").read_text("utf-8-sig").replace("\n", "\r\n").encode()
+    assert printed("predict model rows.csv --classes 🍋") == unmarked
     assert "🍋".encode() in printed("explain model rows.csv --id row1 --classes 🍋")
 
 

@@ -139,7 +139,10 @@ def test_a_pile_that_harms_held_out_rows_is_switched_off(answers, caplog):
         return np.roll(np.eye(logits.shape[1])[logits.argmax(axis=1)], 1, axis=1)
 
     assert PILE in pickle.loads(pickle.dumps(model)).add_unlabelled("pile.csv")._classifier.terms
-    with patch("tgg.heads.one.build.guessing.reassigned", liar):
+    with (
+        patch("tgg.heads.one.build.guessing.reassigned", liar),
+        patch("tgg.heads.one.build.guessing.propagated", lambda _, start, __: np.roll(start, 1, 1)),
+    ):
         model.add_unlabelled("pile.csv")
     assert PILE not in model._classifier.terms and "harm on held-out rows" in caplog.text
 

@@ -236,7 +236,7 @@ def test_an_idea_goes_from_one_file_to_a_latex_table(project):
         ("-S lamda1=0,1", 'Did you mean "lambda1"'),
         ("-S lambda1=", "needs a param and its values"),
         ("-S lambda1=0,1 --seeds 600", "the limit is 1,000"),
-        ("-S train.losses.dual.weight=1", "function is missing"),
+        ("-S train.losses.dual.weight=1", "train.losses.dual"),
     ],
 )
 def test_a_bad_sweep_is_refused_before_any_run(flags, message, original, monkeypatch):
@@ -394,6 +394,7 @@ def test_the_studies_and_the_report(project):
     assert r"\textbf" in (project / "reports/tables/parts.tex").read_text()
     shell(project, "python", "-m", "studies.page")
     assert "(learning_curve.png)" in (project / "docs/results.md").read_text()
+    assert not stages_run(shell(project, "dvc", "repro"))  # The studies' files are not the user's.
 
 
 def test_several_labels_run_through_every_stage(tmp_path):

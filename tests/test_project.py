@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -33,7 +34,7 @@ def original(tmp_path_factory):
 def project(original, tmp_path, monkeypatch):
     """The working directory is a new project, in which `tgg run` stops short of DVC."""
     monkeypatch.chdir(folder := shutil.copytree(original, tmp_path / "project"))
-    monkeypatch.setattr("tgg.project.running.dvc_repro", lambda _: 0)
+    monkeypatch.setattr("tgg.project.running.run_dvc", lambda _: subprocess.CompletedProcess([], 0))
     monkeypatch.setattr("tgg.project.report.page.write_report", lambda: None)
     return folder
 

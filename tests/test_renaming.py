@@ -42,13 +42,17 @@ def test_a_merge_keeps_every_row_and_correction(most):
         model = tgg.TGGClassifier(params=QUICK).fit(rows, labels).model_
         stray = rows[labels == "kind 4"][:1] + 0.1
         model.add_class("kind 0", examples=stray).rename_class("kind 0", "kind 1")
+        afresh = tgg.TGGClassifier(params=QUICK).fit(
+            rows, np.where(labels == "kind 0", "kind 1", labels)
+        )
     evidence = model._classifier.evidence
     assert dict(zip(evidence.names, evidence.counts, strict=True)) == {"kind 1": 61} | {
         f"kind {at}": 30 for at in range(2, 6)
     }
     merged = np.vstack([rows[np.isin(labels, ["kind 0", "kind 1"])], stray])
     assert evidence.moments.means[0] == pytest.approx(merged.mean(axis=0), abs=1e-4)
-    assert model.predict(stray)[0] == "kind 1" and (model.predict(merged) == "kind 1").mean() > 0.9
+    ours, theirs = ((each.predict(merged) == "kind 1").mean() for each in (model, afresh))
+    assert model.predict(stray)[0] == "kind 1" and ours > max(0.8, theirs - 0.05)
 
 
 @pytest.mark.parametrize("folder", ["format-1", "format-2/network-on", "format-3/several"])

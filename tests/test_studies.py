@@ -110,7 +110,7 @@ def test_an_error_in_a_method_names_its_file(old, new, message, folder):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("ridge.Ridge", "Write module:Class"),
+        ("ridge.py", "Write module:Class"),
         ("ridge.py:Ridge", "Write module:Class"),
         ("mine.ridge:Ridge", "there is no mine/ridge.py"),
         ("random:Ridge", 'random.py: the module "random" is .* Rename your file'),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pandas as pd
 import pytest
@@ -64,7 +65,7 @@ def old(tmp_path, monkeypatch):
     """The working directory is an old project, in which `tgg run` stops short of DVC."""
     folder = released_project(tmp_path, 1, "/gone/tgg")
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("tgg.project.running.dvc_repro", lambda _: 0)
+    monkeypatch.setattr("tgg.project.running.run_dvc", lambda _: subprocess.CompletedProcess([], 0))
     monkeypatch.setattr("tgg.project.report.page.write_report", lambda: None)
     return folder
 
@@ -86,7 +87,7 @@ def test_a_later_project_runs_as_it_is_and_upgrades(layout, tmp_path, monkeypatc
     assert json.loads((folder / "metrics/tgg.json").read_text())["zsl"] > 50
     assert len(tgg.load(folder / "data/model").classes_) == 32
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("tgg.project.running.dvc_repro", lambda _: 0)
+    monkeypatch.setattr("tgg.project.running.run_dvc", lambda _: subprocess.CompletedProcess([], 0))
     main(["run"])
     assert (folder / "library.yaml").read_text() == stamp_text()
     assert read_settings().train.steps == QUICKEST["train.steps"]

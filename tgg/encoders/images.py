@@ -146,7 +146,7 @@ def _opened(file: io.BufferedIOBase) -> Iterator[tuple[Image.Image, bool]]:
             file.seek(4)
             if file.read(8) in HEIC_STARTS and "HEIF" not in _formats():
                 raise TggError(
-                    'it is a HEIC photo; for those, pip install pillow-heif, or ".[heic]"'
+                    'it is a HEIC photo; for those, run pip install ".[heic]" or pillow-heif'
                 ) from None
             raise
         finally:

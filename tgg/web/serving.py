@@ -1,6 +1,7 @@
 """`tgg label` and `tgg serve`: a server that runs until it is stopped."""
 
 import secrets
+import signal
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -9,6 +10,7 @@ from importlib.util import find_spec
 from ipaddress import ip_address
 from os import PathLike
 from pathlib import Path
+from threading import current_thread, main_thread
 from typing import Any
 
 import tgg
@@ -105,6 +107,9 @@ def _run(app: Any, listener: socket.socket) -> None:
         app, log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=10
     )
     server = uvicorn.Server(config)
+    # A shell starts a background command deaf to Ctrl-C, which is how a script stops this one.
+    if current_thread() is main_thread() and signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     # In a thread of its own, since a notebook's event loop is already running in this one.
     with ThreadPoolExecutor(1) as pool, suppress(KeyboardInterrupt):
         running = pool.submit(server.run, [listener])

@@ -51,6 +51,7 @@ STAGE_FILE_PATTERNS = [
     "dataset/named.parquet",
     "dataset/pile.parquet",
     "skipped.json",
+    "seeds/*/validation.json",
     "code/stages.*",
     "code/studies.*",
     "space/choice.json",

@@ -7,6 +7,7 @@ guesses lie beside those, and are never read as answers.
 from collections.abc import Iterator
 from typing import Any
 
+from tgg.read.tables.cells import fold_text
 from tgg.read.tables.header import RESPONSES
 
 SHOWN_KEYS, ANSWER_KEYS = ("data", "fields", "inputs"), ("annotations", "completions", "responses")
@@ -27,7 +28,7 @@ def flattened(record: dict[str, Any]) -> dict[str, Any]:
             is_taken = key in row or (is_answered and key.lower() in ("label", "labels"))
             row[f"{wrapper}.{key}" if is_taken else key] = value
     for question, answer in _answers([record.get(key) for key in ANSWER_KEYS], "label"):
-        row.setdefault(question + RESPONSES, []).append(answer)
+        row.setdefault(fold_text(question.strip()) + RESPONSES, []).append(answer)
     return row
 
 
