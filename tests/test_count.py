@@ -253,3 +253,13 @@ def test_a_threshold_that_has_stopped_holding_and_a_better_model(rows, capsys):
     assert "within noise" in new.score(rows[300:], against=new).summary()
     with pytest.raises(tgg.TggError, match="one of the models has learned"):
         new.score(rows[:300], against=tgg.load("model"))
+
+
+def test_names_alone_count_only_rows_far_past_the_familiar_as_of_no_class(answers):
+    model, rows = tgg.load("model"), pd.read_csv("test.csv").filter(regex=r"^f\d").to_numpy()
+    names = pd.read_csv("names/classes.csv").drop(columns="name").to_numpy()
+    opposite = np.tile(np.linalg.lstsq(names, -np.ones(len(names)))[0], (30, 1))
+    none = [
+        model.count(x).table.set_index("class")["rows"].get("none", 0) for x in (rows, opposite)
+    ]
+    assert 2 * none[0] < model.predict_frame(rows, review_below=0)["review"].sum() and none[1] == 30

@@ -13,6 +13,7 @@ from tgg.core.data.dataset import Dataset
 from tgg.core.data.rows import Rows
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier, Fitted
+from tgg.heads.classifier.familiarity import Familiarity
 from tgg.heads.explanation import Explanation
 from tgg.heads.head import Head, Loss, Question
 from tgg.heads.one.build import growth, notes
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 
 # With fewer rows, an estimate is often seven points out.
 FEWEST_ROWS_FOR_AN_ESTIMATE = 100
+# With no threshold for unknown rows, one must lie this share beyond the familiar ones. Nearly half
+# of real complaints are unfamiliar to their classes' names alone.
+FAR_PAST_REACH = 0.35
 
 
 class OneLabelHead(Head[Classifier]):
@@ -123,10 +127,13 @@ class OneLabelHead(Head[Classifier]):
         together for a twentieth. So it takes both to count a row as of no class.
         """
         said = np.pad(classifier.probabilities(features, classifier.everyone), [(0, 0), (0, 1)])
-        is_far = is_unfamiliar = classifier.familiarity(features) < 0
+        familiarity = classifier.familiarity(features)
         if classifier.tells_unknown:
             is_far = classifier.closeness(features, classifier.everyone) < classifier.unknown_below
-        is_outside = is_far & is_unfamiliar
+        else:
+            reach = np.abs(Familiarity.fit(classifier.evidence).reaches).max(initial=0)
+            is_far = familiarity < -FAR_PAST_REACH * reach
+        is_outside = is_far & (familiarity < 0)
         given = np.arange(said.shape[1]) == said.argmax(axis=1)[:, None]
         given[is_outside], given[is_outside, -1], said[:, -1] = False, True, is_outside
         return said, given, is_far
