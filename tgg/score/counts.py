@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tgg.core.base.errors import TggError
 from tgg.core.writing.outputs import Output
 from tgg.core.writing.privacy import PUBLIC, Barriers
 from tgg.score.pages.count_page import Counted, Part, count_page, count_summary
 from tgg.score.pages.examples import as_csv
 from tgg.score.pages.score_page import ScoreContext
+from tgg.score.scores import PAGE, writable
 
-PAGE, COUNTS, COUNTS_BY = "report.html", "counts.csv", "counts_by.csv"
+COUNTS, COUNTS_BY = "counts.csv", "counts_by.csv"
 COUNTS_RECORD = ".counted.json"
 
 
@@ -66,9 +66,4 @@ class Counts:
 
 
 def counts_output(folder: str | PathLike[str], force: bool, barriers: Barriers = PUBLIC) -> Output:
-    """Call it before the work too, to refuse a folder that cannot be written."""
-    if Path(folder).is_file():
-        raise TggError(f"{folder}: that is a file. Give a folder for the counts.")
-    output = Output(Path(folder), force, barriers, COUNTS_RECORD)
-    output.check([PAGE, COUNTS])
-    return output
+    return writable(Output(Path(folder), force, barriers, COUNTS_RECORD), "counts", [PAGE, COUNTS])

@@ -101,11 +101,15 @@ class Scores:
 
 
 def scores_output(folder: str | PathLike[str], force: bool, barriers: Barriers = PUBLIC) -> Output:
-    """The folder for scores. Call it before the work too, to refuse one that cannot be written."""
-    if Path(folder).is_file():
-        raise TggError(f"{folder}: that is a file. Give a folder for the scores.")
     output = Output(Path(folder), force, barriers, SCORES_RECORD)
-    output.check([FIGURES, PAGE, SUSPECTS, MISTAKES])
+    return writable(output, "scores", [FIGURES, PAGE, SUSPECTS, MISTAKES])
+
+
+def writable(output: Output, what: str, names: list[str]) -> Output:
+    """Refuse a folder that cannot take those files. Call it before the work too."""
+    if output.path.is_file():
+        raise TggError(f"{output.path}: that is a file. Give a folder for the {what}.")
+    output.check(names)
     return output
 
 

@@ -169,6 +169,11 @@ class Classifier:
     def _familiarity(self) -> Familiarity:
         return Familiarity.fit(self.evidence)
 
+    @property
+    def reach(self) -> float:
+        """The largest distance that `familiarity` allows."""
+        return np.abs(self._familiarity.reaches).max(initial=0)
+
     def familiarity(self, features: Array) -> Array:
         """Below zero for a row that is unlike all that the model knows.
 

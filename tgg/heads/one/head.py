@@ -13,7 +13,6 @@ from tgg.core.data.dataset import Dataset
 from tgg.core.data.rows import Rows
 from tgg.encoders.encoders import Runtime
 from tgg.heads.classifier.classifier import Classifier, Fitted
-from tgg.heads.classifier.familiarity import Familiarity
 from tgg.heads.explanation import Explanation
 from tgg.heads.head import Head, Loss, Question
 from tgg.heads.one.build import growth, notes
@@ -131,8 +130,7 @@ class OneLabelHead(Head[Classifier]):
         if classifier.tells_unknown:
             is_far = classifier.closeness(features, classifier.everyone) < classifier.unknown_below
         else:
-            reach = np.abs(Familiarity.fit(classifier.evidence).reaches).max(initial=0)
-            is_far = familiarity < -FAR_PAST_REACH * reach
+            is_far = familiarity < -FAR_PAST_REACH * classifier.reach
         is_outside = is_far & (familiarity < 0)
         given = np.arange(said.shape[1]) == said.argmax(axis=1)[:, None]
         given[is_outside], given[is_outside, -1], said[:, -1] = False, True, is_outside

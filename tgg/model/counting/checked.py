@@ -38,7 +38,7 @@ class Checked:
     """
 
     def __init__(self, source: Any, classifier: Classifier, runtime: Runtime) -> None:
-        self._lines = lines = _read(source, classifier, runtime)
+        lines = _read(source, classifier, runtime)
         self.place = lines.place
         self.truth, self.new_names = _truth(lines, classifier)
         self.said = np.zeros((len(lines), len(classifier.names) + 1))

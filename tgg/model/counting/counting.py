@@ -39,7 +39,7 @@ MOST_STANDARD_ERRORS = 5
 
 @dataclass(frozen=True)
 class Sample:
-    """The checked rows' classes and probabilities, and the number of each one's value."""
+    """The checked rows' classes and probabilities, and the number of each one's part."""
 
     truth: Array
     said: Array

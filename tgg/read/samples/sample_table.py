@@ -87,12 +87,13 @@ def table_chunks(
     """Read chunks whose columns are named for their roles. The header has one of `names`."""
     named, finder = reading.names_of(*reading.columns), PhotoFinder(path)
     for chunk in read_chunks(path, [*named, *names], empty=empty, reading=reading):
-        is_ours = (
-            SUGGESTED in chunk or PICKED in chunk
-        )  # Then it has the usual names, whatever the user's has.
-        yield with_any_roles(
-            chunk, reading.but(named=()) if is_ours else reading, needs_labels, finder
-        )
+        told = reading.but(named=()) if _is_ours(chunk) else reading
+        yield with_any_roles(chunk, told, needs_labels, finder)
+
+
+def _is_ours(chunk: Chunk) -> bool:
+    """Whether it is a table of ours to label. That has the usual names, whatever the user's has."""
+    return SUGGESTED in chunk or PICKED in chunk
 
 
 def _header_names(encoding: Encoding | None, needs_labels: bool) -> list[str]:
@@ -149,13 +150,16 @@ def found_in(chunk: Chunk, reading: Reading = PLAIN) -> tuple[Kind, list[str]]:
     if ITEM_COLUMN.get(kind) in reading.columns:
         return kind, []
     top = chunk.first(CELLS_LOOKED_AT)
-    cells = {name: list(chain(*top.repeats(name))) for name in columns}
-    numeric = (name for name in columns if not len(top) or any(map(_is_number, cells[name])))
+
+    def cells(name: str) -> list[str]:
+        return list(chain(*top.repeats(name)))
+
+    numeric = (name for name in columns if not len(top) or any(map(_is_number, cells(name))))
     count = len(list(islice(numeric, FEWEST_FEATURES_BESIDE_ITEMS)))
     if kind == "features" and (
         not count or count < min(len(columns), FEWEST_FEATURES_BESIDE_ITEMS)
     ):
-        words = [n for n in columns if cells[n] and not any(map(_is_number, cells[n]))]
+        words = [n for n in columns if (filled := cells(n)) and not any(map(_is_number, filled))]
         if words or not count:
             found = f"{some(words, 4)} holds no numbers" if words else "no feature columns"
             raise TggError(
@@ -255,7 +259,7 @@ def read_labels(chunk: Chunk) -> dict[str, Any]:
     if several:  # A file of lists has its own way to say "none of them".
         filled = [cell for cell in labels if cell and cell != UNANSWERED]
         chunk.notation.has_lists |= bool(filled) and all(cell[0] == "[" for cell in filled)
-        is_ours = SUGGESTED in chunk or PICKED in chunk
+        is_ours = _is_ours(chunk)
         blank = "" if chunk.notation.has_lists and not is_ours else BLANK
         if LEARNED in chunk or (is_ours and UNANSWERED in labels):
             blank = NO_LABELS  # Among our own question marks, it was cleared on purpose.
